@@ -1,0 +1,1 @@
+"""From any input to a schema and canonical arrays, and from those to ranks."""

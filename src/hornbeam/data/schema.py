@@ -1,0 +1,55 @@
+"""What a model knows about its columns."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+Kind = Literal["number", "boolean", "date", "datetime", "time", "duration", "category", "ordered"]
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """How a column's values become numbers. A missing value is always NaN.
+
+    number, boolean
+        The value itself.
+    date, datetime
+        Microseconds since 1970 began, in UTC if the column has a `time_zone`.
+    time, duration
+        Microseconds; for a time of day, since midnight.
+    category, ordered
+        The value's position in `levels`. An ordered column splits like a number, a category by sets of levels.
+    """
+
+    kind: Kind = "number"
+    levels: tuple[Hashable, ...] = ()
+    time_zone: str | None = None
+
+
+NUMBER = ColumnType()
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of a table. `types` lists only those that are not plain numbers, by position."""
+
+    n_features: int
+    names: tuple[str, ...] | None = None
+    types: dict[int, ColumnType] = field(default_factory=dict)
+
+    def type_of(self, feature: int) -> ColumnType:
+        return self.types.get(feature, NUMBER)
+
+    def name_of(self, feature: int) -> str:
+        """Return the column's name, or ``x[3]`` for a table without names."""
+        return f"x[{feature}]" if self.names is None else self.names[feature]
+
+    def mention(self, feature: int) -> str:
+        """Return how an error message starts that is about this column."""
+        return f"Column {feature if self.names is None else repr(self.names[feature])}"
+
+    @cached_property
+    def level_counts(self) -> dict[int, int]:
+        """The number of levels of each column that splits by sets of levels."""
+        return {f: len(type_.levels) for f, type_ in sorted(self.types.items()) if type_.kind == "category"}

@@ -1,0 +1,163 @@
+"""Reading targets and weights."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+
+from hornbeam.arrays import Array, Floats
+from hornbeam.data.table import Table
+
+
+class Targets(NamedTuple):
+    """A C-ordered (rows, outputs) matrix: float64 numbers, or int32 positions in each output's `classes`."""
+
+    values: Array
+    classes: tuple[Array, ...] | None = None
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def class_counts(self) -> tuple[int, ...]:
+        """The number of classes of each output; empty in regression."""
+        return tuple(map(len, self.classes or ()))
+
+    def coded_like(self, classes: tuple[Array, ...] | None, n_outputs: int) -> "Targets":
+        """Return the same targets as positions in a fitted model's classes."""
+        if self.n_outputs != n_outputs:
+            raise ValueError(f"y has {self.n_outputs} outputs, but the model was fitted with {n_outputs}.")
+        if classes is None or self.classes is None:
+            return self
+        values = np.empty_like(self.values)
+        for output, (own, known) in enumerate(zip(self.classes, classes, strict=True)):
+            position = {label: k for k, label in enumerate(known.tolist())}
+            if unknown := [label for label in own.tolist() if label not in position]:
+                raise ValueError(f"y holds the class {unknown[0]!r}, which the fitted model does not know.")
+            values[:, output] = np.array([position[label] for label in own.tolist()])[self.values[:, output]]
+        return Targets(values, classes)
+
+
+class TrainingSet(NamedTuple):
+    """Everything that a learner is given. `weights` is None if every row counts once."""
+
+    table: Table
+    targets: Targets
+    weights: Floats | None = None
+
+    def take(self, rows: Array) -> "TrainingSet":
+        """Return these rows, with the same schema and classes."""
+        targets = self.targets._replace(values=self.targets.values[rows])
+        return TrainingSet(self.table.take(rows), targets, None if self.weights is None else self.weights[rows])
+
+
+def read_labels(y: Any, n_rows: int) -> Targets:
+    """Read class labels, for one output or several."""
+    labels = _target_matrix(y, n_rows)
+    if labels.dtype.kind in "fc":
+        _refuse_non_finite(labels, "y")
+    elif labels.dtype.kind in "OmM":
+        _refuse_missing_labels(labels)
+    classes, codes = zip(*map(_factorize, labels.T), strict=True)
+    return Targets(np.stack(codes, axis=1, dtype=np.int32), classes)
+
+
+def read_numbers(y: Any, n_rows: int) -> Targets:
+    """Read regression targets, for one output or several."""
+    return Targets(_finite_numbers(_target_matrix(y, n_rows), "y"))
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """Read one weight per row. A weight is a count: zero means absent, and negative is refused."""
+    if sample_weight is None:
+        return None
+    given = np.asarray(sample_weight)
+    if given.shape not in ((), (n_rows,)):
+        raise ValueError(f"sample_weight has shape {given.shape}, but X has {n_rows} rows. Give one per row.")
+    weights = _finite_numbers(np.broadcast_to(given, n_rows), "sample_weight")
+    if weights.min() < 0:
+        row = int(np.argmax(weights < 0))
+        raise ValueError(
+            f"Negative values in sample_weight: row {row} has {weights[row]}. Use zero to leave a row out."
+        )
+    if not weights.any():
+        raise ValueError("Every sample weight is zero. At least one weight must be a non-zero number.")
+    return weights
+
+
+def _target_matrix(y: Any, n_rows: int) -> Array:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if sparse.issparse(y):
+        raise ValueError("A sparse y is not supported. Pass y.toarray().")
+    values = np.asarray(y)
+    if values.dtype.kind in "US" and not isinstance(y, np.ndarray):
+        _refuse_missing_labels(np.asarray(y, dtype=object))  # NumPy spells a NaN among strings as "nan"
+    if values.ndim not in (1, 2) or 0 in values.shape[1:]:
+        raise ValueError(f"y has shape {values.shape}. Give one value per row, or one column per output.")
+    if len(values) != n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows and y has {len(values)}: inconsistent numbers of samples. Give one y per row."
+        )
+    return values.reshape(n_rows, -1)
+
+
+def _factorize(labels: Array) -> tuple[Array, Array]:
+    """Return the sorted distinct labels, and each label's position among them."""
+    if labels.dtype.kind in "iu" and 0 <= labels.min() <= labels.max() < 2**16:
+        present = np.bincount(labels.astype(np.intp, copy=False)) > 0
+        return np.flatnonzero(present).astype(labels.dtype), (present.cumsum() - 1)[labels]
+    try:
+        if labels.dtype.kind == "O":
+            classes = np.array(sorted(set(labels)), dtype=object)
+            position = {label: k for k, label in enumerate(classes)}
+            codes = np.fromiter(map(position.__getitem__, labels), np.int32, len(labels))
+            if not isinstance(classes[0], str):
+                check_classification_targets(classes[:1])
+            return classes, codes
+        classes = np.unique(labels)
+    except TypeError as error:
+        kinds = sorted({type(label).__name__ for label in labels})
+        raise ValueError(f"y mixes labels of types {kinds}. Convert them to one type.") from error
+    if labels.dtype.kind in "fc" and (classes != classes.real.round()).any():
+        raise ValueError(
+            f"Unknown label type: continuous. y holds {classes[classes != classes.real.round()][0]}, and a "
+            "classifier needs discrete classes. Use a regressor, or convert the labels to strings."
+        )
+    return classes, np.searchsorted(classes, labels)
+
+
+def _refuse_missing_labels(labels: Array) -> None:
+    import pandas as pd
+
+    missing = np.argwhere(pd.isna(labels))
+    if len(missing):
+        raise ValueError(f"y is missing (NaN) in row {missing[0, 0]}. Drop the rows that have no target.")
+
+
+def _finite_numbers(values: Array, name: str) -> Floats:
+    if values.dtype.kind == "O":
+        import pandas as pd
+
+        values = np.where(pd.isna(values), np.nan, values)
+    if values.dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations. Convert them to numbers in a unit of your choice.")
+    if values.dtype.kind not in "fiub":
+        try:
+            values = check_array(values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
+        except ValueError as error:
+            raise ValueError(f"{name} must hold numbers: {error}") from error
+    numbers = np.array(values, dtype=np.float64, order="C")
+    _refuse_non_finite(numbers, name)
+    return numbers
+
+
+def _refuse_non_finite(values: Array, name: str) -> None:
+    finite = np.isfinite(values)
+    if not finite.all():
+        where = tuple(np.argwhere(~finite)[0])
+        what = "NaN" if np.isnan(values[where]) else "infinity"
+        raise ValueError(f"Input {name} contains {what} in row {where[0]}. Drop that row, or give it a value.")

@@ -1,0 +1,184 @@
+"""What all estimators share: the steps of a fit, and prediction from the fitted model."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from hornbeam.arrays import Array, Bools, Floats
+from hornbeam.data.table import Table, read_table, read_training_table
+from hornbeam.data.targets import TrainingSet, read_labels, read_numbers, read_weights
+from hornbeam.estimators.parameters import NONE, SEQUENCE, check_parameters, estimator, one_of, parameter
+from hornbeam.model.model import Model
+
+
+@estimator
+class Estimator(BaseEstimator):
+    """A learner. Subclasses declare their parameters and implement `_learn`."""
+
+    categorical_features: Any = parameter(
+        "from_dtype",
+        "The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the "
+        "string and categorical columns.",
+        one_of("from_dtype"),
+        SEQUENCE,
+        NONE,
+    )
+
+    _takes_several_outputs: ClassVar[bool] = True
+    _takes_sparse: ClassVar[bool] = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_rows, n_features)
+            The features. NaN is a missing value.
+        y : array of shape (n_rows,) or (n_rows, n_outputs)
+            The targets.
+        sample_weight : array of shape (n_rows,), default=None
+            How many rows each row counts for. Zero leaves it out.
+        """
+        return self._adopt(self._learn(self._read_training_set(X, y, sample_weight)))
+
+    def _learn(self, data: TrainingSet) -> dict[str, Any]:
+        """Return the fitted attributes, with the `Model` under "_model". Change nothing on the estimator."""
+        raise NotImplementedError
+
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        check_parameters(self)
+        table = read_training_table(X, self.categorical_features)
+        if table.is_sparse and not self._takes_sparse:
+            raise TypeError(f"{type(self).__name__} does not take sparse input. Pass X.toarray().")
+        targets = (read_labels if isinstance(self, ClassifierMixin) else read_numbers)(y, table.n_rows)
+        if not self._takes_several_outputs:
+            if targets.n_outputs > 1:
+                raise ValueError(f"{type(self).__name__} takes one output, and y has {targets.n_outputs} columns.")
+            warn_of_column_vector(y, targets.n_outputs)
+        return TrainingSet(table, targets, read_weights(sample_weight, table.n_rows))
+
+    def _adopt(self, fitted: dict[str, Any]) -> Self:
+        """Replace all fitted attributes in one step."""
+        stale = vars(self).get("_fitted_names", ())
+        kept = {name: value for name, value in vars(self).items() if name not in stale}
+        self.__dict__ = kept | fitted | {"_fitted_names": tuple(fitted)}
+        return self
+
+    def _read(self, X: Any) -> Table:
+        return read_table(X, self.model_.schema, type(self).__name__)
+
+    @property
+    def _n_jobs(self) -> int | None:
+        return getattr(self, "n_jobs", None)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = self._takes_sparse
+        tags.target_tags.multi_output = self._takes_several_outputs
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = self._takes_several_outputs
+        return tags
+
+    @property
+    def model_(self) -> Model:
+        """The fitted model, as plain arrays."""
+        try:
+            model: Model = self.__dict__["_model"]
+        except KeyError:
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with a table and its targets."
+            ) from None
+        return model
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns in the training table."""
+        return self.model_.schema.n_features
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the training table's columns, if they were all strings."""
+        if self.model_.schema.names is None:
+            raise AttributeError("feature_names_in_ is not set, because the training table had no column names.")
+        return np.array(self.model_.schema.names, dtype=object)
+
+    @property
+    def is_categorical_(self) -> Bools | None:
+        """Which columns split by sets of levels, or None if none does."""
+        schema = self.model_.schema
+        return np.isin(np.arange(schema.n_features), list(schema.level_counts)) if schema.level_counts else None
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of columns in y."""
+        return self.model_.n_outputs
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the drop in impurity. It favours features with many values."""
+        return self.model_.importances()
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """An estimator whose model gives class probabilities."""
+
+    @property
+    def classes_(self) -> Any:
+        """The sorted class labels; with several outputs, a list of them."""
+        return one_or_list(list(self.model_.classes or ()))
+
+    @property
+    def n_classes_(self) -> Any:
+        """The number of classes; with several outputs, a list of them."""
+        return one_or_list([len(labels) for labels in self.model_.classes or ()])
+
+    def predict(self, X: Any) -> Array:
+        """Return each row's most probable class; with several outputs, a column for each."""
+        model = self.model_
+        return labels_of(model, model.choices(self._read(X), self._n_jobs))
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return class probabilities, in the order of `classes_`; with several outputs, a list of them."""
+        model = self.model_
+        return one_or_list(model.by_output(model.scores(self._read(X), self._n_jobs)))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return the logarithms of `predict_proba`."""
+        shares = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return [np.log(part) for part in shares] if isinstance(shares, list) else np.log(shares)
+
+
+class Regressor(RegressorMixin, Estimator):
+    """An estimator whose model gives numbers."""
+
+    def predict(self, X: Any) -> Floats:
+        """Return each row's predicted number; with several outputs, a column for each."""
+        return squeeze_outputs(self.model_.scores(self._read(X), self._n_jobs))
+
+
+def one_or_list(parts: list[Any]) -> Any:
+    return parts[0] if len(parts) == 1 else parts
+
+
+def squeeze_outputs(values: Array) -> Array:
+    return values[:, 0] if values.shape[1] == 1 else values
+
+
+def labels_of(model: Model, choices: list[Array]) -> Array:
+    """Turn each output's class positions into its labels."""
+    labels = [classes[chosen] for classes, chosen in zip(model.classes or (), choices, strict=True)]
+    return labels[0] if len(labels) == 1 else np.stack(labels, axis=1)
+
+
+def warn_of_column_vector(y: Any, n_outputs: int) -> None:
+    if n_outputs == 1 and np.asarray(y).ndim == 2:
+        message = "A column-vector y was passed when a 1d array was expected. It is read as y.ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)

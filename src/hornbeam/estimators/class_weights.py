@@ -1,0 +1,41 @@
+"""From `class_weight` to one factor per row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hornbeam.arrays import Array, Floats
+from hornbeam.data.targets import Targets
+
+
+def weigh_classes(setting: Any, targets: Targets, weights: Floats | None) -> Floats:
+    """Return each row's factor; with several outputs, their product. 'balanced' counts rows by `weights`."""
+    settings = [setting] * targets.n_outputs if isinstance(setting, str) else setting
+    settings = [settings] if isinstance(settings, Mapping) else list(settings)
+    if len(settings) != targets.n_outputs:
+        raise ValueError(
+            f"For multi-output, class_weight should be a list with one dict per output: y has {targets.n_outputs} "
+            f"outputs, and class_weight has {len(settings)} elements."
+        )
+    factors = np.ones(len(targets.values))
+    for own, classes, codes in zip(settings, targets.classes or (), targets.values.T, strict=True):
+        if isinstance(own, str) and own == "balanced":
+            totals = np.bincount(codes, weights, len(classes))
+            factors *= (totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf))[codes]
+        else:
+            factors *= _listed_factors(own, classes)[codes]
+    return factors
+
+
+def _listed_factors(listed: Any, classes: Array) -> Floats:
+    if not isinstance(listed, Mapping):
+        raise ValueError(f"class_weight holds {listed!r}, where a dict of class: factor is expected.")
+    unlisted = [label for label in classes.tolist() if label not in listed]
+    # A class may be absent from a fold, but an unknown key beside an unlisted class looks like a misspelling.
+    if unlisted and len(classes) - len(unlisted) < len(listed):
+        raise ValueError(f"The classes, {unlisted}, are not in class_weight, whose keys are {list(listed)}.")
+    factors = np.array([listed.get(label, 1.0) for label in classes.tolist()], dtype=np.float64)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError(f"class_weight must hold finite numbers of zero or more. Got {dict(listed)}.")
+    return factors

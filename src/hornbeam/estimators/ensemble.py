@@ -1,0 +1,127 @@
+"""What forests and bagging share: seeds, row sampling, warm starts and progress."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from hornbeam.arrays import Longs
+from hornbeam.data.table import read_table
+from hornbeam.data.targets import TrainingSet
+from hornbeam.estimators.base import Estimator
+from hornbeam.estimators.growth import draw_seeds
+from hornbeam.estimators.parameters import (
+    CALLABLE,
+    FLAG,
+    JOBS,
+    NONE,
+    count_from,
+    estimator,
+    fraction,
+    parameter,
+    whole,
+)
+from hornbeam.grow.sampling import RowSampling
+
+T = TypeVar("T")
+
+
+class Origin(NamedTuple):
+    """What a member's rows can be drawn again from."""
+
+    seed: int
+    sampling: RowSampling
+
+    def draws(self) -> Longs:
+        return self.sampling.draws(self.seed)
+
+
+@estimator
+class Ensemble(Estimator):
+    """The mean of estimators that each see their own draw of the rows. Its fit sets `_origins`."""
+
+    n_estimators: int = parameter(100, "The number of members.", whole(1), kw_only=False)
+    bootstrap: bool = parameter(True, "Whether each member draws its rows with replacement.", FLAG)
+    max_samples: float | None = parameter(
+        None,
+        "How many rows each member draws: a count, a share of the rows of positive weight, or None for as many "
+        "as there are.",
+        whole(1),
+        fraction("()", math.inf),
+        NONE,
+    )
+    oob_score: Any = parameter(
+        False,
+        "Whether to score each row with the members that did not draw it. That sets `oob_score_` (accuracy, R2, "
+        "or a given ``metric(y_true, y_pred)``) and `oob_decision_function_` or `oob_prediction_`.",
+        FLAG,
+        CALLABLE,
+    )
+    n_jobs: int | None = parameter(
+        None, "Threads for fitting and predicting. None and -1 mean every core, -2 all but one.", JOBS, NONE
+    )
+    verbose: int = parameter(0, "Whether to show a progress bar while fitting.", whole(0), FLAG)
+    warm_start: bool = parameter(False, "Whether `fit` keeps the fitted members and only adds more.", FLAG)
+
+    @property
+    def _continues(self) -> bool:
+        return bool(self.warm_start) and self.__sklearn_is_fitted__()
+
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        if not self._continues:
+            return super()._read_training_set(X, y, sample_weight)
+        # New members have to speak of the same columns, levels and classes as the old ones.
+        data = super()._read_training_set(read_table(X, self.model_.schema, type(self).__name__), y, sample_weight)
+        return data._replace(targets=data.targets.coded_like(self.model_.classes, self.model_.n_outputs))
+
+    def _new_origins(self, data: TrainingSet, n_kept: int) -> list[Origin]:
+        """Return the seed and sampling of each member to add."""
+        if self.n_estimators < n_kept:
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to len(estimators_)={n_kept} when "
+                "warm_start==True."
+            )
+        if self.n_estimators == n_kept:
+            warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=4)
+        sampling = RowSampling.of(data.table.n_rows, data.weights)
+        n_draws = count_from(self.max_samples or 1.0, sampling.n_present, math.floor)
+        if not self.bootstrap and n_draws > sampling.n_present:
+            raise ValueError(f"max_samples asks for {n_draws} rows without replacement, of {sampling.n_present}.")
+        if self.bootstrap or n_draws < sampling.n_present:
+            sampling = dataclasses.replace(sampling, n_draws=n_draws, replace=bool(self.bootstrap))
+        elif self.oob_score:
+            raise ValueError("Out of bag estimation only available if bootstrap=True: no row is left out.")
+        return [Origin(seed, sampling) for seed in draw_seeds(self.random_state, self.n_estimators)[n_kept:]]
+
+    def _with_progress(self, members: Iterable[T], count: int) -> Iterator[T]:
+        if not self.verbose:
+            return iter(members)
+        from tqdm.auto import tqdm
+
+        return iter(tqdm(members, type(self).__name__, count, unit="tree"))
+
+    @property
+    def estimators_samples_(self) -> list[Longs]:
+        """The rows that each member drew, with their repeats."""
+        self.model_  # noqa: B018  raises if not fitted
+        return [origin.draws() for origin in self._origins]
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __bool__(self) -> bool:
+        return True  # else ``if model:`` would ask an unfitted ensemble for its length
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+
+def check_same_rows(origins: Iterable[Origin], n_rows: int) -> None:
+    if np.any([origin.sampling.n_rows != n_rows for origin in origins]):
+        raise ValueError("oob_score needs the rows that the earlier members were fitted on, and X has others.")

@@ -1,0 +1,188 @@
+"""Random forests and extra trees."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from hornbeam.arrays import Longs
+from hornbeam.data.targets import TrainingSet
+from hornbeam.estimators.base import Classifier, Regressor, warn_of_column_vector
+from hornbeam.estimators.class_weights import weigh_classes
+from hornbeam.estimators.ensemble import Ensemble, Origin, check_same_rows
+from hornbeam.estimators.growth import Greedy, class_weight, number_criterion
+from hornbeam.estimators.out_of_bag import out_of_bag_attributes, out_of_bag_scores
+from hornbeam.estimators.parameters import estimator, inherited
+from hornbeam.estimators.trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+    GreedyTree,
+)
+from hornbeam.grow.nursery import Nursery
+from hornbeam.grow.pruning import prune
+from hornbeam.model.model import TreeModel
+from hornbeam.model.tree import Tree
+from hornbeam.threads import run_all, stop_flag
+
+
+@estimator
+class Forest(Ensemble, Greedy):
+    """The mean of greedy trees that share one encoding of the table."""
+
+    _member: ClassVar[type[GreedyTree]]
+
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        data = super()._read_training_set(X, y, sample_weight)
+        warn_of_column_vector(y, data.targets.n_outputs)
+        if self.max_samples is not None and not self.bootstrap:
+            raise ValueError("max_samples cannot be set if bootstrap=False. Set bootstrap=True or max_samples=None.")
+        return data
+
+    def _learn(self, data: TrainingSet) -> dict[str, Any]:
+        kept, origins = (self.model_.trees, self._origins) if self._continues else ((), ())
+        weighted = self._weighted(data)
+        added = self._new_origins(weighted, len(kept))
+        trees = (*kept, *self._with_progress(self._grow(weighted, added), len(added)))
+        return self._assemble(data, trees, (*origins, *added))
+
+    def _grow(self, data: TrainingSet, origins: Sequence[Origin]) -> Iterator[Tree]:
+        """Yield a tree for each origin. Each depends on nothing but its origin and the data."""
+        nursery = Nursery(data, self._recipe(data, self._member.splitter == "random"), self.n_jobs)
+        balances = isinstance(getattr(self, "class_weight", None), str) and self.class_weight != "balanced"
+
+        def grow_one(origin: Origin) -> Tree:
+            draws, reweigh = origin.draws(), None
+            if balances:
+                drawn = np.bincount(draws, None if data.weights is None else data.weights[draws], nursery.n_rows)
+                reweigh = weigh_classes("balanced", data.targets, drawn.astype(np.float64))
+            return prune(nursery.grow(draws, origin.seed, stop, reweigh=reweigh), self.ccp_alpha)
+
+        with stop_flag() as stop:
+            yield from run_all(grow_one, origins, self.n_jobs, nursery.steps_per_tree * len(origins))
+
+    def _assemble(self, data: TrainingSet, trees: tuple[Tree, ...], origins: tuple[Origin, ...]) -> dict[str, Any]:
+        """Return the fitted attributes of a forest of these trees."""
+        model = TreeModel(data.table.schema, data.targets.classes, trees)
+        fitted = {"_model": model, "_origins": origins, "_members": None}
+        if self.oob_score:
+            check_same_rows(origins, data.table.n_rows)
+            scores = out_of_bag_scores(model, data.table, map(Origin.draws, origins), self.n_jobs)
+            fitted |= out_of_bag_attributes(model, data, scores, self.oob_score)
+        return fitted
+
+    @property
+    def model_(self) -> TreeModel:
+        """The fitted model, as plain arrays."""
+        members = self.__dict__.get("_members")
+        if members and members[0] != members[1]:  # the list from `estimators_` was edited
+            self.estimators_ = members[0]
+        model: TreeModel = super().model_  # type: ignore[assignment]
+        return model
+
+    @property
+    def estimator_(self) -> GreedyTree:
+        """An unfitted tree with the forest's settings."""
+        return self._member(**{field.name: getattr(self, field.name) for field in dataclasses.fields(Greedy)})
+
+    @property
+    def estimators_(self) -> list[GreedyTree]:
+        """The trees, as fitted estimators whose classes are positions in `classes_`.
+
+        Removing trees from this list, or adding those of a forest with the same columns and classes, changes
+        the forest.
+        """
+        model = self.model_
+        if self._members is None:
+            classes = model.classes and tuple(np.arange(len(labels), dtype=np.float64) for labels in model.classes)
+            members = [self.estimator_ for _ in model.trees]
+            for member, tree, origin in zip(members, model.trees, self._origins, strict=True):
+                member.random_state = origin.seed
+                member._adopt({"_model": TreeModel(model.schema, classes, (tree,)), "_origin": origin, "_labels": model.classes})
+            self._members = (members, members.copy())
+        listed: list[GreedyTree] = self._members[0]
+        return listed
+
+    @estimators_.setter
+    def estimators_(self, members: Sequence[GreedyTree]) -> None:
+        model, members = super().model_, members if isinstance(members, list) else list(members)
+        labels = [part.tolist() for part in model.classes or ()]
+        for member in members:
+            is_member = isinstance(member, GreedyTree) and "_origin" in vars(member) and member.model_.schema == model.schema
+            if not is_member or [part.tolist() for part in member._labels or ()] != labels:
+                raise ValueError("estimators_ takes only trees of forests with the same columns, levels and classes.")
+        if not members:
+            raise ValueError("estimators_ needs at least one tree.")
+        trees = tuple(member._tree_model.trees[0] for member in members)
+        self._model, self._origins = TreeModel(model.schema, model.classes, trees), tuple(member._origin for member in members)
+        self._members = (members, members.copy())
+
+    def apply(self, X: Any) -> Longs:
+        """Return a (rows, trees) matrix with the node number of each row's leaf in each tree."""
+        return self.model_.predictor.leaves(self._read(X), self.n_jobs)
+
+    def decision_path(self, X: Any) -> tuple[sparse.csr_matrix, Longs]:
+        """Return a sparse matrix with ones where a row passes a node, and where each tree's columns start."""
+        starts = np.cumsum([0, *(tree.n_nodes for tree in self.model_.trees)])
+        return self.model_.paths(self._read(X), self.n_jobs), starts
+
+
+@estimator
+class ForestClassifier(Classifier, Forest):
+    """A forest that averages class shares."""
+
+    max_features: float | str | None = inherited(Greedy, "max_features", "sqrt")
+    class_weight: Any = class_weight("balanced_subsample")
+
+
+@estimator
+class ForestRegressor(Regressor, Forest):
+    """A forest that averages numbers."""
+
+    criterion: str = number_criterion()
+    max_features: float | str | None = inherited(Greedy, "max_features", 1.0)
+
+
+@estimator
+class RandomForestClassifier(ForestClassifier):
+    """A random forest for classes: exact trees on bootstrap samples, whose nodes try a few random features.
+
+    {parameters}
+    """
+
+    _member = DecisionTreeClassifier
+
+
+@estimator
+class RandomForestRegressor(ForestRegressor):
+    """A random forest for numbers: exact trees on bootstrap samples.
+
+    {parameters}
+    """
+
+    _member = DecisionTreeRegressor
+
+
+@estimator
+class ExtraTreesClassifier(ForestClassifier):
+    """Extremely randomised trees for classes: each node tries one random threshold per feature.
+
+    {parameters}
+    """
+
+    _member = ExtraTreeClassifier
+    bootstrap: bool = inherited(Ensemble, "bootstrap", False)
+
+
+@estimator
+class ExtraTreesRegressor(ForestRegressor):
+    """Extremely randomised trees for numbers: each node tries one random threshold per feature.
+
+    {parameters}
+    """
+
+    _member = ExtraTreeRegressor
+    bootstrap: bool = inherited(Ensemble, "bootstrap", False)

@@ -1,0 +1,106 @@
+"""`tree_`: a fitted tree in the shape that scikit-learn gives it."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hornbeam.arrays import Array, Floats, Longs
+from hornbeam.data.table import Table, read_table
+from hornbeam.model.model import TreeModel, as_shares
+
+_NO_CHILD, _UNDEFINED = -1, -2
+
+
+def _read_only(array: Array) -> Array:
+    """Predictions do not come from these arrays, so writing to them has to fail rather than do nothing."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class TreeView:
+    """Read-only arrays with one item per node. Node 0 is the root, and children come after their parent.
+
+    A split on a category has the threshold NaN; ``model_.trees[0].level_branches`` tells where its levels go.
+    """
+
+    def __init__(self, model: TreeModel) -> None:
+        self._model, self._tree = model, model.trees[0]
+        self.node_count = self.capacity = self._tree.n_nodes
+        self.n_features, self.n_outputs = model.schema.n_features, model.n_outputs
+        self.n_classes = np.array([len(labels) for labels in model.classes or ()] or [1] * self.n_outputs)
+        self.max_n_classes = int(self.n_classes.max())
+        self.impurity = _read_only(self._tree.impurity)
+        self.weighted_n_node_samples = _read_only(self._tree.weight)
+
+    @cached_property
+    def children_left(self) -> Longs:
+        return self._children(0)
+
+    @cached_property
+    def children_right(self) -> Longs:
+        return self._children(1)
+
+    def _children(self, branch: int) -> Longs:
+        if self._tree.n_branches.max() > 2:
+            raise AttributeError("This tree has nodes with more than two children. See model_.trees[0].children.")
+        return _read_only(np.where(self._tree.is_leaf, _NO_CHILD, self._tree.child + branch).astype(np.int64))
+
+    @cached_property
+    def feature(self) -> Longs:
+        return _read_only(np.where(self._tree.is_leaf, _UNDEFINED, self._tree.feature).astype(np.int64))
+
+    @cached_property
+    def threshold(self) -> Floats:
+        on_levels = np.isin(self._tree.feature, list(self._model.schema.level_counts))
+        return _read_only(np.select([self._tree.is_leaf, on_levels], [_UNDEFINED, np.nan], self._tree.threshold))
+
+    @cached_property
+    def missing_go_to_left(self) -> Array:
+        return _read_only(((self._tree.missing == 0) & ~self._tree.is_leaf).astype(np.uint8))
+
+    @cached_property
+    def n_node_samples(self) -> Longs:
+        return _read_only(self._tree.n_rows.astype(np.int64))
+
+    @cached_property
+    def value(self) -> Floats:
+        """A (nodes, outputs, classes) array of class shares; in regression the last axis has length one."""
+        values = self._tree.node_values()
+        if self._model.classes is None:
+            return _read_only(values[:, :, None])
+        padded = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))
+        for output, shares in enumerate(self._model.by_output(values)):
+            padded[:, output, : shares.shape[1]] = shares
+        return _read_only(padded)
+
+    @cached_property
+    def max_depth(self) -> int:
+        return int(self._tree.depths().max())
+
+    @property
+    def n_leaves(self) -> int:
+        return self._tree.n_leaves
+
+    def apply(self, X: Any) -> Longs:
+        return self._model.predictor.leaves(self._read(X))[:, 0]
+
+    def predict(self, X: Any) -> Floats:
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def decision_path(self, X: Any) -> sparse.csr_matrix:
+        return self._model.paths(self._read(X))
+
+    def compute_node_depths(self) -> Longs:
+        """Return each node's depth, counting the root as 1."""
+        return self._tree.depths() + 1
+
+    def compute_feature_importances(self, normalize: bool = True) -> Floats:
+        decreases = self._tree.impurity_decreases(self.n_features)
+        return as_shares(decreases) if normalize else decreases
+
+    def _read(self, X: Any) -> Table:
+        return read_table(X, self._model.schema, "the tree")

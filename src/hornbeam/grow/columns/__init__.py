@@ -1,0 +1,1 @@
+"""Ranked features as the grower reads them, dense or sparse."""

@@ -1,0 +1,186 @@
+"""Dense features: one byte per value, row by row, and full ranks only where a byte is too coarse.
+
+A feature with at most 255 distinct values is *exact*: its byte code is its rank. In any other, a code stands for
+a run of ranks that holds about 1/255 of the rows. The code 255 means missing.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Bytes, Ints, Longs
+from hornbeam.data.ranks import Ranks
+from hornbeam.grow.columns.interface import Scale, feature_bits
+from hornbeam.grow.entries import RANK_SHIFT
+from hornbeam.jit import borrow, helper, kernel, prefetch
+from hornbeam.jit.lanes import BYTES, bits, larger, load, lowest_bit, smaller, spread, store
+
+MISSING_CODE = 255
+LOOK_AHEAD = 24  # rows; enough to hide a fetch from main memory
+EXACT = 0  # the slot of an exact feature
+
+
+
+class Codes(NamedTuple):
+    """The encoded table, which all threads share."""
+
+    codes: Bytes  # flat, `stride` to a row, and padded for lanes
+    stride: int
+    slot: Ints  # each feature's row in `ranks` and `first_rank`, or EXACT
+    ranks: Ints  # (slots, rows)
+    first_rank: Ints  # (slots, 256): each code's lowest rank
+    coarse: Longs  # one bit per feature that is not exact
+
+
+class Ranges(NamedTuple):
+    """Per feature, bounds on the codes in the current node. They hold for features found to vary."""
+
+    lowest: Bytes
+    highest: Bytes
+    top: Bytes  # one above the highest code of a value that is present
+
+
+class DenseColumns(NamedTuple):
+    scale: Scale
+    table: Codes
+    ranges: Ranges
+
+    def enter(self, rows: Ints, n_probes: int) -> None:
+        pass
+
+    def varies(self, feature: int, rows: Ints) -> bool:
+        table, ranges, size = self.table, self.ranges, self.scale.value_start[feature + 1] - self.scale.value_start[feature]
+        ranges.lowest[feature], ranges.highest[feature], ranges.top[feature] = 0, MISSING_CODE, smaller(size, MISSING_CODE)
+        if table.slot[feature] != EXACT:
+            return _ranks_differ(table, feature, rows)
+        codes = table.codes[feature:]
+        for i in range(1, len(rows)):
+            if codes[rows[i] * table.stride] != codes[rows[0] * table.stride]:
+                return True
+        return False
+
+    def list_varying(self, rows: Ints, allowed: Longs, out: Ints) -> int:
+        count = 0
+        for word in range(len(allowed)):
+            varying = _survey(self, word * BYTES, rows, allowed[word])
+            unsure = allowed[word] & self.table.coarse[word] & ~varying
+            while unsure:
+                varying |= _ranks_differ(self.table, word * BYTES + lowest_bit(unsure), rows) << lowest_bit(unsure)
+                unsure ^= 1 << lowest_bit(unsure)
+            while varying:
+                out[count] = word * BYTES + lowest_bit(varying)
+                varying ^= 1 << lowest_bit(varying)
+                count += 1
+        return count
+
+    def gather(self, feature: int, rows: Ints, entries: Longs) -> int:
+        gather_dense(self.table, feature, rows, entries)
+        return len(rows)
+
+    def gather_all(self, feature: int, rows: Ints, entries: Longs) -> None:
+        gather_dense(self.table, feature, rows, entries)
+
+    def zero_rank(self, feature: int) -> int:
+        return 0
+
+    def for_thread(self) -> "DenseColumns":
+        """Return the same features with room of their own."""
+        return self._replace(ranges=Ranges(*np.empty((3, len(self.table.coarse) * BYTES), np.uint8)))
+
+
+@helper
+def gather_dense(table: Codes, feature: int, rows: Ints, entries: Longs) -> None:
+    if table.slot[feature] == EXACT:
+        codes = table.codes[feature:]
+        for i in range(len(rows)):
+            entries[i] = codes[rows[i] * table.stride] << RANK_SHIFT | i
+    else:
+        ranks = table.ranks[table.slot[feature]]
+        for i in range(len(rows)):
+            entries[i] = ranks[rows[i]] << RANK_SHIFT | i
+
+
+@helper
+def _ranks_differ(table: Codes, feature: int, rows: Ints) -> bool:
+    ranks, i = table.ranks[table.slot[feature]], 1
+    while i < len(rows) and ranks[rows[i]] == ranks[rows[0]]:
+        i += 1
+    return i < len(rows)
+
+
+@helper
+def _survey(columns: DenseColumns, first: int, rows: Ints, wanted: int) -> int:
+    """Find the ranges of 64 features from `first`. Return a bit for each wanted one whose codes vary."""
+    codes, stride = columns.table.codes[first:], columns.table.stride
+    lowest, highest, top = spread(codes, MISSING_CODE), spread(codes, 0), spread(codes, 0)
+    for i in range(len(rows)):
+        prefetch(codes, rows[smaller(i + LOOK_AHEAD, len(rows) - 1)] * stride)
+        row = load(codes, rows[i] * stride)
+        lowest, highest, top = smaller(lowest, row), larger(highest, row), larger(top, row + 1)
+    store(columns.ranges.lowest, first, lowest)
+    store(columns.ranges.highest, first, highest)
+    store(columns.ranges.top, first, top)
+    return bits(lowest != highest) & wanted
+
+
+def encode_dense(groups: Iterable[Ranks], n_rows: int, n_features: int) -> DenseColumns:
+    """Encode a table from its ranked columns."""
+    stride = 1 << (n_features - 1).bit_length() if n_features <= BYTES else n_features
+    raw = np.zeros(n_rows * stride + 3 * BYTES, np.uint8)
+    codes = raw[-raw.ctypes.data % BYTES :]  # so that no row of a narrow table straddles two cache lines
+    n_slots = 1 + n_features * (n_rows > MISSING_CODE)
+    # Room for every feature is reserved, but memory is only committed for the slots that get written.
+    ranks, first_rank = np.empty((n_slots, n_rows), np.int32), np.empty((n_slots, MISSING_CODE + 1), np.int32)
+    first_rank[EXACT] = np.arange(MISSING_CODE + 1)
+    table = Codes(codes, stride, np.zeros(n_features, np.int32), ranks, first_rank, np.empty(0, np.int64))
+    values, counts, first, used = [], [], 0, 0
+    for group in groups:
+        used = write_group(group, table, first, used, np.empty(n_rows + 1, np.int32), np.empty(group.ranks.shape, np.uint8))
+        values.append(group.values)
+        counts.append(np.diff(group.value_start))
+        first += len(group.ranks)
+    sizes = np.concatenate(counts)
+    scale = Scale(np.concatenate(values), np.append(0, sizes.cumsum()), sizes.clip(MISSING_CODE).astype(np.int32))
+    table = table._replace(coarse=feature_bits(table.slot != EXACT))
+    return DenseColumns(scale, table, Ranges(codes, codes, codes)).for_thread()
+
+
+@kernel
+def write_group(ranked: Ranks, encoded: Codes, first: int, used: int, spare: Ints, staging: Bytes) -> int:
+    """Encode the features from `first` on, given `used` slots so far. Return the slots now used."""
+    group, table, code_of, staged = borrow((ranked, encoded, spare, staging))
+    for j in range(len(staged)):
+        ranks, size = group.ranks[j], group.value_start[j + 1] - group.value_start[j]
+        if size <= MISSING_CODE:
+            for i in range(len(ranks)):
+                staged[j, i] = ranks[i] if ranks[i] < size else MISSING_CODE
+            continue
+        used += 1
+        table.slot[first + j] = used
+        _choose_codes(ranks, code_of[: size + 1], table.first_rank[used])
+        for i in range(len(ranks)):
+            table.ranks[used, i], staged[j, i] = ranks[i], code_of[ranks[i]]
+    for start in range(0, staged.shape[1], 256):
+        for j in range(len(staged)):
+            for i in range(start, smaller(start + 256, staged.shape[1])):
+                table.codes[i * table.stride + first + j] = staged[j, i]
+    return used
+
+
+@helper
+def _choose_codes(ranks: Ints, code_of: Ints, first_rank: Ints) -> None:
+    """Code each rank by the middle of its rows' quantiles. A frequent value so gets a code to itself."""
+    size = len(code_of) - 1
+    for rank in range(size + 1):
+        code_of[rank] = 0
+    for i in range(len(ranks)):
+        code_of[ranks[i]] += 1
+    per_row, passed, filled = MISSING_CODE / (len(ranks) - code_of[size] + 1), 0, 0
+    for rank in range(size + 1):
+        count = code_of[rank]
+        code_of[rank] = code = int((passed + count / 2) * per_row) if rank < size else MISSING_CODE
+        passed += count
+        while filled <= code:
+            first_rank[filled] = rank
+            filled += 1

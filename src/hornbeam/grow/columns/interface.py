@@ -1,0 +1,126 @@
+"""What the grower asks of its features."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hornbeam.arrays import Bools, Floats, Ints, Longs
+from hornbeam.jit import dispatched, helper
+from hornbeam.jit.chance import below
+from hornbeam.jit.lanes import smaller
+
+# In a table this wide, of which few features are tried, finding all that vary would cost more than the search.
+_PROBE_FROM_FEATURES = 1024
+_PROBES_PER_FEATURE = 4
+
+
+class Scale(NamedTuple):
+    """From ranks back to values: rank r of feature f stands for ``values[value_start[f] + r]``."""
+
+    values: Floats
+    value_start: Longs
+    missing_rank: Ints  # above every other rank of the feature
+
+
+class Columns(Protocol):
+    """The methods behind the functions below, which kernels call instead."""
+
+    @property
+    def scale(self) -> Scale: ...
+    def enter(self, rows: Ints, n_probes: int) -> None: ...
+    def varies(self, feature: int, rows: Ints) -> bool: ...
+    def list_varying(self, rows: Ints, allowed: Longs, out: Ints) -> int: ...
+    def gather(self, feature: int, rows: Ints, entries: Longs) -> int: ...
+    def gather_all(self, feature: int, rows: Ints, entries: Longs) -> None: ...
+    def zero_rank(self, feature: int) -> int: ...
+
+
+@dispatched
+def enter(columns: Columns, rows: Ints, n_probes: int) -> None:
+    """Make `rows` the current node, about which `varies` will be asked up to `n_probes` times."""
+    columns.enter(rows, n_probes)
+
+
+@dispatched
+def varies(columns: Columns, feature: int, rows: Ints) -> bool:
+    """Return whether the rows differ in a feature. Missing counts as a value."""
+    return columns.varies(feature, rows)
+
+
+@dispatched
+def list_varying(columns: Columns, rows: Ints, allowed: Longs, out: Ints) -> int:
+    """Write the `allowed` features that vary, in ascending order, and return how many there are."""
+    return columns.list_varying(rows, allowed, out)
+
+
+@dispatched
+def gather(columns: Columns, feature: int, rows: Ints, entries: Longs) -> int:
+    """Write the rows' entries in any order, and return how many. Rows left out have `zero_rank`."""
+    return columns.gather(feature, rows, entries)
+
+
+@dispatched
+def gather_all(columns: Columns, feature: int, rows: Ints, entries: Longs) -> None:
+    """Write every row's entry at its position."""
+    columns.gather_all(feature, rows, entries)
+
+
+@dispatched
+def zero_rank(columns: Columns, feature: int) -> int:
+    """Return the rank of the rows that `gather` leaves out."""
+    return columns.zero_rank(feature)
+
+
+class Draw(NamedTuple):
+    """Room for choosing a node's features."""
+
+    allowed: Longs  # one bit per feature
+    features: Ints
+
+
+def feature_bits(chosen: Bools) -> Longs:
+    """Pack one flag per feature into 64-bit words."""
+    return np.packbits(np.append(chosen, np.zeros(-len(chosen) % 64, bool)), bitorder="little").view(np.int64)
+
+
+@helper
+def is_allowed(allowed: Longs, feature: int) -> bool:
+    return bool((allowed[feature >> 6] >> (feature & 63)) & 1)
+
+
+@helper
+def draw_features(columns: Columns, draw: Draw, rows: Ints, wanted: int, seed: int) -> tuple[int, int]:
+    """Put up to `wanted` random features that vary at the start of ``draw.features``, in random order.
+
+    Return how many were drawn, and how many vary; those follow the drawn ones. The second number is -1 where
+    probing found enough. The draw depends on the seed and on which features vary, never on their storage.
+    """
+    allowed, features = draw
+    n_features = len(columns.scale.missing_rank)
+    n_probes = _PROBES_PER_FEATURE * wanted + 16
+    if n_features < _PROBE_FROM_FEATURES or 4 * n_probes > n_features:
+        n_probes = 0
+    enter(columns, rows, n_probes)
+    if n_probes and _probe(columns, draw, rows, (wanted, n_probes), seed):
+        return wanted, -1
+    n_varying = list_varying(columns, rows, allowed, features)
+    wanted = smaller(wanted, n_varying)
+    for i in range(wanted):
+        j = i + below(seed, i, n_varying - i)
+        features[i], features[j] = features[j], features[i]
+    return wanted, n_varying
+
+
+@helper
+def _probe(columns: Columns, draw: Draw, rows: Ints, counts: tuple[int, int], seed: int) -> bool:
+    """Try random features one by one, and return whether enough of them vary."""
+    (allowed, features), (wanted, n_probes), found = draw, counts, 0
+    for probe in range(n_probes):
+        feature = below(~seed, probe, len(columns.scale.missing_rank))
+        if found < wanted and is_allowed(allowed, feature) and varies(columns, feature, rows):
+            allowed[feature >> 6] ^= 1 << (feature & 63)
+            features[found] = feature
+            found += 1
+    for i in range(found):
+        allowed[features[i] >> 6] ^= 1 << (features[i] & 63)
+    return found == wanted

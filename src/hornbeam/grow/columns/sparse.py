@@ -1,0 +1,173 @@
+"""Sparse features: the ranks of the stored values, by column and by row. Zeros are never written out.
+
+A large node reads the few columns that it tries. A small node, or one that has to know every feature that
+varies, first regroups its own rows' values by feature, and so never pays for the width of the table.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Ints, Longs
+from hornbeam.data.table import Table
+from hornbeam.grow.columns.interface import Scale, is_allowed
+from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter, new_sorter, sort_entries
+from hornbeam.jit import helper
+
+
+class Lines(NamedTuple):
+    """Rows or columns. An item has a rank above, and the index along the line below, as an entry has."""
+
+    start: Longs
+    items: Longs
+
+
+class Regrouped(NamedTuple):
+    """The current node's entries, feature by feature."""
+
+    state: Longs  # whether it is filled, and how many features are `touched`
+    touched: Ints
+    count: Ints  # per feature; zero unless touched
+    stop: Longs  # per feature, where its entries end
+    entries: Longs
+    position: Ints  # per row of the table; right only for rows of the node
+    sorter: Sorter
+
+
+class SparseColumns(NamedTuple):
+    scale: Scale
+    zeros: Ints  # each feature's rank of zero
+    by_column: Lines
+    by_row: Lines
+    node: Regrouped
+
+    def enter(self, rows: Ints, n_probes: int) -> None:
+        node, stored = self.node, 0
+        for k in range(node.state[1]):
+            node.count[node.touched[k]] = 0
+        node.state[0] = node.state[1] = 0
+        for i in range(len(rows)):
+            node.position[rows[i]] = i
+            stored += self.by_row.start[rows[i] + 1] - self.by_row.start[rows[i]]
+        if n_probes == 0 or 2 * stored < n_probes * (len(self.by_row.items) / len(self.zeros) + 1):
+            _regroup(self, rows)
+
+    def varies(self, feature: int, rows: Ints) -> bool:
+        return _varies(self, feature, rows)
+
+    def list_varying(self, rows: Ints, allowed: Longs, out: Ints) -> int:
+        node, count = self.node, 0
+        if not node.state[0]:
+            _regroup(self, rows)
+        for k in range(node.state[1]):
+            feature = node.touched[k]
+            node.sorter.entries[count] = feature << RANK_SHIFT
+            count += is_allowed(allowed, feature) and _varies(self, feature, rows)
+        ordered = sort_entries(node.sorter, count)
+        for k in range(count):
+            out[k] = ordered[k] >> RANK_SHIFT
+        return count
+
+    def gather(self, feature: int, rows: Ints, entries: Longs) -> int:
+        stored = _stored(self, feature, rows)
+        for k in range(len(stored)):
+            entries[k] = stored[k]
+        return len(stored)
+
+    def gather_all(self, feature: int, rows: Ints, entries: Longs) -> None:
+        for i in range(len(rows)):
+            entries[i] = self.zeros[feature] << RANK_SHIFT | i
+        stored = _stored(self, feature, rows)
+        for k in range(len(stored)):
+            entries[stored[k] & POSITION] = stored[k]
+
+    def zero_rank(self, feature: int) -> int:
+        return int(self.zeros[feature])
+
+    def for_thread(self) -> "SparseColumns":
+        """Return the same features with room of their own."""
+        return self._replace(node=_new_regrouped(len(self.by_row.start) - 1, len(self.zeros), len(self.by_row.items)))
+
+
+@helper
+def _regroup(columns: SparseColumns, rows: Ints) -> None:
+    (start, items), node, n_touched = columns.by_row, columns.node, 0
+    for i in range(len(rows)):
+        for k in range(start[rows[i]], start[rows[i] + 1]):
+            node.touched[n_touched] = feature = items[k] & POSITION
+            n_touched += node.count[feature] == 0
+            node.count[feature] += 1
+    filled = 0
+    for k in range(n_touched):
+        node.stop[node.touched[k]] = filled
+        filled += node.count[node.touched[k]]
+    for i in range(len(rows)):
+        for k in range(start[rows[i]], start[rows[i] + 1]):
+            feature = items[k] & POSITION
+            node.entries[node.stop[feature]] = items[k] - feature + i
+            node.stop[feature] += 1
+    node.state[0], node.state[1] = 1, n_touched
+
+
+@helper
+def _stored(columns: SparseColumns, feature: int, rows: Ints) -> Longs:
+    """Return the entries of the node's rows that are not zero in a feature."""
+    (start, items), node, count = columns.by_column, columns.node, 0
+    if node.state[0]:
+        stop = node.stop[feature] if node.count[feature] else 0
+        return node.entries[stop - node.count[feature] : stop]
+    for k in range(start[feature], start[feature + 1]):
+        row = items[k] & POSITION
+        position = node.position[row]
+        node.entries[count] = items[k] - row + position
+        count += position < len(rows) and rows[position] == row
+    return node.entries[:count]
+
+
+@helper
+def _varies(columns: SparseColumns, feature: int, rows: Ints) -> bool:
+    stored, k = _stored(columns, feature, rows), 1
+    if len(stored) < len(rows):
+        return len(stored) > 0
+    while k < len(stored) and stored[k] >> RANK_SHIFT == stored[0] >> RANK_SHIFT:
+        k += 1
+    return k < len(stored)
+
+
+def _new_regrouped(n_rows: int, n_features: int, n_stored: int) -> Regrouped:
+    return Regrouped(
+        state=np.zeros(2, np.int64),
+        touched=np.empty(n_features + 1, np.int32),
+        count=np.zeros(n_features, np.int32),
+        stop=np.empty(n_features, np.int64),
+        entries=np.empty(n_stored + 1, np.int64),
+        position=np.zeros(n_rows, np.int32),
+        sorter=new_sorter(n_features),
+    )
+
+
+def encode_sparse(table: Table) -> SparseColumns:
+    """Rank a sparse table's values within each feature. Zero has a rank in every feature."""
+    matrix = table.values
+    if np.isinf(matrix.data).any():
+        raise table.infinity_error()
+    if not matrix.data.all():
+        matrix = matrix.copy()
+        matrix.eliminate_zeros()
+    n_rows, n_features = matrix.shape
+    # Rank all values together, then the pairs of a feature and such a rank.
+    distinct, overall = np.unique(np.append(matrix.data, [0.0, np.nan]), return_inverse=True)
+    features = np.arange(n_features + 1) * len(distinct)
+    keys = np.append(features[matrix.indices] + overall[:-2], features[:-1] + overall[-2])
+    pairs, pair_rank = np.unique(keys, return_inverse=True)
+    first_pair, values = np.searchsorted(pairs, features), distinct[pairs % len(distinct)]
+    ranks = pair_rank[:-n_features] - first_pair[matrix.indices]
+    missing_rank = np.searchsorted(pairs, features[:-1] + overall[-1]) - first_pair[:-1]
+    flipped = type(matrix)((ranks, matrix.indices, matrix.indptr), matrix.shape).tocsc()
+    return SparseColumns(
+        Scale(values, first_pair, missing_rank.astype(np.int32)),
+        zeros=(pair_rank[-n_features:] - first_pair[:-1]).astype(np.int32),
+        by_column=Lines(flipped.indptr.astype(np.int64), flipped.data << RANK_SHIFT | flipped.indices),
+        by_row=Lines(matrix.indptr.astype(np.int64), ranks << RANK_SHIFT | matrix.indices),
+        node=_new_regrouped(n_rows, 0, 0),
+    )

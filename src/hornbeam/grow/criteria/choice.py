@@ -1,0 +1,82 @@
+"""From a criterion's name and the targets to the criterion that kernels use."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hornbeam.arrays import Array, Floats
+from hornbeam.data.ranks import rank_table
+from hornbeam.data.schema import Schema
+from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets
+from hornbeam.grow.criteria.interface import Weights
+from hornbeam.grow.criteria.losses import Logs, Squares
+from hornbeam.grow.criteria.median import AbsoluteError
+from hornbeam.grow.criteria.scalar import OneNumber, TwoClasses
+from hornbeam.grow.criteria.vector import ManyClasses, ManyNumbers, ManyOutputClasses, Slots
+from hornbeam.grow.entries import new_sorter
+from hornbeam.jit.lanes import FLOATS
+
+CLASS_CRITERIA = ("gini", "entropy", "log_loss")
+NUMBER_CRITERIA = ("squared_error", "friedman_mse", "absolute_error", "poisson")
+_LOGARITHMIC = ("entropy", "log_loss", "poisson")
+
+
+class Objective:
+    """A criterion's read-only part, shared by all trees.
+
+    Targets are divided by `value_unit`, a power of two, so that no sum can overflow. Impurities come out
+    divided by `impurity_unit`.
+    """
+
+    def __init__(self, name: str, targets: Targets) -> None:
+        self._name, self._counts = name, targets.class_counts
+        self._loss = Logs() if name in _LOGARITHMIC else Squares()
+        self.n_outputs = targets.n_outputs
+        self.n_slots = sum(self._counts) or self.n_outputs
+        self.is_classification = bool(self._counts)
+        self.is_scalar = self.n_outputs == 1 and self.n_slots <= 2
+        self.has_histograms = self.is_classification or (self.is_scalar and name != "absolute_error")
+        self.value_unit = 1.0
+        self._target: Array
+        if self.is_classification:
+            self.impurity_unit = 1 / math.log(2) if name in _LOGARITHMIC else 1.0
+            offsets = np.cumsum([0, *self._counts[:-1]], dtype=np.int32)
+            self._target = targets.values[:, 0].astype(np.uint8) if self.is_scalar else targets.values + offsets
+            return
+        largest = max(-float(targets.values.min()), float(targets.values.max()))
+        self.value_unit = math.ldexp(1.0, math.frexp(largest)[1] - 1)
+        squared = name in ("squared_error", "friedman_mse")
+        self.impurity_unit = self.value_unit * (self.value_unit if squared else 1.0)
+        self._target = np.ascontiguousarray(targets.values.T / self.value_unit)
+        if name == "absolute_error":
+            self._target_rank = rank_table(Table(targets.values, Schema(self.n_outputs))).ranks
+
+    def new_criterion(self, weights: Weights) -> Any:
+        """Return a criterion with room of its own, for one thread."""
+        n_rows, n_outputs = len(weights.by_position), self.n_outputs
+        if self._name == "absolute_error":
+            return self._new_absolute_error(weights)
+        if self.is_scalar:
+            layout = TwoClasses if self.is_classification else OneNumber
+            return layout(self._loss, weights, self._target.ravel(), np.empty(n_rows))
+        slots = Slots(*np.zeros((4, self.n_slots + FLOATS)))
+        if not self.is_classification:
+            amounts: Floats = np.zeros(n_rows * math.ceil(n_outputs / FLOATS) * FLOATS)
+            return ManyNumbers(self._loss, weights, slots, self._target, amounts, np.empty((n_outputs, n_rows + 5)))
+        rows, spare = np.empty(n_rows * n_outputs, np.int32), np.full((2, self.n_slots), -1, np.int32)
+        classes = ManyClasses if n_outputs == 1 else ManyOutputClasses
+        return classes(self._loss, weights, slots, self._target, rows, spare)
+
+    def _new_absolute_error(self, weights: Weights) -> AbsoluteError:
+        n_rows = len(weights.by_position)
+        shape, tree_shape = (self.n_outputs, n_rows), (self.n_outputs, (2 << (n_rows - 1).bit_length()) + 2)
+        return AbsoluteError(
+            weights,
+            self._target,
+            self._target_rank,
+            new_sorter(n_rows),
+            np.empty(shape, np.int32),
+            *map(np.empty, (shape, shape, tree_shape, tree_shape)),
+        )

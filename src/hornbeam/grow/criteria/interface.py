@@ -1,0 +1,168 @@
+"""What the searches ask of a criterion.
+
+Terms
+-----
+position
+    A row's place among the rows of the node that was last summarised.
+slot
+    One of the numbers that a leaf predicts: a class, or an output.
+amount
+    What a row adds to a slot: its weight for its class, or its weight times its target.
+side
+    The rows left of a cut. The others are on the right.
+cell
+    The summed weights and amounts of one bucket of a histogram.
+gain
+    The drop in weight times impurity that a cut brings.
+
+Within a node, weights and amounts are scaled and rounded to whole numbers whose sums stay below 2**52. Sums and
+differences of floats are then exact: they depend neither on the order of the rows nor on the search method.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+from hornbeam.arrays import Floats, Ints
+from hornbeam.jit import dispatched, helper
+from hornbeam.jit.lanes import larger
+
+GRID = 2.0**50
+_ROUNDER = 1.5 * 2.0**52
+
+
+class Weights(NamedTuple):
+    """The weights of one tree's rows."""
+
+    by_row: Floats
+    by_position: Floats  # on the node's grid
+    grid: float  # what a node's weights are scaled to sum to; zero if they are small whole numbers already
+
+
+class Totals(NamedTuple):
+    """A node's summary, on its grid."""
+
+    weight: float
+    weight_unit: float  # what a weight of one on the grid stands for
+    loss: float  # weight times impurity, which is the greatest possible gain; zero if the node is pure
+    loss_unit: float
+    cell_size: int  # floats in a cell; zero if the criterion has no histograms
+    detail: Any  # the criterion's own
+
+
+class Side(NamedTuple):
+    """A side's weight, and two sums of the criterion's choosing. It may keep more in its own arrays."""
+
+    weight: float
+    first: float
+    second: float
+
+
+class Criterion(Protocol):
+    """The methods behind the functions below, which kernels call instead."""
+
+    def summarise(self, rows: Ints, values: Floats) -> Totals: ...
+    def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int: ...
+    def new_side(self, totals: Totals, fill: float) -> Side: ...
+    def add_row(self, totals: Totals, side: Side, position: int, sign: float) -> Side: ...
+    def may_beat(self, totals: Totals, side: Side, floor: float) -> bool: ...
+    def gain(self, totals: Totals, side: Side) -> float: ...
+    def predictions(self, totals: Totals, side: Side) -> tuple[float, float]: ...
+    def excess(self, totals: Totals, side: Side, out: Floats) -> int: ...
+    def load_row(self, totals: Totals, position: int) -> Any: ...
+    def deposit(self, totals: Totals, cells: Floats, cell: int, row: Any) -> None: ...
+    def add_cell(self, totals: Totals, side: Side, cells: Floats, cell: int) -> Side: ...
+    def cell_may_beat(self, totals: Totals, side: Side, cell: Floats, floor: float) -> bool: ...
+
+
+@dispatched
+def summarise(criterion: Criterion, rows: Ints, values: Floats) -> Totals:
+    """Make `rows` the current node. In regression, write its prediction to `values`."""
+    return criterion.summarise(rows, values)
+
+
+@dispatched
+def list_shares(criterion: Criterion, totals: Totals, slots: Ints, shares: Floats) -> int:
+    """Write the node's non-zero class shares, and return how many there are."""
+    return criterion.list_shares(totals, slots, shares)
+
+
+@dispatched
+def new_side(criterion: Criterion, totals: Totals, fill: float) -> Side:
+    """Start over, with no row (`fill` 0) or every row (`fill` 1) on the left."""
+    return criterion.new_side(totals, fill)
+
+
+@dispatched
+def add_row(criterion: Criterion, totals: Totals, side: Side, position: int, sign: float) -> Side:
+    """Move a row to the left (`sign` 1) or back (`sign` -1)."""
+    return criterion.add_row(totals, side, position, sign)
+
+
+@dispatched
+def may_beat(criterion: Criterion, totals: Totals, side: Side, floor: float) -> bool:
+    """Return False only if the gain is at most `floor`, which may be infinite. This is the cheap test."""
+    return criterion.may_beat(totals, side, floor)
+
+
+@dispatched
+def gain(criterion: Criterion, totals: Totals, side: Side) -> float:
+    """Return the gain of a cut with rows on both sides, or minus infinity if the criterion forbids it."""
+    return criterion.gain(totals, side)
+
+
+@dispatched
+def predictions(criterion: Criterion, totals: Totals, side: Side) -> tuple[float, float]:
+    """Return what the left and right child would predict, where that is one number."""
+    return criterion.predictions(totals, side)
+
+
+@dispatched
+def excess(criterion: Criterion, totals: Totals, side: Side, out: Floats) -> int:
+    """Write by how much the side's amounts exceed its share of the node's, and return the number of slots."""
+    return criterion.excess(totals, side, out)
+
+
+@dispatched
+def load_row(criterion: Criterion, totals: Totals, position: int) -> Any:
+    """Return a row as `deposit` takes it."""
+    return criterion.load_row(totals, position)
+
+
+@dispatched
+def deposit(criterion: Criterion, totals: Totals, cells: Floats, cell: int, row: Any) -> None:
+    """Add a row to the cell of that number."""
+    criterion.deposit(totals, cells, cell, row)
+
+
+@dispatched
+def add_cell(criterion: Criterion, totals: Totals, side: Side, cells: Floats, cell: int) -> Side:
+    """Move the rows of the cell of that number to the left."""
+    return criterion.add_cell(totals, side, cells, cell)
+
+
+@dispatched
+def cell_may_beat(criterion: Criterion, totals: Totals, side: Side, cell: Floats, floor: float) -> bool:
+    """Return False only if moving some of a cell's rows to the left cannot gain more than `floor`."""
+    return criterion.cell_may_beat(totals, side, cell, floor)
+
+
+@helper
+def to_whole(number: float) -> float:
+    """Round a number below 2**51 to the nearest whole one."""
+    return (number + _ROUNDER) - _ROUNDER
+
+
+@helper
+def load_weights(weights: Weights, rows: Ints) -> tuple[float, float]:
+    """Put the rows' weights on the grid, and return their sum there and its unit. None rounds to zero."""
+    by_row, by_position, grid = weights
+    total = 0.0
+    for i in range(len(rows)):
+        by_position[i] = weight = by_row[rows[i]]
+        total += weight
+    if grid == 0:
+        return total, 1.0
+    scale, on_grid = grid / total, 0.0
+    for i in range(len(rows)):
+        by_position[i] = weight = larger(to_whole(by_position[i] * scale), 1.0)
+        on_grid += weight
+    return on_grid, total / on_grid

@@ -1,0 +1,84 @@
+"""Entries, and sorting them. An entry is one int64: a rank above, and a row's position in its node below."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Ints, Longs
+from hornbeam.jit import helper
+from hornbeam.jit.lanes import bit_length, larger, load, smaller, spread, store
+
+RANK_SHIFT = 32
+POSITION = (1 << RANK_SHIFT) - 1
+PADDING = 16  # lanes may read and write this far past the last entry
+
+_COUNTED_UP_TO = 64
+_MAX_DIGIT_BITS = 11
+
+
+class Sorter(NamedTuple):
+    """Room to sort in. Callers fill the start of `entries`."""
+
+    entries: Longs
+    spare: Longs
+    tally: Ints
+
+
+def new_sorter(capacity: int) -> Sorter:
+    size = 2 * _COUNTED_UP_TO + PADDING + capacity
+    return Sorter(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(1 << _MAX_DIGIT_BITS, np.int32))
+
+
+@helper
+def sort_entries(sorter: Sorter, count: int) -> Longs:
+    """Return the first `count` entries, which all differ, in order of rank. Both buffers are overwritten."""
+    if count <= _COUNTED_UP_TO:
+        return _sort_by_counting_smaller(sorter.entries, sorter.spare, count)
+    return _sort_by_digits(sorter, count)
+
+
+@helper
+def _sort_by_counting_smaller(entries: Longs, out: Longs, count: int) -> Longs:
+    """An entry's place is the number of smaller ones. That is quadratic, but has no branch to mispredict."""
+    places = out[_COUNTED_UP_TO:]
+    for start in range(0, count, 16):
+        low, high = load(entries, start), load(entries, start + 8)
+        low_places = high_places = spread(entries, 0)
+        for i in range(count):
+            low_places += low > entries[i]
+            high_places += high > entries[i]
+        store(places, start, low_places)
+        store(places, start + 8, high_places)
+    for i in range(count):
+        out[places[i]] = entries[i]
+    return out[:count]
+
+
+@helper
+def _sort_by_digits(sorter: Sorter, count: int) -> Longs:
+    """A radix sort over only the bits in which the ranks differ, with no more counters than entries need."""
+    source, target, tally = sorter.entries[:count], sorter.spare[:count], sorter.tally
+    low = high = source[0]
+    for i in range(count):
+        low, high = smaller(low, source[i]), larger(high, source[i])
+    low &= ~POSITION
+    n_bits = bit_length((high - low) >> RANK_SHIFT)
+    widest = smaller(_MAX_DIGIT_BITS, bit_length(count))
+    passes = (n_bits + widest - 1) // widest
+    for done in range(passes):
+        digit_bits = (n_bits + passes - 1) // passes
+        shift, mask = RANK_SHIFT + done * digit_bits, (1 << digit_bits) - 1
+        for digit in range(mask + 1):
+            tally[digit] = 0
+        for i in range(count):
+            tally[((source[i] - low) >> shift) & mask] += 1
+        place = 0
+        for digit in range(mask + 1):
+            tally[digit], place = place, place + tally[digit]
+        for i in range(count):
+            entry = source[i]
+            digit = ((entry - low) >> shift) & mask
+            place = tally[digit]
+            target[place], tally[digit] = entry, place + 1
+        source, target = target, source
+    return source

@@ -1,0 +1,88 @@
+"""Which rows a tree sees, and with what weight. A bootstrap sample is a vector of weights."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hornbeam.arrays import Floats, Ints, Longs
+from hornbeam.jit import borrow, kernel
+from hornbeam.jit.chance import below
+
+_SMALL_TOTAL = 2.0**26  # below this, squares of sums of whole weights are exact
+_LARGEST_EXPONENT = 400
+_SEED_OFFSET = 0x5DEECE66D  # keeps a tree's rows unrelated to the features that its root draws
+
+
+@dataclass(frozen=True, eq=False)
+class RowSampling:
+    """Uniform draws among the rows that are not `absent`. Without `n_draws`, every tree gets them all."""
+
+    n_rows: int
+    absent: Longs  # the rows of weight zero
+    n_draws: int | None = None
+    replace: bool = True
+
+    @classmethod
+    def of(cls, n_rows: int, weights: Floats | None) -> "RowSampling":
+        return cls(n_rows, np.empty(0, np.int64) if weights is None else np.flatnonzero(weights == 0))
+
+    @property
+    def n_present(self) -> int:
+        return self.n_rows - len(self.absent)
+
+    def draws(self, seed: int) -> Longs:
+        """Return the rows drawn for the tree with this seed, with their repeats."""
+        if self.n_draws is None:
+            drawn = np.arange(self.n_present)
+        elif self.replace:
+            drawn = np.empty(self.n_draws, np.int64)
+            _draw(seed + _SEED_OFFSET, self.n_present, drawn)
+        else:
+            drawn = np.random.default_rng(seed).choice(self.n_present, self.n_draws, replace=False)
+        return np.delete(np.arange(self.n_rows), self.absent)[drawn] if len(self.absent) else drawn
+
+
+@dataclass(frozen=True, eq=False)
+class RowWeights:
+    """Weights divided by `unit`, so that they are small whole numbers if they can be, and cannot overflow."""
+
+    values: Floats
+    unit: float
+    are_whole: bool
+
+    @classmethod
+    def of(cls, weights: Floats | None, n_rows: int) -> "RowWeights":
+        if weights is None:
+            return cls(np.ones(n_rows), 1.0, True)
+        largest, smallest = float(weights.max()), float(weights[weights > 0].min())
+        if largest < _SMALL_TOTAL * smallest:
+            for unit in (smallest, 1.0):
+                values = weights / unit
+                if largest < _SMALL_TOTAL * unit and (values == values.round()).all():
+                    return cls(values, unit, True)
+        unit = math.ldexp(1.0, max(math.frexp(largest)[1] - _LARGEST_EXPONENT, -1022))
+        return cls(np.where(weights > 0, np.maximum(weights / unit, 2.0**-_LARGEST_EXPONENT), 0.0), unit, False)
+
+
+@kernel
+def _draw(seed: int, limit: int, drawn: Longs) -> None:
+    out = borrow(drawn)
+    for i in range(len(out)):
+        out[i] = below(seed, i, limit)
+
+
+@kernel
+def weigh_draws(drawn: Longs, weights: Floats, tree_weights: Floats, tree_rows: Ints) -> int:
+    """Give each row its weight times its number of draws. List those drawn, and return how many they are."""
+    draws, base, out, rows = borrow((drawn, weights, tree_weights, tree_rows))
+    for row in range(len(out)):
+        out[row] = 0.0
+    for i in range(len(draws)):
+        out[draws[i]] += 1.0
+    count = 0
+    for row in range(len(out)):
+        rows[count] = row
+        count += out[row] > 0
+        out[row] *= base[row]
+    return count

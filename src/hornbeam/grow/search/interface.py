@@ -1,0 +1,28 @@
+"""What the grower asks of a search."""
+
+from typing import Any, Protocol
+
+from hornbeam.arrays import Ints
+from hornbeam.grow.criteria.interface import Criterion
+from hornbeam.grow.entries import Sorter
+from hornbeam.grow.search.cuts import Cut, Node
+from hornbeam.jit import dispatched
+
+
+class Search(Protocol):
+    """The methods behind the functions below, which kernels call instead."""
+
+    def find_cut(self, criterion: Criterion, columns: Any, node: Node, sorter: Sorter) -> Cut: ...
+    def follow_split(self, node: Node, moves: Ints, n_left: int) -> None: ...
+
+
+@dispatched
+def find_cut(search: Search, criterion: Criterion, columns: Any, node: Node, sorter: Sorter) -> Cut:
+    """Return the node's best cut, or NO_CUT."""
+    return search.find_cut(criterion, columns, node, sorter)
+
+
+@dispatched
+def follow_split(search: Search, node: Node, moves: Ints, n_left: int) -> None:
+    """Hear where the node's rows went: each one's position in its child, doubled, plus its branch."""
+    search.follow_split(node, moves, n_left)

@@ -1,0 +1,10 @@
+"""The only package that talks to Numba.
+
+A *kernel* is called from Python. It starts by turning its arrays into views with `borrow`, and does its
+work through *helpers*. Kernels allocate nothing and raise nothing: the caller validates and allocates.
+"""
+
+from hornbeam.jit.decorators import dispatched, helper, kernel
+from hornbeam.jit.views import borrow, prefetch, read_flag
+
+__all__ = ["borrow", "dispatched", "helper", "kernel", "prefetch", "read_flag"]

@@ -1,0 +1,52 @@
+"""The JIT options, as three decorators."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit, types
+from numba.extending import lower_builtin, overload, register_jitable, type_callable
+
+from hornbeam.jit.cache import install_cache
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Under Python's error model every division may raise, which keeps LLVM from tidying the loop around it.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED = _OPTIONS | {"forceinline": True}
+
+
+def kernel(function: F) -> F:
+    """Compile an entry point that Python calls. It is cached on disk and releases the GIL."""
+    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    install_cache(dispatcher)
+    return cast(F, dispatcher)
+
+
+def helper(function: F) -> F:
+    """Let kernels call `function`, inlined. Called from Python it stays plain Python."""
+    return cast(F, register_jitable(**_INLINED)(function))
+
+
+def dispatched(function: F) -> F:
+    """Compile ``function(first, ...)`` as the method of that name on the NamedTuple class of `first`."""
+
+    def select(first: Any, *_: Any) -> Any:
+        return getattr(first.instance_class, function.__name__)
+
+    overload(function, jit_options=_INLINED, strict=False)(select)
+    return function
+
+
+def primitive(result: Callable[..., Any], emit: Callable[..., Any]) -> Callable[[F], F]:
+    """Compile the decorated function as the LLVM code that `emit` writes. Its body says what that does.
+
+    `result` maps the argument types to the result's type, or to None for types that it does not cover.
+    """
+
+    def register(function: F) -> F:
+        type_callable(function)(lambda _: result)
+        lower_builtin(function, *[types.Any] * len(inspect.signature(result).parameters))(emit)
+        return function
+
+    return register

@@ -1,0 +1,95 @@
+"""Fitted models: everything that prediction needs, and no training data."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hornbeam.arrays import Array, Floats
+from hornbeam.data.schema import Schema
+from hornbeam.data.table import Table
+from hornbeam.model.predictor import Predictor
+from hornbeam.model.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Model(ABC):
+    """A function from rows to scores. `classes` has one sorted array per output, or is None in regression."""
+
+    schema: Schema
+    classes: tuple[Array, ...] | None
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes or ())
+
+    @abstractmethod
+    def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
+        """Return a row for each row: the predicted numbers, or the outputs' class probabilities side by side."""
+
+    @abstractmethod
+    def importances(self) -> Floats:
+        """Return each feature's importance. They sum to one, or are all zero."""
+
+    def choices(self, table: Table, n_jobs: int | None = 1) -> list[Array]:
+        """Return, for each output, the position of each row's class. Ties go to the first class."""
+        return [shares.argmax(axis=1) for shares in self.by_output(self.scores(table, n_jobs))]
+
+    def by_output(self, scores: Floats) -> list[Floats]:
+        """Split a classifier's scores into one matrix per output."""
+        if self.classes is None or len(self.classes) == 1:
+            return [scores]
+        return np.split(scores, np.cumsum([len(labels) for labels in self.classes[:-1]]), axis=1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True, eq=False)
+class TreeModel(Model):
+    """The mean of one or more trees."""
+
+    trees: tuple[Tree, ...]
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes) if self.classes else int(self.trees[0].node_values().shape[1])
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.trees, self.schema.n_features)
+
+    def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
+        sums = self.predictor.sums(table, n_jobs)
+        if len(self.trees) > 1:
+            sums /= len(self.trees)
+        return sums
+
+    def importances(self) -> Floats:
+        decreases = (tree.impurity_decreases(self.schema.n_features) for tree in self.trees)
+        return as_shares(sum(map(as_shares, decreases), np.zeros(self.schema.n_features)))
+
+    def paths(self, table: Table, n_jobs: int | None = 1) -> sparse.csr_matrix:
+        """Return a (rows, nodes of all trees) matrix with ones where a row passes a node."""
+        leaves = self.predictor.leaves(table, n_jobs)
+        return sparse.csr_matrix(sparse.hstack(list(map(_paths_to, self.trees, leaves.T)), format="csr"))
+
+
+def as_shares(amounts: Floats) -> Floats:
+    """Scale amounts to sum to one, unless they are all zero."""
+    return amounts / (float(amounts.sum()) or 1.0)
+
+
+def _paths_to(tree: Tree, leaves: Array) -> sparse.csr_array:
+    parents = tree.parents()
+    starts = np.append(0, np.cumsum(tree.depths()[leaves] + 1))
+    nodes = np.empty(starts[-1], np.int32)
+    places, at = starts[1:] - 1, leaves
+    while len(at):
+        nodes[places] = at
+        going = at > 0
+        places, at = places[going] - 1, parents[at[going]]
+    return sparse.csr_array((np.ones(len(nodes), np.int64), nodes, starts), (len(leaves), tree.n_nodes))

@@ -1,0 +1,95 @@
+"""Sending a table's rows through packed trees, block by block."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hornbeam.arrays import Array, Bytes, Floats, Longs
+from hornbeam.data.table import Table
+from hornbeam.jit import borrow, kernel
+from hornbeam.model.routes import WALKERS, Block, GeneralRoutes, Routes, block_width, pack, walk
+from hornbeam.model.rows import HAS_INFINITY, HAS_MISSING, Rows, load_rows, rows_of, unload_rows
+from hornbeam.model.sinks import NameLeaves, Sink, summing_sink
+from hornbeam.model.tree import Tree
+from hornbeam.threads import WORTH_A_THREAD, run_all, thread_count
+
+_SKIP_NONE = np.empty((0, 0), np.uint8)
+_BLOCK_CELLS = 1 << 16
+_WALKS_PER_TASK = 1 << 21  # rows times trees: a fraction of a second, so that Ctrl-C is heard
+
+
+class Predictor:
+    """Some trees, ready to predict. Each row's sum runs over the trees in order, whatever the threads."""
+
+    def __init__(self, trees: Sequence[Tree], n_features: int) -> None:
+        self._trees = trees
+        self._routes = pack(trees, n_features)
+        self._width = block_width(n_features, self._routes.nodes.orders)
+        # A row that splits up waits at no more nodes than its tree has.
+        self._waiting = max(tree.n_nodes for tree in trees) if isinstance(self._routes, GeneralRoutes) else 0
+        self._block_rows = max(1, _BLOCK_CELLS // self._width)
+
+    @cached_property
+    def _summing(self) -> tuple[Sink, int]:
+        return summing_sink(self._trees)
+
+    def sums(self, table: Table, n_jobs: int | None = 1, skipped: Bytes = _SKIP_NONE) -> Floats:
+        """Return each row's leaf values, summed over the trees, as a (rows, outputs or slots) matrix.
+
+        `skipped` holds, for each tree, the rows to leave out, as ``np.packbits(..., bitorder="little")``.
+        """
+        sink, width = self._summing
+        return self._run(table, sink, np.zeros((table.n_rows, width)), n_jobs, skipped)
+
+    def leaves(self, table: Table, n_jobs: int | None = 1) -> Longs:
+        """Return each row's leaf in each tree. A row that splits up follows the heaviest branch."""
+        out = np.empty((table.n_rows, len(self._trees)), np.int64)
+        return self._run(table, NameLeaves(self._routes.nodes.root), out, n_jobs, _SKIP_NONE)
+
+    def _run(self, table: Table, sink: Sink, out: Array, n_jobs: int | None, skipped: Bytes) -> Array:
+        rows, n_rows, n_trees = rows_of(table), len(out), len(self._trees)
+
+        def run_span(span: tuple[int, int]) -> None:
+            cells = np.zeros(min(self._block_rows, span[1] - span[0]) * self._width + self._waiting)
+            scratch = np.empty((6, WALKERS + self._waiting), np.uint32)
+            shape = (self._block_rows, self._width)
+            if not _predict(self._routes, rows, sink, span, shape, (cells, scratch, skipped), out):
+                raise table.infinity_error()
+
+        if n_rows * n_trees < WORTH_A_THREAD // 4:
+            run_span((0, n_rows))
+        else:
+            threads = thread_count(n_jobs)
+            size = math.ceil(n_rows / (threads * math.ceil(n_rows * n_trees / (threads * _WALKS_PER_TASK))))
+            spans = [(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+            list(run_all(run_span, spans, threads, WORTH_A_THREAD * (len(spans) > 1)))
+        return out
+
+
+@kernel
+def _predict(
+    packed: Routes,
+    table: Rows,
+    destination: Sink,
+    span: tuple[int, int],
+    shape: tuple[int, int],
+    buffers: tuple[Floats, NDArray[np.uint32], Bytes],
+    result: Floats,
+) -> bool:
+    """Walk the rows of `span` in blocks of at most `shape`. Return False on meeting an infinite value."""
+    routes, rows, sink, (cells, scratch, skipped), out = borrow((packed, table, destination, buffers, result))
+    size, width = shape
+    for start in range(span[0], span[1], size):
+        n_rows = min(size, span[1] - start)
+        content = load_rows(rows, start, cells[: n_rows * width], width)
+        if content == HAS_INFINITY:
+            return False
+        for i in range(n_rows):
+            cells[(i + 1) * width - 1] = -math.inf
+        has_missing = content == HAS_MISSING or len(routes.nodes.orders.feature) > 0
+        walk(routes, Block(cells, width, start, n_rows, has_missing, skipped, scratch), sink, out)
+        unload_rows(rows, start, cells[: n_rows * width], width)
+    return True

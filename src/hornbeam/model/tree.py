@@ -1,0 +1,209 @@
+"""The one tree type that every learner produces."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hornbeam.arrays import Array, Bools, Floats, Ints, Longs
+from hornbeam.jit import borrow, kernel
+
+LEAF = -1  # as a node's feature
+EVERY_BRANCH = -1  # as the branch for missing values: all of them, each by its share of the training weight
+
+
+class ClassShares(NamedTuple):
+    """The non-zero class shares of each leaf, in CSR layout. Inner nodes have no entries.
+
+    A slot is a class's position. With several outputs, their classes lie one after another.
+    """
+
+    start: Ints  # (nodes + 1)
+    slot: Ints
+    share: Floats
+    n_slots: int
+
+    @classmethod
+    def from_matrix(cls, shares: Floats | sparse.csr_array) -> "ClassShares":
+        """Compress a (nodes, slots) matrix whose rows for inner nodes are zero."""
+        rows = sparse.csr_array(shares, dtype=np.float64)
+        return cls(rows.indptr.astype(np.int32), rows.indices.astype(np.int32), rows.data, rows.shape[1])
+
+    def matrix(self) -> sparse.csr_array:
+        return sparse.csr_array((self.share, self.slot, self.start), (len(self.start) - 1, self.n_slots))
+
+
+class LevelSplits(NamedTuple):
+    """The levels that each node lists, in ascending order, and the branch of each, in CSR layout.
+
+    A node that lists any level has as many branches as the highest one listed needs. A level that it does
+    not list goes where missing values go.
+    """
+
+    start: Ints  # (nodes + 1)
+    level: Ints
+    branch: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """A fitted tree, as arrays with one item per node.
+
+    The root is node 0. A node's children are neighbours, and come after it: branch b leads to ``child + b``.
+    A node tests its feature in one of three ways:
+
+    - If it lists levels in `level_splits`, by that list. Its threshold is NaN.
+    - If its feature has a table in `level_orders`, it takes branch 0 where ``table[level] <= threshold``, else
+      branch 1. A level whose table entry is negative counts as missing.
+    - Otherwise it takes branch 0 where ``x <= threshold``, else branch 1. A threshold of infinity separates
+      present from missing values.
+
+    `level_branches` gives the first two in one form.
+    """
+
+    feature: Ints  # LEAF at a leaf
+    threshold: Floats  # NaN at a leaf
+    child: Ints  # 0 at a leaf
+    missing: Ints  # the branch for a missing value, or EVERY_BRANCH; 0 at a leaf
+    n_rows: Ints  # distinct training rows
+    weight: Floats
+    impurity: Floats
+    values: Floats | ClassShares  # in regression a (nodes, outputs) matrix
+    level_splits: LevelSplits | None = None
+    level_orders: dict[int, Ints] = field(default_factory=dict)
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.feature)
+
+    @property
+    def is_leaf(self) -> Bools:
+        return np.less(self.feature, 0)
+
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves that hold training rows."""
+        return int(np.count_nonzero(self.is_leaf & (self.n_rows > 0)))
+
+    @cached_property
+    def n_branches(self) -> Ints:
+        counts = np.where(self.is_leaf, 0, 2).astype(np.int32)
+        if self.level_splits is not None:
+            start, _, branch = self.level_splits
+            listing = np.flatnonzero(np.diff(start))
+            counts[listing] = np.maximum.reduceat(branch, start[listing]) + 1
+        return counts
+
+    def children(self, node: int) -> range:
+        first = int(self.child[node])
+        return range(first, first + int(self.n_branches[node]))
+
+    def parents(self) -> Longs:
+        """Return each node's parent, and -1 for the root."""
+        inner = np.flatnonzero(~self.is_leaf)
+        inner = inner[np.argsort(self.child[inner], kind="stable")]
+        return np.concatenate([[-1], np.repeat(inner, self.n_branches[inner])])
+
+    def depths(self) -> Longs:
+        """Return each node's distance from the root."""
+        return self.sum_along_paths(np.ones(self.n_nodes)).astype(np.int64) - 1
+
+    def branch_shares(self) -> Floats:
+        """Return each node's share of the weight of its parent's children."""
+        parents = self.parents()[1:]
+        return np.append(1.0, self.weight[1:] / np.bincount(parents, self.weight[1:])[parents])
+
+    def sum_along_paths(self, amounts: Array) -> Floats:
+        """Return, for each node, the sum of `amounts` over the path from the root to it, both included."""
+        sums = np.array(amounts, np.float64, order="C")
+        _pass_along(self.parents(), sums.reshape(self.n_nodes, -1), False)
+        return sums
+
+    def sum_over_subtrees(self, amounts: Array) -> Floats:
+        """Return, for each node, the sum of `amounts` over it and all nodes below it."""
+        sums = np.array(amounts, np.float64, order="C")
+        _pass_along(self.parents(), sums.reshape(self.n_nodes, -1), True)
+        return sums
+
+    def node_values(self) -> Floats:
+        """Return a dense (nodes, outputs or slots) matrix. Inner nodes get their leaves' mean class shares."""
+        if not isinstance(self.values, ClassShares):
+            return self.values
+        shares: Floats = self.values.matrix().toarray()
+        inner = ~self.is_leaf
+        shares[inner] = self.sum_over_subtrees(shares * self.weight[:, None])[inner] / self.weight[inner, None]
+        return shares
+
+    def level_branches(self, node: int, n_levels: int) -> Ints:
+        """Return the branch that each level takes at a split on a category. It may be EVERY_BRANCH."""
+        branches = np.full(n_levels, self.missing[node], np.int32)
+        order = self.level_orders.get(int(self.feature[node]))
+        if self.level_splits is not None and np.isnan(self.threshold[node]):
+            listed = slice(*self.level_splits.start[node : node + 2])
+            branches[self.level_splits.level[listed]] = self.level_splits.branch[listed]
+        elif order is not None:
+            branches[order >= 0] = order[order >= 0] > self.threshold[node]
+        return branches
+
+    def costs(self) -> Floats:
+        """Return each node's impurity times its share of the root's weight."""
+        costs: Floats = self.weight / self.weight[0] * self.impurity
+        return costs
+
+    def cost_drops(self) -> Floats:
+        """Return by how much each node costs more than its children; zero for leaves."""
+        costs = self.costs()
+        return (costs - np.bincount(self.parents()[1:], costs[1:], self.n_nodes)).clip(0) * ~self.is_leaf
+
+    def impurity_decreases(self, n_features: int) -> Floats:
+        """Return how much the splits on each feature lower the tree's mean impurity."""
+        return np.bincount(self.feature.clip(0), self.cost_drops(), n_features).astype(np.float64)
+
+    def pruned(self, cut: Bools) -> "Tree":
+        """Return the tree in which the nodes marked in `cut` are leaves."""
+        cut = cut & ~self.is_leaf
+        kept = self.sum_along_paths(cut) == cut
+        new_id = (np.cumsum(kept) - 1).astype(np.int32)
+        leaf = (cut | self.is_leaf)[kept]
+        values = self.values
+        return replace(
+            self,
+            feature=np.where(leaf, LEAF, self.feature[kept]),
+            threshold=np.where(leaf, np.nan, self.threshold[kept]),
+            child=np.where(leaf, 0, new_id[self.child[kept]]),
+            missing=np.where(leaf, 0, self.missing[kept]),
+            n_rows=self.n_rows[kept],
+            weight=self.weight[kept],
+            impurity=self.impurity[kept],
+            values=self._merged_shares(values, cut, kept) if isinstance(values, ClassShares) else values[kept],
+            level_splits=self._kept_levels(cut, kept),
+        )
+
+    def _merged_shares(self, shares: ClassShares, cut: Bools, kept: Bools) -> ClassShares:
+        nodes = np.arange(self.n_nodes)
+        heirs = np.where(kept, nodes, self.sum_along_paths((cut & kept) * nodes)).astype(np.int64)
+        parts = np.divide(self.weight, self.weight[heirs], out=kept.astype(np.float64), where=~kept)
+        merging = sparse.csr_array((parts, (heirs, nodes)), (self.n_nodes, self.n_nodes))
+        return ClassShares.from_matrix((merging[kept] @ shares.matrix()).sorted_indices())
+
+    def _kept_levels(self, cut: Bools, kept: Bools) -> LevelSplits | None:
+        if self.level_splits is None:
+            return None
+        start, level, branch = self.level_splits
+        splitting, counts = kept & ~cut, np.diff(start)
+        listed = np.repeat(splitting, counts)
+        new_start = np.cumsum(np.append(0, (counts * splitting)[kept]), dtype=np.int32)
+        return LevelSplits(new_start, level[listed], branch[listed]) if listed.any() else None
+
+
+@kernel
+def _pass_along(parents: Longs, amounts: Floats, upwards: bool) -> None:
+    """Add each node's amounts to its parent's, from the leaves up; or to its children's, from the root down."""
+    parent, sums = borrow((parents, amounts))
+    for step in range(1, len(parent)):
+        node = len(parent) - step if upwards else step
+        source, target = (node, parent[node]) if upwards else (parent[node], node)
+        for k in range(sums.shape[1]):
+            sums[target, k] += sums[source, k]
