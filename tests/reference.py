@@ -62,7 +62,9 @@ def branch_of(tree, node, value):
         return tree.missing[node]
     if np.isnan(tree.threshold[node]):
         start, level, branch = tree.level_splits
-        listed = dict(zip(level[start[node] : start[node + 1]], branch[start[node] : start[node + 1]], strict=True))
+        listed = dict(
+            zip(level[start[node] : start[node + 1]], branch[start[node] : start[node + 1]], strict=True)
+        )
         return listed.get(int(value), tree.missing[node])
     if tree.feature[node] in tree.level_orders:
         value = tree.level_orders[tree.feature[node]][int(value)]

@@ -51,4 +51,8 @@ def targets(rng, X, criterion, n_classes, n_outputs):
 
 def weights(rng, n_rows, kind):
     """Weights of 'one', 'whole' numbers or 'fractional' ones."""
-    return {"one": np.ones(n_rows), "whole": rng.integers(1, 5, n_rows) * 1.0, "fractional": rng.lognormal(size=n_rows)}[kind]
+    return {
+        "one": np.ones(n_rows),
+        "whole": rng.integers(1, 5, n_rows) * 1.0,
+        "fractional": rng.lognormal(size=n_rows),
+    }[kind]

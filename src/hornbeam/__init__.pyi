@@ -1,10 +1,35 @@
+from .estimators.bagging import BaggingClassifier as BaggingClassifier
+from .estimators.bagging import BaggingRegressor as BaggingRegressor
 from .estimators.forests import ExtraTreesClassifier as ExtraTreesClassifier
 from .estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
 from .estimators.forests import RandomForestClassifier as RandomForestClassifier
 from .estimators.forests import RandomForestRegressor as RandomForestRegressor
+from .estimators.optimal import OptimalTreeClassifier as OptimalTreeClassifier
+from .estimators.optimal import OptimalTreeRegressor as OptimalTreeRegressor
+from .estimators.quinlan import C45Classifier as C45Classifier
+from .estimators.quinlan import C50Classifier as C50Classifier
+from .estimators.quinlan import ID3Classifier as ID3Classifier
 from .estimators.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
 from .estimators.trees import ExtraTreeClassifier as ExtraTreeClassifier
 from .estimators.trees import ExtraTreeRegressor as ExtraTreeRegressor
+from .export.bridge import from_sklearn as from_sklearn
+from .export.bridge import to_sklearn as to_sklearn
+from .export.dot import export_graphviz as export_graphviz
+from .export.onnx import to_onnx as to_onnx
+from .export.sql import to_sql as to_sql
+from .export.text import export_text as export_text
+from .inspect.explanations import explain as explain
+from .inspect.importance import oob_importance as oob_importance
+from .inspect.pictures import draw as draw
+from .inspect.pictures import plot_tree as plot_tree
+from .inspect.plots import plot_decision_surface as plot_decision_surface
+from .inspect.plots import plot_pruning as plot_pruning
+from .inspect.reports import report as report
+from .inspect.rule_table import rules as rules
+from .inspect.shapley import shap_values as shap_values
+from .inspect.splits import split_table as split_table
+from .store.files import load as load
+from .store.files import save as save
 
 __version__: str

@@ -30,7 +30,11 @@ def grow(task, X, y, w, tuning=METHODS["automatic"], **settings):
 def problem(task, seed, n_rows):
     rng = np.random.default_rng(seed)
     X = tables.features(rng, n_rows, missing=[0, 0.15][seed % 2])
-    return X, tables.targets(rng, X, *task), tables.weights(rng, n_rows, ["one", "whole", "fractional"][seed % 3])
+    return (
+        X,
+        tables.targets(rng, X, *task),
+        tables.weights(rng, n_rows, ["one", "whole", "fractional"][seed % 3]),
+    )
 
 
 def assert_optimal(tree, criterion, X, y, w, max_depth=NEVER, **limits):
@@ -65,7 +69,16 @@ class TestEveryCriterion:
 
     def test_large_nodes_are_optimal_within_the_limits(self, task):
         X, y, w = problem(task, 5, 330)
-        tree = grow(task, X, y, w, METHODS["histograms"], max_depth=2, min_samples_leaf=20, min_weight_fraction_leaf=0.1)
+        tree = grow(
+            task,
+            X,
+            y,
+            w,
+            METHODS["histograms"],
+            max_depth=2,
+            min_samples_leaf=20,
+            min_weight_fraction_leaf=0.1,
+        )
         assert_optimal(tree, task[0], X, y, w, max_depth=2, min_rows=20, min_weight=0.1 * w.sum())
 
     def test_methods_grow_the_same_tree(self, task):

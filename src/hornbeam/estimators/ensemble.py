@@ -85,7 +85,9 @@ class Ensemble(Estimator):
                 "warm_start==True."
             )
         if self.n_estimators == n_kept:
-            warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=4)
+            warnings.warn(
+                "Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=4
+            )
         sampling = RowSampling.of(data.table.n_rows, data.weights)
         n_draws = count_from(self.max_samples or 1.0, sampling.n_present, math.floor)
         if not self.bootstrap and n_draws > sampling.n_present:
@@ -101,7 +103,8 @@ class Ensemble(Estimator):
             return iter(members)
         from tqdm.auto import tqdm
 
-        return iter(tqdm(members, type(self).__name__, count, unit="tree"))
+        bar: Iterator[T] = iter(tqdm(members, type(self).__name__, count, unit="tree"))
+        return bar
 
     @property
     def estimators_samples_(self) -> list[Longs]:

@@ -39,7 +39,9 @@ class Forest(Ensemble, Greedy):
         data = super()._read_training_set(X, y, sample_weight)
         warn_of_column_vector(y, data.targets.n_outputs)
         if self.max_samples is not None and not self.bootstrap:
-            raise ValueError("max_samples cannot be set if bootstrap=False. Set bootstrap=True or max_samples=None.")
+            raise ValueError(
+                "max_samples cannot be set if bootstrap=False. Set bootstrap=True or max_samples=None."
+            )
         return data
 
     def _learn(self, data: TrainingSet) -> dict[str, Any]:
@@ -96,14 +98,20 @@ class Forest(Ensemble, Greedy):
         the forest.
         """
         model = self.model_
-        if self._members is None:
+        if vars(self)["_members"] is None:
             classes = model.classes and tuple(np.arange(len(labels), dtype=np.float64) for labels in model.classes)
             members = [self.estimator_ for _ in model.trees]
             for member, tree, origin in zip(members, model.trees, self._origins, strict=True):
                 member.random_state = origin.seed
-                member._adopt({"_model": TreeModel(model.schema, classes, (tree,)), "_origin": origin, "_labels": model.classes})
+                member._adopt(
+                    {
+                        "_model": TreeModel(model.schema, classes, (tree,)),
+                        "_origin": origin,
+                        "_labels": model.classes,
+                    }
+                )
             self._members = (members, members.copy())
-        listed: list[GreedyTree] = self._members[0]
+        listed: list[GreedyTree] = vars(self)["_members"][0]
         return listed
 
     @estimators_.setter
@@ -111,13 +119,22 @@ class Forest(Ensemble, Greedy):
         model, members = super().model_, members if isinstance(members, list) else list(members)
         labels = [part.tolist() for part in model.classes or ()]
         for member in members:
-            is_member = isinstance(member, GreedyTree) and "_origin" in vars(member) and member.model_.schema == model.schema
+            is_member = (
+                isinstance(member, GreedyTree)
+                and "_origin" in vars(member)
+                and member.model_.schema == model.schema
+            )
             if not is_member or [part.tolist() for part in member._labels or ()] != labels:
-                raise ValueError("estimators_ takes only trees of forests with the same columns, levels and classes.")
+                raise ValueError(
+                    "estimators_ takes only trees of forests with the same columns, levels and classes."
+                )
         if not members:
             raise ValueError("estimators_ needs at least one tree.")
         trees = tuple(member._tree_model.trees[0] for member in members)
-        self._model, self._origins = TreeModel(model.schema, model.classes, trees), tuple(member._origin for member in members)
+        self._model, self._origins = (
+            TreeModel(model.schema, model.classes, trees),
+            tuple(member._origin for member in members),
+        )
         self._members = (members, members.copy())
 
     def apply(self, X: Any) -> Longs:

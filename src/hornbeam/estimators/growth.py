@@ -60,7 +60,10 @@ class Greedy(Estimator):
     criterion: str = class_criterion()
     max_depth: int | None = parameter(None, "The most splits from the root to a leaf.", whole(1), NONE)
     min_samples_split: float = parameter(
-        2, "The fewest distinct rows in a node that splits. A float is a share of the rows.", whole(2), fraction()
+        2,
+        "The fewest distinct rows in a node that splits. A float is a share of the rows.",
+        whole(2),
+        fraction(),
     )
     min_samples_leaf: float = parameter(
         1, "The fewest distinct rows in a leaf. A float is a share of the rows.", whole(1), fraction("()")
@@ -81,7 +84,9 @@ class Greedy(Estimator):
     min_impurity_decrease: float = parameter(
         0.0, "The least drop in the whole tree's mean impurity that a split must bring.", number(0)
     )
-    ccp_alpha: float = parameter(0.0, "The cost of a leaf in cost-complexity pruning. Zero prunes nothing.", number(0))
+    ccp_alpha: float = parameter(
+        0.0, "The cost of a leaf in cost-complexity pruning. Zero prunes nothing.", number(0)
+    )
     monotonic_cst: Any = parameter(
         None,
         "Per feature, 1 if the prediction may only rise with it, -1 if it may only fall, else 0; or a dict of "

@@ -37,6 +37,7 @@ def number(low: float, high: float = math.inf, ends: str = "[]") -> Allowed:
     def test(value: Any) -> bool:
         if isinstance(value, bool) or not isinstance(value, float | Real):
             return False
+        value = float(value)
         return bool(low < value < high or (value == low and ends[0] == "[") or (value == high and ends[1] == "]"))
 
     return Allowed(f"a number in {ends[0]}{low:g}, {high:g}{ends[1]}", test)

@@ -43,7 +43,10 @@ class GreedyTree(SingleTree, Greedy):
             seed = 0
         else:
             [seed] = draw_seeds(self.random_state, 1)
-        nursery, draws = Nursery(data, recipe, self._n_jobs), RowSampling.of(data.table.n_rows, data.weights).draws(seed)
+        nursery, draws = (
+            Nursery(data, recipe, self._n_jobs),
+            RowSampling.of(data.table.n_rows, data.weights).draws(seed),
+        )
         with stop_flag() as stop:
             [tree] = run_all(lambda seed: nursery.grow(draws, seed, stop), [seed], 1, nursery.steps_per_tree)
         return tree

@@ -12,9 +12,19 @@ from hornbeam.grow.columns.interface import Columns, Draw, draw_features, gather
 from hornbeam.grow.criteria.interface import Criterion, Totals, list_shares, summarise
 from hornbeam.grow.entries import RANK_SHIFT, Sorter
 from hornbeam.grow.frontier import Frontier, pop, push
-from hornbeam.grow.search.cuts import LAST_RANK, MIDDLE, MISSING_LEFT, THRESHOLD, TIE, TURN_SHIFT, Cut, Monotony, Node
-from hornbeam.grow.search.interface import Search, find_cut, follow_split
-from hornbeam.jit import borrow, helper, kernel, read_flag
+from hornbeam.grow.search.cuts import (
+    LAST_RANK,
+    MIDDLE,
+    MISSING_LEFT,
+    THRESHOLD,
+    TIE,
+    TURN_SHIFT,
+    Cut,
+    Monotony,
+    Node,
+)
+from hornbeam.grow.search.interface import Search, find_cut, follow_split, start_tree
+from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
 from hornbeam.jit.chance import scramble
 from hornbeam.jit.lanes import larger, smaller, where
 from hornbeam.model.tree import LEAF
@@ -77,11 +87,12 @@ class Grower(NamedTuple):
     nodes: Nodes
 
 
-@kernel
+@short_loop_kernel
 def grow(parts: Grower, n_rows: int, seed: int, stop: Bytes) -> int:
     """Grow a tree on the first `n_rows` of ``room.rows``. Return its number of nodes, or 0 if told to stop."""
     grower, stop_flag = borrow((parts, stop))
     nodes, frontier, max_leaves = grower.nodes, grower.room.frontier, grower.limits.max_leaves
+    start_tree(grower.search)
     _open(nodes, 0, 0, n_rows, (0, seed))
     frontier.stack[0] = 0
     n_nodes, n_waiting, n_queued, n_listed = 1, 1, 0, 0
@@ -189,7 +200,9 @@ def _split(grower: Grower, at: int, node: Node, cut: Cut) -> None:
     feature, missing_left = node.features[cut.name >> TURN_SHIFT], cut.name & MISSING_LEFT > 0
     missing_rank, entries = scale.missing_rank[feature], room.sorter.entries[: len(node.rows)]
     gather_all(grower.columns, feature, node.rows, entries)
-    n_left, lower, upper, top = _partition(room, node.rows, entries, cut.name & LAST_RANK, missing_rank if missing_left else -1)
+    n_left, lower, upper, top = _partition(
+        room, node.rows, entries, cut.name & LAST_RANK, missing_rank if missing_left else -1
+    )
     follow_split(grower.search, node, room.moves, n_left)
     values = scale.values[scale.value_start[feature] :]
     threshold = node.notes[THRESHOLD]

@@ -18,7 +18,7 @@ from hornbeam.grow.entries import new_sorter
 from hornbeam.grow.frontier import new_frontier
 from hornbeam.grow.grower import Grower, Limits, Nodes, Room, grow
 from hornbeam.grow.sampling import RowWeights, weigh_draws
-from hornbeam.grow.search.dense import DenseSearch
+from hornbeam.grow.search.dense import HistogramSearch, SortedSearch
 from hornbeam.grow.search.histogram import new_histograms
 from hornbeam.grow.search.presorted import new_presorted
 from hornbeam.grow.search.random import RandomSearch
@@ -68,19 +68,30 @@ class Nursery:
         self._threads = threading.local()
         self.steps_per_tree = self.n_rows * recipe.limits.max_features * self._objective.n_outputs
 
-    def grow(self, draws: Longs, seed: int, stop: Bytes, features: Bools | None = None, reweigh: Floats | None = None) -> Tree:
+    def grow(
+        self,
+        draws: Longs,
+        seed: int,
+        stop: Bytes,
+        features: Bools | None = None,
+        reweigh: Floats | None = None,
+    ) -> Tree:
         """Grow a tree on the drawn rows, using only the marked `features`. `reweigh` multiplies the weights."""
         weights = self._weights if reweigh is None else RowWeights.of(self._weights.values * reweigh, self.n_rows)
-        grower = self._grower(weights.are_whole and len(draws) * float(weights.values.max()) < GRID / self._objective.n_outputs)
+        grower = self._grower(
+            weights.are_whole and len(draws) * float(weights.values.max()) < GRID / self._objective.n_outputs
+        )
         grower.room.draw.allowed[:] = self._all_features if features is None else feature_bits(features)
         n_rows = weigh_draws(draws, weights.values, grower.criterion.weights.by_row, grower.room.rows)
         n_nodes = grow(grower, n_rows, seed, stop)
         if not n_nodes:
             raise InterruptedError("The fit was stopped.")
-        return self._harvest(grower.nodes, n_nodes, weights.unit * (1.0 if reweigh is None else self._weights.unit))
+        return self._harvest(
+            grower.nodes, n_nodes, weights.unit * (1.0 if reweigh is None else self._weights.unit)
+        )
 
     def _grower(self, whole_weights: bool) -> Any:
-        growers = vars(self._threads)
+        growers = vars(self._threads).setdefault("growers", {})
         if whole_weights not in growers:
             growers[whole_weights] = self._new_grower(whole_weights)
         return growers[whole_weights]
@@ -90,7 +101,9 @@ class Nursery:
         weights = Weights(np.empty(n_rows), np.empty(n_rows), 0.0 if whole_weights else GRID / objective.n_outputs)
         n_nodes = 2 * min(n_rows, limits.max_leaves or n_rows, 2 ** min(limits.max_depth, 62))
         room = Room(
-            *np.empty((3, n_rows + 1), np.int32),
+            np.empty(n_rows + 1, np.int32),
+            np.empty(n_rows + 1, np.int32),
+            np.empty(n_rows + 1, np.int32),
             new_sorter(n_rows),
             Draw(self._all_features.copy(), np.empty(self.n_features, np.int32)),
             new_frontier(n_nodes, best_first=limits.max_leaves > 0),
@@ -98,7 +111,14 @@ class Nursery:
         )
         decrease = limits.min_decrease and limits.min_decrease / (objective.impurity_unit or 5e-324)
         criterion, columns = objective.new_criterion(weights), self._columns.for_thread()
-        return Grower(criterion, columns, self._new_search(), limits._replace(min_decrease=decrease), room, self._new_nodes(n_nodes))
+        return Grower(
+            criterion,
+            columns,
+            self._new_search(),
+            limits._replace(min_decrease=decrease),
+            room,
+            self._new_nodes(n_nodes),
+        )
 
     def _new_search(self) -> Any:
         objective, limits, tuning = self._objective, self.recipe.limits, self.recipe.tuning
@@ -109,8 +129,10 @@ class Nursery:
         capacity = min(self.n_rows, _PRESORTED_ENTRIES // self.n_features)
         if objective.has_histograms:
             capacity = min(capacity, tuning.presort_up_to)
-        presorted = new_presorted(self.n_features, 0 if limits.max_leaves else capacity | 1)
-        return DenseSearch(new_histograms(objective.n_slots), presorted, tuning.histograms_from)
+        in_order = SortedSearch(new_presorted(self.n_features, 0 if limits.max_leaves else capacity | 1))
+        if not objective.has_histograms:
+            return in_order
+        return HistogramSearch(new_histograms(objective.n_slots), tuning.histograms_from, in_order)
 
     def _new_nodes(self, n_nodes: int) -> Nodes:
         objective = self._objective
@@ -138,7 +160,9 @@ class Nursery:
                 second = values.matrix().toarray()[:, 1].clip(bounds[:, 0], bounds[:, 1])
                 values = ClassShares.from_matrix(np.c_[1 - second, second] * (nodes.feature[:count, None] < 0))
         else:
-            values = nodes.values[:count].clip(bounds[:, :1], bounds[:, 1:2]) if len(bounds) else nodes.values[:count]
+            values = (
+                nodes.values[:count].clip(bounds[:, :1], bounds[:, 1:2]) if len(bounds) else nodes.values[:count]
+            )
             values = values * objective.value_unit
         return Tree(
             nodes.feature[:count].copy(),
@@ -153,7 +177,10 @@ class Nursery:
 
 
 def _collect_shares(nodes: Nodes, count: int, n_slots: int) -> ClassShares:
-    start, listed = np.empty(count + 1, np.int32), (nodes.feature[:count], nodes.listed, nodes.slots, nodes.shares)
+    start, listed = (
+        np.empty(count + 1, np.int32),
+        (nodes.feature[:count], nodes.listed, nodes.slots, nodes.shares),
+    )
     size = min(len(nodes.slots), (count + 1) // 2 * n_slots)
     slot, share = np.empty(size, np.int32), np.empty(size)
     size = _order_shares(listed, (start, slot, share))

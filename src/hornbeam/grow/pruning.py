@@ -38,7 +38,9 @@ def collapse_alphas(tree: Tree) -> Floats:
     """Return, for each node, the least alpha at which it is no longer a split. It is zero for leaves."""
     size = tree.n_nodes
     extra_leaves = np.maximum(tree.n_branches - 1.0, 0)
-    pools = _Pools(np.zeros(size), tree.cost_drops(), extra_leaves, np.full((size, 2), _NONE), np.full(size, _NONE))
+    pools = _Pools(
+        np.zeros(size), tree.cost_drops(), extra_leaves, np.full((size, 2), _NONE), np.full(size, _NONE)
+    )
     _find_alphas(tree.parents(), pools)
     return pools.alpha
 

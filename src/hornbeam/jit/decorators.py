@@ -1,40 +1,46 @@
-"""The JIT options, as three decorators."""
+"""The JIT options, as decorators."""
 
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit, types
-from numba.extending import lower_builtin, overload, register_jitable, type_callable
+from numba.extending import lower_builtin, type_callable
 
 from hornbeam.jit.cache import install_cache
+from hornbeam.jit.pipeline import inline_into_kernels, kernel_options
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Under Python's error model every division may raise, which keeps LLVM from tidying the loop around it.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINED = _OPTIONS | {"forceinline": True}
 
 
 def kernel(function: F) -> F:
     """Compile an entry point that Python calls. It is cached on disk and releases the GIL."""
-    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    return _compiled(function, vectorize=True)
+
+
+def short_loop_kernel(function: F) -> F:
+    """Compile a `kernel` whose loops are mostly too short to repay LLVM's vectorising them."""
+    return _compiled(function, vectorize=False)
+
+
+def _compiled(function: F, vectorize: bool) -> F:
+    dispatcher = njit(nogil=True, **_OPTIONS, **kernel_options(vectorize))(function)
     install_cache(dispatcher)
     return cast(F, dispatcher)
 
 
 def helper(function: F) -> F:
     """Let kernels call `function`, inlined. Called from Python it stays plain Python."""
-    return cast(F, register_jitable(**_INLINED)(function))
+    inline_into_kernels(function, lambda *_: function)
+    return function
 
 
 def dispatched(function: F) -> F:
     """Compile ``function(first, ...)`` as the method of that name on the NamedTuple class of `first`."""
-
-    def select(first: Any, *_: Any) -> Any:
-        return getattr(first.instance_class, function.__name__)
-
-    overload(function, jit_options=_INLINED, strict=False)(select)
+    inline_into_kernels(function, lambda first, *_: getattr(first.instance_class, function.__name__))
     return function
 
 

@@ -64,12 +64,19 @@ class BinaryRoutes(NamedTuple):
         for first in range(0, n_trees, together):
             _place_levels(nodes.orders, first, block)
             for start in range(0, block.n_rows, WALKERS):
-                trees, rows = (first, min(first + together, n_trees)), (start, min(start + WALKERS, block.n_rows))
+                trees, rows = (
+                    (first, min(first + together, n_trees)),
+                    (start, min(start + WALKERS, block.n_rows)),
+                )
                 count = _set_out(nodes, block, trees, rows)
                 _walk_together(self, block, count)
                 for walker in range(count):
                     node, row = block.scratch[3, walker], block.first_row + block.scratch[4, walker]
-                    arrive(sink, Arrival(row, block.scratch[5, walker], node, nodes.threshold[2 * node], 1.0), out)
+                    arrive(
+                        sink,
+                        Arrival(row, block.scratch[5, walker], node, nodes.threshold[2 * node], 1.0),
+                        out,
+                    )
 
 
 class GeneralRoutes(NamedTuple):
@@ -157,7 +164,11 @@ def _walk_alone(routes: GeneralRoutes, block: Block, start: Arrival, sink: Sink,
     while True:
         first = link[4 * node + 3]
         if first == node:
-            arrive(sink, Arrival(block.first_row + start.row, start.tree, node, routes.nodes.threshold[2 * node], share), out)
+            arrive(
+                sink,
+                Arrival(block.first_row + start.row, start.tree, node, routes.nodes.threshold[2 * node], share),
+                out,
+            )
             if count == 0:
                 return
             count -= 1

@@ -56,7 +56,7 @@ def rows_of(table: Table) -> Rows:
     values = table.values
     if not table.is_sparse:
         return DenseRows(strided(values), values.shape[1])
-    data = np.require(values.data, requirements="CW")
+    data = np.require(values.data, requirements=["C", "W"])
     return SparseRows(values.indptr.astype(np.int64), values.indices.astype(np.int64), data)
 
 

@@ -155,7 +155,8 @@ class Tree:
     def cost_drops(self) -> Floats:
         """Return by how much each node costs more than its children; zero for leaves."""
         costs = self.costs()
-        return (costs - np.bincount(self.parents()[1:], costs[1:], self.n_nodes)).clip(0) * ~self.is_leaf
+        drops = costs - np.bincount(self.parents()[1:], costs[1:], self.n_nodes)
+        return np.where(self.is_leaf, 0.0, drops.clip(0))
 
     def impurity_decreases(self, n_features: int) -> Floats:
         """Return how much the splits on each feature lower the tree's mean impurity."""

@@ -21,7 +21,6 @@ LOOK_AHEAD = 24  # rows; enough to hide a fetch from main memory
 EXACT = 0  # the slot of an exact feature
 
 
-
 class Codes(NamedTuple):
     """The encoded table, which all threads share."""
 
@@ -50,15 +49,19 @@ class DenseColumns(NamedTuple):
         pass
 
     def varies(self, feature: int, rows: Ints) -> bool:
-        table, ranges, size = self.table, self.ranges, self.scale.value_start[feature + 1] - self.scale.value_start[feature]
-        ranges.lowest[feature], ranges.highest[feature], ranges.top[feature] = 0, MISSING_CODE, smaller(size, MISSING_CODE)
+        table, ranges, size = (
+            self.table,
+            self.ranges,
+            self.scale.value_start[feature + 1] - self.scale.value_start[feature],
+        )
+        ranges.lowest[feature], ranges.highest[feature], ranges.top[feature] = (
+            0,
+            MISSING_CODE,
+            smaller(size, MISSING_CODE),
+        )
         if table.slot[feature] != EXACT:
-            return _ranks_differ(table, feature, rows)
-        codes = table.codes[feature:]
-        for i in range(1, len(rows)):
-            if codes[rows[i] * table.stride] != codes[rows[0] * table.stride]:
-                return True
-        return False
+            return _differ(table.ranks[table.slot[feature]], 1, rows)
+        return _differ(table.codes[feature:], table.stride, rows)
 
     def list_varying(self, rows: Ints, allowed: Longs, out: Ints) -> int:
         count = 0
@@ -66,7 +69,8 @@ class DenseColumns(NamedTuple):
             varying = _survey(self, word * BYTES, rows, allowed[word])
             unsure = allowed[word] & self.table.coarse[word] & ~varying
             while unsure:
-                varying |= _ranks_differ(self.table, word * BYTES + lowest_bit(unsure), rows) << lowest_bit(unsure)
+                ranks = self.table.ranks[self.table.slot[word * BYTES + lowest_bit(unsure)]]
+                varying |= _differ(ranks, 1, rows) << lowest_bit(unsure)
                 unsure ^= 1 << lowest_bit(unsure)
             while varying:
                 out[count] = word * BYTES + lowest_bit(varying)
@@ -102,9 +106,9 @@ def gather_dense(table: Codes, feature: int, rows: Ints, entries: Longs) -> None
 
 
 @helper
-def _ranks_differ(table: Codes, feature: int, rows: Ints) -> bool:
-    ranks, i = table.ranks[table.slot[feature]], 1
-    while i < len(rows) and ranks[rows[i]] == ranks[rows[0]]:
+def _differ(column: Bytes | Ints, step: int, rows: Ints) -> bool:
+    i = 1
+    while i < len(rows) and column[rows[i] * step] == column[rows[0] * step]:
         i += 1
     return i < len(rows)
 
@@ -136,7 +140,9 @@ def encode_dense(groups: Iterable[Ranks], n_rows: int, n_features: int) -> Dense
     table = Codes(codes, stride, np.zeros(n_features, np.int32), ranks, first_rank, np.empty(0, np.int64))
     values, counts, first, used = [], [], 0, 0
     for group in groups:
-        used = write_group(group, table, first, used, np.empty(n_rows + 1, np.int32), np.empty(group.ranks.shape, np.uint8))
+        used = write_group(
+            group, table, first, used, np.empty(n_rows + 1, np.int32), np.empty(group.ranks.shape, np.uint8)
+        )
         values.append(group.values)
         counts.append(np.diff(group.value_start))
         first += len(group.ranks)

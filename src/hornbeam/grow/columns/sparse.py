@@ -27,7 +27,7 @@ class Regrouped(NamedTuple):
 
     state: Longs  # whether it is filled, and how many features are `touched`
     touched: Ints
-    count: Ints  # per feature; zero unless touched
+    size: Ints  # per feature; zero unless touched
     stop: Longs  # per feature, where its entries end
     entries: Longs
     position: Ints  # per row of the table; right only for rows of the node
@@ -44,7 +44,7 @@ class SparseColumns(NamedTuple):
     def enter(self, rows: Ints, n_probes: int) -> None:
         node, stored = self.node, 0
         for k in range(node.state[1]):
-            node.count[node.touched[k]] = 0
+            node.size[node.touched[k]] = 0
         node.state[0] = node.state[1] = 0
         for i in range(len(rows)):
             node.position[rows[i]] = i
@@ -86,7 +86,9 @@ class SparseColumns(NamedTuple):
 
     def for_thread(self) -> "SparseColumns":
         """Return the same features with room of their own."""
-        return self._replace(node=_new_regrouped(len(self.by_row.start) - 1, len(self.zeros), len(self.by_row.items)))
+        return self._replace(
+            node=_new_regrouped(len(self.by_row.start) - 1, len(self.zeros), len(self.by_row.items))
+        )
 
 
 @helper
@@ -95,12 +97,12 @@ def _regroup(columns: SparseColumns, rows: Ints) -> None:
     for i in range(len(rows)):
         for k in range(start[rows[i]], start[rows[i] + 1]):
             node.touched[n_touched] = feature = items[k] & POSITION
-            n_touched += node.count[feature] == 0
-            node.count[feature] += 1
+            n_touched += node.size[feature] == 0
+            node.size[feature] += 1
     filled = 0
     for k in range(n_touched):
         node.stop[node.touched[k]] = filled
-        filled += node.count[node.touched[k]]
+        filled += node.size[node.touched[k]]
     for i in range(len(rows)):
         for k in range(start[rows[i]], start[rows[i] + 1]):
             feature = items[k] & POSITION
@@ -114,8 +116,8 @@ def _stored(columns: SparseColumns, feature: int, rows: Ints) -> Longs:
     """Return the entries of the node's rows that are not zero in a feature."""
     (start, items), node, count = columns.by_column, columns.node, 0
     if node.state[0]:
-        stop = node.stop[feature] if node.count[feature] else 0
-        return node.entries[stop - node.count[feature] : stop]
+        stop = node.stop[feature] if node.size[feature] else 0
+        return node.entries[stop - node.size[feature] : stop]
     for k in range(start[feature], start[feature + 1]):
         row = items[k] & POSITION
         position = node.position[row]
@@ -138,7 +140,7 @@ def _new_regrouped(n_rows: int, n_features: int, n_stored: int) -> Regrouped:
     return Regrouped(
         state=np.zeros(2, np.int64),
         touched=np.empty(n_features + 1, np.int32),
-        count=np.zeros(n_features, np.int32),
+        size=np.zeros(n_features, np.int32),
         stop=np.empty(n_features, np.int64),
         entries=np.empty(n_stored + 1, np.int64),
         position=np.zeros(n_rows, np.int32),

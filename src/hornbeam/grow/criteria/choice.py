@@ -64,7 +64,9 @@ class Objective:
         slots = Slots(*np.zeros((4, self.n_slots + FLOATS)))
         if not self.is_classification:
             amounts: Floats = np.zeros(n_rows * math.ceil(n_outputs / FLOATS) * FLOATS)
-            return ManyNumbers(self._loss, weights, slots, self._target, amounts, np.empty((n_outputs, n_rows + 5)))
+            return ManyNumbers(
+                self._loss, weights, slots, self._target, amounts, np.empty((n_outputs, n_rows + 5))
+            )
         rows, spare = np.empty(n_rows * n_outputs, np.int32), np.full((2, self.n_slots), -1, np.int32)
         classes = ManyClasses if n_outputs == 1 else ManyOutputClasses
         return classes(self._loss, weights, slots, self._target, rows, spare)

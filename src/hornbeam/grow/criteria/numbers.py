@@ -9,6 +9,7 @@ from hornbeam.grow.criteria.losses import Loss, is_logarithmic, row_loss
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import larger, smaller
 
+TINY = 1e-100  # stands in where rounding has left nothing of a number that must be positive
 _LARGEST_SCALE = 1e150
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from hornbeam.arrays import Bytes, Floats, Ints
 from hornbeam.grow.criteria.interface import Side, Totals, Weights, load_weights
 from hornbeam.grow.criteria.losses import Loss, class_loss, is_logarithmic, slot_ceiling, slot_gain, stiffness
-from hornbeam.grow.criteria.numbers import grid_scale, load_target, loss_unit, to_amounts
+from hornbeam.grow.criteria.numbers import TINY, grid_scale, load_target, loss_unit, to_amounts
 from hornbeam.jit import dispatched, helper
 from hornbeam.jit.lanes import add_to, larger
 
@@ -74,7 +74,11 @@ class Scalar(NamedTuple):
         weight, amount, rise = read_cell(self, totals, cell)
         fall = rise - (amount - weight * detail.mean)
         rising, falling = rise * detail.weight_per_rise, fall * detail.weight_per_fall
-        excess, left, right = side.first - side.weight * detail.mean, side.weight, totals.weight - side.weight - weight
+        excess, left, right = (
+            side.first - side.weight * detail.mean,
+            side.weight,
+            totals.weight - side.weight - weight,
+        )
         up = _exceeds(self, detail, excess + rise, (left + rising, right + falling), floor)
         return up | _exceeds(self, detail, excess - fall, (left + falling, right + rising), floor)
 
@@ -125,11 +129,10 @@ class OneNumber(Scalar):
         if extent.lowest < extent.highest:
             scale = grid_scale(extent.mass)
             amount, loss, values[0] = to_amounts(self.loss, extent, scale, weights, self.amounts[: len(rows)])
-            loss = larger(loss, 1e-300)
+            loss = larger(loss, TINY)
         mean = amount / weight
-        # Rounding moves a row's amount by at most one, and its weight is at least one.
-        rise = (extent.highest - extent.origin) * scale - mean + 1
-        fall = mean - (extent.lowest - extent.origin) * scale + 1
+        rise = larger((extent.highest - extent.origin) * scale - mean, TINY)
+        fall = larger(mean - (extent.lowest - extent.origin) * scale, TINY)
         stiff = stiffness(self.loss, mean) * weight * ROUNDING_ROOM
         detail = Detail(amount, mean, 0.0, stiff, 1 / rise, 1 / fall, extent.origin, scale)
         return Totals(weight, unit, loss, unit * loss_unit(self.loss, scale), 4, detail)

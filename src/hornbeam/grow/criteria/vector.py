@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from hornbeam.arrays import Floats, Ints
 from hornbeam.grow.criteria.interface import Side, Totals, Weights, load_weights
 from hornbeam.grow.criteria.losses import Loss, class_loss, is_logarithmic, slot_ceiling, slot_gain, stiffness
-from hornbeam.grow.criteria.numbers import Extent, grid_scale, load_target, loss_unit, to_amounts
+from hornbeam.grow.criteria.numbers import TINY, Extent, grid_scale, load_target, loss_unit, to_amounts
 from hornbeam.grow.criteria.scalar import ROUNDING_ROOM
 from hornbeam.jit import dispatched, helper
 from hornbeam.jit.lanes import FLOATS, larger, load, spread, store, total
@@ -50,7 +50,9 @@ class Vector(NamedTuple):
             ceiling = spread(slots.left, 0.0)
             for k in range(0, detail.width, FLOATS):
                 mean = load(slots.mean, k)
-                ceiling += larger(slot_ceiling(self.loss, load(slots.left, k) - left * mean, left, right, mean), 0.0)
+                ceiling += larger(
+                    slot_ceiling(self.loss, load(slots.left, k) - left * mean, left, right, mean), 0.0
+                )
             return total(ceiling) * ROUNDING_ROOM > floor
         return passes
 
@@ -91,7 +93,13 @@ class ManyOutputClasses(Vector):
 
     def summarise(self, rows: Ints, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, rows)
-        slots, slot_of, class_of, n_outputs, n_slots = self.slots, self.spare[0], self.spare[1], count_classes(self), 0
+        slots, slot_of, class_of, n_outputs, n_slots = (
+            self.slots,
+            self.spare[0],
+            self.spare[1],
+            count_classes(self),
+            0,
+        )
         for i in range(len(rows)):
             for output in range(n_outputs):
                 label = self.target[rows[i], output]
@@ -186,7 +194,7 @@ class ManyNumbers(Vector):
             own = self.spare[k]
             extent, amounts = Extent(own[0], own[1], own[2], own[3], own[4]), own[5 : 5 + len(rows)]
             self.slots.amount[k], part, values[k] = to_amounts(self.loss, extent, scale, weights, amounts)
-            loss += larger(part, 1e-300) if extent.lowest < extent.highest else 0.0
+            loss += larger(part, TINY) if extent.lowest < extent.highest else 0.0
             for i in range(len(rows)):
                 self.rows[i * width + k] = amounts[i]
         _describe_slots(self, n_outputs, weight)
@@ -197,7 +205,11 @@ class ManyNumbers(Vector):
         return 0
 
     def add_row(self, totals: Totals, side: Side, position: int, sign: float) -> Side:
-        slots, width, weight = self.slots, totals.detail.width, side.weight + sign * self.weights.by_position[position]
+        slots, width, weight = (
+            self.slots,
+            totals.detail.width,
+            side.weight + sign * self.weights.by_position[position],
+        )
         squares = spread(slots.left, 0.0)
         for k in range(0, width, FLOATS):
             left = load(slots.left, k) + sign * load(self.rows, position * width + k)

@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam.arrays import Floats, Ints, Longs
-from hornbeam.grow.criteria.interface import Criterion, Side, Totals, add_row, gain, may_beat, new_side, predictions
+from hornbeam.grow.criteria.interface import (
+    Criterion,
+    Side,
+    Totals,
+    add_row,
+    gain,
+    may_beat,
+    new_side,
+    predictions,
+)
 from hornbeam.grow.entries import POSITION, RANK_SHIFT
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import where
@@ -90,7 +99,9 @@ def consider(criterion: Criterion, node: Node, side: Side, n_left: int, name: in
 
 
 @helper
-def scan(criterion: Criterion, node: Node, entries: Longs, start: tuple[Side, int, int], best: Cut) -> tuple[Side, Cut]:
+def scan(
+    criterion: Criterion, node: Node, entries: Longs, start: tuple[Side, int, int], best: Cut
+) -> tuple[Side, Cut]:
     """Try every cut between two ranks of sorted entries. All but the last entry end up on the left.
 
     `start` is the side to begin with, its number of rows, and the cuts' name less the rank.
@@ -123,7 +134,9 @@ def count_below(entries: Longs, rank: int) -> int:
 
 
 @helper
-def search_sorted(criterion: Criterion, node: Node, entries: Longs, turn: int, missing_rank: int, best: Cut) -> Cut:
+def search_sorted(
+    criterion: Criterion, node: Node, entries: Longs, turn: int, missing_rank: int, best: Cut
+) -> Cut:
     """Try every cut of one feature, given the sorted entries of all rows, with missing values on either side."""
     present = count_below(entries, missing_rank)
     has_missing = int(present < len(entries))

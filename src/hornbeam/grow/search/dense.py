@@ -8,23 +8,25 @@ from hornbeam.grow.criteria.interface import Criterion
 from hornbeam.grow.entries import Sorter, sort_entries
 from hornbeam.grow.search.cuts import NO_CUT, Cut, Node, is_perfect, search_sorted
 from hornbeam.grow.search.histogram import Histograms, cell_cost, search_histograms
-from hornbeam.grow.search.presorted import SMALLEST, Presorted, entries_of, holds, pass_down
+from hornbeam.grow.search.interface import find_cut, follow_split, start_tree
+from hornbeam.grow.search.presorted import SMALLEST, Presorted, covers, entries_of, pass_down
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import larger
 
 
-class DenseSearch(NamedTuple):
-    histograms: Histograms
+class SortedSearch(NamedTuple):
+    """Scans each feature's rows in order. They are sorted for the node, or were kept in order from above."""
+
     presorted: Presorted
-    histograms_from: int  # rows, for two classes
+
+    def start_tree(self) -> None:
+        self.presorted.span[1] = 0
 
     def find_cut(self, criterion: Criterion, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
         presorted, best = self.presorted, NO_CUT
-        if node.depth == 0:
-            presorted.span[1] = 0
-        is_sorted = holds(presorted, node) or _presort(presorted, columns, node, sorter)
-        if not is_sorted and node.totals.cell_size and len(node.rows) >= self.histograms_from * cell_cost(node):
-            return search_histograms(criterion, columns, node, (self.histograms, sorter), best)
+        if not covers(presorted, node) and _is_worth_presorting(presorted, node):
+            _presort(presorted, columns, node, sorter)
+        is_sorted = covers(presorted, node) and len(node.rows) >= SMALLEST
         for turn in range(len(node.features)):
             feature = node.features[turn]
             if is_sorted:
@@ -37,9 +39,29 @@ class DenseSearch(NamedTuple):
         return best
 
     def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
-        inside = self.presorted.span[0] <= node.start < self.presorted.span[1]
-        if inside and larger(n_left, len(node.rows) - n_left) >= SMALLEST:
+        if covers(self.presorted, node) and larger(n_left, len(node.rows) - n_left) >= SMALLEST:
             pass_down(self.presorted, node, moves, n_left)
+
+
+class HistogramSearch(NamedTuple):
+    """Uses histograms in large nodes, and leaves the others to `in_order`."""
+
+    histograms: Histograms
+    from_rows: int  # with two classes; more classes need more
+    in_order: SortedSearch
+
+    def start_tree(self) -> None:
+        start_tree(self.in_order)
+
+    def find_cut(self, criterion: Criterion, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
+        presorted = self.in_order.presorted
+        is_large = len(node.rows) >= self.from_rows * cell_cost(node)
+        if is_large and not covers(presorted, node) and not _is_worth_presorting(presorted, node):
+            return search_histograms(criterion, columns, node, (self.histograms, sorter), NO_CUT)
+        return find_cut(self.in_order, criterion, columns, node, sorter)
+
+    def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
+        follow_split(self.in_order, node, moves, n_left)
 
 
 @helper
@@ -49,15 +71,17 @@ def _sorted_entries(columns: DenseColumns, node: Node, feature: int, sorter: Sor
 
 
 @helper
-def _presort(presorted: Presorted, columns: DenseColumns, node: Node, sorter: Sorter) -> bool:
-    """Sort the node's rows by every feature, if they fit and most features are tried. Return whether it did."""
+def _is_worth_presorting(presorted: Presorted, node: Node) -> bool:
+    """Every feature that varies has to be kept in order, so most of them should be tried."""
     fits = 2 * SMALLEST <= len(node.rows) <= presorted.entries.shape[1]
-    if not (fits and 0 < len(node.varying) <= 2 * len(node.features)):
-        return False
+    return fits and 0 < len(node.varying) <= 2 * len(node.features)
+
+
+@helper
+def _presort(presorted: Presorted, columns: DenseColumns, node: Node, sorter: Sorter) -> None:
     presorted.span[0], presorted.span[1] = node.start, node.start + len(node.rows)
     for k in range(len(node.varying)):
         entries = _sorted_entries(columns, node, node.varying[k], sorter)
         kept = entries_of(presorted, node, node.varying[k], node.depth)
         for i in range(len(entries)):
             kept[i] = entries[i]
-    return True

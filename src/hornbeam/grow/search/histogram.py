@@ -154,7 +154,9 @@ def _first_rank(layout: Layout, cell: int) -> int:
 
 
 @helper
-def _begin(criterion: Criterion, node: Node, histograms: Histograms, layout: Layout, missing_left: int) -> tuple[Side, int]:
+def _begin(
+    criterion: Criterion, node: Node, histograms: Histograms, layout: Layout, missing_left: int
+) -> tuple[Side, int]:
     """Return the side that a sweep over the cells starts with, and its rows if they are counted."""
     side = new_side(criterion, node.totals, 0.0)
     if missing_left:
@@ -163,7 +165,9 @@ def _begin(criterion: Criterion, node: Node, histograms: Histograms, layout: Lay
 
 
 @helper
-def _take(criterion: Criterion, node: Node, histograms: Histograms, left: tuple[Side, int], cell: int) -> tuple[Side, int]:
+def _take(
+    criterion: Criterion, node: Node, histograms: Histograms, left: tuple[Side, int], cell: int
+) -> tuple[Side, int]:
     side, n_left = left
     if node.min_rows > 1:
         n_left += histograms.tally[cell]
@@ -195,7 +199,7 @@ def _mark_live(criterion: Criterion, node: Node, histograms: Histograms, layout:
         side, _ = _begin(criterion, node, histograms, layout, missing_left)
         for cell in range(layout.first, layout.stop):
             sums = histograms.cells[(layout.base + cell) * node.totals.cell_size :]
-            hides = cell_may_beat(criterion, node.totals, side, sums, floor)
+            hides = best.name < 0 or cell_may_beat(criterion, node.totals, side, sums, floor)
             live[cell] &= missing_left
             if hides and _first_rank(layout, cell + 1) - _first_rank(layout, cell) > 1:
                 live[cell], stop = 1, larger(stop, cell + 1)

@@ -12,8 +12,15 @@ from hornbeam.jit import dispatched
 class Search(Protocol):
     """The methods behind the functions below, which kernels call instead."""
 
+    def start_tree(self) -> None: ...
     def find_cut(self, criterion: Criterion, columns: Any, node: Node, sorter: Sorter) -> Cut: ...
     def follow_split(self, node: Node, moves: Ints, n_left: int) -> None: ...
+
+
+@dispatched
+def start_tree(search: Search) -> None:
+    """Forget the last tree."""
+    search.start_tree()
 
 
 @dispatched

@@ -25,10 +25,9 @@ def new_presorted(n_features: int, capacity: int) -> Presorted:
 
 
 @helper
-def holds(presorted: Presorted, node: Node) -> bool:
-    """Return whether the node's entries are there. Depth-first growth finishes a subtree before the next."""
-    inside = presorted.span[0] <= node.start < presorted.span[1]
-    return bool(inside and len(node.rows) >= SMALLEST)
+def covers(presorted: Presorted, node: Node) -> bool:
+    """Return whether a node is in the sorted subtree, which depth-first growth finishes before the next."""
+    return bool(presorted.span[0] <= node.start < presorted.span[1])
 
 
 @helper

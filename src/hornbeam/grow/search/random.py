@@ -27,6 +27,9 @@ _FIRST_COUNTER = 1 << 32  # the counters below belong to the node's draw of feat
 
 
 class RandomSearch(NamedTuple):
+    def start_tree(self) -> None:
+        pass
+
     def find_cut(self, criterion: Criterion, columns: Columns, node: Node, sorter: Sorter) -> Cut:
         best = NO_CUT
         for turn in range(len(node.features)):
@@ -41,7 +44,14 @@ class RandomSearch(NamedTuple):
             side = add_rows(criterion, node, side, moved, 1.0 - 2 * stay_left)
             name = turn << TURN_SHIFT | missing_left * MISSING_LEFT | last
             if may_beat(criterion, node.totals, side, floor_for(node, best, name)):
-                best = consider(criterion, node, side, len(node.rows) - len(moved) if stay_left else len(moved), name, best)
+                best = consider(
+                    criterion,
+                    node,
+                    side,
+                    len(node.rows) - len(moved) if stay_left else len(moved),
+                    name,
+                    best,
+                )
                 if best.name == name:
                     node.notes[THRESHOLD] = threshold
                 if is_perfect(node, best):

@@ -1,0 +1,1 @@
+"""Reading a model: rules, explanations, importances and pictures."""
