@@ -1,0 +1,155 @@
+"""Rule sets, and prediction from them. Rows meet each condition 64 at a time, as the bits of a word."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Bools, Floats, Longs
+from hornbeam.data.table import Table
+from hornbeam.jit import borrow, helper, kernel
+from hornbeam.jit.lanes import FLOATS, bits, load, lowest_bit
+from hornbeam.model.conditions import Condition
+from hornbeam.model.costs import Costed
+from hornbeam.model.model import as_shares
+
+_WORD = 64
+_CHUNK_CELLS = 1 << 20  # rows times columns or rules, per call of the kernel
+
+
+@dataclass(frozen=True)
+class Rule:
+    """If a row meets all `conditions`, at most one per column, then its class is ``classes[0][label]``.
+
+    A missing value or unseen level meets no condition: their `missing` is always "no".
+    `support` is the training weight that meets the conditions, whatever other rules say. If e of it is in other
+    classes, `confidence` is (support - e + 1) / (support + 2), and `lift` is that over the class's frequency.
+    """
+
+    conditions: tuple[Condition, ...]
+    label: int
+    support: float
+    confidence: float
+    lift: float
+
+
+@dataclass(frozen=True, eq=False)
+class RuleSet(Costed):
+    """Rules that decide in order, or by vote.
+
+    The rules that *count* for a row are the first that it meets if `ordered`, else all that it meets. The row's
+    scores are the mean of their lines in `shares`. If it meets none, they are the last line, that of `default`.
+
+    Without costs, the learner fills `shares` so that the most probable class is the first rule's, or the class
+    whose rules have the largest total confidence.
+    """
+
+    rules: tuple[Rule, ...]
+    default: Rule  # has no conditions; its figures are those of the training rows that meet no rule
+    shares: Floats  # (rules + 1, classes); each line sums to one
+    ordered: bool
+
+    @cached_property
+    def _packed(self) -> "_Packed":
+        return _pack(self.rules, self.ordered)
+
+    def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
+        packed, shares = self._packed, np.array(self.shares, np.float64, order="C")
+        scores = np.zeros((table.n_rows, shares.shape[1]))
+        size = _WORD * max(1, _CHUNK_CELLS // _WORD // max(self.schema.n_features, len(self.rules)))
+        for start in range(0, table.n_rows, size):
+            rows = table.values[start : start + size]
+            rows = rows.toarray() if table.is_sparse else rows
+            if np.isinf(rows).any():
+                raise table.infinity_error()
+            columns = np.zeros((len(packed.features), _WORD * math.ceil(len(rows) / _WORD)))
+            columns[:, : len(rows)] = rows[:, packed.features].T
+            _score(packed, shares, columns, np.zeros(len(rows)), scores[start : start + size])
+        return scores
+
+    def importances(self) -> Floats:
+        """Each rule's support is shared evenly among the columns that it tests."""
+        amounts = np.zeros(self.schema.n_features)
+        for rule in self.rules:
+            for condition in rule.conditions:
+                amounts[condition.feature] += rule.support / len(rule.conditions)
+        return as_shares(amounts)
+
+
+class _Packed(NamedTuple):
+    """All rules' conditions, one after another."""
+
+    features: Longs  # the columns that any rule tests
+    start: Longs  # (rules + 1)
+    column: Longs  # a position in `features`
+    low: Floats
+    high: Floats
+    on_levels: Bools
+    level_start: Longs  # (conditions + 1)
+    level: Floats  # ascending within a condition
+    ordered: bool
+
+
+def _pack(rules: Sequence[Rule], ordered: bool) -> _Packed:
+    conditions = [condition for rule in rules for condition in rule.conditions]
+    features, column = np.unique(np.array([c.feature for c in conditions], np.int64), return_inverse=True)
+    levels = [sorted(c.levels or ()) for c in conditions]
+    return _Packed(
+        features,
+        np.cumsum([0, *(len(rule.conditions) for rule in rules)]),
+        column,
+        np.array([c.low for c in conditions], np.float64),
+        np.array([c.high for c in conditions], np.float64),
+        np.array([c.levels is not None for c in conditions], np.bool_),
+        np.cumsum([0, *map(len, levels)]),
+        np.array([level for listed in levels for level in listed], np.float64),
+        bool(ordered),
+    )
+
+
+@kernel
+def _score(rules: _Packed, lines: Floats, cells: Floats, tally: Floats, result: Floats) -> None:
+    packed, shares, columns, counted, out = borrow((rules, lines, cells, tally, result))
+    n_rules = len(packed.start) - 1
+    for first in range(0, len(out), _WORD):
+        undecided = -1 if len(out) - first >= _WORD else ~(-1 << (len(out) - first))
+        for rule in range(n_rules):
+            rows, k = undecided, packed.start[rule]
+            while rows != 0 and k < packed.start[rule + 1]:
+                rows = _meeting(packed, k, columns[packed.column[k]][first:], rows)
+                k += 1
+            if packed.ordered:
+                undecided &= ~rows
+            while rows != 0:
+                row = first + lowest_bit(rows)
+                rows &= ~(1 << (row - first))
+                counted[row] += 1
+                for c in range(out.shape[1]):
+                    out[row, c] += shares[rule, c]
+    for row in range(len(out)):
+        for c in range(out.shape[1]):
+            out[row, c] = out[row, c] / counted[row] if counted[row] else shares[n_rules, c]
+
+
+@helper
+def _meeting(packed: _Packed, k: int, values: Floats, rows: int) -> int:
+    """Return those of `rows` whose values meet condition k."""
+    met = 0
+    if not packed.on_levels[k]:
+        for i in range(0, _WORD, FLOATS):
+            lanes = load(values, i)
+            met |= (bits(lanes > packed.low[k]) & ~bits(lanes > packed.high[k])) << i
+        return met & rows
+    levels = packed.level[packed.level_start[k] : packed.level_start[k + 1]]
+    while rows != 0 and len(levels):
+        i = lowest_bit(rows)
+        rows &= ~(1 << i)
+        low, size = 0, len(levels)
+        while size > 1:
+            low += (size >> 1) * (levels[low + (size >> 1)] <= values[i])
+            size -= size >> 1
+        met |= int(levels[low] == values[i]) << i
+    return met
