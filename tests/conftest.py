@@ -1,3 +1,6 @@
 import os
 
+import pytest
+
+pytest.register_assert_rewrite("reference")
 os.environ["MPLBACKEND"] = "Agg"

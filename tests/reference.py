@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+import pytest
 
 
 def impurity(criterion, y, w):
@@ -95,3 +96,22 @@ def rows_by_node(tree, X):
         right = np.array([branch_of(tree, node, value) for value in X[rows[node], tree.feature[node]]], bool)
         rows[tree.child[node]], rows[tree.child[node] + 1] = rows[node][~right], rows[node][right]
     return rows
+
+
+def assert_optimal(tree, criterion, X, y, w, max_depth=None, **limits):
+    """Check every node's statistics, and that no allowed split is better than its own."""
+    depths = tree.depths()
+    for node, rows in rows_by_node(tree, X).items():
+        own = impurity(criterion, y[rows], w[rows])
+        assert tree.impurity[node] == pytest.approx(own, rel=1e-9, abs=1e-12)
+        assert (tree.n_rows[node], tree.weight[node]) == pytest.approx((len(rows), w[rows].sum()))
+        if depths[node] == max_depth or (y[rows] == y[rows[0]]).all():
+            assert tree.is_leaf[node]
+            continue
+        best = best_cost(criterion, X[rows], y[rows], w[rows], **limits)
+        if tree.is_leaf[node]:
+            assert best == np.inf
+        else:
+            children = list(tree.children(node))
+            cost = tree.weight[children] @ tree.impurity[children] / tree.weight[node]
+            assert cost == pytest.approx(best, abs=1e-9 * own)

@@ -37,24 +37,6 @@ def problem(task, seed, n_rows):
     )
 
 
-def assert_optimal(tree, criterion, X, y, w, max_depth=NEVER, **limits):
-    depths = tree.depths()
-    for node, rows in reference.rows_by_node(tree, X).items():
-        own = reference.impurity(criterion, y[rows], w[rows])
-        assert tree.impurity[node] == pytest.approx(own, rel=1e-9, abs=1e-12)
-        assert (tree.n_rows[node], tree.weight[node]) == pytest.approx((len(rows), w[rows].sum()))
-        if depths[node] == max_depth or (y[rows] == y[rows[0]]).all():
-            assert tree.is_leaf[node]
-            continue
-        best = reference.best_cost(criterion, X[rows], y[rows], w[rows], **limits)
-        if tree.is_leaf[node]:
-            assert best == np.inf
-        else:
-            children = list(tree.children(node))
-            cost = tree.weight[children] @ tree.impurity[children] / tree.weight[node]
-            assert cost == pytest.approx(best, abs=1e-9 * own)
-
-
 def assert_same(tree, other):
     for name in ("feature", "threshold", "missing", "n_rows"):
         np.testing.assert_array_equal(getattr(tree, name), getattr(other, name), name)
@@ -65,7 +47,7 @@ class TestEveryCriterion:
     def test_each_node_of_a_full_tree_is_optimal(self, task):
         for seed in range(6):
             X, y, w = problem(task, seed, 30)
-            assert_optimal(grow(task, X, y, w), task[0], X, y, w)
+            reference.assert_optimal(grow(task, X, y, w), task[0], X, y, w)
 
     def test_large_nodes_are_optimal_within_the_limits(self, task):
         X, y, w = problem(task, 5, 330)
@@ -79,7 +61,7 @@ class TestEveryCriterion:
             min_samples_leaf=20,
             min_weight_fraction_leaf=0.1,
         )
-        assert_optimal(tree, task[0], X, y, w, max_depth=2, min_rows=20, min_weight=0.1 * w.sum())
+        reference.assert_optimal(tree, task[0], X, y, w, max_depth=2, min_rows=20, min_weight=0.1 * w.sum())
 
     def test_methods_grow_the_same_tree(self, task):
         for seed in range(24):
@@ -91,7 +73,7 @@ class TestEveryCriterion:
 
 
 @pytest.mark.parametrize("task", [tables.TASKS[k] for k in (0, 4, 5, 7)], ids=str)
-def test_sparse_input_grows_the_same_tree(task, monkeypatch):
+def test_sparse_input_grows_the_same_tree(task):
     for seed in range(12):
         X, y, w = problem(task, seed, [25, 400][seed // 6])
         settings = {"min_samples_leaf": [1, 1, 1, 4][seed % 4], "max_features": [None, 3][seed // 3 % 2]}

@@ -53,7 +53,11 @@ class Forest(Ensemble, Greedy):
 
     def _grow(self, data: TrainingSet, origins: Sequence[Origin]) -> Iterator[Tree]:
         """Yield a tree for each origin. Each depends on nothing but its origin and the data."""
-        nursery = Nursery(data, self._recipe(data, self._member.splitter == "random"), self.n_jobs)
+        nursery = Nursery(
+            data,
+            dataclasses.replace(self._recipe(data, self._member.splitter == "random"), in_ensemble=True),
+            self.n_jobs,
+        )
         balances = isinstance(getattr(self, "class_weight", None), str) and self.class_weight != "balanced"
 
         def grow_one(origin: Origin) -> Tree:

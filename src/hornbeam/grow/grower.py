@@ -15,6 +15,7 @@ from hornbeam.grow.frontier import Frontier, pop, push
 from hornbeam.grow.search.cuts import (
     LAST_RANK,
     MIDDLE,
+    MIDPOINT,
     MISSING_LEFT,
     THRESHOLD,
     TIE,
@@ -23,7 +24,7 @@ from hornbeam.grow.search.cuts import (
     Monotony,
     Node,
 )
-from hornbeam.grow.search.interface import Search, find_cut, follow_split, start_tree
+from hornbeam.grow.search.interface import Search, find_cut, follow_split, settle, start_tree
 from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
 from hornbeam.jit.chance import scramble
 from hornbeam.jit.lanes import larger, smaller, where
@@ -177,12 +178,13 @@ def _describe(grower: Grower, at: int, rows: Ints, totals: Totals) -> Node:
     if len(limits.direction):
         monotony = Monotony(limits.direction, nodes.bounds[at, 0], nodes.bounds[at, 1])
     n_drawn, n_varying = draw_features(grower.columns, room.draw, rows, limits.max_features, task[SEED])
-    room.notes[THRESHOLD] = math.nan
+    room.notes[THRESHOLD] = MIDPOINT
     return Node(
         rows,
         totals,
         room.draw.features[:n_drawn],
         room.draw.features[: larger(n_varying, 0)],
+        at,
         task[START],
         task[DEPTH],
         task[SEED],
@@ -197,16 +199,18 @@ def _describe(grower: Grower, at: int, rows: Ints, totals: Totals) -> Node:
 def _split(grower: Grower, at: int, node: Node, cut: Cut) -> None:
     """Divide the node's rows by the cut, and record its test."""
     nodes, room, scale = grower.nodes, grower.room, grower.columns.scale
-    feature, missing_left = node.features[cut.name >> TURN_SHIFT], cut.name & MISSING_LEFT > 0
+    feature = node.features[cut.name >> TURN_SHIFT]
     missing_rank, entries = scale.missing_rank[feature], room.sorter.entries[: len(node.rows)]
     gather_all(grower.columns, feature, node.rows, entries)
+    cut = settle(grower.search, grower.columns, node, cut, entries)
+    missing_left = cut.name & MISSING_LEFT > 0
     n_left, lower, upper, top = _partition(
         room, node.rows, entries, cut.name & LAST_RANK, missing_rank if missing_left else -1
     )
     follow_split(grower.search, node, room.moves, n_left)
     values = scale.values[scale.value_start[feature] :]
     threshold = node.notes[THRESHOLD]
-    if math.isnan(threshold):
+    if threshold == MIDPOINT:
         threshold = midpoint(values[lower], values[upper]) if upper < missing_rank else math.inf
     nodes.feature[at], nodes.threshold[at], nodes.tasks[at, N_LEFT] = feature, threshold, n_left
     nodes.missing[at] = not missing_left if top == missing_rank else 2 * n_left <= len(node.rows)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
+from hornbeam.grow.criteria.interface import GRID
 from hornbeam.jit import borrow, kernel
 from hornbeam.jit.chance import below
 
-_SMALL_TOTAL = 2.0**26  # below this, squares of sums of whole weights are exact
 _LARGEST_EXPONENT = 400
 _SEED_OFFSET = 0x5DEECE66D  # keeps a tree's rows unrelated to the features that its root draws
 
@@ -49,20 +49,23 @@ class RowWeights:
 
     values: Floats
     unit: float
-    are_whole: bool
+    largest_whole: float  # infinity if some are not whole
 
     @classmethod
-    def of(cls, weights: Floats | None, n_rows: int) -> "RowWeights":
+    def of(cls, weights: Floats | None, n_rows: int, given_unit: float = 1.0) -> "RowWeights":
         if weights is None:
-            return cls(np.ones(n_rows), 1.0, True)
+            return cls(np.ones(n_rows), given_unit, 1.0)
         largest, smallest = float(weights.max()), float(weights[weights > 0].min())
-        if largest < _SMALL_TOTAL * smallest:
-            for unit in (smallest, 1.0):
-                values = weights / unit
-                if largest < _SMALL_TOTAL * unit and (values == values.round()).all():
-                    return cls(values, unit, True)
+        for unit in (smallest, 1.0):
+            if unit <= smallest and largest < GRID * unit and not (weights / unit % 1).any():
+                return cls(weights / unit, unit * given_unit, largest / unit)
         unit = math.ldexp(1.0, max(math.frexp(largest)[1] - _LARGEST_EXPONENT, -1022))
-        return cls(np.where(weights > 0, np.maximum(weights / unit, 2.0**-_LARGEST_EXPONENT), 0.0), unit, False)
+        values = np.where(weights > 0, np.maximum(weights / unit, 2.0**-_LARGEST_EXPONENT), 0.0)
+        return cls(values, unit * given_unit, math.inf)
+
+    def stay_whole(self, count: int) -> bool:
+        """Return whether any sum of `count` weights is a whole number on the grid."""
+        return count * self.largest_whole < GRID
 
 
 @kernel

@@ -164,7 +164,7 @@ def write_group(ranked: Ranks, encoded: Codes, first: int, used: int, spare: Int
             continue
         used += 1
         table.slot[first + j] = used
-        _choose_codes(ranks, code_of[: size + 1], table.first_rank[used])
+        choose_codes(ranks, code_of[: size + 1], table.first_rank[used])
         for i in range(len(ranks)):
             table.ranks[used, i], staged[j, i] = ranks[i], code_of[ranks[i]]
     for start in range(0, staged.shape[1], 256):
@@ -175,7 +175,7 @@ def write_group(ranked: Ranks, encoded: Codes, first: int, used: int, spare: Int
 
 
 @helper
-def _choose_codes(ranks: Ints, code_of: Ints, first_rank: Ints) -> None:
+def choose_codes(ranks: Ints, code_of: Ints, first_rank: Ints) -> None:
     """Code each rank by the middle of its rows' quantiles. A frequent value so gets a code to itself."""
     size = len(code_of) - 1
     for rank in range(size + 1):

@@ -31,6 +31,7 @@ LAST_RANK = MISSING_LEFT - 1
 
 # Where `Node.notes` keeps facts about the best cut so far.
 MIDDLE, THRESHOLD = 0, 1
+MIDPOINT = -math.inf  # as the threshold: put it between the neighbouring values
 
 
 class Cut(NamedTuple):
@@ -56,6 +57,7 @@ class Node(NamedTuple):
     totals: Totals
     features: Ints  # those to try, in turn
     varying: Ints  # all that vary; empty if unknown
+    number: int
     start: int  # of `rows`, among the tree's
     depth: int
     seed: int
@@ -118,9 +120,9 @@ def scan(
 
 
 @helper
-def add_rows(criterion: Criterion, node: Node, side: Side, entries: Longs, sign: float) -> Side:
+def add_rows(criterion: Criterion, totals: Totals, side: Side, entries: Longs, sign: float) -> Side:
     for i in range(len(entries)):
-        side = add_row(criterion, node.totals, side, entries[i] & POSITION, sign)
+        side = add_row(criterion, totals, side, entries[i] & POSITION, sign)
     return side
 
 
@@ -142,7 +144,7 @@ def search_sorted(
     has_missing = int(present < len(entries))
     for missing_left in range(1 + has_missing):
         missing = entries[present : len(entries) if missing_left else present]
-        side = add_rows(criterion, node, new_side(criterion, node.totals, 0.0), missing, 1.0)
+        side = add_rows(criterion, node.totals, new_side(criterion, node.totals, 0.0), missing, 1.0)
         start = (side, len(missing), turn << TURN_SHIFT | missing_left * MISSING_LEFT)
         # One missing entry at the end brings the cut between present and missing.
         _, best = scan(criterion, node, entries[: present + has_missing - missing_left], start, best)

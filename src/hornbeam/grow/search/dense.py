@@ -38,6 +38,9 @@ class SortedSearch(NamedTuple):
                 break
         return best
 
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
+        return cut
+
     def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
         if covers(self.presorted, node) and larger(n_left, len(node.rows) - n_left) >= SMALLEST:
             pass_down(self.presorted, node, moves, n_left)
@@ -59,6 +62,9 @@ class HistogramSearch(NamedTuple):
         if is_large and not covers(presorted, node) and not _is_worth_presorting(presorted, node):
             return search_histograms(criterion, columns, node, (self.histograms, sorter), NO_CUT)
         return find_cut(self.in_order, criterion, columns, node, sorter)
+
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
+        return cut
 
     def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
         follow_split(self.in_order, node, moves, n_left)

@@ -238,6 +238,6 @@ def _search_live(
                 while end < len(entries) and entries[end] < limit:
                     end += 1
                 side, best = scan(criterion, node, entries[done:end], (side, n_left, name), best)
-                side = add_rows(criterion, node, side, entries[larger(done, end - 1) : end], 1.0)
+                side = add_rows(criterion, node.totals, side, entries[larger(done, end - 1) : end], 1.0)
                 n_left, done = n_left + end - done, end
     return best

@@ -1,8 +1,8 @@
 """What the grower asks of a search."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from hornbeam.arrays import Ints
+from hornbeam.arrays import Ints, Longs
 from hornbeam.grow.criteria.interface import Criterion
 from hornbeam.grow.entries import Sorter
 from hornbeam.grow.search.cuts import Cut, Node
@@ -14,7 +14,21 @@ class Search(Protocol):
 
     def start_tree(self) -> None: ...
     def find_cut(self, criterion: Criterion, columns: Any, node: Node, sorter: Sorter) -> Cut: ...
+    def settle(self, columns: Any, node: Node, cut: Cut, entries: Longs) -> Cut: ...
     def follow_split(self, node: Node, moves: Ints, n_left: int) -> None: ...
+
+
+class Stateless(NamedTuple):
+    """A base for searches that keep nothing from one node to the next."""
+
+    def start_tree(self) -> None:
+        pass
+
+    def settle(self, columns: Any, node: Node, cut: Cut, entries: Longs) -> Cut:
+        return cut
+
+    def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
+        pass
 
 
 @dispatched
@@ -27,6 +41,12 @@ def start_tree(search: Search) -> None:
 def find_cut(search: Search, criterion: Criterion, columns: Any, node: Node, sorter: Sorter) -> Cut:
     """Return the node's best cut, or NO_CUT."""
     return search.find_cut(criterion, columns, node, sorter)
+
+
+@dispatched
+def settle(search: Search, columns: Any, node: Node, cut: Cut, entries: Longs) -> Cut:
+    """Return the chosen cut as one between ranks. To make it one, the search may rewrite the rows' entries."""
+    return search.settle(columns, node, cut, entries)
 
 
 @dispatched

@@ -1,9 +1,8 @@
 """Extra trees' search: one random threshold per feature, and the best of those."""
 
 import math
-from typing import NamedTuple
 
-from hornbeam.arrays import Floats, Ints, Longs
+from hornbeam.arrays import Floats, Longs
 from hornbeam.grow.columns.interface import Columns, gather, zero_rank
 from hornbeam.grow.criteria.interface import Criterion, may_beat, new_side
 from hornbeam.grow.entries import RANK_SHIFT, Sorter
@@ -19,6 +18,7 @@ from hornbeam.grow.search.cuts import (
     floor_for,
     is_perfect,
 )
+from hornbeam.grow.search.interface import Stateless
 from hornbeam.jit import helper
 from hornbeam.jit.chance import uniform
 from hornbeam.jit.lanes import larger, smaller, where
@@ -26,10 +26,7 @@ from hornbeam.jit.lanes import larger, smaller, where
 _FIRST_COUNTER = 1 << 32  # the counters below belong to the node's draw of features
 
 
-class RandomSearch(NamedTuple):
-    def start_tree(self) -> None:
-        pass
-
+class RandomSearch(Stateless):
     def find_cut(self, criterion: Criterion, columns: Columns, node: Node, sorter: Sorter) -> Cut:
         best = NO_CUT
         for turn in range(len(node.features)):
@@ -41,7 +38,7 @@ class RandomSearch(NamedTuple):
             missing_rank = columns.scale.missing_rank[feature] if missing_left else -1
             moved = _keep_side(entries, last, missing_rank, not stay_left)
             side = new_side(criterion, node.totals, 1.0 * stay_left)
-            side = add_rows(criterion, node, side, moved, 1.0 - 2 * stay_left)
+            side = add_rows(criterion, node.totals, side, moved, 1.0 - 2 * stay_left)
             name = turn << TURN_SHIFT | missing_left * MISSING_LEFT | last
             if may_beat(criterion, node.totals, side, floor_for(node, best, name)):
                 best = consider(
@@ -57,9 +54,6 @@ class RandomSearch(NamedTuple):
                 if is_perfect(node, best):
                     break
         return best
-
-    def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
-        pass
 
 
 @helper

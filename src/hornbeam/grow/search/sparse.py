@@ -1,8 +1,6 @@
 """The best cut of sparse features. The rows that hold zero move as one, and are never listed."""
 
-from typing import NamedTuple
-
-from hornbeam.arrays import Ints, Longs
+from hornbeam.arrays import Longs
 from hornbeam.grow.columns.interface import Columns, gather, zero_rank
 from hornbeam.grow.criteria.interface import Criterion, new_side
 from hornbeam.grow.entries import RANK_SHIFT, Sorter, sort_entries
@@ -17,13 +15,11 @@ from hornbeam.grow.search.cuts import (
     is_perfect,
     scan,
 )
+from hornbeam.grow.search.interface import Stateless
 from hornbeam.jit import helper
 
 
-class SparseSearch(NamedTuple):
-    def start_tree(self) -> None:
-        pass
-
+class SparseSearch(Stateless):
     def find_cut(self, criterion: Criterion, columns: Columns, node: Node, sorter: Sorter) -> Cut:
         best = NO_CUT
         for turn in range(len(node.features)):
@@ -37,9 +33,6 @@ class SparseSearch(NamedTuple):
             if is_perfect(node, best):
                 break
         return best
-
-    def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
-        pass
 
 
 @helper
@@ -66,7 +59,7 @@ def _search_around_zero(
                 moved = entries[present : len(entries) if missing_left else present]
                 scanned = entries[: positive if has_zeros else stop]
             side = new_side(criterion, node.totals, float(beyond_zeros))
-            side = add_rows(criterion, node, side, moved, 1.0 - 2 * beyond_zeros)
+            side = add_rows(criterion, node.totals, side, moved, 1.0 - 2 * beyond_zeros)
             n_left = len(node.rows) - len(moved) if beyond_zeros else len(moved)
             _, best = scan(criterion, node, scanned, (side, n_left, name), best)
     return best

@@ -1,0 +1,122 @@
+"""Giving each category one order for a whole tree, after which it splits like a number.
+
+Ordering the levels afresh in every node lets a column with many levels fit noise, which averaging over trees does
+not undo. So the trees of an ensemble order them once, at the root. Only the tree's own rows count, or its
+out-of-bag rows would leak into it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Floats, Ints, Longs
+from hornbeam.grow.columns.dense import EXACT, Codes, DenseColumns, choose_codes
+from hornbeam.grow.criteria.choice import Objective
+from hornbeam.grow.criteria.interface import Criterion, summarise
+from hornbeam.grow.entries import POSITION, Sorter
+from hornbeam.grow.search.groups import (
+    Grouping,
+    group_rows,
+    in_order,
+    members,
+    new_grouping,
+    rank_of,
+    score_groups,
+)
+from hornbeam.jit import borrow, helper, short_loop_kernel
+from hornbeam.jit.chance import scramble
+
+_PRIOR_ROWS = 10.0
+_ROUNDS = 1  # few, so that the trees look at many classes from different directions
+
+
+class Reordering(NamedTuple):
+    """One thread's means of rewriting the categories of its own copy of the columns."""
+
+    original: DenseColumns
+    copy: DenseColumns
+    features: Longs
+    start: Longs  # of each feature's table in `places`
+    places: Ints  # per level; -1 if the tree has no row of it
+    grouping: Grouping
+    ranks: Ints  # by position
+    code_of: Ints
+    values: Floats
+
+    def apply(self, criterion: Criterion, rows: Ints, sorter: Sorter, seed: int) -> None:
+        """Order the levels by these rows, and write each row's place into the copy."""
+        self.places.fill(-1)
+        _reorder(self, criterion, rows, sorter, seed)
+
+    def tables(self, used: Ints) -> dict[int, Ints]:
+        """Return the orders of the features that a tree uses."""
+        is_used = np.bincount(used + 1, minlength=len(self.original.table.slot) + 1)[self.features + 1]
+        return {
+            int(self.features[k]): self.places[self.start[k] : self.start[k + 1]].copy()
+            for k in np.flatnonzero(is_used)
+        }
+
+
+def with_places_as_values(columns: DenseColumns, level_counts: dict[int, int]) -> DenseColumns:
+    """Return the columns with each category's ranks standing for themselves, as they do once reordered."""
+    values, start = columns.scale.values.copy(), columns.scale.value_start
+    for feature in level_counts:
+        values[start[feature] : start[feature + 1]] = np.arange(start[feature + 1] - start[feature])
+    return columns._replace(scale=columns.scale._replace(values=values))
+
+
+def new_reordering(
+    original: DenseColumns, placed: DenseColumns, level_counts: dict[int, int], objective: Objective
+) -> Reordering:
+    table, most = original.table, max(level_counts.values())
+    own = table._replace(codes=table.codes.copy())
+    if table.slot[list(level_counts)].any():
+        n_used = table.slot.max() + 1
+        own = own._replace(ranks=table.ranks[:n_used].copy(), first_rank=table.first_rank[:n_used].copy())
+    start = np.cumsum([0, *level_counts.values()])
+    return Reordering(
+        original,
+        placed._replace(table=own).for_thread(),
+        np.array(list(level_counts), np.int64),
+        start,
+        np.empty(start[-1], np.int32),
+        new_grouping(most, objective.n_slots),
+        np.empty(table.ranks.shape[1], np.int32),
+        np.empty(most + 1, np.int32),
+        np.empty(objective.n_outputs),
+    )
+
+
+@short_loop_kernel
+def _reorder(parts: Reordering, judge: Criterion, tree_rows: Ints, room: Sorter, seed: int) -> None:
+    reordering, criterion, rows, sorter = borrow((parts, judge, tree_rows, room))
+    scale, ranks = reordering.original.scale, reordering.ranks[: len(rows)]
+    totals = summarise(criterion, rows, reordering.values)
+    for k in range(len(reordering.features)):
+        feature = reordering.features[k]
+        groups = group_rows(reordering.grouping, reordering.original.table, feature, rows, sorter)
+        method = (_PRIOR_ROWS * totals.weight / len(rows), _ROUNDS, scramble(seed, -4 - feature))
+        score_groups(criterion, totals, reordering.grouping, groups, method)
+        n_levels = groups.size - (rank_of(groups, groups.size - 1) == scale.missing_rank[feature])
+        order, levels = in_order(reordering.grouping, n_levels), scale.values[scale.value_start[feature] :]
+        for place in range(groups.size):
+            group = order[place] if place < n_levels else place
+            if place < n_levels:
+                reordering.places[reordering.start[k] + int(levels[rank_of(groups, group)])] = place
+            entries = members(groups, group)
+            for i in range(len(entries)):
+                ranks[entries[i] & POSITION] = place if place < n_levels else scale.missing_rank[feature]
+        code_of = reordering.code_of[: scale.value_start[feature + 1] - scale.value_start[feature] + 1]
+        _write_ranks(reordering.copy.table, feature, rows, ranks, code_of)
+
+
+@helper
+def _write_ranks(table: Codes, feature: int, rows: Ints, ranks: Ints, code_of: Ints) -> None:
+    slot, codes = table.slot[feature], table.codes[feature:]
+    if slot == EXACT:
+        for i in range(len(rows)):
+            codes[rows[i] * table.stride] = ranks[i]
+    else:
+        choose_codes(ranks, code_of, table.first_rank[slot])
+        for i in range(len(rows)):
+            table.ranks[slot, rows[i]], codes[rows[i] * table.stride] = ranks[i], code_of[ranks[i]]

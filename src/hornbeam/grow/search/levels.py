@@ -1,0 +1,172 @@
+"""Splits that send any set of a category's levels to one side.
+
+With two classes or one mean to predict, the best set is a run of the levels in order of their mean response
+(Fisher, 1958; Breiman and others, 1984). Otherwise every set of a few levels is tried, and many levels are put in
+order along the first principal component of their responses.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Bools, Bytes, Ints, Longs
+from hornbeam.grow.columns.dense import DenseColumns
+from hornbeam.grow.criteria.choice import Objective
+from hornbeam.grow.criteria.interface import Criterion, may_beat, new_side
+from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter
+from hornbeam.grow.search.cuts import (
+    LAST_RANK,
+    MISSING_LEFT,
+    THRESHOLD,
+    TURN_SHIFT,
+    Cut,
+    Node,
+    add_rows,
+    consider,
+    floor_for,
+    is_perfect,
+)
+from hornbeam.grow.search.groups import (
+    Grouping,
+    Groups,
+    group_rows,
+    in_order,
+    members,
+    new_grouping,
+    rank_of,
+    score_groups,
+)
+from hornbeam.grow.search.interface import Search, find_cut, follow_split, start_tree
+from hornbeam.jit import helper
+from hornbeam.jit.lanes import lowest_bit
+from hornbeam.model.tree import LevelSplits
+
+_EVERY_SET_UP_TO = 10
+_LINES_PER_ROW = 32  # a tree that lists more levels than this is grown again, with room for them
+_ROUNDS = 6
+
+
+class LevelLog(NamedTuple):
+    """The levels that nodes list, in the order of growth."""
+
+    lines: Ints  # (room, 3): node, level, branch
+    sizes: Longs  # the lines written, or that would have been; and the groups of the best cut so far
+
+    def is_overfull(self) -> bool:
+        return bool(self.sizes[0] > len(self.lines))
+
+    def enlarged(self) -> "LevelLog":
+        return self._replace(lines=np.empty((self.sizes[0], 3), np.int32))
+
+    def level_splits(self, is_split: Bools) -> LevelSplits | None:
+        node, level, branch = self.lines[: self.sizes[0]].T
+        kept = np.flatnonzero(is_split[node])  # best-first growth drops some splits that it has found
+        kept = kept[np.argsort(node[kept], kind="stable")]
+        start = np.searchsorted(node[kept], np.arange(len(is_split) + 1)).astype(np.int32)
+        return LevelSplits(start, level[kept], branch[kept]) if len(kept) else None
+
+
+class LevelSearch(NamedTuple):
+    """Searches the categories itself, and leaves the other features to `numbers`."""
+
+    numbers: Search
+    is_category: Bytes
+    every_set_up_to: int  # levels, beside missing values; zero where their order finds the best set
+    grouping: Grouping
+    chosen: Ints  # (2, levels): the rank and branch of each group of the best cut so far
+    branch_of: Bytes  # per rank
+    log: LevelLog
+
+    def start_tree(self) -> None:
+        self.log.sizes[0] = 0
+        start_tree(self.numbers)
+
+    def find_cut(self, criterion: Criterion, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
+        features, n_numbers = node.features, 0
+        for turn in range(len(features)):
+            if not self.is_category[features[turn]]:
+                features[n_numbers], features[turn] = features[turn], features[n_numbers]
+                n_numbers += 1
+        numeric = Node(node.rows, node.totals, features[:n_numbers], *node[3:])
+        best = find_cut(self.numbers, criterion, columns, numeric, sorter)
+        for turn in range(n_numbers, len(features)):
+            if not is_perfect(node, best):
+                groups = group_rows(self.grouping, columns.table, features[turn], node.rows, sorter)
+                best = _search_groups(self, criterion, node, groups, turn, best)
+        return best
+
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
+        feature = node.features[cut.name >> TURN_SHIFT]
+        if not self.is_category[feature]:
+            return cut
+        scale, log, (ranks, branches) = columns.scale, self.log, (self.chosen[0], self.chosen[1])
+        n_levels = log.sizes[1] - (ranks[log.sizes[1] - 1] == scale.missing_rank[feature])
+        flip = 1 - branches[n_levels - 1]  # a node's branches are counted from the levels that it lists
+        for group in range(n_levels):
+            self.branch_of[ranks[group]] = branch = branches[group] ^ flip
+            if log.sizes[0] < len(log.lines):
+                line = log.lines[log.sizes[0]]
+                line[0], line[1], line[2] = (
+                    node.number,
+                    scale.values[scale.value_start[feature] + ranks[group]],
+                    branch,
+                )
+            log.sizes[0] += 1
+        for i in range(len(entries)):
+            if entries[i] >> RANK_SHIFT != scale.missing_rank[feature]:
+                entries[i] = self.branch_of[entries[i] >> RANK_SHIFT] << RANK_SHIFT | entries[i] & POSITION
+        node.notes[THRESHOLD] = math.nan
+        missing_left = n_levels < log.sizes[1] and branches[n_levels] == flip
+        return Cut(cut.gain, cut.name & ~LAST_RANK | missing_left * MISSING_LEFT)
+
+    def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
+        follow_split(self.numbers, node, moves, n_left)
+
+
+def new_level_search(
+    numbers: Search, level_counts: dict[int, int], shape: tuple[int, int], objective: Objective
+) -> LevelSearch:
+    most, is_category = max(level_counts.values()), np.zeros(shape[1], np.uint8)
+    is_category[list(level_counts)] = 1
+    return LevelSearch(
+        numbers,
+        is_category,
+        0 if objective.is_scalar and objective.has_histograms else _EVERY_SET_UP_TO,
+        new_grouping(most, objective.n_slots),
+        np.empty((2, most + 1), np.int32),
+        np.empty(most + 1, np.uint8),
+        LevelLog(np.empty((_LINES_PER_ROW * shape[0], 3), np.int32), np.zeros(2, np.int64)),
+    )
+
+
+@helper
+def _search_groups(
+    search: LevelSearch, criterion: Criterion, node: Node, groups: Groups, turn: int, best: Cut
+) -> Cut:
+    """Try sets of groups. Step s moves the group at place s to the left, or follows a Gray code over all sets."""
+    grouping, totals, name = search.grouping, node.totals, turn << TURN_SHIFT
+    tries_every_set = groups.size <= search.every_set_up_to + 1
+    if tries_every_set:
+        for group in range(groups.size):  # the smallest groups move most often
+            grouping.queue.priority[group] = len(members(groups, group))
+    else:
+        score_groups(criterion, totals, grouping, groups, (0.0, _ROUNDS, node.seed))
+    order, side, n_left = in_order(grouping, groups.size), new_side(criterion, totals, 0.0), 0
+    for step in range(1, 1 << (groups.size - 1) if tries_every_set else groups.size):
+        place = lowest_bit(step) if tries_every_set else step - 1
+        moved, sign = members(groups, order[place]), 1 if _is_left(tries_every_set, step, place) else -1
+        side, n_left = add_rows(criterion, totals, side, moved, 1.0 * sign), n_left + sign * len(moved)
+        if may_beat(criterion, totals, side, floor_for(node, best, name | step)):
+            best = consider(criterion, node, side, n_left, name | step, best)
+    if best.name >> TURN_SHIFT == turn:
+        search.log.sizes[1] = groups.size
+        for place in range(groups.size):
+            search.chosen[0, order[place]] = rank_of(groups, order[place])
+            search.chosen[1, order[place]] = not _is_left(tries_every_set, best.name & LAST_RANK, place)
+    return best
+
+
+@helper
+def _is_left(tries_every_set: bool, step: int, place: int) -> bool:
+    return ((step ^ (step >> 1)) >> place) & 1 > 0 if tries_every_set else place < step
