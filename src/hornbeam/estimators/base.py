@@ -62,10 +62,36 @@ class Estimator(BaseEstimator):
 
     def _adopt(self, fitted: dict[str, Any]) -> Self:
         """Replace all fitted attributes in one step."""
-        stale = vars(self).get("_fitted_names", ())
-        kept = {name: value for name, value in vars(self).items() if name not in stale}
-        self.__dict__ = kept | fitted | {"_fitted_names": tuple(fitted)}
+        self.__dict__ = self._settings() | fitted | {"_fitted_names": tuple(fitted)}
         return self
+
+    def _settings(self) -> dict[str, Any]:
+        """Return the parameters, and every other attribute that did not come from a fit."""
+        fitted = {"_fitted_names", *vars(self).get("_fitted_names", ())}
+        return {name: value for name, value in vars(self).items() if name not in fitted}
+
+    def _fitted_attributes(self) -> dict[str, Any]:
+        """Return what `_adopt` needs to make this estimator again."""
+        if not self.__sklearn_is_fitted__():
+            return {}
+        self.model_  # noqa: B018  lets an ensemble notice that its list of members was edited
+        fitted = {name: vars(self)[name] for name in self._fitted_names if name in vars(self)}
+        return fitted | {"_members": None} if "_members" in fitted else fitted  # that one is only a cache
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the settings to pickle, and hand it the fitted attributes in the model file's format."""
+        if not (fitted := self._fitted_attributes()):
+            return self._settings()
+        from hornbeam.store.state import pack_fitted  # the store is built on the estimators
+
+        return self._settings() | {"_packed": pack_fitted(fitted)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_packed" in state:
+            from hornbeam.store.state import unpack_fitted
+
+            self._adopt(unpack_fitted(*vars(self).pop("_packed")))
 
     def _read(self, X: Any) -> Table:
         return read_table(X, self.model_.schema, type(self).__name__)

@@ -1,0 +1,1 @@
+"""The model file, and the state that pickling shares with it. docs/model-file.md describes the format."""

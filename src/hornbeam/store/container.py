@@ -1,0 +1,96 @@
+"""The outer layer of a model file: a signature, a version, a checksum, a JSON document and raw arrays."""
+
+import json
+import struct
+import zlib
+from typing import Any
+
+import numpy as np
+
+from hornbeam.arrays import Array
+
+VERSION = 1
+MAX_BYTES = 32 << 30
+MAX_DOCUMENT_BYTES = 256 << 20
+
+_SIGNATURE = b"\x89HBM\r\n\x1a\n"  # as in PNG, it shows when a transfer has rewritten line ends
+_HEAD = struct.Struct("<8sIIQQ")  # signature, version, checksum, bytes in the document, bytes in the arrays
+HEAD_BYTES = _HEAD.size
+_WIDTHS = (1, 2, 4, 8)
+
+
+class ModelFileError(ValueError):
+    """A file is not a model that this version of hornbeam can load."""
+
+
+def require(condition: Any, fault: str) -> None:
+    """Refuse a file whose `fault` shows, unless `condition` holds."""
+    if not condition:
+        raise ModelFileError(f"It is damaged: {fault}.")
+
+
+class Blocks:
+    """A file's raw arrays of signed integers. Each is read once, so a small file cannot fill the memory."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[int, Array] = {}
+
+    def put(self, array: Array) -> int:
+        self.arrays[len(self.arrays)] = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+        return len(self.arrays) - 1
+
+    def take(self, number: int) -> Array:
+        """Return a read-only view of the file's bytes."""
+        require(number in self.arrays, "an array is missing, or is used twice")
+        return self.arrays.pop(number)
+
+
+def seal(content: Any, blocks: Blocks) -> bytes:
+    """Return the bytes of a file."""
+    arrays = list(blocks.arrays.values())
+    layout = [[array.itemsize, len(array)] for array in arrays]
+    document = json.dumps({"blocks": layout, "content": content}, separators=(",", ":"), allow_nan=False).encode()
+    checksum = zlib.crc32(document)
+    for array in arrays:
+        checksum = zlib.crc32(array.data, checksum)
+    head = _HEAD.pack(_SIGNATURE, VERSION, checksum, len(document), sum(array.nbytes for array in arrays))
+    return b"".join([head, document, *(array.data for array in arrays)])
+
+
+def check_head(head: bytes) -> int:
+    """Check the first bytes of a file, and return the size that they promise."""
+    if not head.startswith(_SIGNATURE):
+        hint = " It looks like a pickle, which load never reads." if head.startswith(b"\x80") else ""
+        raise ModelFileError(f"It is not a hornbeam model file.{hint}" if head else "It is empty.")
+    require(len(head) >= HEAD_BYTES, "it is cut short")
+    _, version, _, document_bytes, array_bytes = _HEAD.unpack_from(head)
+    if version > VERSION:
+        raise ModelFileError(
+            f"It has format {version}, and this hornbeam reads up to {VERSION}. Upgrade hornbeam."
+        )
+    require(version > 0, "its format is 0")
+    size: int = HEAD_BYTES + document_bytes + array_bytes
+    if size > MAX_BYTES or document_bytes > MAX_DOCUMENT_BYTES:
+        raise ModelFileError(
+            f"It is too large: {size:,} bytes, of which {document_bytes:,} are names and settings. The limits "
+            f"are {MAX_BYTES >> 30} GiB and {MAX_DOCUMENT_BYTES >> 20} MiB."
+        )
+    return size
+
+
+def check_size(size: int, promised: int) -> None:
+    require(size == promised, f"it has {size:,} bytes, and should have {promised:,}")
+
+
+def unseal(data: bytes) -> tuple[Any, Blocks]:
+    """Return a file's content and arrays."""
+    _, _, checksum, document_bytes, _ = _HEAD.unpack_from(data)
+    require(zlib.crc32(memoryview(data)[HEAD_BYTES:]) == checksum, "its checksum does not match")
+    offset, blocks = HEAD_BYTES + document_bytes, Blocks()
+    document = json.loads(data[HEAD_BYTES:offset].decode())
+    for number, (width, count) in enumerate(document["blocks"]):
+        require(width in _WIDTHS and 0 <= width * count <= len(data) - offset, "an array lies outside it")
+        blocks.arrays[number] = np.frombuffer(data, f"<i{width}", count, offset)
+        offset += width * count
+    require(offset == len(data), "it holds bytes that belong to no array")
+    return document["content"], blocks

@@ -1,0 +1,91 @@
+"""Lists of numbers in few bytes, without loss. Unpacking takes a pass or two, where zlib would take dozens."""
+
+from typing import Any
+
+import numpy as np
+
+from hornbeam.arrays import Array, Floats, Longs
+from hornbeam.store.container import Blocks, require
+
+_WIDTHS = (1, 2, 4, 8)
+_WORTH_A_TABLE = 3  # bytes per number
+
+
+def pack_integers(values: Array, blocks: Blocks, may_tabulate: bool = True) -> list[Any]:
+    """Store signed integers in the smallest of the forms that `unpack_integers` reads."""
+    if not len(values) or 0 <= values.min() <= values.max() <= 1:
+        return ["bits", len(values), blocks.put(np.packbits(values.astype(bool), bitorder="little").view(np.int8))]
+    # The lowest number of each width is kept to mark those that do not fit.
+    outside = [(values < -limit) | (values > limit) for limit in (2**7 - 1, 2**15 - 1, 2**31 - 1)]
+    counts = [int(np.count_nonzero(mask)) for mask in outside] + [0]
+    sizes = [
+        width * (len(values) + counts[k])
+        + sum(w * count for w, count in zip(_WIDTHS[k:], counts[k:], strict=True))
+        for k, width in enumerate(_WIDTHS)
+    ]
+    if may_tabulate and min(sizes) > _WORTH_A_TABLE * len(values) and (table := _tabulate(values, min(sizes))):
+        return ["table", *(pack_integers(part, blocks, False) for part in table)]
+    best = sizes.index(min(sizes))
+    narrow = values.astype(f"i{_WIDTHS[best]}")
+    if not counts[best]:
+        return ["plain", blocks.put(narrow)]
+    narrow[outside[best]] = np.iinfo(narrow.dtype).min
+    return ["patched", blocks.put(narrow), pack_integers(values[outside[best]], blocks, may_tabulate)]
+
+
+def _tabulate(values: Array, size: int) -> tuple[Array, Array] | None:
+    """Return the distinct values and each one's position among them, if those take fewer than `size` bytes."""
+    import pandas as pd
+
+    positions, distinct = pd.factorize(values)
+    width = 1 if len(distinct) < 2**7 else 2 if len(distinct) < 2**15 else 4
+    return (distinct, positions) if distinct.nbytes + width * len(values) < size else None
+
+
+def unpack_integers(packed: list[Any], blocks: Blocks, count: int | None = None) -> Longs:
+    """Return a new array, which must have `count` items if that is given."""
+    values = _unpack(packed, blocks).astype(np.int64, copy=False)
+    require(count is None or len(values) == count, "an array has the wrong length")
+    return values
+
+
+def _unpack(packed: list[Any], blocks: Blocks) -> Array:
+    match packed:
+        case ["bits", int(count), block]:
+            bits = blocks.take(block).view(np.uint8)
+            require(count >= 0 and len(bits) == (count + 7) // 8, "an array has the wrong length")
+            return np.unpackbits(bits, count=count, bitorder="little")
+        case ["plain", block]:
+            return blocks.take(block).astype(np.int64)
+        case ["patched", block, wider]:
+            narrow = blocks.take(block)
+            values, marked = narrow.astype(np.int64), np.flatnonzero(narrow == -(1 << 8 * narrow.itemsize - 1))
+            values[marked] = unpack_integers(wider, blocks, len(marked))
+            return values
+        case ["table", distinct, positions]:
+            table, places = unpack_integers(distinct, blocks), unpack_integers(positions, blocks)
+            require(within(places, 0, len(table)), "a number points outside its table")
+            return table.take(places)
+    raise ValueError("an array has an unknown form")
+
+
+def pack_floats(values: Floats, blocks: Blocks) -> list[Any]:
+    """Store float64 numbers as whole numbers if that keeps every bit, else as their bits."""
+    bits = np.ascontiguousarray(values, np.float64).view(np.int64)
+    with np.errstate(invalid="ignore"):
+        whole = values.astype(np.int64)
+    if np.array_equal(whole.astype(np.float64).view(np.int64), bits) and within(whole, -(2**53), 2**53):
+        return ["whole", pack_integers(whole, blocks)]
+    return ["ieee", pack_integers(bits, blocks)]
+
+
+def unpack_floats(packed: list[Any], blocks: Blocks, count: int) -> Floats:
+    form, integers = packed
+    require(form in ("whole", "ieee"), "an array has an unknown form")
+    values = unpack_integers(integers, blocks, count)
+    return values.astype(np.float64) if form == "whole" else values.view(np.float64)
+
+
+def within(values: Array, low: float, stop: float) -> bool:
+    """Return whether ``low <= value < stop`` for all values. NaN is outside."""
+    return not values.size or bool(low <= values.min() and values.max() < stop)

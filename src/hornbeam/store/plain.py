@@ -1,0 +1,135 @@
+"""Values of Python, NumPy, pandas and scikit-learn that a file can hold, each as a list of simpler values."""
+
+import datetime as dt
+import inspect
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from functools import cache
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import numpy as np
+import pandas as pd
+
+from hornbeam.store.container import require
+
+_SPLITTERS = (
+    *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "TimeSeriesSplit"),
+    *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit", "LeaveOneOut", "LeavePOut"),
+)
+_TWISTER_WORDS = 624
+
+
+class Form(NamedTuple):
+    """How the values of exactly one type are taken apart, and put together again."""
+
+    kind: type
+    parts: Callable[[Any], Any]
+    build: Callable[..., Any]
+
+
+def _as_text(kind: type, write: Callable[[Any], str], read: Callable[[str], Any]) -> Form:
+    return Form(kind, lambda value: [write(value)], lambda text: read(str(text)))
+
+
+def _as_items(kind: type) -> Form:
+    return Form(kind, list, lambda *items: kind(items))
+
+
+def _random_state(key: Any, position: int, has_gauss: int, gauss: float) -> np.random.RandomState:
+    require(len(key) == _TWISTER_WORDS and 0 <= position <= _TWISTER_WORDS, "a random state is impossible")
+    require(key[1:].any(), "a random state is impossible")  # it would draw nothing but zeros
+    state = np.random.RandomState()
+    state.set_state(("MT19937", key, position, has_gauss, gauss))
+    return state
+
+
+def _twister_parts(state: np.random.RandomState) -> list[Any]:
+    parts = state.get_state(legacy=False)
+    if parts["bit_generator"] != "MT19937":
+        raise TypeError(f"a RandomState on {parts['bit_generator']}")
+    return [parts["state"]["key"], parts["state"]["pos"], parts["has_gauss"], parts["gauss"]]
+
+
+def _frame(index: Any, names: Any, *columns: Any) -> pd.DataFrame:
+    require(all(isinstance(column, np.ndarray) for column in columns), "a table's column is no array")
+    return pd.DataFrame(dict(enumerate(columns)), index).set_axis(names, axis=1)
+
+
+def _frame_parts(frame: pd.DataFrame) -> list[Any]:
+    return [frame.index, frame.columns, *(column.to_numpy() for _, column in frame.items())]
+
+
+def _index_parts(index: "pd.Index[Any]") -> list[Any]:
+    return [index.to_numpy(), index.name]
+
+
+def _index(values: Any, name: Any) -> "pd.Index[Any]":
+    require(isinstance(values, np.ndarray), "an index is no array")
+    counts = values.dtype == np.int64 and np.array_equal(values, np.arange(len(values)))
+    index: pd.Index[Any] = pd.RangeIndex(len(values), name=name) if counts else pd.Index(values, name=name)
+    return index
+
+
+def _range(start: int, stop: int, step: int) -> range:
+    require(max(abs(start), abs(stop)) < 2**31, "a range is too long")
+    return range(start, stop, step)
+
+
+FORMS = {
+    "tuple": _as_items(tuple),
+    "set": _as_items(set),
+    "frozenset": _as_items(frozenset),
+    "dict": Form(
+        dict, lambda value: [list(value), list(value.values())], lambda *pair: dict(zip(*pair, strict=True))
+    ),
+    "range": Form(range, lambda value: [value.start, value.stop, value.step], _range),
+    "float": _as_text(float, repr, float),  # JSON has no infinity or NaN
+    "bytes": _as_text(bytes, bytes.hex, bytes.fromhex),
+    "decimal": _as_text(Decimal, str, Decimal),
+    "uuid": _as_text(UUID, str, UUID),
+    "date": _as_text(dt.date, dt.date.isoformat, dt.date.fromisoformat),
+    "time": _as_text(dt.time, dt.time.isoformat, dt.time.fromisoformat),
+    "datetime": _as_text(dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
+    "timedelta": Form(dt.timedelta, lambda value: [value.days, value.seconds, value.microseconds], dt.timedelta),
+    "Timestamp": _as_text(pd.Timestamp, pd.Timestamp.isoformat, pd.Timestamp),
+    "Timedelta": Form(pd.Timedelta, lambda value: [value.to_timedelta64()], pd.Timedelta),
+    "Interval": Form(pd.Interval, lambda value: [value.left, value.right, value.closed], pd.Interval),
+    "Period": Form(pd.Period, lambda value: [str(value), value.freqstr], pd.Period),
+    "Index": Form(pd.Index, _index_parts, _index),
+    "RangeIndex": Form(pd.RangeIndex, _index_parts, _index),
+    "Series": Form(
+        pd.Series,
+        lambda value: [value.index, value.to_numpy(), value.name],
+        lambda index, values, name: _frame(index, [0], values)[0].rename(name),
+    ),
+    "DataFrame": Form(pd.DataFrame, _frame_parts, _frame),
+    "RandomState": Form(np.random.RandomState, _twister_parts, _random_state),
+}
+_TAGS = {form.kind: tag for tag, form in FORMS.items()}
+
+
+def is_json(value: Any) -> bool:
+    """Return whether JSON holds this single value as it is."""
+    return value is None or type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value))
+
+
+def tag_of(value: Any) -> str | None:
+    """Return the name under which `form_of` knows this value's type, if it does."""
+    kind = type(value)
+    is_splitter = kind.__name__ in _SPLITTERS and _splitter(kind.__name__).kind is kind
+    return kind.__name__ if is_splitter else _TAGS.get(kind)
+
+
+def form_of(tag: str) -> Form | None:
+    return _splitter(tag) if tag in _SPLITTERS else FORMS.get(tag)
+
+
+@cache
+def _splitter(name: str) -> Form:
+    from sklearn import model_selection
+
+    kind = getattr(model_selection, name)
+    names = list(inspect.signature(kind).parameters)
+    return Form(kind, lambda value: [{key: getattr(value, key) for key in names}], lambda given: kind(**given))

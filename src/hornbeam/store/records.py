@@ -1,0 +1,178 @@
+"""The classes of ours that a file may hold, each with the check that makes it safe for kernels.
+
+To store a new dataclass or NamedTuple, add it to `RECORDS`. Its parts are checked before it is. A file lists
+fields by position, so a later field must come last and have a default.
+"""
+
+from collections.abc import Callable, Iterable
+from numbers import Integral, Real
+from typing import Any, get_args
+
+import numpy as np
+
+from hornbeam.data.schema import ColumnType, Kind, Schema
+from hornbeam.data.table import MAX_ROWS
+from hornbeam.estimators.base import Classifier, Estimator
+from hornbeam.estimators.ensemble import Ensemble, Origin
+from hornbeam.estimators.parameters import check_parameters
+from hornbeam.grow.sampling import RowSampling
+from hornbeam.model.conditions import Condition
+from hornbeam.model.costs import Costed, CostedTree
+from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.rules import Rule, RuleSet
+from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.votes import Vote
+from hornbeam.store.container import require
+from hornbeam.store.numbers import within
+
+
+def _is_index(value: Any, stop: int, low: int = 0) -> bool:
+    return isinstance(value, int | Integral) and not isinstance(value, bool) and low <= int(value) < stop
+
+
+def _is_array(value: Any, dtype: type | None, *shape: int | None) -> bool:
+    """Return whether `value` is an array of this type and shape. None stands for any."""
+    if type(value) is not np.ndarray or value.ndim != len(shape) or (dtype and value.dtype != dtype):
+        return False
+    return all(wanted in (None, size) for wanted, size in zip(shape, value.shape, strict=True))
+
+
+def _all_are(values: Any, kind: Any) -> bool:
+    return isinstance(values, tuple) and all(isinstance(value, kind) for value in values)
+
+
+def _check_column_type(column: ColumnType) -> None:
+    require(column.kind in get_args(Kind), "a column has an unknown kind")
+    require(isinstance(column.time_zone, str | None), "a time zone is not a name")
+    levels = column.levels
+    require(
+        type(levels) is tuple and len({*zip(map(type, levels), levels, strict=True)}) == len(levels),
+        "levels repeat",
+    )
+
+
+def _check_schema(schema: Schema) -> None:
+    names, n_features = schema.names, schema.n_features
+    require(_is_index(n_features, 2**31, 1), "the number of columns is impossible")
+    require(names is None or (_all_are(names, str) and len(names) == n_features), "the columns' names are wrong")
+    for feature, column in schema.types.items():
+        require(_is_index(feature, n_features) and type(column) is ColumnType, "a column's type is wrong")
+
+
+def _check_model(model: Model) -> None:
+    require(type(model.schema) is Schema, "a model has no columns")
+    if model.classes is not None:
+        require(_all_are(model.classes, np.ndarray) and model.classes, "the classes are not lists")
+        require(all(labels.ndim == 1 and len(labels) for labels in model.classes), "the classes are not lists")
+    if isinstance(model, Costed):
+        require(model.n_outputs == len(model.classes or ()) == 1, "a model needs one output of classes")
+        size = _n_slots(model)
+        require(model.costs is None or _is_array(model.costs, np.float64, size, size), "the costs are no matrix")
+
+
+def _n_slots(model: Model) -> int:
+    return sum(map(len, model.classes or ()))
+
+
+def _check_tree_model(model: TreeModel) -> None:
+    require(_all_are(model.trees, Tree) and model.trees, "a model has no trees")
+    _check_model(model)
+    widths = {
+        (tree.values.n_slots, 0) if isinstance(tree.values, ClassShares) else (0, tree.values.shape[1])
+        for tree in model.trees
+    }
+    require(len(widths) == 1 and widths.pop()[0] == _n_slots(model), "the leaves do not match the outputs")
+    schema = model.schema
+    for tree in model.trees:
+        require(tree.feature.max() < schema.n_features, "a node tests a column that does not exist")
+        for feature, order in tree.level_orders.items():
+            require(len(order) == schema.level_counts.get(feature), "an order does not match its column's levels")
+        if tree.level_splits is not None:
+            start, level, _ = tree.level_splits
+            listing = np.flatnonzero(np.diff(start))
+            _check_levels(
+                schema, zip(tree.feature[listing].tolist(), level[start[listing + 1] - 1].tolist(), strict=True)
+            )
+
+
+def _check_levels(schema: Schema, pairs: Iterable[tuple[int, int]]) -> None:
+    for feature, level in pairs:
+        column = schema.type_of(feature)
+        count = 2 if column.kind == "boolean" else len(column.levels)
+        require(_is_index(level, count), "a test names a level that its column lacks")
+
+
+def _check_condition(condition: Condition) -> None:
+    require(_all_are((condition.low, condition.high), Real), "a rule's bound is not a number")
+    require(isinstance(condition.levels, frozenset | None) and condition.missing == "no", "a rule is malformed")
+
+
+def _check_rule(rule: Rule) -> None:
+    figures = (rule.support, rule.confidence, rule.lift)
+    require(_all_are(rule.conditions, Condition) and _all_are(figures, Real), "a rule is malformed")
+
+
+def _check_rule_set(model: RuleSet) -> None:
+    _check_model(model)
+    require(_all_are(model.rules, Rule) and type(model.default) is Rule, "a rule set has no rules")
+    require(isinstance(model.ordered, bool | np.bool_), "a rule set is malformed")
+    require(_is_array(model.shares, np.float64, len(model.rules) + 1, _n_slots(model)), "rules lack class shares")
+    for rule in (*model.rules, model.default):
+        require(_is_index(rule.label, _n_slots(model)), "a rule names a class that does not exist")
+        for condition in rule.conditions:
+            require(_is_index(condition.feature, model.schema.n_features), "a rule's column does not exist")
+            _check_levels(model.schema, ((condition.feature, level) for level in condition.levels or ()))
+
+
+def _check_vote(model: Vote) -> None:
+    _check_model(model)
+    require(_all_are(model.members, TreeModel | RuleSet) and model.members, "a vote has no members")
+    for member in model.members:
+        matches = member.schema == model.schema and (member.n_outputs, _n_slots(member)) == (1, _n_slots(model))
+        require(matches, "the members of a vote have other columns or classes")
+
+
+def _check_sampling(sampling: RowSampling) -> None:
+    absent, n_draws = sampling.absent, sampling.n_draws
+    require(
+        _is_index(sampling.n_rows, MAX_ROWS + 1, 1) and _is_array(absent, np.int64, None), "a draw is malformed"
+    )
+    is_sound = within(absent, 0, sampling.n_rows) and (np.diff(absent) > 0).all() and sampling.n_present > 0
+    require(is_sound and isinstance(sampling.replace, bool), "a draw is malformed")
+    most = 2**40 if sampling.replace else sampling.n_present
+    require(n_draws is None or _is_index(n_draws, most + 1, 1), "a draw has an impossible size")
+
+
+def _check_origin(origin: Origin) -> None:
+    require(_is_index(origin.seed, 2**32) and type(origin.sampling) is RowSampling, "a draw is malformed")
+
+
+RECORDS: dict[type, Callable[[Any], None]] = {
+    ColumnType: _check_column_type,
+    Schema: _check_schema,
+    TreeModel: _check_tree_model,
+    CostedTree: _check_tree_model,
+    Condition: _check_condition,
+    Rule: _check_rule,
+    RuleSet: _check_rule_set,
+    Vote: _check_vote,
+    RowSampling: _check_sampling,
+    Origin: _check_origin,
+}
+
+
+def check_estimator(estimator: Estimator, fitted: dict[str, Any]) -> None:
+    """Check an unfitted estimator, and the fitted attributes that it is about to be given."""
+    check_parameters(estimator)
+    if not fitted:
+        return
+    for name in fitted:
+        is_free = name not in vars(estimator) and not hasattr(Estimator, name) and name != "_fitted_names"
+        require(is_free and not callable(getattr(type(estimator), name, None)), f"it sets {name[:80]!r}")
+    model = fitted["_model"]
+    require(isinstance(model, Model), "an estimator has no model")
+    require(isinstance(estimator, Classifier) == bool(model.classes), "the model is for another task")
+    require(fitted.get("_members") is None, "it sets '_members'")
+    if isinstance(estimator, Ensemble):
+        origins, members = fitted["_origins"], model.trees
+        require(_all_are(origins, Origin) and len(origins) == len(members), "the draws do not match the members")
