@@ -89,3 +89,14 @@ def test_out_of_bag_rows_do_not_leak_into_the_order():
         hb.RandomForestRegressor(40, oob_score=True, random_state=0).fit(X, rng.normal(size=3000)).oob_score_
         < 0.02
     )
+
+
+@pytest.mark.parametrize("effect", [0.0, 2.0])
+def test_rare_levels_are_ordered_by_response_only_if_they_differ(effect):
+    rng = np.random.default_rng(0)
+    levels, means = rng.integers(0, 300, 2000), rng.normal(size=300)
+    forest = hb.RandomForestRegressor(1, max_depth=1, random_state=0)
+    forest.fit(coded(levels[:, None], {0: 300}), effect * means[levels] + rng.normal(size=2000))
+    places = forest.model_.trees[0].level_orders[0]
+    known = np.flatnonzero(places >= 0)
+    assert np.corrcoef(places[known], means[known] if effect else known)[0, 1] > 0.85

@@ -2,7 +2,8 @@
 
 Ordering the levels afresh in every node lets a column with many levels fit noise, which averaging over trees does
 not undo. So the trees of an ensemble order them once, at the root. Only the tree's own rows count, or its
-out-of-bag rows would leak into it.
+out-of-bag rows would leak into it. Even that order is mostly noise where levels are rare and differ little; such a
+column keeps the order of its levels' names, which no row's target has touched.
 """
 
 from typing import NamedTuple
@@ -12,10 +13,11 @@ import numpy as np
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.columns.dense import EXACT, Codes, DenseColumns, choose_codes
 from hornbeam.grow.criteria.choice import Objective
-from hornbeam.grow.criteria.interface import Criterion, summarise
+from hornbeam.grow.criteria.interface import Criterion, Totals, add_row, excess, new_side, summarise
 from hornbeam.grow.entries import POSITION, Sorter
 from hornbeam.grow.search.groups import (
     Grouping,
+    Groups,
     group_rows,
     in_order,
     members,
@@ -27,6 +29,8 @@ from hornbeam.jit import borrow, helper, short_loop_kernel
 from hornbeam.jit.chance import scramble
 
 _PRIOR_ROWS = 10.0
+_ROWS_PER_LEVEL = 200  # with this many, an order by response has too little noise to need testing
+_RELIABLE = 0.45
 _ROUNDS = 1  # few, so that the trees look at many classes from different directions
 
 
@@ -90,24 +94,64 @@ def new_reordering(
 @short_loop_kernel
 def _reorder(parts: Reordering, judge: Criterion, tree_rows: Ints, room: Sorter, seed: int) -> None:
     reordering, criterion, rows, sorter = borrow((parts, judge, tree_rows, room))
-    scale, ranks = reordering.original.scale, reordering.ranks[: len(rows)]
+    scale, grouping = reordering.original.scale, reordering.grouping
     totals = summarise(criterion, rows, reordering.values)
     for k in range(len(reordering.features)):
-        feature = reordering.features[k]
-        groups = group_rows(reordering.grouping, reordering.original.table, feature, rows, sorter)
-        method = (_PRIOR_ROWS * totals.weight / len(rows), _ROUNDS, scramble(seed, -4 - feature))
-        score_groups(criterion, totals, reordering.grouping, groups, method)
-        n_levels = groups.size - (rank_of(groups, groups.size - 1) == scale.missing_rank[feature])
-        order, levels = in_order(reordering.grouping, n_levels), scale.values[scale.value_start[feature] :]
-        for place in range(groups.size):
-            group = order[place] if place < n_levels else place
-            if place < n_levels:
-                reordering.places[reordering.start[k] + int(levels[rank_of(groups, group)])] = place
-            entries = members(groups, group)
+        feature, places = reordering.features[k], reordering.places[reordering.start[k] :]
+        levels = scale.values[scale.value_start[feature] : scale.value_start[feature + 1]]
+        groups = group_rows(grouping, reordering.original.table, feature, rows, sorter)
+        n_present = groups.size - (rank_of(groups, groups.size - 1) == scale.missing_rank[feature])
+        if (
+            groups.size * _ROWS_PER_LEVEL <= len(rows)
+            or _reliability(criterion, totals, grouping, groups) > _RELIABLE
+        ):
+            method = (_PRIOR_ROWS * totals.weight / len(rows), _ROUNDS, scramble(seed, -4 - feature))
+            score_groups(criterion, totals, grouping, groups, method)
+            order = in_order(grouping, n_present)
+            for place in range(n_present):
+                places[int(levels[rank_of(groups, order[place])])] = place
+        else:
+            for rank in range(len(levels)):
+                places[int(levels[rank])] = rank
+        for group in range(groups.size):
+            entries, rank = members(groups, group), rank_of(groups, group)
+            place = places[int(levels[rank])] if group < n_present else rank
             for i in range(len(entries)):
-                ranks[entries[i] & POSITION] = place if place < n_levels else scale.missing_rank[feature]
-        code_of = reordering.code_of[: scale.value_start[feature + 1] - scale.value_start[feature] + 1]
-        _write_ranks(reordering.copy.table, feature, rows, ranks, code_of)
+                reordering.ranks[entries[i] & POSITION] = place
+        _write_ranks(
+            reordering.copy.table,
+            feature,
+            rows,
+            reordering.ranks[: len(rows)],
+            reordering.code_of[: len(levels) + 1],
+        )
+
+
+@helper
+def _reliability(criterion: Criterion, totals: Totals, grouping: Grouping, groups: Groups) -> float:
+    """Return the share of the spread between the groups' responses that other rows would show too.
+
+    The spread sums products over all pairs of a group's rows. Leaving out each row's product with itself removes
+    the noise.
+    """
+    own, summed, side = grouping.vectors[0], grouping.vectors[1], new_side(criterion, totals, 0.0)
+    n_slots, seen, repeatable = excess(criterion, totals, side, own), 0.0, 0.0
+    for group in range(groups.size):
+        entries, weight, weight_pairs, pairs = members(groups, group), 0.0, 0.0, 0.0
+        for k in range(n_slots):
+            summed[k] = 0.0
+        for i in range(len(entries)):
+            side = add_row(criterion, totals, side, entries[i] & POSITION, 1.0)
+            excess(criterion, totals, side, own)
+            weight_pairs, weight = weight_pairs + weight * side.weight, weight + side.weight
+            for k in range(n_slots):
+                pairs += own[k] * summed[k]
+                summed[k] += own[k]
+            side = add_row(criterion, totals, side, entries[i] & POSITION, -1.0)
+        repeatable += weight * pairs / weight_pairs if len(entries) > 1 else 0.0
+        for k in range(n_slots):
+            seen += summed[k] * summed[k] / weight
+    return repeatable / seen
 
 
 @helper
