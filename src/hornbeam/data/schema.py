@@ -1,9 +1,9 @@
 """What a model knows about its columns."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 Kind = Literal["number", "boolean", "date", "datetime", "time", "duration", "category", "ordered"]
 
@@ -25,6 +25,16 @@ class ColumnType:
     kind: Kind = "number"
     levels: tuple[Hashable, ...] = ()
     time_zone: str | None = None
+
+    @cached_property
+    def encode(self) -> Callable[[Any], float]:
+        """The function that turns one value into its number. An unseen level is NaN."""
+        from hornbeam.data.cells import encoder
+
+        return encoder(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ColumnType, (self.kind, self.levels, self.time_zone)  # without `encode`, which cannot be pickled
 
 
 NUMBER = ColumnType()
@@ -53,3 +63,13 @@ class Schema:
     def level_counts(self) -> dict[int, int]:
         """The number of levels of each column that splits by sets of levels."""
         return {f: len(type_.levels) for f, type_ in sorted(self.types.items()) if type_.kind == "category"}
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether a matrix of numbers is in this coding as it stands."""
+        return all(type_.kind in ("number", "boolean") for type_ in self.types.values())
+
+    @cached_property
+    def all_types(self) -> tuple[ColumnType, ...]:
+        """The type of every column, in order."""
+        return tuple(map(self.type_of, range(self.n_features)))

@@ -7,11 +7,18 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from hornbeam.arrays import Array
+from hornbeam.data.columns import EXACT_INTEGERS, encode_columns, learn_columns, refuse_merged_integers
+from hornbeam.data.frames import ArrayFrame, Frame, as_frame
+from hornbeam.data.names import declared_categories, match_names, refuse_duplicates
+from hornbeam.data.records import as_records, encode_records
 from hornbeam.data.schema import Schema
 
 MAX_ROWS = 1_000_000_000
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-_EXACT_INTEGERS = 2**53
+
+
+class SparseCategoriesError(NotImplementedError, ValueError):
+    """Bad input, which scikit-learn reports as NotImplementedError."""
 
 
 class Table(NamedTuple):
@@ -52,32 +59,71 @@ def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> Tab
     """Read the features to fit on, and work out their schema."""
     if isinstance(X, Table):
         return X
-    values = _checked(X)
-    if values.shape[0] > MAX_ROWS:
-        raise ValueError(f"X has {values.shape[0]:,} rows, and the limit is {MAX_ROWS:,}.")
-    names = tuple(X.columns) if hasattr(X, "columns") and all(isinstance(c, str) for c in X.columns) else None
-    schema = Schema(values.shape[1], names)
-    _refuse_merged_integers(values, schema)
-    return Table(_as_floats(values), schema)
+    source = _source(X)
+    n_rows, n_features = source.shape
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,}.")
+    schema = Schema(n_features, source.names if isinstance(source, Frame) else None)
+    refuse_duplicates(schema.names or ())
+    declared = declared_categories(categorical_features, schema)
+    if not isinstance(source, Frame):
+        if not declared:
+            _refuse_merged_integers(source, schema)
+            return Table(_as_floats(source), schema)
+        source = _dense_frame(source, schema, min(declared))
+    elif not declared and (numbers := source.floats(None)) is not None:
+        return Table(_contiguous(numbers), schema)
+    return Table(*learn_columns(source, schema, declared, categorical_features))
 
 
 def read_table(X: Any, schema: Schema, owner: str) -> Table:
     """Read the features to predict for, in a fitted schema's coding. `owner` names the model in errors."""
     if isinstance(X, Table):
         return X
-    values = _checked(X)
-    if values.shape[1] != schema.n_features:
+    if type(X) is not np.ndarray and (records := as_records(X, schema)):
+        return Table(encode_records(records, schema, owner), schema)
+    source = _source(X)
+    if isinstance(source, Frame) and source.names is not None and schema.names is not None:
+        positions = match_names(source.names, schema.names, owner)
+    elif source.shape[1] != schema.n_features:
         raise ValueError(
-            f"X has {values.shape[1]} features, but {owner} is expecting {schema.n_features} features as input."
+            f"X has {source.shape[1]} features, but {owner} is expecting {schema.n_features} features as input."
         )
-    return Table(_as_floats(values), schema)
+    elif isinstance(source, Frame):
+        positions = None
+    elif schema.is_numeric:
+        return Table(_as_floats(source), schema)
+    else:
+        source, positions = _dense_frame(source, schema, min(schema.types)), None
+    if schema.is_numeric and (numbers := source.floats(positions)) is not None:
+        return Table(_contiguous(numbers), schema)
+    return Table(encode_columns(source, positions, schema), schema)
 
 
-def _checked(X: Any) -> Any:
-    """Return X as a numeric matrix with at least one row and column."""
+def _source(X: Any) -> Any:
+    """Return X as a numeric matrix or a `Frame`, with at least one row and column."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X  # check_array alone would take most of a one-row prediction's time
-    return check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
+    if (frame := as_frame(X)) is not None:
+        if 0 in frame.shape:
+            check_array(np.empty(frame.shape), input_name="X")  # raises in the words that scikit-learn uses
+        return frame
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind == "f" else np.array(None), X.data)
+    values = check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False, input_name="X")
+    if values.dtype.kind in "fiub":
+        return values
+    # NumPy spells the numbers in a list as text if any item is text.
+    return ArrayFrame(np.array(X, dtype=object) if isinstance(X, list | tuple) else values)
+
+
+def _dense_frame(values: Any, schema: Schema, feature: int) -> Frame:
+    if sparse.issparse(values):
+        raise SparseCategoriesError(
+            f"Categorical features not supported with sparse input. {schema.mention(feature)} does not hold "
+            "plain numbers, so pass X.toarray() or a data frame."
+        )
+    return ArrayFrame(values)
 
 
 def _as_floats(values: Any) -> Any:
@@ -102,14 +148,8 @@ def _refuse_merged_integers(values: Any, schema: Schema) -> None:
         return
     if sparse.issparse(values):
         values = sparse.csc_array(values)
-    if max(int(values.max()), -int(values.min())) <= _EXACT_INTEGERS:
+    if max(int(values.max()), -int(values.min())) <= EXACT_INTEGERS:
         return
     for feature in range(values.shape[1]):
         column = values[:, [feature]].data if sparse.issparse(values) else values[:, feature]
-        distinct = np.unique(column)
-        merged = np.flatnonzero(np.diff(distinct.astype(np.float64)) == 0)
-        if len(merged):
-            raise ValueError(
-                f"{schema.mention(feature)} holds {distinct[merged[0]]} and {distinct[merged[0] + 1]}, which "
-                "float64 cannot tell apart. Subtract a common offset from the column, or drop it."
-            )
+        refuse_merged_integers(column, schema.mention(feature))

@@ -1,0 +1,208 @@
+"""Taking columns out of pandas, Polars and Arrow frames and NumPy arrays, in two forms that they all share."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Array
+from hornbeam.data.schema import Kind
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class Scaled(NamedTuple):
+    """A column of numbers, booleans, datetime64 or timedelta64, in which NaN or NaT is missing."""
+
+    values: Array
+    kind: Kind
+    time_zone: str | None = None
+
+
+class Coded(NamedTuple):
+    """A column as positions in a list of Python values; -1 is missing. `kind` is what a categorical type says."""
+
+    codes: Array
+    distinct: list[Any]
+    kind: Kind | None = None
+
+
+Column = Scaled | Coded
+
+
+class Frame:
+    """Columns that may differ in type. `is_typed` tells whether text was stored as text on purpose."""
+
+    shape: tuple[int, int]
+    names: tuple[str, ...] | None = None
+    is_typed = True
+
+    def column(self, position: int) -> Column:
+        raise NotImplementedError
+
+    def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
+        """Return these columns, or all, as rows of Python values."""
+        raise NotImplementedError
+
+    def floats(self, positions: list[int] | None) -> Array | None:
+        """Return these columns, or all, as a float matrix, if the frame can hand one over as it is."""
+        return None
+
+
+class ArrayFrame(Frame):
+    is_typed = False
+
+    def __init__(self, values: Array) -> None:
+        self._values, self.shape = values, (values.shape[0], values.shape[1])
+
+    def column(self, position: int) -> Column:
+        return _numpy_column(self._values[:, position])
+
+    def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
+        return list(self._values)
+
+
+class PandasFrame(Frame):
+    """Read directly: narwhals has no view of object columns, nor of levels that Arrow cannot hold."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.shape = frame, frame.shape
+        labels = frame.columns.tolist()
+        if any(isinstance(label, str) for label in labels):
+            self.names = tuple(map(str, labels))
+
+    def column(self, position: int) -> Column:
+        import pandas as pd
+        import pyarrow as pa
+
+        series = self._frame.iloc[:, position]
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            kind: Kind = "ordered" if series.dtype.ordered else "category"
+            return Coded(series.array.codes, series.dtype.categories.tolist(), kind)
+        if isinstance(series.dtype, np.dtype | pd.SparseDtype | pd.PeriodDtype | pd.IntervalDtype):
+            return _numpy_column(series.to_numpy())
+        return arrow_column(pa.array(series, from_pandas=True))
+
+    def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
+        cells = self._frame.to_numpy(dtype=object)
+        return list(cells if positions is None else cells[:, positions])
+
+    def floats(self, positions: list[int] | None) -> Array | None:
+        dtypes = self._frame.dtypes.to_numpy()
+        if not set(dtypes if positions is None else dtypes[positions]).issubset(_FLOATS):
+            return None
+        values: Array = (self._frame if positions is None else self._frame.iloc[:, positions]).to_numpy()
+        return values
+
+
+class NarwhalsFrame(Frame):
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.shape = frame, frame.shape
+        self.names = self._names = tuple(map(str, frame.columns))
+
+    def column(self, position: int) -> Column:
+        import narwhals as nw
+
+        series = self._frame.get_column(self._names[position])
+        if series.dtype == nw.Object or series.dtype in (nw.Int128, nw.UInt128):
+            return _object_column(np.fromiter(series.to_list(), object, len(series)))
+        if series.dtype == nw.Enum:
+            return Coded(
+                series.to_native().to_physical().cast(int).fill_null(-1).to_numpy(),
+                list(series.dtype.categories),
+                "ordered",
+            )
+        return arrow_column(series.to_arrow())
+
+    def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
+        frame = self._frame if positions is None else self._frame[:, positions]
+        rows: list[tuple[Any, ...]] = frame.rows()
+        return rows
+
+
+def as_frame(X: Any) -> Frame | None:
+    """Return X as a `Frame` if it has named columns."""
+    if isinstance(X, Mapping) and not hasattr(X, "toarray"):
+        raise ValueError("A dict is one row, which is too few to fit on. Pass pandas.DataFrame(X).")
+    has_fields = isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1
+    if has_fields or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
+        import pandas as pd
+
+        X = pd.DataFrame(X)
+    if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame):
+        return PandasFrame(X)
+    if not hasattr(type(X), "columns"):
+        return None
+    import narwhals as nw
+
+    if type(X).__name__ == "RecordBatch":
+        X = sys.modules["pyarrow"].table(X)
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"X is a lazy {type(X).__name__}. Collect or compute it first.")
+    return NarwhalsFrame(frame) if isinstance(frame, nw.DataFrame) else None
+
+
+def arrow_column(array: Any) -> Column:
+    """Read an Arrow array, chunked or not."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import types
+
+    type_ = array.type
+    if types.is_dictionary(type_):
+        return _dictionary_column(array, "ordered" if type_.ordered else "category")
+    if types.is_decimal(type_):
+        array = array.cast(pa.string()).cast(pa.float64())  # the direct cast does not round as float() does
+    elif types.is_time(type_):
+        ticks = array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
+        return Scaled(ticks.to_numpy(zero_copy_only=False), "time")
+    elif types.is_date(type_) or types.is_timestamp(type_):
+        kind: Kind = "date" if types.is_date(type_) else "datetime"
+        return Scaled(array.to_numpy(zero_copy_only=False), kind, getattr(type_, "tz", None))
+    elif types.is_boolean(type_):
+        return Scaled(array.cast(pa.float32()).to_numpy(zero_copy_only=False), "boolean")
+    elif types.is_integer(type_) and array.null_count:
+        # Gaps would turn the integers into floats before anyone has checked that floats can hold them.
+        if max(abs(end or 0) for end in pc.min_max(array).as_py().values()) > 2**53:
+            return _dictionary_column(array.dictionary_encode(), None)
+    elif type_ in (pa.string(), pa.large_string(), pa.string_view()):
+        return _dictionary_column(array.cast(pa.large_string()).dictionary_encode(), None)
+    elif not (types.is_integer(type_) or types.is_floating(type_) or types.is_duration(type_)):
+        return _object_column(np.fromiter(array.to_pylist(), object, len(array)))
+    return _numpy_column(array.to_numpy(zero_copy_only=False))
+
+
+def _dictionary_column(array: Any, kind: Kind | None) -> Coded:
+    if hasattr(array, "chunks"):
+        array = array.combine_chunks()
+    codes = array.indices.cast("int64").fill_null(-1).to_numpy()
+    return Coded(codes, array.dictionary.to_pylist(), kind)
+
+
+def _numpy_column(values: Array) -> Column:
+    match values.dtype.kind:
+        case "f" | "i" | "u":
+            return Scaled(values, "number")
+        case "b":
+            return Scaled(values, "boolean")
+        case "m":
+            return Scaled(values, "duration")
+        case "M":
+            return Scaled(values, "date" if np.datetime_data(values.dtype)[0] in "YMWD" else "datetime")
+        case "c":
+            raise ValueError("Complex data not supported. Give the real and imaginary parts as two columns.")
+    return _object_column(values.astype(str if values.dtype.kind == "S" else values.dtype).astype(object))
+
+
+def _object_column(values: Array) -> Column:
+    import pandas as pd
+
+    if pd.api.types.infer_dtype(values, skipna=False) == "floating":
+        return Scaled(values.astype(np.float64), "number")
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError:  # an unhashable value, which is named when its kind is asked for
+        return Coded(np.arange(len(values)), list(values))
+    return Coded(codes, list(distinct))
