@@ -78,6 +78,11 @@ class Estimator(BaseEstimator):
         fitted = {name: vars(self)[name] for name in self._fitted_names if name in vars(self)}
         return fitted | {"_members": None} if "_members" in fitted else fitted  # that one is only a cache
 
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
         """Leave the settings to pickle, and hand it the fitted attributes in the model file's format."""
         if not (fitted := self._fitted_attributes()):

@@ -3,12 +3,12 @@
 import dataclasses
 import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from hornbeam.arrays import Longs
+from hornbeam.arrays import Bytes, Longs
 from hornbeam.data.table import read_table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Estimator
@@ -24,9 +24,12 @@ from hornbeam.estimators.parameters import (
     parameter,
     whole,
 )
+from hornbeam.grow.nursery import Nursery
 from hornbeam.grow.sampling import RowSampling
+from hornbeam.threads import run_all, stop_flag
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Origin(NamedTuple):
@@ -123,6 +126,14 @@ class Ensemble(Estimator):
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.estimators_)
+
+
+def grow_trees(
+    grow_one: Callable[[T, Bytes], U], items: Sequence[T], nursery: Nursery, n_jobs: int | None
+) -> Iterator[U]:
+    """Yield ``grow_one(item, stop)`` in order, from threads that stop when the caller is interrupted."""
+    with stop_flag() as stop:
+        yield from run_all(lambda item: grow_one(item, stop), items, n_jobs, nursery.steps_per_tree * len(items))
 
 
 def check_same_rows(origins: Iterable[Origin], n_rows: int) -> None:

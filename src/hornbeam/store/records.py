@@ -12,6 +12,9 @@ import numpy as np
 
 from hornbeam.data.schema import ColumnType, Kind, Schema
 from hornbeam.data.table import MAX_ROWS
+from hornbeam.estimators.bagging import Bagging
+from hornbeam.estimators.bagging_members import is_ours, narrowed
+from hornbeam.estimators.bagging_model import Committee
 from hornbeam.estimators.base import Classifier, Estimator
 from hornbeam.estimators.ensemble import Ensemble, Origin
 from hornbeam.estimators.parameters import check_parameters
@@ -132,6 +135,35 @@ def _check_vote(model: Vote) -> None:
         require(matches, "the members of a vote have other columns or classes")
 
 
+def _check_committee(model: Committee) -> None:
+    _check_model(model)
+    _check_features(model.features, len(model.members), model.schema)
+    require(type(model.members) is tuple and model.members, "an ensemble has no members")
+    require(_is_index(model.width, 2**31, 1) and _n_slots(model) in (0, model.width), "the outputs do not match")
+    for member, features in zip(model.members, model.features, strict=True):
+        require(hasattr(member, "predict"), "a member is no estimator")
+        if is_ours(member):
+            own = member.model_
+            require(own.schema == narrowed(model.schema, features), "a member has other columns")
+            require(
+                own.n_outputs == model.n_outputs and bool(own.classes) == bool(model.classes),
+                "a member has other outputs",
+            )
+            if own.classes and model.classes:
+                require(np.isin(own.classes[0], model.classes[0]).all(), "a member has other classes")
+
+
+def _check_features(drawn: Any, n_members: int, schema: Schema) -> None:
+    require(type(drawn) is tuple and len(drawn) == n_members, "the drawn columns do not match the members")
+    for features in drawn:
+        if features is not None:
+            require(_is_array(features, np.int64, None) and len(features), "the drawn columns are no list")
+            require(
+                within(features, 0, schema.n_features) and (np.diff(features) >= 0).all(),
+                "a drawn column does not exist",
+            )
+
+
 def _check_sampling(sampling: RowSampling) -> None:
     absent, n_draws = sampling.absent, sampling.n_draws
     require(
@@ -144,7 +176,7 @@ def _check_sampling(sampling: RowSampling) -> None:
 
 
 def _check_origin(origin: Origin) -> None:
-    require(_is_index(origin.seed, 2**32) and type(origin.sampling) is RowSampling, "a draw is malformed")
+    require(_is_index(origin.seed, 2**32) and isinstance(origin.sampling, RowSampling), "a draw is malformed")
 
 
 RECORDS: dict[type, Callable[[Any], None]] = {
@@ -156,6 +188,7 @@ RECORDS: dict[type, Callable[[Any], None]] = {
     Rule: _check_rule,
     RuleSet: _check_rule_set,
     Vote: _check_vote,
+    Committee: _check_committee,
     RowSampling: _check_sampling,
     Origin: _check_origin,
 }
@@ -174,5 +207,17 @@ def check_estimator(estimator: Estimator, fitted: dict[str, Any]) -> None:
     require(isinstance(estimator, Classifier) == bool(model.classes), "the model is for another task")
     require(fitted.get("_members") is None, "it sets '_members'")
     if isinstance(estimator, Ensemble):
-        origins, members = fitted["_origins"], model.trees
-        require(_all_are(origins, Origin) and len(origins) == len(members), "the draws do not match the members")
+        _check_ensemble(estimator, model, fitted)
+
+
+def _check_ensemble(estimator: Ensemble, model: Any, fitted: dict[str, Any]) -> None:
+    is_bagging, origins = isinstance(estimator, Bagging), fitted["_origins"]
+    members = model.members if is_bagging and isinstance(model, Committee) else model.trees
+    require(_all_are(origins, Origin) and len(origins) == len(members), "the draws do not match the members")
+    require("_members" in fitted, "it lacks '_members'")
+    if is_bagging:
+        _check_features(fitted["_features"], len(members), model.schema)
+        for member, features in zip(members, fitted["_features"], strict=True):
+            if isinstance(member, Tree) and features is not None:
+                used = [*np.unique(member.feature[~member.is_leaf]), *member.level_orders]
+                require(np.isin(used, features).all(), "a tree tests a column that it did not draw")

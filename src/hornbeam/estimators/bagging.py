@@ -1,0 +1,326 @@
+"""Bagging. Our own greedy trees grow as a forest's do; any other estimator is cloned and fitted."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
+
+from hornbeam.arrays import Array, Bytes, Floats, Longs
+from hornbeam.data.table import Table, read_training_table
+from hornbeam.data.targets import TrainingSet
+from hornbeam.estimators.bagging_members import (
+    Bag,
+    ProportionalSampling,
+    as_member,
+    fit_member,
+    in_parallel,
+    is_ours,
+    is_plain_tree,
+    raw_table,
+    takes_weights,
+)
+from hornbeam.estimators.bagging_model import Committee
+from hornbeam.estimators.base import Classifier, Regressor, labels_of, squeeze_outputs, warn_of_column_vector
+from hornbeam.estimators.ensemble import Ensemble, Origin, check_same_rows, grow_trees
+from hornbeam.estimators.growth import Greedy
+from hornbeam.estimators.out_of_bag import out_of_bag_attributes, out_of_bag_scores
+from hornbeam.estimators.parameters import (
+    FLAG,
+    NONE,
+    Allowed,
+    check_parameters,
+    count_from,
+    estimator,
+    fraction,
+    inherited,
+    parameter,
+    whole,
+)
+from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor, GreedyTree
+from hornbeam.grow.nursery import Nursery
+from hornbeam.grow.pruning import prune
+from hornbeam.model.model import TreeModel, as_shares
+from hornbeam.model.tree import Tree
+
+_ESTIMATOR = Allowed(
+    "an estimator with fit and predict",
+    lambda value: hasattr(value, "fit") and hasattr(value, "predict") and not isinstance(value, type),
+)
+
+
+@estimator
+class _Wrapper:
+    """As the last base class, it puts `estimator` first among the positional parameters."""
+
+    estimator: Any = parameter(
+        None, "What to fit many times. None is a decision tree.", _ESTIMATOR, NONE, kw_only=False
+    )
+
+
+@estimator
+class Bagging(Ensemble, _Wrapper):
+    """The mean of copies of an estimator. Its fit sets `_features`, with one item per member as in `Bag`."""
+
+    n_estimators: int = inherited(Ensemble, "n_estimators", 10)
+    max_features: float = parameter(
+        1.0, "How many columns each member draws: a count or a share.", whole(1), fraction()
+    )
+    bootstrap_features: bool = parameter(False, "Whether columns are drawn with replacement.", FLAG)
+    random_state: Any = inherited(Greedy, "random_state", None)
+
+    _usual_member: ClassVar[type[GreedyTree]]
+
+    @property
+    def _template(self) -> Any:
+        return self._usual_member() if self.estimator is None else self.estimator
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
+        """Fit the members. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_rows, n_features)
+            The features, in any form that `estimator` takes.
+        y : array of shape (n_rows,), or (n_rows, n_outputs) in regression
+            The targets.
+        sample_weight : array of shape (n_rows,), default=None
+            How many rows each row counts for. Zero leaves it out.
+        **fit_params
+            Metadata for the members, if scikit-learn's metadata routing is enabled.
+        """
+        data = self._read_training_set(X, y, sample_weight)
+        return self._adopt(self._learn(data, self._routed("fit", fit_params).get("fit", {})))
+
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        check_parameters(self)
+        template, listed = self._template, self.categorical_features
+        is_usual = isinstance(listed, str)
+        if is_ours(template) and isinstance(template, Classifier) != isinstance(self, Classifier):
+            raise ValueError(
+                f"{type(self).__name__} cannot bag a {type(template).__name__}, which is for the other task."
+            )
+        if self._continues:
+            if (is_plain_tree(template), is_ours(template)) != (
+                isinstance(self.model_, TreeModel),
+                self._reads_tables,
+            ):
+                raise ValueError("A warm start cannot change the kind of estimator. Set warm_start=False.")
+            table = self._read(X)
+        elif is_ours(template):
+            check_parameters(template)
+            table = read_training_table(X, template.categorical_features if is_usual else listed)
+        elif is_usual:
+            table = raw_table(X, None, type(self).__name__)
+        else:
+            raise ValueError(
+                f"categorical_features is for hornbeam's estimators, not a {type(template).__name__}."
+            )
+        data = super()._read_training_set(table, y, sample_weight)
+        if self._takes_several_outputs:
+            warn_of_column_vector(y, data.targets.n_outputs)
+        return data
+
+    def _learn(self, data: TrainingSet, fit_params: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        template, schema, targets = self._template, data.table.schema, data.targets
+        bags = list(map(Bag, self._origins, self._features)) if self._continues else []
+        model: TreeModel | Committee
+        if is_plain_tree(template):
+            weighted = template._weighted(data)
+            added = self._new_bags(self._new_origins(weighted, len(bags)), schema.n_features)
+            grown = self._with_progress(self._grow(weighted, added), len(added))
+            model = TreeModel(schema, targets.classes, (*self._kept("trees"), *grown))
+        else:
+            added = self._new_bags(self._weighing_origins(data, len(bags)), schema.n_features)
+            tasks = ((template, data, bag, fit_params or {}) for bag in added)
+            members = self._with_progress(in_parallel(fit_member, tasks, template, self.n_jobs), len(added))
+            features, width = (
+                tuple(bag.features for bag in bags + added),
+                sum(targets.class_counts) or targets.n_outputs,
+            )
+            model = Committee(schema, targets.classes, (*self._kept("members"), *members), features, width)
+        origins, features = zip(*bags, *added, strict=True)
+        fitted = {"_model": model, "_origins": origins, "_features": features, "_members": None}
+        return fitted | (self._out_of_bag(model, data, origins) if self.oob_score else {})
+
+    def _kept(self, name: str) -> tuple[Any, ...]:
+        return getattr(self.model_, name) if self._continues else ()
+
+    def _new_bags(self, origins: Sequence[Origin], n_features: int) -> list[Bag]:
+        count = self._feature_count(n_features)
+        if count == n_features and not self.bootstrap_features:
+            return [Bag(origin, None) for origin in origins]
+        streams = (np.random.default_rng([origin.seed, 1]) for origin in origins)  # unrelated to the rows' stream
+        drawn = (np.sort(stream.choice(n_features, count, bool(self.bootstrap_features))) for stream in streams)
+        return list(map(Bag, origins, drawn))
+
+    def _feature_count(self, n_features: int) -> int:
+        count = count_from(self.max_features, n_features, math.floor)
+        if count > n_features:
+            raise ValueError(f"max_features must be <= n_features, which is {n_features}. Got {count}.")
+        return count
+
+    def _weighing_origins(self, data: TrainingSet, n_kept: int) -> list[Origin]:
+        """Return the origins to add. They carry the weights, if the members cannot be given them."""
+        origins, weights = self._new_origins(data, n_kept), data.weights
+        if not origins or weights is None or takes_weights(self._template) or not np.ptp(weights[weights > 0]):
+            return origins
+        if origins[0].sampling.n_draws is None:
+            raise ValueError(
+                f"{type(self._template).__name__} takes no sample_weight, so rows have to be drawn in proportion "
+                "to it. Set bootstrap=True."
+            )
+        sampling = ProportionalSampling(**vars(origins[0].sampling), chances=as_shares(weights / weights.max()))
+        return [origin._replace(sampling=sampling) for origin in origins]
+
+    def _grow(self, data: TrainingSet, bags: Sequence[Bag]) -> Iterator[Tree]:
+        template, n_features = self._template, data.table.schema.n_features
+        recipe = template._recipe(data, template.splitter == "random", self._feature_count(n_features))
+        nursery = Nursery(data, dataclasses.replace(recipe, in_ensemble=True), self.n_jobs)
+
+        def grow_one(bag: Bag, stop: Bytes) -> Tree:
+            allowed = None if bag.features is None else np.bincount(bag.features, minlength=n_features) > 0
+            return prune(nursery.grow(bag.origin.draws(), bag.origin.seed, stop, allowed), template.ccp_alpha)
+
+        return grow_trees(grow_one, bags, nursery, self.n_jobs)
+
+    def _out_of_bag(
+        self, model: TreeModel | Committee, data: TrainingSet, origins: Sequence[Origin]
+    ) -> dict[str, Any]:
+        check_same_rows(origins, data.table.n_rows)
+        samples = map(Origin.draws, origins)
+        if isinstance(model, Committee):
+            scores = model.out_of_bag_scores(data.table, samples)
+        else:
+            scores = out_of_bag_scores(model, data.table, samples, self.n_jobs)
+        return out_of_bag_attributes(model, data, scores, self.oob_score)
+
+    @property
+    def _reads_tables(self) -> bool:
+        return not isinstance(self.model_, Committee) or is_ours(self.model_.members[0])
+
+    def _read(self, X: Any) -> Table:
+        return super()._read(X) if self._reads_tables else raw_table(X, self.model_.schema, type(self).__name__)
+
+    def _scores(self, X: Any, method: str, params: dict[str, Any]) -> Floats:
+        model, routed = self.model_, self._routed(method, params)
+        if isinstance(model, Committee):
+            return model.scores(self._read(X), self.n_jobs, routed)
+        return model.scores(self._read(X), self.n_jobs)
+
+    def _routed(self, method: str, params: dict[str, Any]) -> Mapping[str, Any]:
+        """Return the metadata for each of the members' methods."""
+        if not params:
+            return {}
+        if not get_config()["enable_metadata_routing"]:
+            raise ValueError(
+                f"Passing extra keyword arguments to {type(self).__name__}.{method} is only supported if "
+                f"enable_metadata_routing=True, which sklearn.set_config sets. Got {sorted(params)}."
+            )
+        routed: Mapping[str, Any] = process_routing(self, method, **params).estimator
+        return routed
+
+    def get_metadata_routing(self) -> Any:
+        """Return scikit-learn's description of the metadata that is passed on to the members."""
+        template, mapping = self._template, MethodMapping()
+        shares = (
+            "predict_proba" if isinstance(self, Classifier) and hasattr(template, "predict_proba") else "predict"
+        )
+        logarithms = "predict_log_proba" if hasattr(template, "predict_log_proba") else shares
+        callees = {"predict": shares, "predict_proba": shares, "predict_log_proba": logarithms}
+        for caller in ("fit", "decision_function", *callees):
+            mapping.add(caller=caller, callee=callees.get(caller, caller))
+        return MetadataRouter(owner=self).add_self_request(self).add(estimator=template, method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self._template, "__sklearn_tags__"):
+            theirs = get_tags(self._template)
+            for name in ("sparse", "allow_nan", "categorical", "string"):
+                setattr(tags.input_tags, name, getattr(theirs.input_tags, name))
+            tags.target_tags.multi_output &= theirs.target_tags.multi_output
+        return tags
+
+    @property
+    def estimator_(self) -> Any:
+        """An unfitted copy of the estimator that is bagged."""
+        self.model_  # noqa: B018  raises if not fitted
+        return clone(self._template)
+
+    @property
+    def estimators_(self) -> tuple[Any, ...]:
+        """The fitted members. Member i takes the columns ``estimators_features_[i]``."""
+        model = self.model_
+        if isinstance(model, Committee):
+            return model.members
+        if vars(self)["_members"] is None and isinstance(model, TreeModel):
+            template = self.estimator_ if is_plain_tree(self._template) else self._usual_member()
+            bags = zip(model.trees, map(Bag, self._origins, self._features), strict=True)
+            self._members = tuple(as_member(template, model, tree, bag) for tree, bag in bags)
+        return self._members
+
+    @property
+    def estimators_features_(self) -> list[Longs]:
+        """The columns that each member drew, in ascending order."""
+        every = np.arange(self.n_features_in_)
+        return [every if features is None else features.copy() for features in self._features]
+
+
+@estimator
+class BaggingClassifier(Classifier, Bagging):
+    """Copies of a classifier, each fitted on a random draw of rows and columns. Their probabilities are averaged.
+
+    Members without `predict_proba` vote.
+
+    {parameters}
+    """
+
+    _usual_member = DecisionTreeClassifier
+    _takes_several_outputs = False
+
+    def predict(self, X: Any, **params: Any) -> Array:
+        """Return each row's most probable class. `params` is metadata for the members."""
+        model, routed = self.model_, self._routed("predict", params)
+        if isinstance(model, Committee):
+            return labels_of(model, model.choices(self._read(X), self.n_jobs, routed))
+        return super().predict(X)
+
+    def predict_proba(self, X: Any, **params: Any) -> Floats:
+        """Return the members' mean class probabilities, in the order of `classes_`."""
+        return self._scores(X, "predict_proba", params)
+
+    def predict_log_proba(self, X: Any, **params: Any) -> Floats:
+        """Return the logarithms of `predict_proba`."""
+        model = self.model_
+        if isinstance(model, Committee) and hasattr(model.members[0], "predict_log_proba"):
+            return model.log_scores(self._read(X), self.n_jobs, self._routed("predict_log_proba", params))
+        with np.errstate(divide="ignore"):
+            return np.log(self._scores(X, "predict_log_proba", params))
+
+    @available_if(lambda self: hasattr(self._template, "decision_function"))
+    def decision_function(self, X: Any, **params: Any) -> Floats:
+        """Return the mean of the members' decision functions."""
+        model = self.model_
+        if not isinstance(model, Committee):
+            raise ValueError("The fitted members are trees, which have no decision function. Fit again.")
+        return model.decisions(self._read(X), self.n_jobs, self._routed("decision_function", params))
+
+
+@estimator
+class BaggingRegressor(Regressor, Bagging):
+    """Copies of a regressor, each fitted on a random draw of rows and columns. Their predictions are averaged.
+
+    {parameters}
+    """
+
+    _usual_member = DecisionTreeRegressor
+
+    def predict(self, X: Any, **params: Any) -> Floats:
+        """Return the members' mean prediction. `params` is metadata for them."""
+        return squeeze_outputs(self._scores(X, "predict", params))
