@@ -7,14 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from hornbeam.arrays import Longs
+from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.targets import TrainingSet
-from hornbeam.estimators.base import Classifier, Regressor, warn_of_column_vector
+from hornbeam.estimators.base import Classifier, Regressor, squeeze_outputs, warn_of_column_vector
 from hornbeam.estimators.class_weights import weigh_classes
+from hornbeam.estimators.cross_validation import CV_RULES
 from hornbeam.estimators.ensemble import Ensemble, Origin, check_same_rows
-from hornbeam.estimators.growth import Greedy, class_weight, number_criterion
-from hornbeam.estimators.out_of_bag import out_of_bag_attributes, out_of_bag_scores
-from hornbeam.estimators.parameters import estimator, inherited
+from hornbeam.estimators.growth import Greedy, class_weight, number_criterion, or_oob
+from hornbeam.estimators.intervals import calibrate, intervals
+from hornbeam.estimators.out_of_bag import in_bag_bits, out_of_bag_attributes, out_of_bag_scores
+from hornbeam.estimators.parameters import ParameterError, estimator, inherited
 from hornbeam.estimators.trees import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -22,7 +24,8 @@ from hornbeam.estimators.trees import (
     ExtraTreeRegressor,
     GreedyTree,
 )
-from hornbeam.grow.nursery import Nursery
+from hornbeam.estimators.tuning import SelfTuning
+from hornbeam.grow.nursery import Nursery, Recipe
 from hornbeam.grow.pruning import prune
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import Tree
@@ -30,12 +33,16 @@ from hornbeam.threads import run_all, stop_flag
 
 
 @estimator
-class Forest(Ensemble, Greedy):
+class Forest(SelfTuning):
     """The mean of greedy trees that share one encoding of the table."""
 
     _member: ClassVar[type[GreedyTree]]
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        if isinstance(self.ccp_alpha, str) and self.ccp_alpha in CV_RULES:
+            raise ParameterError(
+                f"ccp_alpha={self.ccp_alpha!r} is for single trees. To size a forest, set min_samples_leaf='oob'."
+            )
         data = super()._read_training_set(X, y, sample_weight)
         warn_of_column_vector(y, data.targets.n_outputs)
         if self.max_samples is not None and not self.bootstrap:
@@ -48,27 +55,28 @@ class Forest(Ensemble, Greedy):
         kept, origins = (self.model_.trees, self._origins) if self._continues else ((), ())
         weighted = self._weighted(data)
         added = self._new_origins(weighted, len(kept))
-        trees = (*kept, *self._with_progress(self._grow(weighted, added), len(added)))
-        return self._assemble(data, trees, (*origins, *added))
+        chosen = self._choose(weighted, (*origins, *added)[0])
+        trees = (*kept, *self._with_progress(self._settled(chosen)._grow(weighted, added), len(added)))
+        return self._assemble(data, trees, (*origins, *added)) | chosen
+
+    def _tree_recipe(self, data: TrainingSet) -> Recipe:
+        return dataclasses.replace(self._recipe(data, self._member.splitter == "random"), in_ensemble=True)
 
     def _grow(self, data: TrainingSet, origins: Sequence[Origin]) -> Iterator[Tree]:
         """Yield a tree for each origin. Each depends on nothing but its origin and the data."""
-        nursery = Nursery(
-            data,
-            dataclasses.replace(self._recipe(data, self._member.splitter == "random"), in_ensemble=True),
-            self.n_jobs,
-        )
-        balances = isinstance(getattr(self, "class_weight", None), str) and self.class_weight != "balanced"
-
-        def grow_one(origin: Origin) -> Tree:
-            draws, reweigh = origin.draws(), None
-            if balances:
-                drawn = np.bincount(draws, None if data.weights is None else data.weights[draws], nursery.n_rows)
-                reweigh = weigh_classes("balanced", data.targets, drawn.astype(np.float64))
-            return prune(nursery.grow(draws, origin.seed, stop, reweigh=reweigh), self.ccp_alpha)
-
+        nursery = Nursery(data, self._tree_recipe(data), self.n_jobs)
+        steps = nursery.steps_per_tree * len(origins)
         with stop_flag() as stop:
-            yield from run_all(grow_one, origins, self.n_jobs, nursery.steps_per_tree * len(origins))
+            yield from run_all(
+                lambda origin: self._grow_one(nursery, data, origin, stop), origins, self.n_jobs, steps
+            )
+
+    def _grow_one(self, nursery: Nursery, data: TrainingSet, origin: Origin, stop: Bytes) -> Tree:
+        draws, reweigh = origin.draws(), None
+        if isinstance(getattr(self, "class_weight", None), str) and self.class_weight != "balanced":
+            drawn = np.bincount(draws, None if data.weights is None else data.weights[draws], nursery.n_rows)
+            reweigh = weigh_classes("balanced", data.targets, drawn.astype(np.float64))
+        return prune(nursery.grow(draws, origin.seed, stop, reweigh=reweigh), self.ccp_alpha)
 
     def _assemble(self, data: TrainingSet, trees: tuple[Tree, ...], origins: tuple[Origin, ...]) -> dict[str, Any]:
         """Return the fitted attributes of a forest of these trees."""
@@ -78,6 +86,9 @@ class Forest(Ensemble, Greedy):
             check_same_rows(origins, data.table.n_rows)
             scores = out_of_bag_scores(model, data.table, map(Origin.draws, origins), self.n_jobs)
             fitted |= out_of_bag_attributes(model, data, scores, self.oob_score)
+            if model.classes is None:
+                in_bag, _ = in_bag_bits(map(Origin.draws, origins), data.table.n_rows)
+                fitted |= calibrate(model, data, scores, in_bag, self.n_jobs)
         return fitted
 
     @property
@@ -92,7 +103,8 @@ class Forest(Ensemble, Greedy):
     @property
     def estimator_(self) -> GreedyTree:
         """An unfitted tree with the forest's settings."""
-        return self._member(**{field.name: getattr(self, field.name) for field in dataclasses.fields(Greedy)})
+        settled = self._settled(vars(self))
+        return self._member(**{field.name: getattr(settled, field.name) for field in dataclasses.fields(Greedy)})
 
     @property
     def estimators_(self) -> list[GreedyTree]:
@@ -155,7 +167,7 @@ class Forest(Ensemble, Greedy):
 class ForestClassifier(Classifier, Forest):
     """A forest that averages class shares."""
 
-    max_features: float | str | None = inherited(Greedy, "max_features", "sqrt")
+    max_features: float | str | None = or_oob("max_features", "sqrt")
     class_weight: Any = class_weight("balanced_subsample")
 
 
@@ -164,7 +176,27 @@ class ForestRegressor(Regressor, Forest):
     """A forest that averages numbers."""
 
     criterion: str = number_criterion()
-    max_features: float | str | None = inherited(Greedy, "max_features", 1.0)
+    max_features: float | str | None = or_oob("max_features", 1.0)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        """Return intervals that hold the targets of about `level` of new rows. It needs ``oob_score=True``.
+
+        They are calibrated on the out-of-bag errors, and are wider where the trees disagree more.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_rows, n_features)
+            The features.
+        level : float, default=0.9
+            The share of rows to cover.
+
+        Returns
+        -------
+        array of shape (n_rows, 2), or (n_rows, n_outputs, 2)
+            The lower and upper ends. With the Poisson criterion, neither is negative.
+        """
+        ends = intervals(self.model_, self._read(X), level, vars(self), self.n_jobs)
+        return squeeze_outputs(ends.clip(0) if self.criterion == "poisson" else ends)
 
 
 @estimator

@@ -1,15 +1,22 @@
 """Single greedy trees."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from sklearn.utils import Bunch
 
 from hornbeam.arrays import Array
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Classifier, Regressor
+from hornbeam.estimators.cross_validation import (
+    CV_RULES,
+    TABLE_COLUMNS,
+    CrossValidation,
+    folds_parameter,
+    make_folds,
+)
 from hornbeam.estimators.growth import Greedy, class_weight, count_features, draw_seeds, number_criterion
-from hornbeam.estimators.parameters import estimator, inherited, one_of, parameter
+from hornbeam.estimators.parameters import estimator, inherited, number, one_of, parameter
 from hornbeam.estimators.single import SingleTree
 from hornbeam.grow.nursery import Nursery
 from hornbeam.grow.pruning import prune, pruning_path
@@ -17,6 +24,9 @@ from hornbeam.grow.sampling import RowSampling
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import Tree
 from hornbeam.threads import run_all, stop_flag
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @estimator
@@ -26,16 +36,34 @@ class GreedyTree(SingleTree, Greedy):
     splitter: str = parameter(
         "best", "Whether to try every threshold of a feature, or one at random.", one_of("best", "random")
     )
+    ccp_alpha: Any = parameter(
+        0.0,
+        "The cost of a leaf in cost-complexity pruning. Zero prunes nothing. 'cv' takes the size with the least "
+        "cross-validated loss, and 'cv_1se' the smallest within one standard error of that; both set "
+        "`ccp_alpha_` and `pruning_table_`.",
+        number(0),
+        one_of(*CV_RULES),
+    )
+    cv: Any = folds_parameter()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         return super().fit(X, y, sample_weight)
 
     def _learn(self, data: TrainingSet) -> dict[str, Any]:
-        tree = prune(self._grow(data), self.ccp_alpha)
-        return {"_model": TreeModel(data.table.schema, data.targets.classes, (tree,))}
+        weighted, fitted = self._weighted(data), dict[str, Any]()
+        tree, nursery, seed = self._grow(weighted)
+        if isinstance(self.ccp_alpha, str):
+            balanced = isinstance(getattr(self, "class_weight", None), str)
+            validation = CrossValidation(nursery, weighted, seed, data if balanced else None)
+            tree, fitted["ccp_alpha_"], fitted["_pruning_table"] = validation.prune(
+                tree, make_folds(self.cv, weighted, seed), self.ccp_alpha, self._n_jobs
+            )
+        else:
+            tree = prune(tree, self.ccp_alpha)
+        return fitted | {"_model": TreeModel(data.table.schema, data.targets.classes, (tree,))}
 
-    def _grow(self, data: TrainingSet) -> Tree:
-        data = self._weighted(data)
+    def _grow(self, data: TrainingSet) -> tuple[Tree, Nursery, int]:
+        """Return the unpruned tree, and the nursery and seed that it came from."""
         recipe = self._recipe(data, self.splitter == "random")
         if isinstance(self.random_state, Integral):
             seed = int(self.random_state)
@@ -49,7 +77,7 @@ class GreedyTree(SingleTree, Greedy):
         )
         with stop_flag() as stop:
             [tree] = run_all(lambda seed: nursery.grow(draws, seed, stop), [seed], 1, nursery.steps_per_tree)
-        return tree
+        return tree, nursery, seed
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Grow an unpruned tree, and return the values of `ccp_alpha` at which it shrinks.
@@ -59,8 +87,22 @@ class GreedyTree(SingleTree, Greedy):
         Bunch
             `ccp_alphas`, rising from zero, and `impurities`, the mean impurity of the leaves left at each.
         """
-        path = pruning_path(self._grow(self._read_training_set(X, y, sample_weight)))
+        tree, _, _ = self._grow(self._weighted(self._read_training_set(X, y, sample_weight)))
+        path = pruning_path(tree)
         return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
+
+    @property
+    def pruning_table_(self) -> "pd.DataFrame":
+        """A row per size that cross-validation compared, from the unpruned tree to its root.
+
+        The columns are `alpha`, `leaves`, `train_loss`, `cv_loss` and `cv_se`, the standard error of `cv_loss`.
+        The loss is the Brier score for classes, and the criterion's own for numbers.
+        """
+        if "_pruning_table" not in vars(self):
+            raise AttributeError("pruning_table_ is set by a fit with ccp_alpha='cv' or 'cv_1se'.")
+        import pandas as pd
+
+        return pd.DataFrame(self._pruning_table, columns=list(TABLE_COLUMNS)).astype({"leaves": "int64"})
 
     @property
     def max_features_(self) -> int:

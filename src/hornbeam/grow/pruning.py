@@ -51,7 +51,12 @@ def prune(tree: Tree, alpha: float) -> Tree:
 
 
 def pruning_path(tree: Tree) -> PruningPath:
-    alphas, step = np.unique(collapse_alphas(tree), return_inverse=True)
+    return path_of(tree, collapse_alphas(tree))
+
+
+def path_of(tree: Tree, collapse: Floats) -> PruningPath:
+    """Return the pruning path, given the tree's `collapse_alphas`."""
+    alphas, step = np.unique(collapse, return_inverse=True)
     impurities = tree.costs()[tree.is_leaf].sum() + np.bincount(step, tree.cost_drops()).cumsum()
     removed = np.bincount(step, np.maximum(tree.n_branches - 1, 0)).cumsum().astype(np.int64)
     removed[0] = 0

@@ -1,0 +1,128 @@
+"""Choosing how far to prune a tree by cross-validation."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Array, Floats, Longs
+from hornbeam.data.targets import TrainingSet
+from hornbeam.estimators.class_weights import weigh_classes
+from hornbeam.estimators.parameters import Allowed, parameter, whole
+from hornbeam.grow.held_out import Loss, Visits, losses_along_path
+from hornbeam.grow.nursery import Nursery
+from hornbeam.grow.pruning import collapse_alphas, path_of
+from hornbeam.model.predictor import Predictor
+from hornbeam.model.tree import Tree
+from hornbeam.threads import run_all, stop_flag
+
+CV_RULES = ("cv", "cv_1se")
+TABLE_COLUMNS = ("alpha", "leaves", "train_loss", "cv_loss", "cv_se")
+_TIE = 1e-12  # losses that differ by less than this share of the root's differ by rounding
+
+
+class Fold(NamedTuple):
+    train: Longs
+    test: Longs
+
+
+def folds_parameter() -> Any:
+    doc = (
+        "The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, stratified by the target; a "
+        "scikit-learn splitter; or (train, test) pairs of row positions."
+    )
+    splitter = Allowed("a splitter", lambda value: hasattr(value, "get_n_splits"))
+    pairs = Allowed("an iterable", lambda value: isinstance(value, Iterable) and not isinstance(value, str))
+    return parameter(10, doc, whole(2), splitter, pairs)
+
+
+def make_folds(cv: Any, data: TrainingSet, seed: int) -> list[Fold]:
+    """Return the folds that `cv` describes, without rows of weight zero."""
+    n_rows, y = data.table.n_rows, data.targets.values
+    present = np.ones(n_rows, bool) if data.weights is None else data.weights > 0
+    if isinstance(cv, Integral):
+        rows = np.random.default_rng(seed).permutation(np.flatnonzero(present))
+        fold = np.empty(n_rows, np.int64)
+        fold[rows[np.argsort(y[rows, 0], kind="stable")]] = np.arange(len(rows)) % int(cv)
+        n_folds = min(int(cv), len(rows)) if len(rows) > 1 else 0
+        return [Fold(*(np.flatnonzero(present & side) for side in (fold != k, fold == k))) for k in range(n_folds)]
+
+    def positions(listed: Array) -> Longs:
+        try:
+            rows: Longs = np.arange(n_rows)[np.asarray(listed)].ravel() if len(listed) else np.arange(0)
+        except IndexError as error:
+            raise ValueError(f"cv must give positions among the {n_rows} rows of X: {error}") from error
+        return rows[present[rows]]
+
+    pairs = cv.split(data.table.values, y[:, 0] if y.shape[1] == 1 else y) if hasattr(cv, "split") else cv
+    folds = [Fold(positions(train), positions(test)) for train, test in pairs]
+    folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
+    if not folds:
+        raise ValueError(
+            "cv gives no fold with rows both to train and to test on. If it is a generator that an earlier fit "
+            "used up, pass list(cv)."
+        )
+    return folds
+
+
+class CrossValidation(NamedTuple):
+    """What the trees of all folds share. `data` has the class weights in its weights."""
+
+    nursery: Nursery
+    data: TrainingSet
+    seed: int
+    unbalanced: TrainingSet | None  # with class_weight="balanced", the rows with their own weights
+
+    def prune(self, tree: Tree, folds: list[Fold], rule: str, n_jobs: int | None) -> tuple[Tree, float, Floats]:
+        """Return the pruned tree that `rule` chooses, its alpha, and a matrix of `TABLE_COLUMNS`."""
+        if rule == "cv_1se" and len(folds) == 1:
+            raise ValueError("ccp_alpha='cv_1se' needs two folds or more for a standard error. Use 'cv' with one.")
+        loss, collapse = Loss.of(self.nursery.recipe.criterion, self.data.targets), collapse_alphas(tree)
+        path = path_of(tree, collapse)
+        # Each subtree is the best over a run of alphas, and stands for the geometric middle of that run.
+        roots = np.sqrt(path.alphas)
+        middles = np.append(roots[:-1] * roots[1:], np.inf)
+        everyone = self._visits(tree, np.arange(self.data.table.n_rows))
+        train_loss = losses_along_path(tree, collapse, path.alphas, loss, everyone) / everyone.weights.sum()
+        cv_loss, cv_se = self._held_out_losses(folds, middles, loss, n_jobs)
+        best = int(np.argmin(cv_loss))
+        margin = _TIE * cv_loss[-1] + (cv_se[best] if rule == "cv_1se" else 0.0)
+        alpha = float(path.alphas[np.flatnonzero(cv_loss <= cv_loss[best] + margin).max(initial=0)])
+        losses = map(loss.in_target_units, (train_loss, cv_loss, cv_se))
+        table = np.column_stack([path.alphas, path.n_leaves, *losses])
+        return tree.pruned(collapse <= alpha) if alpha > 0 else tree, alpha, table
+
+    def _held_out_losses(self, folds: list[Fold], alphas: Floats, loss: Loss, n_jobs: int | None) -> Floats:
+        """Return the mean loss of the held-out rows at each alpha, and its standard error between folds."""
+        if not folds:
+            return np.full((2, len(alphas)), np.nan)
+
+        def score(fold: Fold) -> tuple[Floats, float]:
+            tree = self.nursery.grow(fold.train, self.seed, stop, reweigh=self._rebalancing(fold))
+            visits = self._visits(tree, fold.test)
+            return losses_along_path(tree, collapse_alphas(tree), alphas, loss, visits), visits.weights.sum()
+
+        with stop_flag() as stop:
+            scored = list(run_all(score, folds, n_jobs, self.nursery.steps_per_tree * len(folds)))
+        sums, weights = (np.array(part) for part in zip(*scored, strict=True))
+        mean = sums.sum(axis=0) / weights.sum()
+        deviations = (sums - weights[:, None] * mean) / weights.sum()
+        correction = len(folds) / (len(folds) - 1) if len(folds) > 1 else np.nan
+        return np.array([mean, np.sqrt(correction * (deviations**2).sum(axis=0))])
+
+    def _visits(self, tree: Tree, rows: Longs) -> Visits:
+        table, weights = self.data.table, self.data.weights
+        leaves = Predictor([tree], table.schema.n_features).leaves(table.take(rows))
+        return Visits(
+            rows, leaves.ravel(), np.ones(len(rows)) if weights is None else weights[rows] / weights.max()
+        )
+
+    def _rebalancing(self, fold: Fold) -> Floats | None:
+        """Return the factors that balance the classes by the counts of the fold's training rows alone."""
+        if self.unbalanced is None:
+            return None
+        _, targets, weights = self.unbalanced
+        own = np.bincount(fold.train, None if weights is None else weights[fold.train], len(targets.values))
+        overall = weigh_classes("balanced", targets, weights)
+        return weigh_classes("balanced", targets, own.astype(np.float64)) / np.where(overall > 0, overall, 1.0)

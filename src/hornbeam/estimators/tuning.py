@@ -1,0 +1,199 @@
+"""Choosing a forest's `max_features` and `min_samples_leaf` by the out-of-bag loss of small forests."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hornbeam.arrays import Bytes, Floats, Longs
+from hornbeam.data.targets import TrainingSet
+from hornbeam.estimators.ensemble import Ensemble, Origin
+from hornbeam.estimators.growth import Greedy, draw_seeds, or_oob
+from hornbeam.estimators.parameters import estimator
+from hornbeam.grow.held_out import Loss
+from hornbeam.grow.nursery import Nursery, Recipe
+from hornbeam.model.predictor import Predictor
+from hornbeam.model.tree import Tree
+from hornbeam.threads import run_all, stop_flag
+
+_BUDGET = 1.5  # the search's work, as a multiple of that of the forest it chooses
+_TRIAL_SHARE, _FEWEST_TREES, _MOST_TREES = 8, 6, 32
+_FEATURE_STEP, _LEAF_STEP = 1.8, 2.8
+
+
+class Setting(NamedTuple):
+    max_features: int
+    min_samples_leaf: int
+
+    def as_attributes(self) -> dict[str, Any]:
+        return {f"{name}_": value for name, value in self._asdict().items()}
+
+
+@estimator
+class SelfTuning(Ensemble, Greedy):
+    """A forest that takes "oob" for the parameters in `Setting`. It grows its trees from a `_settled` copy."""
+
+    min_samples_leaf: Any = or_oob("min_samples_leaf", 1)
+
+    def _tree_recipe(self, data: TrainingSet) -> Recipe:
+        raise NotImplementedError
+
+    def _grow_one(self, nursery: Nursery, data: TrainingSet, origin: Origin, stop: Bytes) -> Tree:
+        raise NotImplementedError
+
+    @property
+    def _searched(self) -> list[str]:
+        return [name for name in Setting._fields if getattr(self, name) == "oob"]
+
+    def _settled(self, chosen: dict[str, Any]) -> Self:
+        """Return an unfitted copy in which the values that `_choose` returned stand in place of "oob"."""
+        settled = object.__new__(type(self))
+        vars(settled).update(self._settings(), **{name: chosen.get(f"{name}_", "oob") for name in self._searched})
+        return settled
+
+    def _choose(self, data: TrainingSet, first: Origin) -> dict[str, Any]:
+        """Return `max_features_` and `min_samples_leaf_`, if either is to be found. A warm start keeps them."""
+        if not self._searched:
+            return {}
+        if not self.bootstrap:
+            raise ValueError(f"{self._searched[0]}='oob' needs rows that are out of bag. Set bootstrap=True.")
+        if self._continues and "max_features_" in vars(self):
+            return Setting(self.max_features_, self.min_samples_leaf_).as_attributes()
+        return self._search(data, first).as_attributes()
+
+    def _search(self, data: TrainingSet, first: Origin) -> Setting:
+        def recipe_at(setting: Setting) -> Recipe:
+            return self._settled(setting.as_attributes())._tree_recipe(data)
+
+        def loss_of(setting: Setting) -> float:
+            def errors(origin: Origin) -> tuple[Longs, Floats]:
+                return loss.errors(self._grow_one(trial, data, origin, stop), origin)
+
+            trial = nursery.with_recipe(recipe_at(setting))
+            with stop_flag() as stop:
+                return loss.of(run_all(errors, origins, self.n_jobs, trial.steps_per_tree * len(origins)))
+
+        nursery, loss = Nursery(data, recipe_at(Setting(1, 1)), self.n_jobs), OutOfBagLoss(data, self.n_estimators)
+        # Every trial draws the same rows, so that most of the noise cancels when two are compared.
+        origins = [first._replace(seed=seed) for seed in draw_seeds(first.seed, trial_size(self.n_estimators))]
+        n_rows, n_features, given = first.sampling.n_present, nursery.n_features, nursery.recipe.limits
+        ladders = (
+            feature_ladder(n_features) if "max_features" in self._searched else [given.max_features],
+            leaf_ladder(n_rows) if "min_samples_leaf" in self._searched else [given.min_leaf],
+        )
+        usual = math.sqrt(n_features) if data.targets.classes else n_features / 3
+        return Search(ladders, loss_of, n_rows, self.n_estimators).best_from(usual)
+
+
+def trial_size(n_estimators: int) -> int:
+    """Return the number of trees in each small forest."""
+    return min(max(n_estimators // _TRIAL_SHARE, _FEWEST_TREES), _MOST_TREES)
+
+
+def left_out(origin: Origin) -> Longs:
+    """Return the rows of positive weight that a member did not draw."""
+    unseen = np.ones(origin.sampling.n_rows, bool)
+    unseen[origin.draws()] = unseen[origin.sampling.absent] = False
+    return np.flatnonzero(unseen)
+
+
+def feature_ladder(n_features: int) -> list[int]:
+    steps = range(math.ceil(math.log(n_features, _FEATURE_STEP)) + 1)
+    return sorted({max(1, round(n_features / _FEATURE_STEP**step)) for step in steps})
+
+
+def leaf_ladder(n_rows: int) -> list[int]:
+    return [round(_LEAF_STEP**step) for step in range(int(math.log(max(n_rows / 4, 1), _LEAF_STEP)) + 1)]
+
+
+@dataclass
+class Search:
+    """A climb over a grid of settings, along one axis at a time, for as long as the loss falls.
+
+    A setting is tried only if the work so far, with its own, is within the budget of both itself and the best
+    so far. So the search stays within the budget of whichever setting wins.
+    """
+
+    ladders: tuple[Sequence[int], Sequence[int]]  # in the order of `Setting`
+    loss_of: Callable[[Setting], float]
+    n_rows: int
+    n_estimators: int
+    losses: dict[Setting, float] = field(default_factory=dict)
+
+    def best_from(self, max_features: float) -> Setting:
+        """Return the best setting found, starting from the smallest leaves and about this many features."""
+        features, leaves = self.ladders
+        best = Setting(min(features, key=lambda count: abs(math.log(count / max_features))), leaves[0])
+        self.losses[best], before = self.loss_of(best), None
+        while best != before:
+            before = best
+            # Leaves go first: larger ones make every later trial cheaper, and they favour more features.
+            for axis in (1, 0):
+                higher = self._climb(best, axis, 1)
+                best = higher if higher != best else self._climb(best, axis, -1)
+        return best
+
+    def _climb(self, best: Setting, axis: int, direction: int) -> Setting:
+        ladder = self.ladders[axis]
+        for value in ladder[ladder.index(best[axis]) :: direction][1:]:
+            trial = best._replace(**{Setting._fields[axis]: value})
+            if trial not in self.losses and self._affords(trial, best):
+                self.losses[trial] = self.loss_of(trial)
+            if not self.losses.get(trial, math.inf) < self.losses[best]:
+                break
+            best = trial
+        return best
+
+    def _affords(self, trial: Setting, best: Setting) -> bool:
+        n_forests = max(self.n_estimators / trial_size(self.n_estimators), _TRIAL_SHARE)
+        spent = sum(map(self.work, [*self.losses, trial]))
+        return spent <= _BUDGET * n_forests * min(self.work(trial), self.work(best))
+
+    def work(self, setting: Setting) -> float:
+        """Return a tree's steps per row: the features tried at each level, times the levels."""
+        return setting.max_features * math.log2(1 + self.n_rows / setting.min_samples_leaf)
+
+
+class OutOfBagLoss:
+    """The squared error, or Brier score, that a large forest would have, estimated from a few of its trees.
+
+    The error of a mean of k trees is that of an endless forest plus the trees' variance over k. With few trees
+    the second part is large, and would favour large leaves. The product of the errors of two different trees
+    on one row is free of it, so the two parts can be told apart and recombined for any k.
+    """
+
+    def __init__(self, data: TrainingSet, n_estimators: int) -> None:
+        self._data, self._n_estimators = data, n_estimators
+        self._loss = Loss.of("squared_error", data.targets)
+        self._weights = np.ones(data.table.n_rows) if data.weights is None else data.weights / data.weights.max()
+
+    def errors(self, tree: Tree, origin: Origin) -> tuple[Longs, Floats]:
+        """Return the rows that a tree did not draw, and its errors on them."""
+        table, (_, truth, unit) = self._data.table, self._loss
+        rows = left_out(origin)
+        errors = Predictor([tree], table.schema.n_features).sums(table.take(rows)) / unit
+        if self._data.targets.classes is None:
+            errors -= truth[rows]
+        else:
+            errors[np.arange(len(rows))[:, None], truth[rows].astype(np.intp)] -= 1
+        return rows, errors
+
+    def of(self, trees_errors: Iterable[tuple[Longs, Floats]]) -> float:
+        """Return the loss, given the `errors` of each tree. It is NaN if no row was left out twice."""
+        targets = self._data.targets
+        sums = np.zeros((len(self._weights), sum(targets.class_counts) or targets.n_outputs))
+        counts, squares = np.zeros((2, len(sums)))
+        for rows, errors in trees_errors:
+            counts[rows] += 1
+            sums[rows] += errors
+            squares[rows] += np.einsum("ij,ij->i", errors, errors)
+        known = (counts > 1) & (self._weights > 0)
+        if not known.any():
+            return math.nan
+        products = np.einsum("ij,ij->i", sums, sums)[known] - squares[known]
+        counts = counts[known]
+        endless, single = products / (counts * (counts - 1)), squares[known] / counts
+        losses = endless + (single - endless) / self._n_estimators
+        return float(np.average(losses, weights=self._weights[known] * (counts - 1)))

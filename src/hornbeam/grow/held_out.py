@@ -1,0 +1,97 @@
+"""The loss of a tree on some rows, at every strength of pruning at once.
+
+A node is a leaf of the pruned tree for one run of alphas, so a row adds its loss at each node on its path to
+that node's run. Classes are scored by the Brier score: unlike the error rate it rewards a split that flips no
+majority, as most do when a class is rare, and unlike log loss it stays finite at pure leaves.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Floats, Longs
+from hornbeam.data.targets import Targets
+from hornbeam.jit import borrow, helper, kernel
+from hornbeam.model.tree import Tree
+
+_BRIER, _SQUARED, _ABSOLUTE, _POISSON = range(4)
+_NUMBER_LOSSES = {"absolute_error": _ABSOLUTE, "poisson": _POISSON}
+_LEAST_RATE = 1e-300  # a fold's counts may all be zero
+
+
+class Loss(NamedTuple):
+    """A loss and its targets. Numbers are divided by `unit`, a power of two, and classes are given as slots."""
+
+    kind: int
+    truth: Floats  # (rows, outputs)
+    unit: float
+
+    @classmethod
+    def of(cls, criterion: str, targets: Targets) -> "Loss":
+        if targets.classes is not None:
+            return cls(_BRIER, targets.values + np.cumsum([0.0, *targets.class_counts[:-1]]), 1.0)
+        unit = math.ldexp(1.0, math.frexp(float(np.abs(targets.values).max()))[1] - 1)
+        return cls(_NUMBER_LOSSES.get(criterion, _SQUARED), targets.values / unit, unit)
+
+    def in_target_units(self, losses: Floats) -> Floats:
+        return losses * self.unit * (self.unit if self.kind == _SQUARED else 1.0)
+
+
+class Visits(NamedTuple):
+    """Rows of the training set, with the leaf that each reaches and its weight."""
+
+    rows: Longs
+    leaves: Longs
+    weights: Floats
+
+
+class _Nodes(NamedTuple):
+    parent: Longs
+    first_step: Longs  # the first of the alphas at which the node is a leaf, or gone
+    values: Floats
+    sum_of_squares: Floats
+
+
+def losses_along_path(tree: Tree, collapse: Floats, alphas: Floats, loss: Loss, visits: Visits) -> Floats:
+    """Return the rows' weighted sum of losses under the tree as pruned at each of `alphas`, which rise from zero.
+
+    `collapse` is the tree's `collapse_alphas`.
+    """
+    first_step = np.where(tree.is_leaf, 0, np.searchsorted(alphas, collapse).clip(1))
+    values = np.ascontiguousarray(tree.node_values() / loss.unit)
+    nodes = _Nodes(tree.parents(), first_step, values, np.einsum("ij,ij->i", values, values))
+    changes = np.zeros(len(alphas) + 1)
+    _add_losses(nodes, loss, visits, changes)
+    return changes[:-1].cumsum().clip(0) / loss.truth.shape[1]
+
+
+@kernel
+def _add_losses(tree: _Nodes, scoring: Loss, scored: Visits, out: Floats) -> None:
+    nodes, loss, visits, changes = borrow((tree, scoring, scored, out))
+    for i in range(len(visits.rows)):
+        node, below = visits.leaves[i], 0.0
+        while node >= 0:
+            parent, step = nodes.parent[node], nodes.first_step[node]
+            if parent < 0 or step < nodes.first_step[parent]:
+                here = _loss_at(nodes, node, loss.kind, loss.truth[visits.rows[i]])
+                changes[step] += visits.weights[i] * (here - below)
+                below = here
+            node = parent
+
+
+@helper
+def _loss_at(nodes: _Nodes, node: int, kind: int, truth: Floats) -> float:
+    values = nodes.values[node]
+    total = nodes.sum_of_squares[node] if kind == _BRIER else 0.0
+    for output in range(len(truth)):
+        y = truth[output]
+        if kind == _BRIER:
+            total += 1 - 2 * values[int(y)]
+        elif kind == _POISSON:
+            rate = max(values[output], _LEAST_RATE)
+            total += rate - y + (y * math.log(y / rate) if y > 0 else 0.0)
+        else:
+            error = abs(y - values[output])
+            total += error * error if kind == _SQUARED else error
+    return float(total)

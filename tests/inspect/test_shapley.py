@@ -1,0 +1,126 @@
+import math
+from itertools import combinations
+
+import numpy as np
+import pytest
+import reference
+import tables
+from numpy.testing import assert_allclose, assert_array_equal
+from random_trees import N_FEATURES, random_rows, random_tree
+from scipy import sparse
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.exceptions import NotFittedError
+
+import hornbeam as hb
+from hornbeam.data.schema import Schema
+from hornbeam.data.table import Table
+from hornbeam.inspect.shapley import contributions
+from hornbeam.model.model import TreeModel
+from hornbeam.model.tree import Tree
+
+
+def expectation(tree, values, row, known, node=0):
+    """The tree's value when only the `known` features of the row are looked at."""
+    feature = tree.feature[node]
+    if feature < 0:
+        return values[node]
+    if feature in known and (branch := reference.branch_of(tree, node, row[feature])) >= 0:
+        return expectation(tree, values, row, known, tree.child[node] + branch)
+    below = [expectation(tree, values, row, known, child) for child in tree.children(node)]
+    return np.average(below, axis=0, weights=tree.weight[list(tree.children(node))])
+
+
+def brute_force(trees, row):
+    n = len(row)
+    values = [tree.node_values() for tree in trees]
+    worth = {
+        frozenset(known): np.mean([expectation(*pair, row, known) for pair in zip(trees, values, strict=True)], 0)
+        for size in range(n + 1)
+        for known in combinations(range(n), size)
+    }
+    shapley = [
+        sum((worth[s | {i}] - worth[s]) / (n * math.comb(n - 1, len(s))) for s in worth if i not in s)
+        for i in range(n)
+    ]
+    return np.array(shapley), worth[frozenset()]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_kind_of_node_gives_the_shapley_values(seed):
+    rng = np.random.default_rng(seed)
+    trees = tuple(random_tree(rng, n_splits, 1 + seed % 3) for n_splits in (25, 0, 4))
+    X, schema = random_rows(rng, 9), Schema(N_FEATURES)
+    values, base = contributions(TreeModel(schema, None, trees), Table(X, schema), 1)
+    for row, found in zip(X, values, strict=True):
+        expected, expected_base = brute_force(trees, row)
+        assert_allclose(found, expected, atol=1e-12)
+        assert_allclose(base, expected_base, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_classes", [2, 11])
+def test_a_forest_of_classes_gives_the_shapley_values(n_classes):
+    rng = np.random.default_rng(0)
+    X = tables.features(rng, 80, missing=0.1)
+    y, w = tables.targets(rng, X, "gini", n_classes, 1), tables.weights(rng, 80, "fractional")
+    forest = hb.RandomForestClassifier(2, min_samples_leaf=3, random_state=0).fit(X, y, w)
+    found = hb.shap_values(forest, X)
+    assert found.values.shape == (80, 6, n_classes)
+    assert_allclose(found.values.sum(axis=1) + found.base_values, forest.predict_proba(X), atol=1e-12)
+    for row in (0, 79):
+        assert_allclose(found.values[row], brute_force(forest.model_.trees, X[row])[0], atol=1e-12)
+
+
+def chain(rng, depth, n_features):
+    """A tree in which every second branch leads on, and every first one ends."""
+    n_nodes = 2 * depth + 1
+    inner, weight = np.arange(0, n_nodes - 1, 2), np.ones(n_nodes)
+    for node in inner:
+        weight[node + 1 : node + 3] = weight[node] * rng.dirichlet([1, 6])
+    feature, threshold, child = (
+        np.full(n_nodes, -1, np.int32),
+        np.full(n_nodes, np.nan),
+        np.zeros(n_nodes, np.int32),
+    )
+    feature[inner], threshold[inner], child[inner] = np.arange(depth) % n_features, np.arange(depth), inner + 1
+    ones = np.ones(n_nodes, np.int32)
+    return Tree(feature, threshold, child, 0 * ones, ones, weight, 0 * weight, 1 + rng.random((n_nodes, 1)))
+
+
+@pytest.mark.parametrize(("depth", "n_features"), [(200, 200), (200, 7), (3000, 33)])
+def test_values_sum_to_the_prediction_at_any_depth(depth, n_features):
+    rng, schema = np.random.default_rng(0), Schema(n_features)
+    model = TreeModel(schema, None, (chain(rng, depth, n_features),))
+    X = np.vstack([rng.uniform(low, depth + 1, (3, n_features)) for low in (-1, 0.9 * depth, depth)])
+    values, base = contributions(model, Table(X, schema), 1)
+    assert_allclose(values.sum(axis=1) + base, model.scores(Table(X, schema)), rtol=1e-11)
+
+
+def test_sparse_input_and_threads_change_no_bit():
+    rng = np.random.default_rng(0)
+    X = tables.features(rng, 700, missing=0.05)
+    forest = hb.RandomForestRegressor(3, random_state=0, n_jobs=1).fit(X, rng.normal(size=700))
+    found = hb.shap_values(forest, X)
+    assert (found.values.shape, found.base_values.shape) == ((700, 6), (700,))
+    assert_allclose(found.values.sum(axis=1) + found.base_values, forest.predict(X), atol=1e-12)
+    assert_array_equal(hb.shap_values(forest.set_params(n_jobs=3), sparse.csc_array(X)).values, found.values)
+    assert_array_equal(hb.shap_values(forest, X[5:6]).values, found.values[5:6])
+
+
+def test_several_outputs_of_classes_come_as_a_list():
+    rng = np.random.default_rng(0)
+    X = tables.features(rng, 50)
+    tree = hb.DecisionTreeClassifier().fit(X, rng.integers([2, 3], size=(50, 2)))
+    found = hb.shap_values(tree, X)
+    assert [part.shape for part in found.values] == [(50, 6, 2), (50, 6, 3)]
+    for values, base, shares in zip(found.values, found.base_values, tree.predict_proba(X), strict=True):
+        assert_allclose(values.sum(axis=1) + base, shares, atol=1e-12)
+
+
+def test_refusals():
+    X, y = np.eye(3), np.arange(3.0)
+    with pytest.raises(NotFittedError):
+        hb.shap_values(hb.DecisionTreeRegressor(), X)
+    with pytest.raises(TypeError, match="from_sklearn"):
+        hb.shap_values(RandomForestRegressor(), X)
+    with pytest.raises(ValueError, match="Column 1 is infinite in row 0"):
+        hb.shap_values(hb.DecisionTreeRegressor().fit(X, y), [[0, np.inf, 0]])
