@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Bools, Floats, Longs
+from hornbeam.arrays import Array, Bools, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.jit import borrow, helper, kernel
 from hornbeam.jit.lanes import FLOATS, bits, load, lowest_bit
@@ -115,7 +115,7 @@ def _score(rules: _Packed, lines: Floats, cells: Floats, tally: Floats, result: 
     packed, shares, columns, counted, out = borrow((rules, lines, cells, tally, result))
     n_rules = len(packed.start) - 1
     for first in range(0, len(out), _WORD):
-        undecided = -1 if len(out) - first >= _WORD else ~(-1 << (len(out) - first))
+        undecided = first_bits(len(out) - first)
         for rule in range(n_rules):
             rows, k = undecided, packed.start[rule]
             while rows != 0 and k < packed.start[rule + 1]:
@@ -147,9 +147,20 @@ def _meeting(packed: _Packed, k: int, values: Floats, rows: int) -> int:
     while rows != 0 and len(levels):
         i = lowest_bit(rows)
         rows &= ~(1 << i)
-        low, size = 0, len(levels)
-        while size > 1:
-            low += (size >> 1) * (levels[low + (size >> 1)] <= values[i])
-            size -= size >> 1
-        met |= int(levels[low] == values[i]) << i
+        met |= int(levels[place_of(levels, 0, len(levels), values[i])] == values[i]) << i
     return met
+
+
+@helper
+def first_bits(count: int) -> int:
+    """Return a word with its lowest `count` bits set, or all 64."""
+    return -1 if count >= _WORD else ~(-1 << count)
+
+
+@helper
+def place_of(levels: Array, first: int, count: int, level: float) -> int:
+    """Return where a level is in an ascending stretch of `levels`, if it is there at all."""
+    while count > 1:
+        first += (count >> 1) * (levels[first + (count >> 1)] <= level)
+        count -= count >> 1
+    return first

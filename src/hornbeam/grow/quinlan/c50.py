@@ -1,0 +1,119 @@
+"""What C5.0 builds around single trees and rule sets: confidences, costs, boosting and winnowing."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hornbeam.arrays import Bools, Floats, Longs
+from hornbeam.data.table import Table
+from hornbeam.grow.quinlan.rule_sets import RuleMaker, smoothed, P
+from hornbeam.grow.quinlan.trees import Learner
+from hornbeam.model.costs import CostedTree
+from hornbeam.model.model import Model, TreeModel, as_shares
+from hornbeam.model.rules import RuleSet
+from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.votes import Vote, ballots
+
+_FEWEST_MEMBERS = 3
+_NEXT_TO_NO_ERRORS = 0.1
+_HOPELESS_RATE = 0.49
+
+
+def single(learner: Learner, weights: Floats, rules: bool, costs: Floats | None = None) -> Model:
+    """Return one tree or rule set. With two classes, costs steer its growth as well as its choices."""
+    steering, counts = weights, None
+    if costs is not None and learner.n_classes == 2 and costs[0, 1] > 0 and costs[1, 0] > 0:
+        steering, counts = weights * costs[[0, 1], [1, 0]][learner.cases.label], weights
+        steering = as_shares(steering) * weights.sum()
+    if rules:
+        return RuleMaker(learner, learner.tree(steering), steering).voting(counts, costs)
+    prior = as_shares(np.bincount(learner.cases.label, weights, learner.n_classes))
+    parts = learner.table.schema, learner.classes, (_with_confidences(learner.tree(steering, counts), prior),)
+    return TreeModel(*parts) if costs is None else CostedTree(*parts, costs=costs)
+
+
+def _with_confidences(tree: Tree, prior: Floats) -> Tree:
+    assert isinstance(tree.values, ClassShares)
+    leaves, (start, slot, share, _) = np.flatnonzero(tree.is_leaf), tree.values
+    # A leaf without rows has its parent's classes, and speaks with its parent's weight.
+    weights = np.where(tree.n_rows > 0, tree.weight, tree.weight[tree.parents()])[leaves]
+    leaf, counts = np.repeat(np.arange(len(leaves)), np.diff(start)[leaves]), np.zeros((len(leaves), len(prior)))
+    counts[leaf, slot] = share * weights[leaf]
+    start, slot, share, _ = ClassShares.from_matrix(smoothed(counts, prior))
+    return replace(tree, values=ClassShares(start[np.append(0, tree.is_leaf.cumsum())], slot, share, len(prior)))
+
+
+def boosted(learner: Learner, counts: Floats, rules: bool, trials: int, costs: Floats | None) -> Model:
+    """Return the vote of up to `trials` models, each made with more weight on the rows that the last got wrong."""
+    labels, rows = learner.cases.label, np.arange(len(counts))
+    members: list[Model] = []
+    weights, remaining, totals = counts, counts, np.zeros((len(counts), learner.n_classes))
+    for trial in range(trials):
+        member = single(learner, weights, rules)
+        votes = ballots(member.scores(learner.table))
+        wrong = votes[rows, labels] == 0
+        errors = weights[wrong].sum()
+        if trial and (_is_constant(member) or errors >= _HOPELESS_RATE * weights.sum()):
+            break
+        members.append(member)
+        totals += votes
+        if errors < _NEXT_TO_NO_ERRORS:
+            break
+        if 2 * (trial + 1) > trials:
+            remaining = remaining * (totals.max(axis=1) - totals[rows, labels] <= trials - 1 - trial)
+        weights = _reweighted(weights * (remaining > 0), remaining, wrong)
+        if not weights.any():
+            break
+    if len(members) < _FEWEST_MEMBERS:
+        return members[0] if costs is None else single(learner, counts, rules, costs)
+    return Vote(learner.table.schema, learner.classes, tuple(members), costs=costs)
+
+
+def _is_constant(member: Model) -> bool:
+    if isinstance(member, RuleSet):
+        return not member.rules
+    return isinstance(member, TreeModel) and member.trees[0].n_nodes == 1
+
+
+def _reweighted(weights: Floats, counts: Floats, wrong: Bools) -> Floats:
+    """Move weight to the wrong rows, the same to each, until the error rate is halfway to one half."""
+    right_weight, n_wrong = weights[~wrong].sum(), counts[wrong].sum()
+    moved = (right_weight - weights[wrong].sum()) / 4
+    if moved > 0 and n_wrong > 0:
+        weights = np.where(wrong, weights + counts * (moved / n_wrong), weights * (1 - moved / right_weight))
+    scaled: Floats = as_shares(weights) * counts.sum()
+    return scaled
+
+
+def winnow(learner: Learner, weights: Floats) -> None:
+    """Narrow the learner's columns to those that help a trial tree, unless a tree does worse without the rest.
+
+    Within each class, rows go in turn to the half that trees are grown on and the half that judges them.
+    """
+    labels, schema = learner.cases.label, learner.table.schema
+    held_out = labels.argsort(kind="stable")[1::2]
+    if not len(held_out):
+        return
+    half, values = weights.copy(), np.array(learner.table.values[held_out], np.float64)
+    half[held_out] = 0
+
+    def errors(model: Model) -> float:
+        learner.check_stop()
+        return float(weights[held_out] @ (model.choices(Table(values, schema))[0] != labels[held_out]))
+
+    trial, everything = single(learner, half, False), learner.features
+    before, helpful = errors(trial), []
+    for feature in _tested(trial).tolist():
+        column, values[:, feature] = values[:, feature].copy(), np.nan
+        if errors(trial) >= before:
+            helpful.append(feature)
+        values[:, feature] = column
+    if helpful:
+        learner.features = np.array(helpful, np.int64)
+        if errors(single(learner, half, False)) > before:
+            learner.features = everything
+
+
+def _tested(model: Model) -> Longs:
+    assert isinstance(model, TreeModel)
+    return np.unique(model.trees[0].feature[~model.trees[0].is_leaf]).astype(np.int64)

@@ -1,0 +1,77 @@
+"""The training rows as these learners read them, and the settings that tell the learners apart."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Bools, Floats, Ints, Longs
+from hornbeam.data.ranks import rank_table
+from hornbeam.data.table import Table
+from hornbeam.jit import helper
+
+# What a test on a category does with its levels.
+EVERY_LEVEL, LEVELS_SEEN, GROUPS = 0, 1, 2
+
+# A column with more levels than this gets branches only for the levels in the node, and one more for missing
+# values and all other levels. Otherwise time and memory would grow with levels times nodes, or times rows.
+MANY_LEVELS = 128
+
+_TABULATED = 1 << 16
+
+
+class Method(NamedTuple):
+    """How to grow and prune."""
+
+    by_ratio: bool  # False for ID3: plain gain, and no split is undone for failing to lower the errors
+    min_cases: float
+    levels: int
+    prune: bool
+    raising: bool
+    confidence: float
+    global_pruning: bool = False
+
+
+class Cases(NamedTuple):
+    """Rows in ranks. A category's rank is its level's position, and a missing value's is `n_ranks`."""
+
+    ranks: Ints  # (features, rows)
+    n_ranks: Longs
+    is_category: Bools
+    label: Ints
+    x_log_x: Floats  # for whole numbers
+
+
+class Values(NamedTuple):
+    """Rank r of numeric column f stands for ``values[start[f] + r]``."""
+
+    values: Floats
+    start: Longs
+
+
+def encode(table: Table, labels: Ints, level_counts: dict[int, int]) -> tuple[Cases, Values]:
+    """Rank a dense table. `level_counts` names the columns that split by levels."""
+    ranks, values, start = rank_table(table)
+    n_ranks, is_category = np.diff(start), np.zeros(len(ranks), np.bool_)
+    for feature, count in level_counts.items():
+        ranks[feature] = np.append(values[start[feature] : start[feature + 1]], count)[ranks[feature]]
+        n_ranks[feature], is_category[feature] = count, True
+    whole = np.arange(min(table.n_rows + 1, _TABULATED), dtype=np.float64)
+    cases = Cases(ranks, n_ranks, is_category, np.array(labels, np.int32), whole * np.log2(whole.clip(1)))
+    return cases, Values(values, start)
+
+
+@helper
+def x_log_x(table: Floats, x: float) -> float:
+    """Return x log2 x. A set's weight times its entropy is this of its weight, less this of each class's."""
+    if not x > 0:
+        return 0.0
+    if x < len(table) and int(x) == x:
+        return float(table[int(x)])
+    return x * math.log2(x)
+
+
+@helper
+def reaches(weight: float, least: float) -> bool:
+    """Return whether a weight is positive and at least `least`, allowing for rounding in sums of fractions."""
+    return (weight > 0) & (weight >= least * (1 - 1e-9))

@@ -1,0 +1,188 @@
+"""A rule for each leaf of a tree, with the conditions dropped that do not earn their place."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Bytes, Floats, Longs
+from hornbeam.grow.quinlan.coverage import (
+    BLOCK,
+    UNBOUNDED,
+    Drafts,
+    Index,
+    Tests,
+    find_blocks,
+    of_class,
+    passing,
+    tests_of,
+    weigh,
+)
+from hornbeam.grow.quinlan.pessimism import Pessimism, expected_errors
+from hornbeam.grow.quinlan.trees import Learner
+from hornbeam.jit import borrow, helper, kernel, read_flag
+from hornbeam.model.conditions import Condition
+from hornbeam.model.rules import first_bits
+from hornbeam.model.tree import ClassShares, Tree
+
+_NO_TEST = -1
+
+
+class Branches(NamedTuple):
+    """The distinct tests on a tree's branches."""
+
+    tests: Tests
+    conditions: list[Condition]
+    bits: Floats  # what it takes to state each
+    into: Longs  # per node: the test on the branch that leads to it
+
+
+def read_branches(learner: Learner, tree: Tree) -> Branches:
+    numbers: dict[Condition, int] = {}
+    into = np.full(tree.n_nodes, _NO_TEST)
+    for node in np.flatnonzero(~tree.is_leaf).tolist():
+        for child, condition in _conditions_below(tree, node).items():
+            into[child] = numbers.setdefault(condition, len(numbers))
+    conditions, n_used = list(numbers), len(set(tree.feature[~tree.is_leaf].tolist()))
+    ends = np.array([_ranks_of(learner, condition) for condition in conditions], np.int64).reshape(-1, 2)
+    # Levels without gaps between them are just a range of ranks.
+    levels = [
+        sorted(c.levels) if c.levels and len(c.levels) < high - low else []
+        for c, (low, high) in zip(conditions, ends.tolist(), strict=True)
+    ]
+    tests = Tests(
+        np.array([condition.feature for condition in conditions], np.int64),
+        ends[:, 0].copy(),
+        ends[:, 1].copy(),
+        np.cumsum([0, *map(len, levels)]),
+        np.array([level for listed in levels for level in listed], np.int64),
+    )
+    n_ranks = learner.cases.n_ranks.tolist()
+    bits = np.array([math.log2(n_used) + _value_bits(c, n_ranks[c.feature]) for c in conditions])
+    return Branches(tests, conditions, bits, into)
+
+
+def _conditions_below(tree: Tree, node: int) -> dict[int, Condition]:
+    """Return each child's condition. Unlike `branch_conditions`, this costs nothing for levels not listed."""
+    feature, threshold, first = int(tree.feature[node]), float(tree.threshold[node]), int(tree.child[node])
+    if tree.level_splits is None or not math.isnan(threshold):
+        return {first: Condition(feature, high=threshold), first + 1: Condition(feature, low=threshold)}
+    start, level, branch = tree.level_splits
+    listed, groups = slice(start[node], start[node + 1]), dict[int, list[int]]()
+    for position, way in zip(level[listed].tolist(), branch[listed].tolist(), strict=True):
+        groups.setdefault(first + way, []).append(position)
+    return {child: Condition(feature, levels=frozenset(group)) for child, group in groups.items()}
+
+
+def _ranks_of(learner: Learner, condition: Condition) -> tuple[int, int]:
+    if condition.levels is not None:
+        return min(condition.levels) - 1, max(condition.levels)
+    values, start = learner.values
+    column = values[start[condition.feature] : start[condition.feature + 1]]
+    if condition.high < math.inf:
+        return -1, int(column.searchsorted(condition.high))
+    return int(column.searchsorted(condition.low)), UNBOUNDED
+
+
+def _value_bits(condition: Condition, n_ranks: int) -> float:
+    """A threshold need only be roughly right, so it is charged half its bits, and one for the direction."""
+    if condition.levels is None:
+        return 1 + math.log2(n_ranks - 1) / 2
+    return log_choose(n_ranks, len(condition.levels))
+
+
+@helper
+def log_choose(n: float, k: float) -> float:
+    """Return the bits that it takes to pick k things out of n."""
+    k, rest = max(k, 0.0), max(n - k, 0.0)
+    return (math.lgamma(k + rest + 1) - math.lgamma(k + 1) - math.lgamma(rest + 1)) / math.log(2.0)
+
+
+def draft_rules(learner: Learner, tree: Tree, branches: Branches, index: Index) -> tuple[Drafts, Floats]:
+    """Return a simplified rule for each leaf that holds rows, and its pessimistic error rate."""
+    assert isinstance(tree.values, ClassShares)
+    leaves = np.flatnonzero(tree.is_leaf & (tree.n_rows > 0) & (branches.into != _NO_TEST))
+    n_features, tests = len(index.ranks), branches.tests
+    sizes = tree.depths()[leaves].clip(max=2 * n_features)
+    labels = np.asarray(tree.values.matrix().argmax(axis=1), np.int64).ravel()[leaves]
+    drafts = Drafts(sizes.cumsum() - sizes, np.zeros_like(sizes), np.empty(sizes.sum(), np.int64), labels)
+    sides = 2 * tests.feature + (tests.high == UNBOUNDED)
+    _read_paths((tree.parents(), branches.into, sides), leaves, drafts, np.full(2 * n_features, -1))
+    rates, longest = np.empty(len(leaves)), int(sizes.max(initial=0))
+    room = _Room(
+        np.empty(len(index.label) // BLOCK, np.int64), np.empty(longest, np.int64), np.empty((longest + 1, 2))
+    )
+    _simplify((index, tests, drafts), learner.pessimism, room, rates, learner.stop)
+    learner.check_stop()
+    return drafts, rates
+
+
+@kernel
+def _read_paths(tree: tuple[Longs, Longs, Longs], ends: Longs, rules: Drafts, marks: Longs) -> None:
+    """Walk up from each leaf. Of the tests on one side of one column, the deepest implies the others."""
+    (parent, into, side), leaves, drafts, seen = borrow((tree, ends, rules, marks))
+    for rule in range(len(leaves)):
+        node = leaves[rule]
+        while node > 0:
+            if into[node] != _NO_TEST and seen[side[into[node]]] != rule:
+                seen[side[into[node]]] = rule
+                drafts.test[drafts.start[rule] + drafts.length[rule]] = into[node]
+                drafts.length[rule] += 1
+            node = parent[node]
+
+
+class _Room(NamedTuple):
+    blocks: Longs
+    passed: Longs  # per test of a rule, in one block
+    weights: Floats  # right and wrong rows: those that fail only test k, and last, those that fail none
+
+
+@kernel
+def _simplify(
+    given: tuple[Index, Tests, Drafts], pessimism: Pessimism, space: _Room, result: Floats, flag: Bytes
+) -> None:
+    """Drop the test without which the pessimistic error rate is lowest, as long as it does not rise."""
+    (index, tests, drafts), room, rates, stop = borrow((given, space, result, flag))
+    for rule in range(len(rates)):
+        while not read_flag(stop):
+            own = tests_of(drafts, rule)
+            _survey(index, tests, own, drafts.label[rule], room)
+            right, wrong = room.weights[len(own), 0], room.weights[len(own), 1]
+            rates[rule] = lowest = _rate(pessimism, right, wrong)
+            worst = -1
+            for k in range(len(own) if len(own) > 1 else 0):
+                rate = _rate(pessimism, right + room.weights[k, 0], wrong + room.weights[k, 1])
+                if rate < lowest + (1e-9 if worst < 0 else -1e-9):
+                    lowest, worst = rate, k
+            if worst < 0:
+                break
+            for k in range(worst + 1, len(own)):
+                own[k - 1] = own[k]
+            drafts.length[rule] -= 1
+
+
+@helper
+def _rate(pessimism: Pessimism, right: float, wrong: float) -> float:
+    return expected_errors(pessimism, right + wrong, wrong) / (right + wrong) if right + wrong > 0 else 1.0
+
+
+@helper
+def _survey(index: Index, tests: Tests, rule: Longs, label: int, room: _Room) -> None:
+    """Weigh the rows that fail none of a rule's tests, and those that fail just one."""
+    n = len(rule)
+    for k in range(n + 1):
+        room.weights[k, 0] = room.weights[k, 1] = 0.0
+    for j in range(find_blocks(index, tests, rule, True, room.blocks)):
+        block, k = room.blocks[j], 0
+        near = clean = first_bits(index.n_rows - block * BLOCK)
+        while near != 0 and k < n:
+            passed = room.passed[k] = passing(index, tests, rule[k], block, near)
+            near, clean, k = (near & passed) | clean, clean & passed, k + 1
+        if near == 0:
+            continue
+        right = of_class(index, block, label)
+        for k in range(n + 1):
+            rows = near & ~room.passed[k] if k < n else clean
+            if rows != 0:
+                room.weights[k, 0] += weigh(index, block, rows & right)
+                room.weights[k, 1] += weigh(index, block, rows & ~right)

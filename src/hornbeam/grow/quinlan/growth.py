@@ -1,0 +1,216 @@
+"""Growing a tree from the root down, by gain or gain ratio."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Bools, Bytes, Floats, Ints, Longs
+from hornbeam.grow.quinlan.cases import EVERY_LEVEL, GROUPS, MANY_LEVELS, Cases, Method, Values, reaches
+from hornbeam.grow.quinlan.grouping import Groups, first_groups, new_groups, score_groups
+from hornbeam.grow.quinlan.nodes import (
+    DONE,
+    LEVELS,
+    NODES,
+    Arena,
+    Nodes,
+    Tally,
+    after,
+    close_tally,
+    count_classes,
+    enter,
+    is_leaf,
+    new_tally,
+    rows_at,
+    split,
+)
+from hornbeam.grow.quinlan.scoring import (
+    NO_TEST,
+    TIE,
+    Bench,
+    Sample,
+    Score,
+    known_cells,
+    new_bench,
+    score_cuts,
+    score_levels,
+)
+from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
+from hornbeam.model.tree import EVERY_BRANCH, LEAF
+
+_NEAR_AVERAGE = 1e-3  # a test's gain may be this far below the average
+_NO_BETTER = 1e-3  # a subtree must save this many training errors
+_LEVELS_PER_ROW = 0.3  # a column with more stays out of the average gain
+
+
+class Search(NamedTuple):
+    """What choosing a node's test needs."""
+
+    features: Longs  # the columns that may be tested
+    averaged: Bools  # per column
+    n_classes: int
+    scores: Floats  # (features, 2): gain and split information
+    labels: Ints  # of the node's rows, numbered afresh
+    number: Ints  # each class's number in the node
+    totals: Floats
+    tally: Tally
+    bench: Bench
+    groups: Groups
+
+
+def new_search(cases: Cases, weights: Floats, features: Longs, n_classes: int) -> Search:
+    n_rows = len(weights)
+    averaged = ~cases.is_category | (cases.n_ranks < _LEVELS_PER_ROW * weights.sum())
+    return Search(
+        features,
+        averaged | ~averaged[features].any(),
+        int(np.count_nonzero(np.bincount(cases.label, weights))),
+        np.empty((len(features), 2)),
+        np.empty(n_rows, np.int32),
+        np.empty(n_classes, np.int32),
+        np.empty(n_classes),
+        new_tally(n_classes),
+        new_bench(n_rows, n_classes),
+        new_groups(n_rows + 1, n_classes),
+    )
+
+
+@short_loop_kernel
+def grow(data: tuple[Cases, Values], method: Method, room: tuple[Nodes, Arena, Search], flag: Bytes) -> bool:
+    """Grow a tree in `room`. Return False if that is too small, or the flag is set."""
+    (cases, values), (nodes, arena, search), stop = borrow((data, room, flag))
+    node, nodes.used[NODES], nodes.used[LEVELS], nodes.parent[0] = 0, 1, 0, 0
+    while node != DONE:
+        if read_flag(stop) or (node > 0 and not enter(arena, nodes.parent[node], node)):
+            return False
+        sample, errors = _sample(search, cases, arena, node)
+        nodes.feature[node], nodes.weight[node], nodes.errors[node] = LEAF, sample.weight, errors
+        feature, score, levels = -1, Score(NO_TEST, 0.0, 0, 0), search.labels[:0]
+        if errors > 0 and reaches(sample.weight, 2 * method.min_cases):
+            feature, score, levels = _best_test(search, cases, method, sample)
+        if feature < 0:
+            node = after(nodes, node, 0)
+            continue
+        if max(nodes.used[NODES], nodes.used[LEVELS]) + MANY_LEVELS + len(levels) >= len(nodes.feature):
+            return False
+        nodes.feature[node], nodes.missing[node] = feature, EVERY_BRANCH
+        if cases.is_category[feature]:
+            _list_levels(nodes, search.groups, node, levels, (method.levels, cases.n_ranks[feature]))
+        else:
+            nodes.cut[node] = _cut(values.values[values.start[feature] :], score.below, score.above)
+            nodes.n_listed[node], nodes.n_branches[node] = 0, 2
+        nodes.child[node] = nodes.used[NODES]
+        nodes.used[NODES] += nodes.n_branches[node]
+        for child in range(nodes.child[node], nodes.used[NODES]):
+            nodes.parent[child] = node
+        split(nodes, cases, arena, node, False)
+        node = nodes.child[node]
+    if method.by_ratio:
+        _collapse(nodes, arena.share)
+    return True
+
+
+@helper
+def _sample(search: Search, cases: Cases, arena: Arena, node: int) -> tuple[Sample, float]:
+    """Return a node's rows, and the weight of those outside its heaviest class."""
+    (rows, weights), tally = rows_at(arena, node), search.tally
+    n_present = count_classes(tally, cases.label, rows, weights)
+    for k in range(n_present):
+        search.number[tally.present[k]], search.totals[k] = k, tally.weight[tally.present[k]]
+    for i in range(len(rows)):
+        search.labels[i] = search.number[cases.label[rows[i]]]
+    weight, errors = close_tally(tally, n_present)
+    return Sample(rows, weights, search.labels, search.totals[:n_present], weight), errors
+
+
+@helper
+def _best_test(search: Search, cases: Cases, method: Method, sample: Sample) -> tuple[int, Score, Ints]:
+    """Return the column to test or -1, its score, and its cells' ranks.
+
+    The winner is scored once more, in the same loop, so that its groups are the ones left in `search`.
+    """
+    table, sides, least, n = cases.x_log_x, search.bench.sides, method.min_cases, len(search.features)
+    feature, score, ranks = -1, Score(NO_TEST, 0.0, 0, 0), search.labels[:0]
+    for k in range(n + 1):
+        feature = search.features[k] if k < n else _choose(search, method.by_ratio)
+        if feature < 0:
+            break
+        known = known_cells(search.bench, cases, sample, feature)
+        ranks = known.cells.rank
+        if len(ranks) == 0:
+            score = Score(NO_TEST, 0.0, 0, 0)
+        elif not cases.is_category[feature]:
+            side = max(least, min(25.0, 0.1 * known.weight / search.n_classes))
+            score = score_cuts(table, sides, known, sample.weight, side)
+        elif method.levels == GROUPS:
+            n_levels, n_groups = first_groups(search.groups, search.bench.sorter, known, len(sample.totals))
+            shape = (n_levels, n_groups, len(sample.totals))
+            score = score_groups(table, search.groups, known, shape, (sample.weight, least))
+        else:
+            score = score_levels(table, sides, known, sample.weight, least)
+        if k < n:
+            search.scores[k, 0], search.scores[k, 1] = score.gain, score.information
+    return feature, score, ranks
+
+
+@helper
+def _choose(search: Search, by_ratio: bool) -> int:
+    """Return the column of best gain ratio among those of at least average gain, or that of best gain."""
+    total, count = 0.0, 0
+    for k in range(len(search.features)):
+        if search.scores[k, 0] > NO_TEST and search.averaged[search.features[k]]:
+            total, count = total + search.scores[k, 0], count + 1
+    if by_ratio and count == 0:
+        return -1
+    least, best, winner = total / count - _NEAR_AVERAGE if by_ratio else 0.0, 0.0, -1
+    for k in range(len(search.features)):
+        gain, information = search.scores[k, 0], search.scores[k, 1]
+        merit = gain / information if by_ratio else gain
+        if gain >= least and information > 0 and merit > best + TIE:
+            best, winner = merit, search.features[k]
+    return winner
+
+
+@helper
+def _cut(values: Floats, below: int, above: int) -> int:
+    """Return the rank of the largest training value that is not above the middle between two ranks' values."""
+    low, high = values[below], values[above]
+    middle = low / 2 + high / 2 + 2.0**-52 * max(abs(low), abs(high))  # in decimals, 0.3 is midway to 0.6 too
+    while above - below > 1:
+        rank = (below + above) >> 1
+        below, above = (rank, above) if values[rank] <= middle else (below, rank)
+    return below
+
+
+@helper
+def _list_levels(nodes: Nodes, groups: Groups, node: int, ranks: Ints, column: tuple[int, int]) -> None:
+    """Give a node its levels and their branches. `column` is how levels are treated, and how many there are."""
+    (treatment, n_levels), start, count = column, nodes.used[LEVELS], 0
+    has_rest = n_levels > MANY_LEVELS and treatment != GROUPS
+    if treatment == EVERY_LEVEL and not has_rest:
+        count = n_levels
+        for level in range(n_levels):
+            nodes.level[start + level] = level
+    else:
+        for j in range(len(ranks)):
+            nodes.level[start + count] = ranks[j]
+            count += j + 1 == len(ranks) or ranks[j] < ranks[j + 1]
+    nodes.cut[node], nodes.n_listed[node], nodes.n_branches[node] = start, count, 0
+    nodes.used[LEVELS] += count
+    for i in range(count):
+        branch = nodes.branch[start + i] = groups.best[groups.start[i]] if treatment == GROUPS else i + has_rest
+        nodes.n_branches[node] = max(nodes.n_branches[node], branch + 1)
+    if has_rest:
+        nodes.missing[node] = 0
+
+
+@helper
+def _collapse(nodes: Nodes, errors_below: Floats) -> None:
+    """Make a leaf of each subtree that gets no more training rows right than a leaf would."""
+    for node in range(nodes.used[NODES] - 1, -1, -1):
+        errors_below[node] = nodes.errors[node]
+        if not is_leaf(nodes, node):
+            errors_below[node] = 0.0
+            for child in range(nodes.child[node], nodes.child[node] + nodes.n_branches[node]):
+                errors_below[node] += errors_below[child]
+            if errors_below[node] >= nodes.errors[node] - _NO_BETTER:
+                nodes.feature[node] = LEAF

@@ -1,0 +1,192 @@
+"""A tree under construction, and sending rows through it.
+
+Each node on the current path has a *span* of the arena: its rows, and the weight of each that gets there.
+A split orders the span by branch, with the *lost* rows, which take every branch, last. A child's span is part of
+its parent's, unless there are lost rows: then it is put together at the top of the arena when its turn comes.
+Walks follow the links to parent and sibling, so they need no stack.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Floats, Ints, Longs
+from hornbeam.grow.quinlan.cases import Cases
+from hornbeam.jit import helper
+from hornbeam.jit.lanes import where
+from hornbeam.model.rules import place_of
+from hornbeam.model.tree import EVERY_BRANCH, LEAF
+
+DONE = -1  # as the next node of a walk
+NODES, LEVELS = 0, 1  # positions in `Nodes.used`
+
+
+class Nodes(NamedTuple):
+    """As in `Tree`, but nodes that pruning has cut off stay in the arrays."""
+
+    feature: Ints
+    cut: Ints  # the highest rank that takes branch 0; for a category, where its list of levels starts
+    n_listed: Ints  # zero for a numeric test
+    missing: Ints
+    child: Ints
+    n_branches: Ints
+    parent: Ints
+    weight: Floats
+    errors: Floats  # the weight outside the heaviest class
+    level: Ints  # all nodes' lists
+    branch: Ints
+    used: Longs
+
+
+class Arena(NamedTuple):
+    """The rows at the nodes on the current path."""
+
+    row: Ints
+    weight: Floats
+    spare_row: Ints
+    spare_weight: Floats
+    taken: Ints  # the branch of each row of the span being split
+    span: Longs  # (nodes, 4)
+    share: Floats  # per node: its part of its parent's lost rows
+
+
+START, COUNT, LOST, TOP = range(4)  # of a span. The arena is free from TOP on.
+
+
+class Tally(NamedTuple):
+    """The weight of each class, zero between uses, and a list of the classes that have any."""
+
+    weight: Floats
+    present: Ints
+
+
+def new_nodes(capacity: int) -> Nodes:
+    ints = [np.empty(capacity, np.int32) for _ in range(9)]
+    feature, cut, n_listed, missing, child, n_branches, parent, level, branch = ints
+    weight, errors, used = np.empty(capacity), np.empty(capacity), np.zeros(2, np.int64)
+    return Nodes(feature, cut, n_listed, missing, child, n_branches, parent, weight, errors, level, branch, used)
+
+
+def new_arena(weights: Floats, n_nodes: int, room: int) -> Arena:
+    """Return an arena for `room` times the rows, in which the root holds those of positive weight."""
+    rows = np.flatnonzero(weights)
+    n = len(rows)
+    row, weight, span = np.empty(room * n, np.int32), np.empty(room * n), np.empty((n_nodes, 4), np.int64)
+    row[:n], weight[:n], span[0] = rows, weights[rows], (0, n, 0, n)
+    return Arena(row, weight, np.empty(n, np.int32), np.empty(n), np.empty(n, np.int32), span, np.empty(n_nodes))
+
+
+def new_tally(n_classes: int) -> Tally:
+    return Tally(np.zeros(n_classes), np.empty(n_classes + 1, np.int32))
+
+
+@helper
+def rows_at(arena: Arena, node: int) -> tuple[Ints, Floats]:
+    start, stop = arena.span[node, START], arena.span[node, START] + arena.span[node, COUNT]
+    return arena.row[start:stop], arena.weight[start:stop]
+
+
+@helper
+def count_classes(tally: Tally, label: Ints, rows: Ints, weights: Floats) -> int:
+    """Tally some rows, and return how many classes they hold."""
+    n_present = 0
+    for i in range(len(rows)):
+        c = tally.present[n_present] = label[rows[i]]
+        n_present += tally.weight[c] == 0
+        tally.weight[c] += weights[i]
+    return n_present
+
+
+@helper
+def close_tally(tally: Tally, n_present: int) -> tuple[float, float]:
+    """Return the tally's total and the part of it outside the heaviest class, and clear it."""
+    heaviest = errors = 0.0
+    for k in range(n_present):
+        weight = tally.weight[tally.present[k]]
+        errors += min(heaviest, weight)
+        heaviest = max(heaviest, weight)
+        tally.weight[tally.present[k]] = 0.0
+    return heaviest + errors, errors
+
+
+@helper
+def route(nodes: Nodes, cases: Cases, node: int, rows: Ints, taken: Ints) -> None:
+    """Find the branch that each row takes at a node. It may be EVERY_BRANCH."""
+    ranks, unknown = cases.ranks[nodes.feature[node]], cases.n_ranks[nodes.feature[node]]
+    cut, n_listed, missing = nodes.cut[node], nodes.n_listed[node], nodes.missing[node]
+    if n_listed == 0:
+        for i in range(len(rows)):
+            taken[i] = where(ranks[rows[i]] == unknown, missing, int(ranks[rows[i]] > cut))
+        return
+    for i in range(len(rows)):
+        place = place_of(nodes.level, cut, n_listed, ranks[rows[i]])
+        taken[i] = where(nodes.level[place] == ranks[rows[i]], nodes.branch[place], missing)
+
+
+@helper
+def split(nodes: Nodes, cases: Cases, arena: Arena, node: int, on_top: bool) -> None:
+    """Hand a node's rows to its children. With `on_top`, shares also count the weight that is already there."""
+    rows, weights = rows_at(arena, node)
+    first, n_branches, span, taken = nodes.child[node], nodes.n_branches[node], arena.span, arena.taken
+    route(nodes, cases, node, rows, taken)
+    for child in range(first, first + n_branches):
+        span[child, COUNT], arena.share[child] = 0, nodes.weight[child] if on_top else 0.0
+    lost = 0
+    for i in range(len(rows)):
+        arena.spare_row[i], arena.spare_weight[i] = rows[i], weights[i]
+        if taken[i] == EVERY_BRANCH:
+            lost += 1
+        else:
+            span[first + taken[i], COUNT] += 1
+            arena.share[first + taken[i]] += weights[i]
+    place, known = 0, 0.0
+    for child in range(first, first + n_branches):
+        span[child, START], span[child, TOP] = span[node, START] + place, place  # TOP is a cursor for now
+        place += span[child, COUNT]
+        known += arena.share[child]
+    for child in range(first, first + n_branches):
+        arena.share[child] = arena.share[child] / known if known > 0 else 1 / n_branches
+    span[node, LOST], span[node, TOP], top = lost, place, span[node, TOP]
+    for i in range(len(rows)):
+        owner = where(taken[i] == EVERY_BRANCH, node, first + taken[i])
+        place = span[owner, TOP]
+        rows[place], weights[place], span[owner, TOP] = arena.spare_row[i], arena.spare_weight[i], place + 1
+    span[node, TOP] = top
+
+
+@helper
+def enter(arena: Arena, parent: int, node: int) -> bool:
+    """Complete a child's span with its share of the lost rows. Return False if the arena is full."""
+    span, share = arena.span, arena.share[node]
+    top = span[node, TOP] = span[parent, TOP]
+    if span[parent, LOST] == 0 or share == 0:
+        return True
+    if top + span[node, COUNT] + span[parent, LOST] > len(arena.row):
+        return False
+    for i in range(span[node, START], span[node, START] + span[node, COUNT]):
+        arena.row[top], arena.weight[top] = arena.row[i], arena.weight[i]
+        top += 1
+    stop = span[parent, START] + span[parent, COUNT]
+    for i in range(stop - span[parent, LOST], stop):
+        arena.row[top], arena.weight[top] = arena.row[i], arena.weight[i] * share
+        top += arena.weight[top] > 0
+    span[node, START], span[node, COUNT], span[node, TOP] = span[parent, TOP], top - span[parent, TOP], top
+    return True
+
+
+@helper
+def is_last_child(nodes: Nodes, node: int) -> bool:
+    return bool(node + 1 == nodes.child[nodes.parent[node]] + nodes.n_branches[nodes.parent[node]])
+
+
+@helper
+def after(nodes: Nodes, node: int, root: int) -> int:
+    """Return the node that follows a finished subtree in a walk from `root`, parents first; or DONE."""
+    while node != root and is_last_child(nodes, node):
+        node = nodes.parent[node]
+    return DONE if node == root else node + 1
+
+
+@helper
+def is_leaf(nodes: Nodes, node: int) -> bool:
+    return bool(nodes.feature[node] == LEAF)

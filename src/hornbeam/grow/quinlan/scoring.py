@@ -1,0 +1,180 @@
+"""Scoring one column's test at a node.
+
+The node's rows are first boiled down to *cells*: a rank, a class and a weight, in order of rank. They come from
+a histogram where ranks and classes are few, else from sorting. Classes are numbered afresh in each node, so no
+cost depends on those that are absent.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Floats, Ints
+from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter, new_sorter, sort_entries
+from hornbeam.grow.quinlan.cases import Cases, reaches, x_log_x
+from hornbeam.jit import helper
+
+TIE = 1e-6  # gains and gain ratios that differ by less are equal
+_HISTOGRAM = 1 << 17
+_BINS_PER_ROW = 6
+
+
+class Sample(NamedTuple):
+    """A node's rows."""
+
+    rows: Ints
+    weights: Floats
+    labels: Ints  # positions in `totals`
+    totals: Floats
+    weight: float
+
+
+class Cells(NamedTuple):
+    rank: Ints
+    label: Ints
+    weight: Floats
+
+
+class Known(NamedTuple):
+    """The cells whose value is not missing."""
+
+    cells: Cells
+    weight: float
+    terms: float  # the sum of x log x over their classes
+
+
+class Score(NamedTuple):
+    """A test's gain in bits per row, and its split information. A numeric test cuts between two ranks."""
+
+    gain: float
+    information: float
+    below: int
+    above: int
+
+
+NO_TEST = -math.inf  # as a gain
+
+
+class Bench(NamedTuple):
+    """Room to score tests in."""
+
+    cells: Cells
+    histogram: Floats  # zero between uses
+    sorter: Sorter
+    sides: Floats  # (classes, 4)
+
+
+_LEFT, _RIGHT, _LEFT_TERM, _RIGHT_TERM = range(4)
+
+
+def new_bench(n_rows: int, n_classes: int) -> Bench:
+    cells = Cells(np.empty(n_rows + 1, np.int32), np.empty(n_rows + 1, np.int32), np.empty(n_rows + 1))
+    histogram = np.zeros(min(_HISTOGRAM, _BINS_PER_ROW * (n_rows + 8)))
+    return Bench(cells, histogram, new_sorter(n_rows), np.empty((n_classes, 4)))
+
+
+@helper
+def known_cells(bench: Bench, cases: Cases, sample: Sample, feature: int) -> Known:
+    """Return a column's cells, and put them all on the right side."""
+    ranks, unknown, cells, sides = cases.ranks[feature], cases.n_ranks[feature], bench.cells, bench.sides
+    if (unknown + 1) * len(sample.totals) <= min(len(bench.histogram), _BINS_PER_ROW * (len(sample.rows) + 8)):
+        count = _count_cells(bench, sample, ranks, unknown + 1)
+    else:
+        count = _sort_cells(bench, sample, ranks)
+    for c in range(len(sample.totals)):
+        sides[c, _LEFT], sides[c, _RIGHT], sides[c, _LEFT_TERM] = 0.0, sample.totals[c], 0.0
+    weight, terms = sample.weight, 0.0
+    while count > 0 and cells.rank[count - 1] == unknown:
+        count -= 1
+        sides[cells.label[count], _RIGHT] -= cells.weight[count]
+        weight -= cells.weight[count]
+    if count > 0 and cells.rank[0] == cells.rank[count - 1]:
+        count = 0  # a constant column offers no test
+    for c in range(len(sample.totals) if count else 0):
+        sides[c, _RIGHT_TERM] = x_log_x(cases.x_log_x, sides[c, _RIGHT])
+        terms += sides[c, _RIGHT_TERM]
+    return Known(Cells(cells.rank[:count], cells.label[:count], cells.weight[:count]), weight, terms)
+
+
+@helper
+def _count_cells(bench: Bench, sample: Sample, ranks: Ints, n_ranks: int) -> int:
+    histogram, cells, width = bench.histogram, bench.cells, len(sample.totals)
+    for i in range(len(sample.rows)):
+        histogram[ranks[sample.rows[i]] * width + sample.labels[i]] += sample.weights[i]
+    count = rank = c = 0
+    for place in range(n_ranks * width):
+        weight, histogram[place] = histogram[place], 0.0
+        cells.rank[count], cells.label[count], cells.weight[count] = rank, c, weight
+        count += weight > 0
+        wraps = c + 1 == width
+        rank, c = rank + wraps, (c + 1) * (1 - wraps)
+    return count
+
+
+@helper
+def _sort_cells(bench: Bench, sample: Sample, ranks: Ints) -> int:
+    cells, count = bench.cells, len(sample.rows)
+    for i in range(count):
+        bench.sorter.entries[i] = ranks[sample.rows[i]] << RANK_SHIFT | i
+    entries = sort_entries(bench.sorter, count)
+    for j in range(count):
+        i = entries[j] & POSITION
+        cells.rank[j], cells.label[j] = entries[j] >> RANK_SHIFT, sample.labels[i]
+        cells.weight[j] = sample.weights[i]
+    return count
+
+
+@helper
+def split_information(table: Floats, whole: float, known: float, terms: float) -> float:
+    """Return the entropy of a test's outcomes, missing included. `terms` sums x log x over the branches."""
+    return (x_log_x(table, whole) - terms - x_log_x(table, whole - known)) / whole
+
+
+@helper
+def score_cuts(table: Floats, sides: Floats, known: Known, whole: float, least: float) -> Score:
+    """Score the cut of highest gain that leaves `least` on each side, less the cost of naming it."""
+    rank, label, weight = known.cells
+    before, terms = x_log_x(table, known.weight) - known.terms, known.terms
+    left = best = best_left = 0.0
+    n_cuts, place = 0, -1
+    for j in range(len(rank) - 1):
+        side = sides[label[j]]
+        side[_LEFT] += weight[j]
+        side[_RIGHT] -= weight[j]
+        left += weight[j]
+        left_term, right_term = x_log_x(table, side[_LEFT]), x_log_x(table, side[_RIGHT])
+        terms += left_term - side[_LEFT_TERM] + (right_term - side[_RIGHT_TERM])
+        side[_LEFT_TERM], side[_RIGHT_TERM] = left_term, right_term
+        if (rank[j] < rank[j + 1]) & reaches(left, least) & reaches(known.weight - left, least):
+            n_cuts += 1
+            saved = before + terms - x_log_x(table, left) - x_log_x(table, known.weight - left)
+            if saved > best + TIE * whole:
+                best, best_left, place = saved, left, j
+    gain = (best - math.log2(max(n_cuts, 1))) / whole
+    if place < 0 or gain <= TIE:
+        return Score(NO_TEST, 0.0, 0, 0)
+    branches = x_log_x(table, best_left) + x_log_x(table, known.weight - best_left)
+    return Score(gain, split_information(table, whole, known.weight, branches), rank[place], rank[place + 1])
+
+
+@helper
+def score_levels(table: Floats, sides: Floats, known: Known, whole: float, least: float) -> Score:
+    """Score the test that gives each level a branch. Two branches must hold `least`."""
+    rank, label, weight = known.cells
+    terms = branches = size = 0.0
+    n_large = first = 0
+    for j in range(len(rank)):
+        sides[label[j], _LEFT] += weight[j]
+        size += weight[j]
+        if j + 1 == len(rank) or rank[j] < rank[j + 1]:
+            for i in range(first, j + 1):
+                terms += x_log_x(table, sides[label[i], _LEFT])
+                sides[label[i], _LEFT] = 0.0
+            branches += x_log_x(table, size)
+            n_large += reaches(size, least)
+            first, size = j + 1, 0.0
+    if n_large < 2:
+        return Score(NO_TEST, 0.0, 0, 0)
+    gain = (x_log_x(table, known.weight) - known.terms - branches + terms) / whole
+    return Score(gain, split_information(table, whole, known.weight, branches), 0, 0)

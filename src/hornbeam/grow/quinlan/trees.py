@@ -1,0 +1,122 @@
+"""From rows to a finished `Tree`: giving the kernels room, and reading what they leave in it."""
+
+import math
+from concurrent.futures import CancelledError
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from hornbeam.arrays import Array, Bools, Bytes, Floats, Longs
+from hornbeam.data.table import Table
+from hornbeam.data.targets import TrainingSet
+from hornbeam.grow.pruning import collapse_alphas
+from hornbeam.grow.quinlan.cases import MANY_LEVELS, Method, encode
+from hornbeam.grow.quinlan.growth import grow, new_search
+from hornbeam.grow.quinlan.nodes import NODES, Nodes, new_arena, new_nodes
+from hornbeam.grow.quinlan.pessimism import Pessimism
+from hornbeam.grow.quinlan.pruning import Census, Pruner, count_and_prune, mark_reachable, new_census
+from hornbeam.model.tree import LEAF, ClassShares, LevelSplits, Tree
+
+
+class Learner:
+    """Makes trees from one table, ranked once, under any weights. It gives up when `stop` is set."""
+
+    def __init__(self, data: TrainingSet, method: Method, level_counts: dict[int, int], stop: Bytes) -> None:
+        self.table: Table = data.table
+        self.classes, self.n_classes = data.targets.classes, data.targets.class_counts[0]
+        self.cases, self.values = encode(data.table, data.targets.values[:, 0], level_counts)
+        self.method, self.stop, self.pessimism = method, stop, Pessimism.at(method.confidence)
+        self.features: Longs = np.arange(data.table.schema.n_features)  # those that may be tested
+        is_complete = bool((self.cases.ranks.max(axis=1) < self.cases.n_ranks).all())
+        self._pruner = Pruner(method.prune, method.raising, is_complete, self.pessimism)
+        self._room = 2 if is_complete else 8  # in units of the number of rows
+
+    def tree(self, weights: Floats, counts: Floats | None = None) -> Tree:
+        """Grow and prune a tree. If there are `counts`, its nodes report those instead of the weights."""
+        nodes = self._grow(weights)
+        census = self._count(nodes, weights, self._pruner)
+        if self.method.global_pruning:
+            kept = _reachable(nodes)
+            nodes.feature[kept[_weakest(self._finish(nodes, census, False), nodes.errors[kept])]] = LEAF
+        if counts is not None:
+            census = self._count(nodes, counts, self._pruner._replace(prune=False))
+        return self._finish(nodes, census, True)
+
+    def check_stop(self) -> None:
+        if self.stop[0]:
+            raise CancelledError
+
+    def _enlarge(self) -> None:
+        self.check_stop()
+        self._room *= 4
+
+    def _grow(self, weights: Floats) -> Nodes:
+        search = new_search(self.cases, weights, self.features, self.n_classes)
+        while True:
+            nodes = new_nodes(self._room * (len(weights) + MANY_LEVELS))
+            room = nodes, new_arena(weights, len(nodes.feature), self._room), search
+            if grow((self.cases, self.values), self.method, room, self.stop):
+                return nodes
+            self._enlarge()
+
+    def _count(self, nodes: Nodes, weights: Floats, pruner: Pruner) -> Census:
+        """If room runs out, the next try goes on with the tree as far as it has been pruned."""
+        size = int(nodes.used[NODES])
+        while True:
+            census = new_census(size, 4 * self._room * (len(weights) + size), self.n_classes)
+            room = nodes, new_arena(weights, size, self._room), census
+            if count_and_prune(self.cases, pruner, room, self.stop):
+                return census
+            self._enlarge()
+
+    def _finish(self, nodes: Nodes, census: Census, with_classes: bool) -> Tree:
+        kept = _reachable(nodes)
+        feature = nodes.feature[kept]
+        inner = feature != LEAF
+        cut, n_listed = nodes.cut[kept] * inner, nodes.n_listed[kept] * inner
+        numeric = inner & (n_listed == 0)
+        threshold = np.full(len(kept), np.nan)
+        threshold[numeric] = self.values.values[self.values.start[feature[numeric]] + cut[numeric]]
+        start, listed = stretches(cut, n_listed)
+        return Tree(
+            feature,
+            threshold,
+            np.searchsorted(kept, nodes.child[kept] * inner).astype(np.int32),
+            nodes.missing[kept] * inner,
+            census.n_rows[kept],
+            nodes.weight[kept],
+            census.entropy[kept],
+            self._shares(census, kept, ~inner & with_classes),
+            LevelSplits(start, nodes.level[listed], nodes.branch[listed]) if len(listed) else None,
+        )
+
+    def _shares(self, census: Census, kept: Longs, wanted: Bools) -> ClassShares:
+        counts = census.n_classes[kept] * wanted
+        start, places = stretches(census.start[kept], counts)
+        node, weight = np.repeat(np.arange(len(kept)), counts), census.weight[places]
+        shares = (weight / np.bincount(node, weight)[node], census.label[places], start)
+        return ClassShares.from_matrix(sparse.csr_array(shares, (len(kept), self.n_classes)).sorted_indices())
+
+
+def stretches(starts: Array, counts: Array) -> tuple[Array, Longs]:
+    """Lay stretches of an array end to end. Return where each then starts, and the positions to take."""
+    bounds = np.append(0, np.cumsum(counts)).astype(np.int32)
+    return bounds, np.repeat(starts - bounds[:-1], counts) + np.arange(bounds[-1])
+
+
+def _reachable(nodes: Nodes) -> Longs:
+    marks = np.arange(nodes.used[NODES]) == 0
+    mark_reachable(nodes, marks)
+    return np.flatnonzero(marks)
+
+
+def _weakest(tree: Tree, errors: Floats) -> Bools:
+    """Mark the splits that cost-complexity pruning removes before it adds one standard error to the errors."""
+    rates = np.divide(errors, tree.weight, out=np.zeros(tree.n_nodes), where=tree.weight > 0)
+    by_errors, total, made = replace(tree, impurity=rates), tree.weight[0], errors[tree.is_leaf].sum()
+    strengths = (collapse_alphas(by_errors) * total).round(7)  # equally weak splits go or stay together
+    _, step = np.unique(strengths, return_inverse=True)
+    added = np.bincount(step, by_errors.cost_drops() * total).cumsum()
+    marks: Bools = added[step] <= math.sqrt(max(0.0, made * (1 - made / total))) + 1e-7
+    return marks
