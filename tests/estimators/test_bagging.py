@@ -97,6 +97,22 @@ def test_members_of_ours_keep_their_levels(template):
     assert model.feature_importances_[2] == 0 < model.feature_importances_[1]
 
 
+def test_id3_members_get_the_numbers_that_they_read_as_levels(tmp_path):
+    numbers = np.random.default_rng(0).choice([-5, 10, 30], (60, 3))
+    model = hb.BaggingClassifier(hb.ID3Classifier(), 4, max_features=2, random_state=0)
+    hb.save(model.fit(numbers, numbers[:, 0] > numbers[:, 1]), tmp_path / "model.hbm")
+    rows = np.r_[numbers, [[0, 1, 99], [np.nan, 10, 2]]]
+    each = [member.predict_proba(rows[:, features]) for member, features, _ in members_of(model)]
+    assert_allclose(hb.load(tmp_path / "model.hbm").predict_proba(rows), np.mean(each, axis=0))
+
+
+def test_the_members_costs_decide_on_their_mean():
+    rows, labels = np.zeros((100, 1)), np.where(np.arange(100) < 30, "sick", "well")
+    model = hb.BaggingClassifier(hb.C50Classifier(costs={("sick", "well"): 10}), 3, random_state=0)
+    assert model.fit(rows, labels).predict(rows[:1]) == "sick"
+    assert model.predict_proba(rows[:1])[0, 0] < 0.5
+
+
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_pipeline_gets_the_raw_frame_with_its_columns_in_order(library):
     frame, y = frame_with_levels()
@@ -105,7 +121,7 @@ def test_a_pipeline_gets_the_raw_frame_with_its_columns_in_order(library):
     model = hb.BaggingRegressor(make_pipeline(encoder, Ridge(1e-6)), 3, random_state=0).fit(frame, y)
     assert_allclose(model.predict(frame[["noise", "town", "size"]]), y, atol=1e-4)
     assert model.predict({"size": 1.0, "town": "a", "noise": 1.0}) == pytest.approx(4, abs=1e-4)
-    with pytest.raises(ValueError, match=r"lacks the columns \['town'\]"):
+    with pytest.raises(ValueError, match="lacks the column 'town'"):
         model.predict(frame[["noise", "size"]])
 
 

@@ -1,11 +1,11 @@
 """Reading targets and weights."""
 
+from datetime import date, time, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
-from sklearn.utils.multiclass import check_classification_targets
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.table import Table
@@ -110,24 +110,35 @@ def _factorize(labels: Array) -> tuple[Array, Array]:
     if labels.dtype.kind in "iu" and 0 <= labels.min() <= labels.max() < 2**16:
         present = np.bincount(labels.astype(np.intp, copy=False)) > 0
         return np.flatnonzero(present).astype(labels.dtype), (present.cumsum() - 1)[labels]
-    try:
-        if labels.dtype.kind == "O":
-            classes = np.array(sorted(set(labels)), dtype=object)
-            position = {label: k for k, label in enumerate(classes)}
-            codes = np.fromiter(map(position.__getitem__, labels), np.int32, len(labels))
-            if not isinstance(classes[0], str):
-                check_classification_targets(classes[:1])
-            return classes, codes
-        classes = np.unique(labels)
-    except TypeError as error:
-        kinds = sorted({type(label).__name__ for label in labels})
-        raise ValueError(f"y mixes labels of types {kinds}. Convert them to one type.") from error
+    if labels.dtype.kind == "O":
+        return _factorize_objects(labels)
+    classes = np.unique(labels)
     if labels.dtype.kind in "fc" and (classes != classes.real.round()).any():
         raise ValueError(
             f"Unknown label type: continuous. y holds {classes[classes != classes.real.round()][0]}, and a "
             "classifier needs discrete classes. Use a regressor, or convert the labels to strings."
         )
     return classes, np.searchsorted(classes, labels)
+
+
+def _factorize_objects(labels: Array) -> tuple[Array, Array]:
+    kinds = set(map(type, labels))
+    if all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds):
+        numbers = np.array(labels.tolist())
+        if numbers.dtype.kind != "O":
+            _refuse_non_finite(numbers, "y")
+            return _factorize(numbers)
+    names = sorted(kind.__name__ for kind in kinds)
+    if not all(
+        issubclass(kind, str | bytes | int | float | np.generic | date | time | timedelta) for kind in kinds
+    ):
+        raise ValueError(f"Unknown label type: y holds values of types {names}. Convert them to strings.")
+    try:
+        classes = np.array(sorted(set(labels)), dtype=object)
+    except TypeError as error:
+        raise ValueError(f"y mixes labels of types {names}. Convert them to one type.") from error
+    position = {label: k for k, label in enumerate(classes)}
+    return classes, np.fromiter(map(position.__getitem__, labels), np.int32, len(labels))
 
 
 def _refuse_missing_labels(labels: Array) -> None:

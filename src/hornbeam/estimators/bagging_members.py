@@ -19,6 +19,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
 from hornbeam.arrays import Floats, Longs
+from hornbeam.data.names import match_names
+from hornbeam.data.records import as_records
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
@@ -50,18 +52,17 @@ def is_ours(estimator: Any) -> bool:
 
 def raw_table(X: Any, schema: Schema | None, owner: str) -> Table:
     """Wrap X for foreign estimators. A frame with named columns stays one, in a fitted `schema`'s order."""
-    if isinstance(X, Mapping):
+    if schema is not None and (records := as_records(X, schema)):
         import pandas as pd
 
-        X = pd.DataFrame([X])
+        X = pd.DataFrame(list(records))
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     is_named = isinstance(frame, nw.DataFrame) and all(isinstance(name, str) for name in frame.columns)
     if is_named and schema is None:
         return Table(X, Schema(len(frame.columns), tuple(frame.columns)))
     if is_named and schema is not None and schema.names:
-        if absent := sorted(set(schema.names) - set(frame.columns)):
-            raise ValueError(f"X lacks the columns {absent}, which {owner} was fitted with.")
-        return Table(frame[:, list(schema.names)].to_native(), schema)
+        positions = match_names(tuple(frame.columns), schema.names, owner)
+        return Table(X if positions is None else frame[:, positions].to_native(), schema)
     values = check_array(X, accept_sparse=["csr", "csc"], dtype=None, ensure_all_finite=False, input_name="X")
     if schema is not None and values.shape[1] != schema.n_features:
         raise ValueError(
@@ -83,17 +84,34 @@ def input_of(member: Any, table: Table, features: Longs | None, rows: Longs | No
     """Return these rows and columns in the form that the member takes."""
     if is_ours(member):
         table = table if rows is None else table.take(rows)
-        if features is None:
-            return table
-        columns = table.values[:, features]
-        columns = columns.sorted_indices() if table.is_sparse else np.ascontiguousarray(columns)
-        return Table(columns, narrowed(table.schema, features))
+        if features is not None:
+            columns = table.values[:, features]
+            columns = columns.sorted_indices() if table.is_sparse else np.ascontiguousarray(columns)
+            table = Table(columns, narrowed(table.schema, features))
+        return _recoded(table, member.model_.schema) if member.__sklearn_is_fitted__() else table
     values = table.values if rows is None else _safe_indexing(table.values, rows)
     if features is None:
         return values
     if nw.dependencies.is_into_dataframe(values) and len(np.unique(features)) < len(features):
         values = np.asarray(values)  # a frame cannot hold a column twice
     return _safe_indexing(values, features, axis=1)
+
+
+def made_categories(given: Schema, own: Schema) -> list[int]:
+    """Return the columns of numbers that a member has read as categories, as ID3 does."""
+    return [feature for feature in own.level_counts if feature not in given.types]
+
+
+def _recoded(table: Table, schema: Schema) -> Table:
+    """Return the table in a member's own coding. A number that is none of its levels is missing."""
+    if not (features := made_categories(table.schema, schema)):
+        return table
+    values = np.array(table.values.toarray() if table.is_sparse else table.values, np.float64)
+    for feature in features:
+        levels, column = np.array([*schema.types[feature].levels, np.nan], np.float64), values[:, feature]
+        places = np.searchsorted(levels[:-1], column)
+        values[:, feature] = np.select([np.isinf(column), levels[places] == column], [column, places], np.nan)
+    return Table(values, schema)
 
 
 def in_parallel(work: Callable[..., T], tasks: Iterable[Any], like: Any, n_jobs: int | None) -> Iterator[T]:

@@ -110,6 +110,8 @@ class Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        # `categorical` and `string` stay off, as on scikit-learn's own trees that take categories: its checks
+        # read them as "takes only integer codes" and "takes any object at all".
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = self._takes_sparse
         tags.target_tags.multi_output = self._takes_several_outputs

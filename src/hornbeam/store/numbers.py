@@ -25,7 +25,7 @@ def pack_integers(values: Array, blocks: Blocks, may_tabulate: bool = True) -> l
     ]
     if may_tabulate and min(sizes) > _WORTH_A_TABLE * len(values) and (table := _tabulate(values, min(sizes))):
         return ["table", *(pack_integers(part, blocks, False) for part in table)]
-    best = sizes.index(min(sizes))
+    best = min((k for k in range(len(_WIDTHS)) if counts[k] < len(values)), key=sizes.__getitem__)
     narrow = values.astype(f"i{_WIDTHS[best]}")
     if not counts[best]:
         return ["plain", blocks.put(narrow)]

@@ -5,6 +5,7 @@ fields by position, so a later field must come last and have a default.
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -13,7 +14,7 @@ import numpy as np
 from hornbeam.data.schema import ColumnType, Kind, Schema
 from hornbeam.data.table import MAX_ROWS
 from hornbeam.estimators.bagging import Bagging
-from hornbeam.estimators.bagging_members import is_ours, narrowed
+from hornbeam.estimators.bagging_members import is_ours, made_categories, narrowed
 from hornbeam.estimators.bagging_model import Committee
 from hornbeam.estimators.base import Classifier, Estimator
 from hornbeam.estimators.ensemble import Ensemble, Origin
@@ -143,8 +144,10 @@ def _check_committee(model: Committee) -> None:
     for member, features in zip(model.members, model.features, strict=True):
         require(hasattr(member, "predict"), "a member is no estimator")
         if is_ours(member):
-            own = member.model_
-            require(own.schema == narrowed(model.schema, features), "a member has other columns")
+            own, given = member.model_, narrowed(model.schema, features)
+            made = {feature: own.schema.types[feature] for feature in made_categories(given, own.schema)}
+            require(all(_all_are(column.levels, int) for column in made.values()), "a member has other columns")
+            require(own.schema == replace(given, types=given.types | made), "a member has other columns")
             require(
                 own.n_outputs == model.n_outputs and bool(own.classes) == bool(model.classes),
                 "a member has other outputs",
@@ -206,6 +209,12 @@ def check_estimator(estimator: Estimator, fitted: dict[str, Any]) -> None:
     require(isinstance(model, Model), "an estimator has no model")
     require(isinstance(estimator, Classifier) == bool(model.classes), "the model is for another task")
     require(fitted.get("_members") is None, "it sets '_members'")
+    if "_interval_floors" in fitted:
+        floors, multiples, width = fitted["_interval_floors"], fitted["_interval_multiples"], model.n_outputs
+        require(
+            _is_array(floors, np.float64, width) and _is_array(multiples, np.float64, None, width),
+            "the intervals do not match the outputs",
+        )
     if isinstance(estimator, Ensemble):
         _check_ensemble(estimator, model, fitted)
 
