@@ -1,5 +1,6 @@
 """Running work on several threads, in a way that Ctrl-C can stop."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,9 +23,15 @@ def thread_count(n_jobs: int | None) -> int:
     """Return the number of threads for `n_jobs`: None and -1 mean every usable core, -2 all but one."""
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    cores = int(joblib.cpu_count())
+    cores = _usable_cores(os.getpid())
     cores = min(cores, int(os.environ.get("NUMBA_NUM_THREADS") or cores))
     return max(1, cores + 1 + int(n_jobs or -1))
+
+
+@functools.cache
+def _usable_cores(process: int) -> int:
+    """Count once per process: reading a container's limits takes longer than fitting a small tree."""
+    return int(joblib.cpu_count())
 
 
 @contextmanager

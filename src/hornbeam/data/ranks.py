@@ -14,6 +14,7 @@ from hornbeam.data.blocks import Strided, copy_line, strided
 from hornbeam.data.table import Table
 from hornbeam.jit import borrow, helper, kernel
 from hornbeam.jit.chance import scramble
+from hornbeam.jit.lanes import where
 from hornbeam.threads import run_all
 
 _GROUP_CELLS = 1 << 17  # columns are ranked in groups of about this size, to spread Python's overhead
@@ -59,7 +60,7 @@ def rank_groups(table: Table, n_jobs: int | None) -> Iterator[Ranks]:
 def midpoint(lower: float, upper: float) -> float:
     """Return the threshold between two neighbouring values: the middle, or `lower` where that rounds up."""
     middle = lower / 2 + upper / 2
-    return middle if (lower <= middle) & (middle < upper) else lower
+    return float(where((lower <= middle) & (middle < upper), middle, lower))
 
 
 def _rank_columns(columns: Floats) -> Ranks:

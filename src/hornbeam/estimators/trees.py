@@ -1,5 +1,6 @@
 """Single greedy trees."""
 
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -23,7 +24,7 @@ from hornbeam.grow.pruning import prune, pruning_path
 from hornbeam.grow.sampling import RowSampling
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import Tree
-from hornbeam.threads import run_all, stop_flag
+from hornbeam.threads import run_all, stop_flag, thread_count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,7 +77,12 @@ class GreedyTree(SingleTree, Greedy):
             RowSampling.of(data.table.n_rows, data.weights).draws(seed),
         )
         with stop_flag() as stop:
-            [tree] = run_all(lambda seed: nursery.grow(draws, seed, stop), [seed], 1, nursery.steps_per_tree)
+            [tree] = run_all(
+                partial(nursery.grow, draws, stop=stop, n_threads=thread_count(self._n_jobs)),
+                [seed],
+                1,
+                nursery.steps_per_tree,
+            )
         return tree, nursery, seed
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:

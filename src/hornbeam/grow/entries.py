@@ -6,10 +6,11 @@ import numpy as np
 
 from hornbeam.arrays import Ints, Longs
 from hornbeam.jit import helper
-from hornbeam.jit.lanes import bit_length, larger, load, smaller, spread, store
+from hornbeam.jit.lanes import FLOATS, bit_length, larger, largest, load, smaller, smallest, spread, store
 
 RANK_SHIFT = 32
 POSITION = (1 << RANK_SHIFT) - 1
+LAST_RANK = POSITION
 PADDING = 16  # lanes may read and write this far past the last entry
 
 _COUNTED_UP_TO = 64
@@ -58,10 +59,10 @@ def _sort_by_counting_smaller(entries: Longs, out: Longs, count: int) -> Longs:
 def _sort_by_digits(sorter: Sorter, count: int) -> Longs:
     """A radix sort over only the bits in which the ranks differ, with no more counters than entries need."""
     source, target, tally = sorter.entries[:count], sorter.spare[:count], sorter.tally
-    low = high = source[0]
-    for i in range(count):
-        low, high = smaller(low, source[i]), larger(high, source[i])
-    low &= ~POSITION
+    lows = highs = load(source, count - FLOATS)
+    for start in range(0, count - FLOATS, FLOATS):
+        lows, highs = smaller(lows, load(source, start)), larger(highs, load(source, start))
+    low, high = smallest(lows) & ~POSITION, largest(highs)
     n_bits = bit_length((high - low) >> RANK_SHIFT)
     widest = smaller(_MAX_DIGIT_BITS, bit_length(count))
     passes = (n_bits + widest - 1) // widest

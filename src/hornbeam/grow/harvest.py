@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from hornbeam.arrays import Floats, Ints
+from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.criteria.choice import Objective
-from hornbeam.grow.grower import Nodes
+from hornbeam.grow.grower import N_SHARES, START, Nodes
 from hornbeam.jit import borrow, kernel
-from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.tree import ClassShares, LevelSplits, Tree
 
 _LARGEST_UNIT = 1e307  # a pure node's impurity must stay zero even where others overflow
 
 
 def new_nodes(objective: Objective, n_rows: int, n_nodes: int, is_monotonic: bool) -> Nodes:
-    n_listed = n_rows * objective.n_outputs + 1 if objective.is_classification else 0
+    n_listed = (n_rows + 1) * objective.n_outputs if objective.is_classification else 0
     bounds = np.empty((n_nodes if is_monotonic else 0, 3))
     bounds[:1] = -np.inf, np.inf, np.nan
     return Nodes(
@@ -26,14 +26,14 @@ def new_nodes(objective: Objective, n_rows: int, n_nodes: int, is_monotonic: boo
         values=np.empty((n_nodes, 0 if objective.is_classification else objective.n_outputs)),
         tasks=np.empty((n_nodes, 4), np.int64),
         bounds=bounds,
-        listed=np.empty((n_nodes if objective.is_classification else 0, 2), np.int32),
         slots=np.empty(n_listed, np.int32),
         shares=np.empty(n_listed),
+        n_outputs=objective.n_outputs,
     )
 
 
-def harvest(nodes: Nodes, count: int, objective: Objective, weight_unit: float) -> Tree:
-    """Return the first `count` nodes as a tree, in the user's units."""
+def harvest(nodes: Nodes, count: int, objective: Objective, weight_unit: float, levels: Ints | None) -> Tree:
+    """Return the first `count` nodes as a tree, in the user's units. `levels` holds a `LevelLog`'s lines."""
     return Tree(
         nodes.feature[:count].copy(),
         nodes.threshold[:count].copy(),
@@ -45,7 +45,16 @@ def harvest(nodes: Nodes, count: int, objective: Objective, weight_unit: float) 
         _shares(nodes, count, objective.n_slots)
         if objective.is_classification
         else _means(nodes, count) * objective.value_unit,
+        None if levels is None else _level_splits(levels, nodes.feature[:count]),
     )
+
+
+def _level_splits(lines: Ints, feature: Ints) -> LevelSplits | None:
+    node, level, branch = lines.T
+    kept = np.flatnonzero(feature[node] >= 0)  # best-first growth drops some splits that it has found
+    kept = kept[np.argsort(node[kept], kind="stable")]
+    start = np.searchsorted(node[kept], np.arange(len(feature) + 1)).astype(np.int32)
+    return LevelSplits(start, level[kept], branch[kept]) if len(kept) else None
 
 
 def _means(nodes: Nodes, count: int) -> Floats:
@@ -57,7 +66,7 @@ def _shares(nodes: Nodes, count: int, n_slots: int) -> ClassShares:
     start, feature, bounds = np.empty(count + 1, np.int32), nodes.feature[:count], nodes.bounds[:count]
     size = min(len(nodes.slots), (count + 1) // 2 * n_slots)
     slot, share = np.empty(size, np.int32), np.empty(size)
-    size = _order_shares((feature, nodes.listed, nodes.slots, nodes.shares), (start, slot, share))
+    size = _order_shares((feature, nodes.tasks, nodes.slots, nodes.shares), nodes.n_outputs, (start, slot, share))
     shares = ClassShares(start, slot[:size].copy(), share[:size].copy(), n_slots)
     if not len(bounds) or n_slots == 1:
         return shares
@@ -66,13 +75,16 @@ def _shares(nodes: Nodes, count: int, n_slots: int) -> ClassShares:
 
 
 @kernel
-def _order_shares(listed: tuple[Ints, Ints, Ints, Floats], ordered: tuple[Ints, Ints, Floats]) -> int:
+def _order_shares(
+    listed: tuple[Ints, Longs, Ints, Floats], n_outputs: int, ordered: tuple[Ints, Ints, Floats]
+) -> int:
     """Copy the leaves' shares from the order of growth to the order of the nodes. Return how many there are."""
-    (feature, spans, slots, shares), (start, slot, share) = borrow((listed, ordered))
+    (feature, tasks, slots, shares), (start, slot, share) = borrow((listed, ordered))
     size = start[0] = 0
     for node in range(len(feature)):
         if feature[node] < 0:
-            for k in range(spans[node, 0], spans[node, 1]):
+            first = tasks[node, START] * n_outputs
+            for k in range(first, first + tasks[node, N_SHARES]):
                 slot[size], share[size] = slots[k], shares[k]
                 size += 1
         start[node + 1] = size

@@ -15,6 +15,7 @@ from hornbeam.grow.columns.dense import EXACT, Codes, DenseColumns, choose_codes
 from hornbeam.grow.criteria.choice import Objective
 from hornbeam.grow.criteria.interface import Criterion, Totals, add_row, excess, new_side, summarise
 from hornbeam.grow.entries import POSITION, Sorter
+from hornbeam.grow.sample import Sample
 from hornbeam.grow.search.groups import (
     Grouping,
     Groups,
@@ -47,10 +48,10 @@ class Reordering(NamedTuple):
     code_of: Ints
     values: Floats
 
-    def apply(self, criterion: Criterion, rows: Ints, sorter: Sorter, seed: int) -> None:
+    def apply(self, criterion: Criterion, sample: Sample, sorter: Sorter, seed: int) -> None:
         """Order the levels by these rows, and write each row's place into the copy."""
         self.places.fill(-1)
-        _reorder(self, criterion, rows, sorter, seed)
+        _reorder(self, criterion, sample, sorter, seed)
 
     def tables(self, used: Ints) -> dict[int, Ints]:
         """Return the orders of the features that a tree uses."""
@@ -73,7 +74,7 @@ def new_reordering(
     original: DenseColumns, placed: DenseColumns, level_counts: dict[int, int], objective: Objective
 ) -> Reordering:
     table, most = original.table, max(level_counts.values())
-    own = table._replace(codes=table.codes.copy())
+    own = table._replace(codes=table.codes.copy(), by_column=table.by_column.copy())
     if table.slot[list(level_counts)].any():
         n_used = table.slot.max() + 1
         own = own._replace(ranks=table.ranks[:n_used].copy(), first_rank=table.first_rank[:n_used].copy())
@@ -92,10 +93,10 @@ def new_reordering(
 
 
 @short_loop_kernel
-def _reorder(parts: Reordering, judge: Criterion, tree_rows: Ints, room: Sorter, seed: int) -> None:
-    reordering, criterion, rows, sorter = borrow((parts, judge, tree_rows, room))
-    scale, grouping = reordering.original.scale, reordering.grouping
-    totals = summarise(criterion, rows, reordering.values)
+def _reorder(parts: Reordering, judge: Criterion, tree_rows: Sample, room: Sorter, seed: int) -> None:
+    reordering, criterion, sample, sorter = borrow((parts, judge, tree_rows, room))
+    scale, grouping, rows = reordering.original.scale, reordering.grouping, sample.row[: sample.size]
+    totals = summarise(criterion, sample, reordering.values)
     for k in range(len(reordering.features)):
         feature, places = reordering.features[k], reordering.places[reordering.start[k] :]
         levels = scale.values[scale.value_start[feature] : scale.value_start[feature + 1]]
@@ -155,12 +156,15 @@ def _reliability(criterion: Criterion, totals: Totals, grouping: Grouping, group
 
 
 @helper
-def _write_ranks(table: Codes, feature: int, rows: Ints, ranks: Ints, code_of: Ints) -> None:
-    slot, codes = table.slot[feature], table.codes[feature:]
-    if slot == EXACT:
-        for i in range(len(rows)):
-            codes[rows[i] * table.stride] = ranks[i]
-    else:
+def _write_ranks(table: Codes, feature: int, rows: Longs, ranks: Ints, code_of: Ints) -> None:
+    slot, by_row, by_column = (
+        table.slot[feature],
+        table.codes[feature:],
+        table.by_column[feature * table.ranks.shape[1] :],
+    )
+    if slot != EXACT:
         choose_codes(ranks, code_of, table.first_rank[slot])
-        for i in range(len(rows)):
-            table.ranks[slot, rows[i]], codes[rows[i] * table.stride] = ranks[i], code_of[ranks[i]]
+    for i in range(len(rows)):
+        if slot != EXACT:
+            table.ranks[slot, rows[i]] = ranks[i]
+        by_row[rows[i] * table.stride] = by_column[rows[i]] = ranks[i] if slot == EXACT else code_of[ranks[i]]

@@ -18,16 +18,19 @@ from hornbeam.grow.criteria.choice import Objective
 from hornbeam.grow.criteria.interface import GRID, Weights
 from hornbeam.grow.entries import new_sorter
 from hornbeam.grow.frontier import new_frontier
-from hornbeam.grow.grower import Grower, Limits, Room, grow
+from hornbeam.grow.grower import Grower, Limits, Room, open_node
 from hornbeam.grow.harvest import harvest, new_nodes
 from hornbeam.grow.level_orders import Reordering, new_reordering, with_places_as_values
-from hornbeam.grow.sampling import RowWeights, weigh_draws
+from hornbeam.grow.sample import new_sample
+from hornbeam.grow.sampling import RowWeights, fill_sample
 from hornbeam.grow.search.dense import HistogramSearch, SortedSearch
 from hornbeam.grow.search.histogram import new_histograms
-from hornbeam.grow.search.levels import LevelSearch, new_level_search
+from hornbeam.grow.search.levels import new_level_search
 from hornbeam.grow.search.presorted import new_presorted
 from hornbeam.grow.search.random import RandomSearch
 from hornbeam.grow.search.sparse import SparseSearch
+from hornbeam.grow.subtrees import grow_alone, grow_together, is_worth_sharing
+from hornbeam.jit.lanes import FLOATS
 from hornbeam.model.tree import Tree
 
 _PRESORTED_ENTRIES = 1 << 22
@@ -85,28 +88,38 @@ class Nursery:
         return self.n_rows * self.recipe.limits.max_features * self._objective.n_outputs
 
     def grow(
-        self, draws: Longs, seed: int, stop: Bytes, features: Bools | None = None, reweigh: Floats | None = None
+        self,
+        draws: Longs,
+        seed: int,
+        stop: Bytes,
+        features: Bools | None = None,
+        reweigh: Floats | None = None,
+        n_threads: int = 1,
     ) -> Tree:
         """Grow a tree on the drawn rows, using only the marked `features`. `reweigh` multiplies the weights."""
-        weights = self._weights
+        weights, objective = self._weights, self._objective
         if reweigh is not None:
             weights = RowWeights.of(weights.values * reweigh, self.n_rows, weights.unit)
-        grower, reordering = self._workplace(weights.stay_whole(len(draws) * self._objective.n_outputs))
-        room = grower.room
-        room.draw.allowed[:] = self._all_features if features is None else feature_bits(features)
-        n_rows = weigh_draws(draws, weights.values, grower.criterion.weights.by_row, room.rows)
+        are_whole = weights.stay_whole(len(draws) * objective.n_outputs)
+        grower, reordering = self._workplace(are_whole)
+        room, allowed = grower.room, self._all_features if features is None else feature_bits(features)
+        room.draw.allowed[:] = allowed
+        size = fill_sample(draws, (weights.values, objective.first_target), room.sorter.entries, grower.sample)
         if reordering:
-            reordering.apply(grower.criterion, room.rows[:n_rows], room.sorter, seed)
-        n_nodes = grow(grower, n_rows, seed, stop)
-        if isinstance(grower.search, LevelSearch) and n_nodes and grower.search.log.is_overfull():
-            room.rows[:n_rows].sort()
-            grower = grower._replace(search=grower.search._replace(log=grower.search.log.enlarged()))
-            n_nodes = grow(grower, n_rows, seed, stop)
-        if not n_nodes:
-            raise InterruptedError("The fit was stopped.")
-        tree = harvest(grower.nodes, n_nodes, self._objective, weights.unit)
-        if isinstance(grower.search, LevelSearch):
-            return replace(tree, level_splits=grower.search.log.level_splits(~tree.is_leaf))
+            reordering.apply(grower.criterion, grower.sample._replace(size=size), room.sorter, seed)
+
+        def own_grower() -> Grower:
+            own: Grower = self._workplace(are_whole)[0]
+            own.room.draw.allowed[:] = allowed
+            columns = own.columns._replace(table=grower.columns.table) if reordering else own.columns  # type: ignore[attr-defined]
+            return own._replace(columns=columns, sample=grower.sample, nodes=nodes)
+
+        nodes = grower.nodes
+        if shares := is_worth_sharing(size, grower.limits, n_threads):
+            nodes = new_nodes(objective, size, 2 * size, is_monotonic=len(nodes.bounds) > 0)
+        open_node(nodes, 0, 0, size, (0, seed))
+        grown = grow_together(own_grower, nodes, n_threads, stop) if shares else grow_alone(grower, stop)
+        tree = harvest(grown.nodes, grown.n_nodes, objective, weights.unit, grown.levels)
         return replace(tree, level_orders=reordering.tables(tree.feature)) if reordering else tree
 
     def _workplace(self, whole_weights: bool) -> tuple[Any, Reordering | None]:
@@ -120,26 +133,26 @@ class Nursery:
 
     def _new_grower(self, whole_weights: bool, reordering: Reordering | None) -> Grower:
         objective, n_rows, limits = self._objective, self.n_rows, self.recipe.limits
-        weights = Weights(np.empty(n_rows), np.empty(n_rows), 0.0 if whole_weights else GRID / objective.n_outputs)
+        weights = Weights(np.empty(n_rows + FLOATS), 0.0 if whole_weights else GRID / objective.n_outputs)
         n_nodes = 2 * min(n_rows, limits.max_leaves or n_rows, 2 ** min(limits.max_depth, 62))
         room = Room(
-            rows=np.empty(n_rows + 1, np.int32),
-            spare_rows=np.empty(n_rows + 1, np.int32),
-            moves=np.empty(n_rows + 1, np.int32),
+            spare=new_sample(n_rows),
             sorter=new_sorter(n_rows),
             draw=Draw(self._all_features.copy(), np.empty(self.n_features, np.int32)),
             frontier=new_frontier(n_nodes, best_first=limits.max_leaves > 0),
             notes=np.zeros(2),
+            progress=np.zeros(3, np.int64),
         )
         search = self._new_search()
         if self._level_counts and not reordering:
-            search = new_level_search(search, self._level_counts, (n_rows, self.n_features), objective)
+            search = new_level_search(search, self._level_counts, self.n_features, objective)
         return Grower(
             objective.new_criterion(weights),
             reordering.copy if reordering else self._columns.for_thread(),
             search,
             limits._replace(min_decrease=limits.min_decrease / (objective.impurity_unit or math.ulp(0))),
             room,
+            new_sample(n_rows),
             new_nodes(objective, n_rows, n_nodes, is_monotonic=len(limits.direction) > 0),
         )
 

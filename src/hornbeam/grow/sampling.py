@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hornbeam.arrays import Floats, Ints, Longs
+from hornbeam.arrays import Floats, Longs
 from hornbeam.grow.criteria.interface import GRID
+from hornbeam.grow.sample import Sample
 from hornbeam.jit import borrow, kernel
 from hornbeam.jit.chance import below
+from hornbeam.jit.lanes import FLOATS, compress, count_from, count_true, load, store
 
 _LARGEST_EXPONENT = 400
 _SEED_OFFSET = 0x5DEECE66D  # keeps a tree's rows unrelated to the features that its root draws
@@ -76,16 +78,19 @@ def _draw(seed: int, limit: int, drawn: Longs) -> None:
 
 
 @kernel
-def weigh_draws(drawn: Longs, weights: Floats, tree_weights: Floats, tree_rows: Ints) -> int:
-    """Give each row its weight times its number of draws. List those drawn, and return how many they are."""
-    draws, base, out, rows = borrow((drawn, weights, tree_weights, tree_rows))
-    for row in range(len(out)):
-        out[row] = 0.0
+def fill_sample(drawn: Longs, by_row: tuple[Floats, Floats], tally: Longs, room: Sample) -> int:
+    """List each drawn row once, with its weight times its number of draws, and its target. Return how many."""
+    draws, (weights, targets), counts, sample = borrow((drawn, by_row, tally, room))
+    for row in range(len(weights)):
+        counts[row] = 0
     for i in range(len(draws)):
-        out[draws[i]] += 1.0
-    count = 0
-    for row in range(len(out)):
-        rows[count] = row
-        count += out[row] > 0
-        out[row] *= base[row]
-    return count
+        counts[draws[i]] += 1
+    size = 0
+    for start in range(0, len(weights), FLOATS):
+        is_drawn = (count_from(start) < len(weights)) & (load(counts, start) > 0)
+        store(sample.row, size, compress(count_from(start), is_drawn))
+        size += count_true(is_drawn)
+    for i in range(size):
+        row = sample.row[i]
+        sample.weight[i], sample.target[i] = counts[row] * weights[row], targets[row]
+    return size

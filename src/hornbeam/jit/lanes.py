@@ -5,108 +5,26 @@ vectors, with NumPy's operators; a number beside them is spread over all lanes. 
 says what it does, and runs when the JIT is off.
 """
 
-import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
 
 from hornbeam.arrays import Array
 from hornbeam.jit.decorators import primitive
+from hornbeam.jit.lane_type import Lanes, common, compare, convert, operands, shuffle
 from hornbeam.jit.views import address
 
 BYTES = 64
 FLOATS = BYTES // 8
 
 
-class Lanes(types.Type):
-    """Numba's type for a vector of `count` numbers."""
-
-    def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
-        super().__init__(f"lanes({dtype}, {count})")
-
-
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
-
-
 def _filling(view: Any) -> Lanes:
     return Lanes(view.dtype, 8 * BYTES // view.dtype.bitwidth)
-
-
-def _shuffle(builder: Any, vector: Any, picks: Any) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, len(picks))(list(picks)))
-
-
-def _convert(context: Any, builder: Any, value: Any, kind: Any, target: Any) -> Any:
-    """Emit `value` as the type `target`, spread over its lanes if it has any."""
-    if isinstance(kind, Lanes):
-        if kind.dtype == types.boolean and target.dtype != types.boolean:
-            return builder.zext(value, context.get_value_type(target))
-        return value
-    if not isinstance(target, Lanes):
-        return context.cast(builder, value, kind, target)
-    number = context.cast(builder, value, kind, target.dtype)
-    first = builder.insert_element(context.get_value_type(target)(ir.Undefined), number, cgutils.int32_t(0))
-    return _shuffle(builder, first, [0] * target.count)
-
-
-def _common(left: Any, right: Any) -> Any:
-    """Return the type in which two operands meet."""
-    vectors = [kind for kind in (left, right) if isinstance(kind, Lanes)]
-    if vectors:
-        return min(vectors, key=lambda lanes: lanes.dtype == types.boolean)
-    return types.float64 if types.float64 in (left, right) else types.int64
-
-
-def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, Any, Any]:
-    common = _common(*kinds)
-    left, right = (_convert(context, builder, *pair, common) for pair in zip(values, kinds, strict=True))
-    return getattr(common, "dtype", common), left, right
-
-
-def _compare(builder: Any, symbol: str, dtype: Any, left: Any, right: Any) -> Any:
-    if isinstance(dtype, types.Float):
-        return builder.fcmp_ordered(symbol, left, right)
-    return (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)(symbol, left, right)
-
-
-def _define_operator(function: Callable[..., Any], on_integers: str, on_floats: str = "") -> None:
-    """Give lanes an operator: a pair of LLVM instructions, or the symbol of a comparison."""
-
-    def result(left: Any, right: Any) -> Any:
-        common = _common(left, right)
-        if not isinstance(common, Lanes):
-            return None
-        return common if on_floats else Lanes(types.boolean, common.count)
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        dtype, left, right = _operands(context, builder, sig.args, args)
-        if not on_floats:
-            return _compare(builder, on_integers, dtype, left, right)
-        return getattr(builder, on_floats if isinstance(dtype, types.Float) else on_integers)(left, right)
-
-    type_callable(function)(lambda _: result)
-    for kinds in [(Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)]:
-        lower_builtin(function, *kinds)(emit)
-
-
-_define_operator(operator.add, "add", "fadd")
-_define_operator(operator.iadd, "add", "fadd")
-_define_operator(operator.sub, "sub", "fsub")
-_define_operator(operator.mul, "mul", "fmul")
-_define_operator(operator.truediv, "sdiv", "fdiv")
-_define_operator(operator.lt, "<")
-_define_operator(operator.gt, ">")
-_define_operator(operator.ne, "!=")
 
 
 def _pointer(context: Any, builder: Any, kinds: Any, values: Any, lanes: Lanes) -> Any:
@@ -131,7 +49,7 @@ def load(view: Array, start: int) -> Any:
 
 def _emit_store(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     lanes = _filling(sig.args[0])
-    value = _convert(context, builder, args[2], sig.args[2], lanes)
+    value = convert(context, builder, args[2], sig.args[2], lanes)
     builder.store(value, _pointer(context, builder, sig.args, args, lanes), align=1)
     return context.get_dummy_value()
 
@@ -143,7 +61,7 @@ def store(view: Array, start: int, value: Any) -> None:
 
 
 def _emit_spread(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-    return _convert(context, builder, args[1], sig.args[1], sig.return_type)
+    return convert(context, builder, args[1], sig.args[1], sig.return_type)
 
 
 @primitive(lambda view, number: _filling(view), _emit_spread)
@@ -168,52 +86,111 @@ def add_to(view: Array, start: int, numbers: tuple[float, ...]) -> None:
     view[start : start + len(numbers)] += numbers
 
 
+def _choose(symbol: str, builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+    return builder.select(compare(builder, symbol, dtype, left, right), left, right)
+
+
 def _choosing(symbol: str) -> Callable[..., Any]:
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        dtype, left, right = _operands(context, builder, sig.args, args)
-        return builder.select(_compare(builder, symbol, dtype, left, right), left, right)
-
-    return emit
+    return lambda context, builder, sig, args: _choose(
+        symbol, builder, *operands(context, builder, sig.args, args)
+    )
 
 
-@primitive(_common, _choosing(">"))
+@primitive(common, _choosing(">"))
 def larger(left: Any, right: Any) -> Any:
     """Return the larger number, lane by lane if given lanes; `right` where either is NaN."""
     return where(left > right, left, right)
 
 
-@primitive(_common, _choosing("<"))
+@primitive(common, _choosing("<"))
 def smaller(left: Any, right: Any) -> Any:
     """Return the smaller number, lane by lane if given lanes; `right` where either is NaN."""
     return where(left < right, left, right)
 
 
 def _emit_where(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-    _, left, right = _operands(context, builder, sig.args[1:], args[1:])
+    _, left, right = operands(context, builder, sig.args[1:], args[1:])
     choice = builder.select(args[0], left, right)
     choice.set_metadata("unpredictable", builder.module.add_metadata([]))  # or x86 may get a branch after all
     return choice
 
 
-@primitive(lambda condition, left, right: _common(left, right), _emit_where)
+@primitive(lambda condition, left, right: common(left, right), _emit_where)
 def where(condition: Any, left: Any, right: Any) -> Any:
     """Return `left` where the condition holds, else `right`, without a branch."""
     return np.where(condition, left, right)[()]
 
 
-def _emit_total(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-    vector, count = args[0], sig.args[0].count
-    while count > 1:
-        count //= 2
-        halves = (_shuffle(builder, vector, range(start, start + count)) for start in (0, count))
-        vector = builder.fadd(*halves)
-    return builder.extract_element(vector, cgutils.int32_t(0))
+def _reducing(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        vector, count = args[0], sig.args[0].count
+        while count > 1:
+            count //= 2
+            halves = (shuffle(builder, vector, range(start, start + count)) for start in (0, count))
+            vector = combine(builder, sig.return_type, *halves)
+        return builder.extract_element(vector, cgutils.int32_t(0))
+
+    return emit
 
 
-@primitive(lambda lanes: lanes.dtype, _emit_total)
+@primitive(lambda lanes: lanes.dtype, _reducing(lambda builder, _, left, right: builder.fadd(left, right)))
 def total(lanes: Any) -> float:
     """Return the sum of lanes of floats."""
     return float(lanes.sum())
+
+
+@primitive(lambda lanes: lanes.dtype, _reducing(partial(_choose, ">")))
+def largest(lanes: Any) -> Any:
+    return lanes.max()
+
+
+@primitive(lambda lanes: lanes.dtype, _reducing(partial(_choose, "<")))
+def smallest(lanes: Any) -> Any:
+    return lanes.min()
+
+
+def _emit_count_from(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    start = convert(context, builder, args[0], sig.args[0], sig.return_type)
+    return builder.add(start, start.type(list(range(FLOATS))))
+
+
+@primitive(lambda start: Lanes(types.int64, FLOATS), _emit_count_from)
+def count_from(start: int) -> Any:
+    """Return lanes of int64 that rise by one from `start`."""
+    return np.arange(start, start + FLOATS)
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    """Emit a call to an LLVM intrinsic, which LLVM expands where the processor lacks the instruction."""
+    kind = ir.FunctionType(result, [value.type for value in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args)
+
+
+def _suffix(lanes: Lanes) -> str:
+    return f"v{lanes.count}{'f' if isinstance(lanes.dtype, types.Float) else 'i'}{lanes.dtype.bitwidth}"
+
+
+def _emit_compress(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    name = f"experimental.vector.compress.{_suffix(sig.args[0])}"
+    return _call(builder, name, args[0].type, *args, args[0].type(ir.Undefined))
+
+
+@primitive(lambda lanes, mask: lanes, _emit_compress)
+def compress(lanes: Any, mask: Any) -> Any:
+    """Return lanes that start with those marked in `mask`. The rest hold anything."""
+    return np.append(lanes[mask], lanes[~mask])
+
+
+def _emit_store_where(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    pointer, lanes = _pointer(context, builder, sig.args, args, sig.args[2]), sig.args[2]
+    _call(builder, f"masked.store.{_suffix(lanes)}.p0", ir.VoidType(), args[2], pointer, args[3])
+    return context.get_dummy_value()
+
+
+@primitive(lambda view, start, lanes, mask: types.none, _emit_store_where)
+def store_where(view: Array, start: int, lanes: Any, mask: Any) -> None:
+    """Do a `store` of only the lanes marked in `mask`."""
+    np.copyto(view[start : start + len(lanes)], lanes, where=mask)
 
 
 def _emit_bits(context: Any, builder: Any, sig: Any, args: Any) -> Any:
@@ -225,6 +202,15 @@ def _emit_bits(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 def bits(mask: Any) -> int:
     """Return the outcome of a comparison of lanes as an integer, with lane i in bit i."""
     return sum(1 << int(lane) for lane in np.flatnonzero(mask))
+
+
+def _emit_count(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return builder.ctpop(_emit_bits(context, builder, sig, args))
+
+
+@primitive(lambda mask: types.int64, _emit_count)
+def count_true(mask: Any) -> int:
+    return int(np.count_nonzero(mask))
 
 
 def _emit_lowest_bit(context: Any, builder: Any, sig: Any, args: Any) -> Any:

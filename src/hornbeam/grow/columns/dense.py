@@ -18,6 +18,9 @@ from hornbeam.jit.lanes import BYTES, bits, larger, load, lowest_bit, smaller, s
 
 MISSING_CODE = 255
 LOOK_AHEAD = 24  # rows; enough to hide a fetch from main memory
+_BY_COLUMN_FROM = 16
+_GLANCE = 64  # rows
+_GLANCE_FROM = 2048
 EXACT = 0  # the slot of an exact feature
 
 
@@ -26,10 +29,21 @@ class Codes(NamedTuple):
 
     codes: Bytes  # flat, `stride` to a row, and padded for lanes
     stride: int
+    by_column: Bytes  # the same codes, flat, feature after feature
     slot: Ints  # each feature's row in `ranks` and `first_rank`, or EXACT
     ranks: Ints  # (slots, rows)
     first_rank: Ints  # (slots, 256): each code's lowest rank
     coarse: Longs  # one bit per feature that is not exact
+    highest: Bytes  # as in `Ranges`, for the whole table
+    top: Bytes
+
+
+class Reader(NamedTuple):
+    """The code of a row and feature is ``codes[row * row_step + feature * feature_step]``."""
+
+    codes: Bytes
+    row_step: int
+    feature_step: int
 
 
 class Ranges(NamedTuple):
@@ -45,25 +59,21 @@ class DenseColumns(NamedTuple):
     table: Codes
     ranges: Ranges
 
-    def enter(self, rows: Ints, n_probes: int) -> None:
+    def enter(self, rows: Longs, n_probes: int) -> None:
         pass
 
-    def varies(self, feature: int, rows: Ints) -> bool:
-        table, ranges, size = (
-            self.table,
-            self.ranges,
-            self.scale.value_start[feature + 1] - self.scale.value_start[feature],
-        )
+    def varies(self, feature: int, rows: Longs) -> bool:
+        table, ranges = self.table, self.ranges
         ranges.lowest[feature], ranges.highest[feature], ranges.top[feature] = (
             0,
-            MISSING_CODE,
-            smaller(size, MISSING_CODE),
+            table.highest[feature],
+            table.top[feature],
         )
         if table.slot[feature] != EXACT:
             return _differ(table.ranks[table.slot[feature]], 1, rows)
         return _differ(table.codes[feature:], table.stride, rows)
 
-    def list_varying(self, rows: Ints, allowed: Longs, out: Ints) -> int:
+    def list_varying(self, rows: Longs, allowed: Longs, out: Ints) -> int:
         count = 0
         for word in range(len(allowed)):
             varying = _survey(self, word * BYTES, rows, allowed[word])
@@ -78,11 +88,11 @@ class DenseColumns(NamedTuple):
                 count += 1
         return count
 
-    def gather(self, feature: int, rows: Ints, entries: Longs) -> int:
+    def gather(self, feature: int, rows: Longs, entries: Longs) -> int:
         gather_dense(self.table, feature, rows, entries)
         return len(rows)
 
-    def gather_all(self, feature: int, rows: Ints, entries: Longs) -> None:
+    def gather_all(self, feature: int, rows: Longs, entries: Longs) -> None:
         gather_dense(self.table, feature, rows, entries)
 
     def zero_rank(self, feature: int) -> int:
@@ -94,11 +104,20 @@ class DenseColumns(NamedTuple):
 
 
 @helper
-def gather_dense(table: Codes, feature: int, rows: Ints, entries: Longs) -> None:
+def reader_for(table: Codes, rows: Longs) -> Reader:
+    """Return the copy of the codes that misses the cache less: by column while a node has many of the rows."""
+    if len(rows) * _BY_COLUMN_FROM > table.ranks.shape[1]:
+        return Reader(table.by_column, 1, table.ranks.shape[1])
+    return Reader(table.codes, table.stride, 1)
+
+
+@helper
+def gather_dense(table: Codes, feature: int, rows: Longs, entries: Longs) -> None:
     if table.slot[feature] == EXACT:
-        codes = table.codes[feature:]
+        reader = reader_for(table, rows)
+        codes = reader.codes[feature * reader.feature_step :]
         for i in range(len(rows)):
-            entries[i] = codes[rows[i] * table.stride] << RANK_SHIFT | i
+            entries[i] = codes[rows[i] * reader.row_step] << RANK_SHIFT | i
     else:
         ranks = table.ranks[table.slot[feature]]
         for i in range(len(rows)):
@@ -106,7 +125,7 @@ def gather_dense(table: Codes, feature: int, rows: Ints, entries: Longs) -> None
 
 
 @helper
-def _differ(column: Bytes | Ints, step: int, rows: Ints) -> bool:
+def _differ(column: Bytes | Ints, step: int, rows: Longs) -> bool:
     i = 1
     while i < len(rows) and column[rows[i] * step] == column[rows[0] * step]:
         i += 1
@@ -114,12 +133,20 @@ def _differ(column: Bytes | Ints, step: int, rows: Ints) -> bool:
 
 
 @helper
-def _survey(columns: DenseColumns, first: int, rows: Ints, wanted: int) -> int:
+def _survey(columns: DenseColumns, first: int, rows: Longs, wanted: int) -> int:
     """Find the ranges of 64 features from `first`. Return a bit for each wanted one whose codes vary."""
     codes, stride = columns.table.codes[first:], columns.table.stride
     lowest, highest, top = spread(codes, MISSING_CODE), spread(codes, 0), spread(codes, 0)
     for i in range(len(rows)):
-        prefetch(codes, rows[smaller(i + LOOK_AHEAD, len(rows) - 1)] * stride)
+        if len(rows) >= _GLANCE_FROM:
+            if i == _GLANCE and bits(lowest != highest) & wanted == wanted:
+                lowest, highest, top = (
+                    spread(codes, 0),
+                    load(columns.table.highest, first),
+                    load(columns.table.top, first),
+                )
+                break
+            prefetch(codes, rows[smaller(i + LOOK_AHEAD, len(rows) - 1)] * stride)
         row = load(codes, rows[i] * stride)
         lowest, highest, top = smaller(lowest, row), larger(highest, row), larger(top, row + 1)
     store(columns.ranges.lowest, first, lowest)
@@ -137,41 +164,56 @@ def encode_dense(groups: Iterable[Ranks], n_rows: int, n_features: int) -> Dense
     # Room for every feature is reserved, but memory is only committed for the slots that get written.
     ranks, first_rank = np.empty((n_slots, n_rows), np.int32), np.empty((n_slots, MISSING_CODE + 1), np.int32)
     first_rank[EXACT] = np.arange(MISSING_CODE + 1)
-    table = Codes(codes, stride, np.zeros(n_features, np.int32), ranks, first_rank, np.empty(0, np.int64))
+    by_column, padding = np.empty((n_features, n_rows), np.uint8), (0, -n_features % BYTES)
+    slot, unset = np.zeros(n_features, np.int32), np.empty(0, np.uint8)
+    table = Codes(codes, stride, by_column.ravel(), slot, ranks, first_rank, np.empty(0, np.int64), unset, unset)
     values, counts, first, used = [], [], 0, 0
     for group in groups:
-        used = write_group(
-            group, table, first, used, np.empty(n_rows + 1, np.int32), np.empty(group.ranks.shape, np.uint8)
-        )
+        used = _write_group(group, table, first, used, np.empty(n_rows + 1, np.int32))
         values.append(group.values)
         counts.append(np.diff(group.value_start))
         first += len(group.ranks)
     sizes = np.concatenate(counts)
     scale = Scale(np.concatenate(values), np.append(0, sizes.cumsum()), sizes.clip(MISSING_CODE).astype(np.int32))
-    table = table._replace(coarse=feature_bits(table.slot != EXACT))
+    highest, top = (
+        np.pad(by_column.max(axis=1), padding),
+        np.pad(sizes.clip(0, MISSING_CODE).astype(np.uint8), padding),
+    )
+    table = table._replace(
+        coarse=feature_bits(slot != EXACT),
+        highest=np.where(top < MISSING_CODE, highest, np.maximum(highest, MISSING_CODE - 1)),
+        top=top,
+    )
+    _write_rows(by_column, codes, stride)
     return DenseColumns(scale, table, Ranges(codes, codes, codes)).for_thread()
 
 
 @kernel
-def write_group(ranked: Ranks, encoded: Codes, first: int, used: int, spare: Ints, staging: Bytes) -> int:
-    """Encode the features from `first` on, given `used` slots so far. Return the slots now used."""
-    group, table, code_of, staged = borrow((ranked, encoded, spare, staging))
-    for j in range(len(staged)):
+def _write_group(ranked: Ranks, encoded: Codes, first: int, used: int, spare: Ints) -> int:
+    """Encode the features from `first` on by column, given `used` slots so far. Return the slots now used."""
+    group, table, code_of = borrow((ranked, encoded, spare))
+    for j in range(len(group.ranks)):
         ranks, size = group.ranks[j], group.value_start[j + 1] - group.value_start[j]
+        codes = table.by_column[(first + j) * len(ranks) :]
         if size <= MISSING_CODE:
             for i in range(len(ranks)):
-                staged[j, i] = ranks[i] if ranks[i] < size else MISSING_CODE
+                codes[i] = ranks[i] if ranks[i] < size else MISSING_CODE
             continue
         used += 1
         table.slot[first + j] = used
         choose_codes(ranks, code_of[: size + 1], table.first_rank[used])
         for i in range(len(ranks)):
-            table.ranks[used, i], staged[j, i] = ranks[i], code_of[ranks[i]]
-    for start in range(0, staged.shape[1], 256):
-        for j in range(len(staged)):
-            for i in range(start, smaller(start + 256, staged.shape[1])):
-                table.codes[i * table.stride + first + j] = staged[j, i]
+            table.ranks[used, i], codes[i] = ranks[i], code_of[ranks[i]]
     return used
+
+
+@kernel
+def _write_rows(columns: Bytes, rows: Bytes, stride: int) -> None:
+    by_column, by_row = borrow((columns, rows))
+    for start in range(0, by_column.shape[1], 256):
+        for j in range(len(by_column)):
+            for i in range(start, smaller(start + 256, by_column.shape[1])):
+                by_row[i * stride + j] = by_column[j, i]
 
 
 @helper

@@ -27,40 +27,40 @@ class Columns(Protocol):
 
     @property
     def scale(self) -> Scale: ...
-    def enter(self, rows: Ints, n_probes: int) -> None: ...
-    def varies(self, feature: int, rows: Ints) -> bool: ...
-    def list_varying(self, rows: Ints, allowed: Longs, out: Ints) -> int: ...
-    def gather(self, feature: int, rows: Ints, entries: Longs) -> int: ...
-    def gather_all(self, feature: int, rows: Ints, entries: Longs) -> None: ...
+    def enter(self, rows: Longs, n_probes: int) -> None: ...
+    def varies(self, feature: int, rows: Longs) -> bool: ...
+    def list_varying(self, rows: Longs, allowed: Longs, out: Ints) -> int: ...
+    def gather(self, feature: int, rows: Longs, entries: Longs) -> int: ...
+    def gather_all(self, feature: int, rows: Longs, entries: Longs) -> None: ...
     def zero_rank(self, feature: int) -> int: ...
 
 
 @dispatched
-def enter(columns: Columns, rows: Ints, n_probes: int) -> None:
+def enter(columns: Columns, rows: Longs, n_probes: int) -> None:
     """Make `rows` the current node, about which `varies` will be asked up to `n_probes` times."""
     columns.enter(rows, n_probes)
 
 
 @dispatched
-def varies(columns: Columns, feature: int, rows: Ints) -> bool:
+def varies(columns: Columns, feature: int, rows: Longs) -> bool:
     """Return whether the rows differ in a feature. Missing counts as a value."""
     return columns.varies(feature, rows)
 
 
 @dispatched
-def list_varying(columns: Columns, rows: Ints, allowed: Longs, out: Ints) -> int:
+def list_varying(columns: Columns, rows: Longs, allowed: Longs, out: Ints) -> int:
     """Write the `allowed` features that vary, in ascending order, and return how many there are."""
     return columns.list_varying(rows, allowed, out)
 
 
 @dispatched
-def gather(columns: Columns, feature: int, rows: Ints, entries: Longs) -> int:
+def gather(columns: Columns, feature: int, rows: Longs, entries: Longs) -> int:
     """Write the rows' entries in any order, and return how many. Rows left out have `zero_rank`."""
     return columns.gather(feature, rows, entries)
 
 
 @dispatched
-def gather_all(columns: Columns, feature: int, rows: Ints, entries: Longs) -> None:
+def gather_all(columns: Columns, feature: int, rows: Longs, entries: Longs) -> None:
     """Write every row's entry at its position."""
     columns.gather_all(feature, rows, entries)
 
@@ -89,7 +89,7 @@ def is_allowed(allowed: Longs, feature: int) -> bool:
 
 
 @helper
-def draw_features(columns: Columns, draw: Draw, rows: Ints, wanted: int, seed: int) -> tuple[int, int]:
+def draw_features(columns: Columns, draw: Draw, rows: Longs, wanted: int, seed: int) -> tuple[int, int]:
     """Put up to `wanted` random features that vary at the start of ``draw.features``, in random order.
 
     Return how many were drawn, and how many vary; those follow the drawn ones. The second number is -1 where
@@ -112,7 +112,7 @@ def draw_features(columns: Columns, draw: Draw, rows: Ints, wanted: int, seed: i
 
 
 @helper
-def _probe(columns: Columns, draw: Draw, rows: Ints, counts: tuple[int, int], seed: int) -> bool:
+def _probe(columns: Columns, draw: Draw, rows: Longs, counts: tuple[int, int], seed: int) -> bool:
     """Try random features one by one, and return whether enough of them vary."""
     (allowed, features), (wanted, n_probes), found = draw, counts, 0
     for probe in range(n_probes):

@@ -41,7 +41,7 @@ class SparseColumns(NamedTuple):
     by_row: Lines
     node: Regrouped
 
-    def enter(self, rows: Ints, n_probes: int) -> None:
+    def enter(self, rows: Longs, n_probes: int) -> None:
         node, stored = self.node, 0
         for k in range(node.state[1]):
             node.size[node.touched[k]] = 0
@@ -52,10 +52,10 @@ class SparseColumns(NamedTuple):
         if n_probes == 0 or 2 * stored < n_probes * (len(self.by_row.items) / len(self.zeros) + 1):
             _regroup(self, rows)
 
-    def varies(self, feature: int, rows: Ints) -> bool:
+    def varies(self, feature: int, rows: Longs) -> bool:
         return _varies(self, feature, rows)
 
-    def list_varying(self, rows: Ints, allowed: Longs, out: Ints) -> int:
+    def list_varying(self, rows: Longs, allowed: Longs, out: Ints) -> int:
         node, count = self.node, 0
         if not node.state[0]:
             _regroup(self, rows)
@@ -68,13 +68,13 @@ class SparseColumns(NamedTuple):
             out[k] = ordered[k] >> RANK_SHIFT
         return count
 
-    def gather(self, feature: int, rows: Ints, entries: Longs) -> int:
+    def gather(self, feature: int, rows: Longs, entries: Longs) -> int:
         stored = _stored(self, feature, rows)
         for k in range(len(stored)):
             entries[k] = stored[k]
         return len(stored)
 
-    def gather_all(self, feature: int, rows: Ints, entries: Longs) -> None:
+    def gather_all(self, feature: int, rows: Longs, entries: Longs) -> None:
         for i in range(len(rows)):
             entries[i] = self.zeros[feature] << RANK_SHIFT | i
         stored = _stored(self, feature, rows)
@@ -92,7 +92,7 @@ class SparseColumns(NamedTuple):
 
 
 @helper
-def _regroup(columns: SparseColumns, rows: Ints) -> None:
+def _regroup(columns: SparseColumns, rows: Longs) -> None:
     (start, items), node, n_touched = columns.by_row, columns.node, 0
     for i in range(len(rows)):
         for k in range(start[rows[i]], start[rows[i] + 1]):
@@ -112,7 +112,7 @@ def _regroup(columns: SparseColumns, rows: Ints) -> None:
 
 
 @helper
-def _stored(columns: SparseColumns, feature: int, rows: Ints) -> Longs:
+def _stored(columns: SparseColumns, feature: int, rows: Longs) -> Longs:
     """Return the entries of the node's rows that are not zero in a feature."""
     (start, items), node, count = columns.by_column, columns.node, 0
     if node.state[0]:
@@ -127,7 +127,7 @@ def _stored(columns: SparseColumns, feature: int, rows: Ints) -> Longs:
 
 
 @helper
-def _varies(columns: SparseColumns, feature: int, rows: Ints) -> bool:
+def _varies(columns: SparseColumns, feature: int, rows: Longs) -> bool:
     stored, k = _stored(columns, feature, rows), 1
     if len(stored) < len(rows):
         return len(stored) > 0

@@ -43,13 +43,15 @@ class Objective:
         if self.is_classification:
             self.impurity_unit = 1 / math.log(2) if name in _LOGARITHMIC else 1.0
             offsets = np.cumsum([0, *self._counts[:-1]], dtype=np.int32)
-            self._target = targets.values[:, 0].astype(np.uint8) if self.is_scalar else targets.values + offsets
+            self._target = targets.values + offsets
+            self.first_target: Floats = targets.values[:, 0].astype(np.float64)
             return
         largest = max(-float(targets.values.min()), float(targets.values.max()))
         self.value_unit = math.ldexp(1.0, math.frexp(largest)[1] - 1)
         squared = name in ("squared_error", "friedman_mse")
         self.impurity_unit = self.value_unit * (self.value_unit if squared else 1.0)
         self._target = np.ascontiguousarray(targets.values.T / self.value_unit)
+        self.first_target = self._target[0]
         if name == "absolute_error":
             self._target_rank = rank_table(Table(targets.values, Schema(self.n_outputs))).ranks
 
@@ -60,12 +62,12 @@ class Objective:
             return self._new_absolute_error(weights)
         if self.is_scalar:
             layout = TwoClasses if self.is_classification else OneNumber
-            return layout(self._loss, weights, self._target.ravel(), np.empty(n_rows))
+            return layout(self._loss, weights, np.empty(n_rows))
         slots = Slots(*np.zeros((4, self.n_slots + FLOATS)))
         if not self.is_classification:
             amounts: Floats = np.zeros(n_rows * math.ceil(n_outputs / FLOATS) * FLOATS)
             return ManyNumbers(
-                self._loss, weights, slots, self._target, amounts, np.empty((n_outputs, n_rows + 5))
+                self._loss, weights, slots, self._target, amounts, np.empty((n_outputs + 1, n_rows + 5))
             )
         rows, spare = np.empty(n_rows * n_outputs, np.int32), np.full((2, self.n_slots), -1, np.int32)
         classes = ManyClasses if n_outputs == 1 else ManyOutputClasses

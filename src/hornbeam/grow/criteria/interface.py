@@ -22,18 +22,18 @@ differences of floats are then exact: they depend neither on the order of the ro
 from typing import Any, NamedTuple, Protocol
 
 from hornbeam.arrays import Floats, Ints
+from hornbeam.grow.sample import Sample
 from hornbeam.jit import dispatched, helper
-from hornbeam.jit.lanes import larger
+from hornbeam.jit.lanes import FLOATS, count_from, larger, load, spread, store, total, where
 
 GRID = 2.0**50
 _ROUNDER = 1.5 * 2.0**52
 
 
 class Weights(NamedTuple):
-    """The weights of one tree's rows."""
+    """The weights of the current node's rows."""
 
-    by_row: Floats
-    by_position: Floats  # on the node's grid
+    by_position: Floats  # on the node's grid, and zero from the last row to the end of its lanes
     grid: float  # what a node's weights are scaled to sum to; zero if they are small whole numbers already
 
 
@@ -59,7 +59,7 @@ class Side(NamedTuple):
 class Criterion(Protocol):
     """The methods behind the functions below, which kernels call instead."""
 
-    def summarise(self, rows: Ints, values: Floats) -> Totals: ...
+    def summarise(self, sample: Sample, values: Floats) -> Totals: ...
     def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int: ...
     def new_side(self, totals: Totals, fill: float) -> Side: ...
     def add_row(self, totals: Totals, side: Side, position: int, sign: float) -> Side: ...
@@ -74,9 +74,9 @@ class Criterion(Protocol):
 
 
 @dispatched
-def summarise(criterion: Criterion, rows: Ints, values: Floats) -> Totals:
-    """Make `rows` the current node. In regression, write its prediction to `values`."""
-    return criterion.summarise(rows, values)
+def summarise(criterion: Criterion, sample: Sample, values: Floats) -> Totals:
+    """Make `sample` the current node. In regression, write its prediction to `values`."""
+    return criterion.summarise(sample, values)
 
 
 @dispatched
@@ -146,23 +146,27 @@ def cell_may_beat(criterion: Criterion, totals: Totals, side: Side, cell: Floats
 
 
 @helper
-def to_whole(number: float) -> float:
-    """Round a number below 2**51 to the nearest whole one."""
+def to_whole(number: Any) -> Any:
+    """Round numbers below 2**51 to the nearest whole ones."""
     return (number + _ROUNDER) - _ROUNDER
 
 
 @helper
-def load_weights(weights: Weights, rows: Ints) -> tuple[float, float]:
+def load_weights(weights: Weights, sample: Sample) -> tuple[float, float]:
     """Put the rows' weights on the grid, and return their sum there and its unit. None rounds to zero."""
-    by_row, by_position, grid = weights
-    total = 0.0
-    for i in range(len(rows)):
-        by_position[i] = weight = by_row[rows[i]]
-        total += weight
+    by_position, grid = weights
+    sums = spread(by_position, 0.0)
+    for start in range(0, sample.size, FLOATS):
+        lanes = where(count_from(start) < sample.size, load(sample.weight, start), 0.0)
+        store(by_position, start, lanes)
+        sums += lanes
+    weight = total(sums)
     if grid == 0:
-        return total, 1.0
-    scale, on_grid = grid / total, 0.0
-    for i in range(len(rows)):
-        by_position[i] = weight = larger(to_whole(by_position[i] * scale), 1.0)
-        on_grid += weight
-    return on_grid, total / on_grid
+        return weight, 1.0
+    sums = spread(by_position, 0.0)
+    for start in range(0, sample.size, FLOATS):
+        lanes = load(by_position, start)
+        lanes = where(lanes > 0.0, larger(to_whole(lanes * (grid / weight)), 1.0), 0.0)
+        store(by_position, start, lanes)
+        sums += lanes
+    return total(sums), weight / total(sums)

@@ -11,6 +11,7 @@ from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.criteria.interface import Side, Totals, Weights, load_weights, to_whole
 from hornbeam.grow.criteria.numbers import grid_scale
 from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter, sort_entries
+from hornbeam.grow.sample import Sample
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import add_to, bit_length, larger, where
 
@@ -36,9 +37,9 @@ class AbsoluteError(NamedTuple):
     every: Floats  # a Fenwick tree of (weight, amount) pairs
     left: Floats
 
-    def summarise(self, rows: Ints, values: Floats) -> Totals:
-        weight, unit = load_weights(self.weights, rows)
-        mass = 0.0
+    def summarise(self, sample: Sample, values: Floats) -> Totals:
+        weight, unit = load_weights(self.weights, sample)
+        rows, mass = sample.row[: sample.size], 0.0
         for k in range(len(values)):
             for i in range(len(rows)):
                 self.sorter.entries[i] = self.target_rank[k, rows[i]] << RANK_SHIFT | i
@@ -92,7 +93,7 @@ class AbsoluteError(NamedTuple):
 
 
 @helper
-def _centre(criterion: AbsoluteError, k: int, rows: Ints, entries: Longs, total: float) -> tuple[float, float]:
+def _centre(criterion: AbsoluteError, k: int, rows: Longs, entries: Longs, total: float) -> tuple[float, float]:
     """Give the rows their places and residuals for output k. Return the median and the loss."""
     weight, residual = criterion.weights.by_position, criterion.residual[k]
     for place in range(len(entries)):

@@ -1,13 +1,24 @@
 """Putting one regression target on a node's grid."""
 
-import math
 from typing import NamedTuple
 
-from hornbeam.arrays import Floats, Ints
+from hornbeam.arrays import Floats
 from hornbeam.grow.criteria.interface import GRID, to_whole
 from hornbeam.grow.criteria.losses import Loss, is_logarithmic, row_loss
 from hornbeam.jit import helper
-from hornbeam.jit.lanes import larger, smaller
+from hornbeam.jit.lanes import (
+    FLOATS,
+    count_from,
+    larger,
+    largest,
+    load,
+    smaller,
+    smallest,
+    spread,
+    store,
+    total,
+    where,
+)
 
 TINY = 1e-100  # stands in where rounding has left nothing of a number that must be positive
 _LARGEST_SCALE = 1e150
@@ -24,20 +35,21 @@ class Extent(NamedTuple):
 
 
 @helper
-def load_target(loss: Loss, target: Floats, rows: Ints, weights: tuple[Floats, float], out: Floats) -> Extent:
-    """Copy the rows' targets to `out`, and return their extent. `weights` are by position, with their sum."""
-    weight, total = weights
-    amount = size = 0.0
-    lowest, highest = math.inf, -math.inf
-    for i in range(len(rows)):
-        out[i] = value = target[rows[i]]
-        amount += weight[i] * value
-        size += weight[i] * abs(value)
-        lowest, highest = smaller(lowest, value), larger(highest, value)
-    mean = larger(lowest, smaller(amount / total, highest))
+def extent_of(loss: Loss, target: Floats, size: int, weights: tuple[Floats, float]) -> Extent:
+    """Return the extent of the first `size` targets. `weights` are by position, with their sum."""
+    weight, total_weight = weights
+    amounts = sizes = spread(weight, 0.0)
+    lows = highs = spread(weight, target[0])
+    for start in range(0, size, FLOATS):
+        values = where(count_from(start) < size, load(target, start), target[0])
+        parts = load(weight, start) * values
+        amounts, sizes = amounts + parts, sizes + larger(parts, 0.0 - parts)
+        lows, highs = smaller(lows, values), larger(highs, values)
+    lowest, highest = smallest(lows), largest(highs)
+    mean = larger(lowest, smaller(total(amounts) / total_weight, highest))
     if is_logarithmic(loss):  # a child's sum must be told from zero, so there is no centring
-        return Extent(mean, lowest, highest, 0.0, size)
-    return Extent(mean, lowest, highest, mean, smaller(2 * size, total * (highest - lowest)))
+        return Extent(mean, lowest, highest, 0.0, total(sizes))
+    return Extent(mean, lowest, highest, mean, smaller(2 * total(sizes), total_weight * (highest - lowest)))
 
 
 @helper
@@ -47,24 +59,31 @@ def grid_scale(mass: float) -> float:
 
 @helper
 def to_amounts(
-    loss: Loss, extent: Extent, scale: float, weights: tuple[Floats, float], values: Floats
+    loss: Loss,
+    placing: tuple[Extent, float],
+    weights: tuple[Floats, float],
+    target: Floats,
+    size: int,
+    out: Floats,
 ) -> tuple[float, float, float]:
-    """Turn targets into amounts in place. Return their sum, their loss on the grid, and the precise mean."""
-    weight, total = weights
-    amount = node_loss = drift = 0.0
-    mean = extent.mean * scale
-    for i in range(len(values)):
-        value = values[i]
-        residual = (value - extent.mean) * scale
-        whole = to_whole(weight[i] * ((value - extent.origin) * scale))
-        if is_logarithmic(loss) and value > 0:
-            whole = larger(whole, 1.0)
-        values[i] = whole
-        amount += whole
-        drift += weight[i] * residual
-        node_loss += weight[i] * row_loss(loss, residual, mean)
-    node_loss -= total * row_loss(loss, drift / total, mean)
-    return amount, larger(node_loss, 0.0), extent.mean + drift / total / scale
+    """Write the targets' amounts, given their extent and a scale. Return their sum, their loss, and their mean."""
+    (extent, scale), (weight, total_weight) = placing, weights
+    amounts = drifts = squares = spread(out, 0.0)
+    for start in range(0, size, FLOATS):
+        values, own = where(count_from(start) < size, load(target, start), extent.origin), load(weight, start)
+        residuals = (values - extent.mean) * scale
+        whole = to_whole(own * ((values - extent.origin) * scale))
+        if is_logarithmic(loss):
+            whole = where(values > 0.0, larger(whole, 1.0), whole)
+        store(out, start, whole)
+        amounts, drifts, squares = amounts + whole, drifts + own * residuals, squares + own * residuals * residuals
+    node_loss, drift, mean = total(squares), total(drifts) / total_weight, extent.mean * scale
+    if is_logarithmic(loss):
+        node_loss = 0.0
+        for i in range(size):
+            node_loss += weight[i] * row_loss(loss, (target[i] - extent.mean) * scale, mean)
+    node_loss -= total_weight * row_loss(loss, drift, mean)
+    return total(amounts), larger(node_loss, TINY), extent.mean + drift / scale
 
 
 @helper

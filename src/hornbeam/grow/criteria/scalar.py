@@ -3,12 +3,13 @@
 import math
 from typing import Any, NamedTuple
 
-from hornbeam.arrays import Bytes, Floats, Ints
+from hornbeam.arrays import Floats, Ints
 from hornbeam.grow.criteria.interface import Side, Totals, Weights, load_weights
 from hornbeam.grow.criteria.losses import Loss, class_loss, is_logarithmic, slot_ceiling, slot_gain, stiffness
-from hornbeam.grow.criteria.numbers import TINY, grid_scale, load_target, loss_unit, to_amounts
+from hornbeam.grow.criteria.numbers import TINY, extent_of, grid_scale, loss_unit, to_amounts
+from hornbeam.grow.sample import Sample
 from hornbeam.jit import dispatched, helper
-from hornbeam.jit.lanes import add_to, larger
+from hornbeam.jit.lanes import FLOATS, add_to, larger, load, spread, store, total, where
 
 ROUNDING_ROOM = 1 + 1e-9  # bounds are raised by this factor, so that rounding cannot hide a tie
 
@@ -29,7 +30,6 @@ class Scalar(NamedTuple):
 
     loss: Loss
     weights: Weights
-    target: Floats | Bytes
     amounts: Floats  # by position
 
     def new_side(self, totals: Totals, fill: float) -> Side:
@@ -86,12 +86,14 @@ class Scalar(NamedTuple):
 class TwoClasses(Scalar):
     """The amount is the second class's weight. A cell holds the weight of each class."""
 
-    def summarise(self, rows: Ints, values: Floats) -> Totals:
-        weight, unit = load_weights(self.weights, rows)
-        amount = 0.0
-        for i in range(len(rows)):
-            self.amounts[i] = part = self.weights.by_position[i] * self.target[rows[i]]
-            amount += part
+    def summarise(self, sample: Sample, values: Floats) -> Totals:
+        weight, unit = load_weights(self.weights, sample)
+        sums = spread(self.amounts, 0.0)
+        for start in range(0, sample.size, FLOATS):
+            parts = load(self.weights.by_position, start) * load(sample.target, start)
+            store(self.amounts, start, parts)
+            sums += parts
+        amount = total(sums)
         other = weight - amount
         loss = class_loss(self.loss, amount, other) + class_loss(self.loss, other, amount)
         mean, rest = amount / weight, other / weight
@@ -99,10 +101,10 @@ class TwoClasses(Scalar):
         return Totals(weight, unit, loss, unit, 2, Detail(amount, mean, rest, stiff, 1 / rest, 1 / mean, 0.0, 1.0))
 
     def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int:
-        slots[0], shares[0] = 0, totals.detail.rest
-        count = int(totals.detail.rest > 0)
-        slots[count], shares[count] = 1, totals.detail.mean
-        return count + int(totals.detail.mean > 0)
+        has_first, has_second = int(totals.detail.rest > 0), int(totals.detail.mean > 0)
+        slots[has_first & has_second], shares[has_first & has_second] = 1, totals.detail.mean
+        slots[0], shares[0] = 1 - has_first, where(has_first > 0, totals.detail.rest, 1.0)
+        return has_first + has_second
 
     def load_row(self, totals: Totals, position: int) -> Any:
         return int(self.amounts[position] > 0), self.weights.by_position[position]
@@ -120,16 +122,17 @@ class TwoClasses(Scalar):
 class OneNumber(Scalar):
     """A cell holds weight, amount, the sum of the rows' positive excesses, and a float of padding."""
 
-    def summarise(self, rows: Ints, values: Floats) -> Totals:
-        weight, unit = load_weights(self.weights, rows)
+    def summarise(self, sample: Sample, values: Floats) -> Totals:
+        weight, unit = load_weights(self.weights, sample)
         weights = (self.weights.by_position, weight)
-        extent = load_target(self.loss, self.target, rows, weights, self.amounts)  # type: ignore[arg-type]
+        extent = extent_of(self.loss, sample.target, sample.size, weights)
         scale, amount, loss = 1.0, 0.0, 0.0
         values[0] = extent.mean
         if extent.lowest < extent.highest:
             scale = grid_scale(extent.mass)
-            amount, loss, values[0] = to_amounts(self.loss, extent, scale, weights, self.amounts[: len(rows)])
-            loss = larger(loss, TINY)
+            amount, loss, values[0] = to_amounts(
+                self.loss, (extent, scale), weights, sample.target, sample.size, self.amounts
+            )
         mean = amount / weight
         rise = larger((extent.highest - extent.origin) * scale - mean, TINY)
         fall = larger(mean - (extent.lowest - extent.origin) * scale, TINY)

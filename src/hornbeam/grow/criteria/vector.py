@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from hornbeam.arrays import Floats, Ints
 from hornbeam.grow.criteria.interface import Side, Totals, Weights, load_weights
 from hornbeam.grow.criteria.losses import Loss, class_loss, is_logarithmic, slot_ceiling, slot_gain, stiffness
-from hornbeam.grow.criteria.numbers import TINY, Extent, grid_scale, load_target, loss_unit, to_amounts
+from hornbeam.grow.criteria.numbers import Extent, extent_of, grid_scale, loss_unit, to_amounts
 from hornbeam.grow.criteria.scalar import ROUNDING_ROOM
+from hornbeam.grow.sample import Sample
 from hornbeam.jit import dispatched, helper
 from hornbeam.jit.lanes import FLOATS, larger, load, spread, store, total
 
@@ -91,8 +92,8 @@ class ManyOutputClasses(Vector):
     ``spare[0]`` maps a class to its slot, and is -1 between nodes. ``spare[1]`` maps back.
     """
 
-    def summarise(self, rows: Ints, values: Floats) -> Totals:
-        weight, unit = load_weights(self.weights, rows)
+    def summarise(self, sample: Sample, values: Floats) -> Totals:
+        weight, unit = load_weights(self.weights, sample)
         slots, slot_of, class_of, n_outputs, n_slots = (
             self.slots,
             self.spare[0],
@@ -100,9 +101,9 @@ class ManyOutputClasses(Vector):
             count_classes(self),
             0,
         )
-        for i in range(len(rows)):
+        for i in range(sample.size):
             for output in range(n_outputs):
-                label = self.target[rows[i], output]
+                label = self.target[sample.row[i], output] if output else int(sample.target[i])
                 if slot_of[label] < 0:
                     slot_of[label], class_of[n_slots], slots.amount[n_slots] = n_slots, label, 0.0
                     n_slots += 1
@@ -180,22 +181,31 @@ class ManyClasses(ManyOutputClasses):
 
 
 class ManyNumbers(Vector):
-    """Several regression targets. ``spare`` has a row per output for its extent, then its targets."""
+    """Several regression targets. ``spare`` has a row per output for its extent and targets, and one more."""
 
-    def summarise(self, rows: Ints, values: Floats) -> Totals:
-        weight, unit = load_weights(self.weights, rows)
-        weights, n_outputs, mass = (self.weights.by_position, weight), len(values), 0.0
+    def summarise(self, sample: Sample, values: Floats) -> Totals:
+        weight, unit = load_weights(self.weights, sample)
+        weights, n_outputs, size, mass = (self.weights.by_position, weight), len(values), sample.size, 0.0
         for k in range(n_outputs):
             own = self.spare[k]
-            own[0], own[1], own[2], own[3], own[4] = load_target(self.loss, self.target[k], rows, weights, own[5:])
+            for i in range(size):
+                own[5 + i] = self.target[k, sample.row[i]]
+            own[0], own[1], own[2], own[3], own[4] = extent_of(self.loss, own[5:], size, weights)
             mass = larger(mass, own[4])
-        scale, loss, width = grid_scale(mass), 0.0, (n_outputs + FLOATS - 1) & -FLOATS
+        scale, loss, width, amounts = (
+            grid_scale(mass),
+            0.0,
+            (n_outputs + FLOATS - 1) & -FLOATS,
+            self.spare[n_outputs],
+        )
         for k in range(n_outputs):
             own = self.spare[k]
-            extent, amounts = Extent(own[0], own[1], own[2], own[3], own[4]), own[5 : 5 + len(rows)]
-            self.slots.amount[k], part, values[k] = to_amounts(self.loss, extent, scale, weights, amounts)
-            loss += larger(part, TINY) if extent.lowest < extent.highest else 0.0
-            for i in range(len(rows)):
+            extent = Extent(own[0], own[1], own[2], own[3], own[4])
+            self.slots.amount[k], part, values[k] = to_amounts(
+                self.loss, (extent, scale), weights, own[5:], size, amounts
+            )
+            loss += part if extent.lowest < extent.highest else 0.0
+            for i in range(size):
                 self.rows[i * width + k] = amounts[i]
         _describe_slots(self, n_outputs, weight)
         detail = Detail(n_outputs, width, 0.0, 0.0)

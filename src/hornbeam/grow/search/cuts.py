@@ -27,7 +27,6 @@ TIE = 2.0**-40  # gains closer than this share of the node's loss are equal
 # the last rank that goes left. Of equal cuts the lowest name wins, in whichever order they are met.
 TURN_SHIFT = 33
 MISSING_LEFT = 1 << 32
-LAST_RANK = MISSING_LEFT - 1
 
 # Where `Node.notes` keeps facts about the best cut so far.
 MIDDLE, THRESHOLD = 0, 1
@@ -42,6 +41,14 @@ class Cut(NamedTuple):
 NO_CUT = Cut(-math.inf, -1)
 
 
+class Parting(NamedTuple):
+    """The `n_left` rows with a rank up to `last`, or of `missing_rank`, went left."""
+
+    last: int
+    missing_rank: int
+    n_left: int
+
+
 class Monotony(NamedTuple):
     """Each feature's direction (-1, 0 or 1; empty if all are free), and the bounds on a node's predictions."""
 
@@ -53,7 +60,7 @@ class Monotony(NamedTuple):
 class Node(NamedTuple):
     """The node being split."""
 
-    rows: Ints
+    rows: Longs
     totals: Totals
     features: Ints  # those to try, in turn
     varying: Ints  # all that vary; empty if unknown

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from hornbeam.arrays import Ints, Longs
+from hornbeam.arrays import Longs
 from hornbeam.grow.columns.dense import DenseColumns, gather_dense
 from hornbeam.grow.criteria.interface import Criterion
 from hornbeam.grow.entries import Sorter, sort_entries
-from hornbeam.grow.search.cuts import NO_CUT, Cut, Node, is_perfect, search_sorted
+from hornbeam.grow.search.cuts import NO_CUT, Cut, Node, Parting, is_perfect, search_sorted
 from hornbeam.grow.search.histogram import Histograms, cell_cost, search_histograms
 from hornbeam.grow.search.interface import find_cut, follow_split, start_tree
 from hornbeam.grow.search.presorted import SMALLEST, Presorted, covers, entries_of, pass_down
@@ -41,9 +41,9 @@ class SortedSearch(NamedTuple):
     def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
         return cut
 
-    def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
-        if covers(self.presorted, node) and larger(n_left, len(node.rows) - n_left) >= SMALLEST:
-            pass_down(self.presorted, node, moves, n_left)
+    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
+        if covers(self.presorted, node) and larger(parting.n_left, len(node.rows) - parting.n_left) >= SMALLEST:
+            pass_down(self.presorted, node, sorter, parting)
 
 
 class HistogramSearch(NamedTuple):
@@ -66,8 +66,8 @@ class HistogramSearch(NamedTuple):
     def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
         return cut
 
-    def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
-        follow_split(self.in_order, node, moves, n_left)
+    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
+        follow_split(self.in_order, node, sorter, parting)
 
 
 @helper
@@ -79,7 +79,7 @@ def _sorted_entries(columns: DenseColumns, node: Node, feature: int, sorter: Sor
 @helper
 def _is_worth_presorting(presorted: Presorted, node: Node) -> bool:
     """Every feature that varies has to be kept in order, so most of them should be tried."""
-    fits = 2 * SMALLEST <= len(node.rows) <= presorted.entries.shape[1]
+    fits = 2 * SMALLEST <= len(node.rows) <= presorted.capacity
     return fits and 0 < len(node.varying) <= 2 * len(node.features)
 
 

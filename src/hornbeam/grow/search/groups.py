@@ -35,7 +35,7 @@ def new_grouping(n_levels: int, n_slots: int) -> Grouping:
 
 
 @helper
-def group_rows(grouping: Grouping, table: Codes, feature: int, rows: Ints, sorter: Sorter) -> Groups:
+def group_rows(grouping: Grouping, table: Codes, feature: int, rows: Longs, sorter: Sorter) -> Groups:
     gather_dense(table, feature, rows, sorter.entries)
     entries, size, previous = sort_entries(sorter, len(rows)), 0, -1
     for i in range(len(entries)):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Bytes, Floats, Ints, Longs
-from hornbeam.grow.columns.dense import EXACT, LOOK_AHEAD, MISSING_CODE, DenseColumns
+from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, reader_for
 from hornbeam.grow.criteria.interface import (
     Criterion,
     Side,
@@ -25,8 +25,8 @@ from hornbeam.grow.criteria.interface import (
 )
 from hornbeam.grow.entries import RANK_SHIFT, Sorter, sort_entries
 from hornbeam.grow.search.cuts import MISSING_LEFT, TURN_SHIFT, Cut, Node, add_rows, consider, floor_for, scan
-from hornbeam.jit import helper, prefetch
-from hornbeam.jit.lanes import FLOATS, bit_length, larger, smaller, store
+from hornbeam.jit import helper
+from hornbeam.jit.lanes import FLOATS, bit_length, compress, count_from, count_true, larger, load, smaller, store
 
 _MAX_CELLS = MISSING_CODE + 2
 _BATCH_FLOATS = 1 << 13  # the histograms that fill together should stay in the fastest caches
@@ -35,7 +35,7 @@ _ROWS_PER_CELL = 6
 _EXACT_CELLS_PER_ROW = 2
 
 # The columns of `Histograms.plan`.
-_FEATURE, _BIAS, _SHIFT = range(3)
+_OFFSET, _BIAS, _SHIFT, _FEATURE = range(4)
 
 
 class Histograms(NamedTuple):
@@ -62,7 +62,7 @@ class Layout(NamedTuple):
 
 def new_histograms(n_slots: int) -> Histograms:
     floats = _BATCH_FLOATS + (_MAX_CELLS + 1) * (n_slots + FLOATS)
-    plan = np.empty((_BATCH_FEATURES, 3), np.int64)
+    plan = np.empty((_BATCH_FEATURES, 4), np.int64)
     return Histograms(np.empty(floats), np.empty(floats, np.int32), np.empty(_MAX_CELLS, np.uint8), plan)
 
 
@@ -108,6 +108,7 @@ def _plan(columns: DenseColumns, node: Node, histograms: Histograms, done: int) 
             shift = 0
         first = (ranges.lowest[feature] + 1) >> shift
         plan[count, _FEATURE], plan[count, _SHIFT] = feature, shift
+        plan[count, _OFFSET] = feature * reader_for(columns.table, node.rows).feature_step
         plan[count, _BIAS] = 1 + ((used - first) << shift)
         used += ((ranges.highest[feature] + 1) >> shift) + 1 - first
         count += 1
@@ -137,12 +138,11 @@ def _layout(columns: DenseColumns, histograms: Histograms, k: int, done: int) ->
 
 @helper
 def _fill(criterion: Criterion, columns: DenseColumns, node: Node, histograms: Histograms, count: int) -> None:
-    table, rows, plan = columns.table, node.rows, histograms.plan
+    reader, rows, plan = reader_for(columns.table, node.rows), node.rows, histograms.plan
     for i in range(len(rows)):
-        prefetch(table.codes, rows[smaller(i + LOOK_AHEAD, len(rows) - 1)] * table.stride + plan[0, _FEATURE])
-        codes, row = table.codes[rows[i] * table.stride :], load_row(criterion, node.totals, i)
+        codes, row = reader.codes[rows[i] * reader.row_step :], load_row(criterion, node.totals, i)
         for k in range(count):
-            cell = (codes[plan[k, _FEATURE]] + plan[k, _BIAS]) >> plan[k, _SHIFT]
+            cell = (codes[plan[k, _OFFSET]] + plan[k, _BIAS]) >> plan[k, _SHIFT]
             deposit(criterion, node.totals, histograms.cells, cell, row)
             if node.min_rows > 1:
                 histograms.tally[cell] += 1
@@ -211,13 +211,17 @@ def _mark_live(criterion: Criterion, node: Node, histograms: Histograms, layout:
 def _sort_live(columns: DenseColumns, node: Node, room: tuple[Histograms, Sorter], layout: Layout) -> Longs:
     """Return the sorted entries of the rows in live cells."""
     table, rows, live, entries, count = columns.table, node.rows, room[0].live, room[1].entries, 0
-    codes, slot = table.codes[layout.feature :], table.slot[layout.feature]
+    reader, slot = reader_for(table, rows), table.slot[layout.feature]
+    codes = reader.codes[layout.feature * reader.feature_step :]
     for i in range(len(rows)):
-        entries[count] = i
-        count += live[(codes[rows[i] * table.stride] + 1) >> layout.shift]
+        entries[i] = live[(codes[rows[i] * reader.row_step] + 1) >> layout.shift]
+    for start in range(0, len(rows), FLOATS):
+        is_live = (count_from(start) < len(rows)) & (load(entries, start) > 0)
+        store(entries, count, compress(count_from(start), is_live))
+        count += count_true(is_live)
     for k in range(count):
         row = rows[entries[k]]
-        entries[k] |= (codes[row * table.stride] if slot == EXACT else table.ranks[slot, row]) << RANK_SHIFT
+        entries[k] |= (codes[row * reader.row_step] if slot == EXACT else table.ranks[slot, row]) << RANK_SHIFT
     return sort_entries(room[1], count)
 
 

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple, Protocol
 
-from hornbeam.arrays import Ints, Longs
+from hornbeam.arrays import Longs
 from hornbeam.grow.criteria.interface import Criterion
 from hornbeam.grow.entries import Sorter
-from hornbeam.grow.search.cuts import Cut, Node
+from hornbeam.grow.search.cuts import Cut, Node, Parting
 from hornbeam.jit import dispatched
 
 
@@ -15,7 +15,7 @@ class Search(Protocol):
     def start_tree(self) -> None: ...
     def find_cut(self, criterion: Criterion, columns: Any, node: Node, sorter: Sorter) -> Cut: ...
     def settle(self, columns: Any, node: Node, cut: Cut, entries: Longs) -> Cut: ...
-    def follow_split(self, node: Node, moves: Ints, n_left: int) -> None: ...
+    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None: ...
 
 
 class Stateless(NamedTuple):
@@ -27,13 +27,13 @@ class Stateless(NamedTuple):
     def settle(self, columns: Any, node: Node, cut: Cut, entries: Longs) -> Cut:
         return cut
 
-    def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
+    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
         pass
 
 
 @dispatched
 def start_tree(search: Search) -> None:
-    """Forget the last tree."""
+    """Forget the last tree or subtree."""
     search.start_tree()
 
 
@@ -50,6 +50,6 @@ def settle(search: Search, columns: Any, node: Node, cut: Cut, entries: Longs) -
 
 
 @dispatched
-def follow_split(search: Search, node: Node, moves: Ints, n_left: int) -> None:
-    """Hear where the node's rows went: each one's position in its child, doubled, plus its branch."""
-    search.follow_split(node, moves, n_left)
+def follow_split(search: Search, node: Node, sorter: Sorter, parting: Parting) -> None:
+    """Hear how the node's rows were parted. The sorter holds their entries, by position."""
+    search.follow_split(node, sorter, parting)

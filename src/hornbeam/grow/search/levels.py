@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Bools, Bytes, Ints, Longs
+from hornbeam.arrays import Bytes, Ints, Longs
 from hornbeam.grow.columns.dense import DenseColumns
 from hornbeam.grow.criteria.choice import Objective
 from hornbeam.grow.criteria.interface import Criterion, may_beat, new_side
-from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter
+from hornbeam.grow.entries import LAST_RANK, POSITION, RANK_SHIFT, Sorter
 from hornbeam.grow.search.cuts import (
-    LAST_RANK,
     MISSING_LEFT,
     THRESHOLD,
     TURN_SHIFT,
     Cut,
     Node,
+    Parting,
     add_rows,
     consider,
     floor_for,
@@ -40,31 +40,21 @@ from hornbeam.grow.search.groups import (
 from hornbeam.grow.search.interface import Search, find_cut, follow_split, start_tree
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import lowest_bit
-from hornbeam.model.tree import LevelSplits
 
+ROWS_PER_CALL = 1 << 20  # the grower hands over the log after visiting this many rows
 _EVERY_SET_UP_TO = 10
-_LINES_PER_ROW = 32  # a tree that lists more levels than this is grown again, with room for them
 _ROUNDS = 6
 
 
 class LevelLog(NamedTuple):
-    """The levels that nodes list, in the order of growth."""
+    """The levels that nodes list, in the order of growth. A node lists no more levels than it has rows."""
 
     lines: Ints  # (room, 3): node, level, branch
-    sizes: Longs  # the lines written, or that would have been; and the groups of the best cut so far
+    sizes: Longs  # the lines written; and the groups of the best cut so far
 
-    def is_overfull(self) -> bool:
-        return bool(self.sizes[0] > len(self.lines))
-
-    def enlarged(self) -> "LevelLog":
-        return self._replace(lines=np.empty((self.sizes[0], 3), np.int32))
-
-    def level_splits(self, is_split: Bools) -> LevelSplits | None:
-        node, level, branch = self.lines[: self.sizes[0]].T
-        kept = np.flatnonzero(is_split[node])  # best-first growth drops some splits that it has found
-        kept = kept[np.argsort(node[kept], kind="stable")]
-        start = np.searchsorted(node[kept], np.arange(len(is_split) + 1)).astype(np.int32)
-        return LevelSplits(start, level[kept], branch[kept]) if len(kept) else None
+    def drain(self) -> Ints:
+        count, self.sizes[0] = self.sizes[0], 0
+        return self.lines[:count].copy()
 
 
 class LevelSearch(NamedTuple):
@@ -79,7 +69,6 @@ class LevelSearch(NamedTuple):
     log: LevelLog
 
     def start_tree(self) -> None:
-        self.log.sizes[0] = 0
         start_tree(self.numbers)
 
     def find_cut(self, criterion: Criterion, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
@@ -105,13 +94,12 @@ class LevelSearch(NamedTuple):
         flip = 1 - branches[n_levels - 1]  # a node's branches are counted from the levels that it lists
         for group in range(n_levels):
             self.branch_of[ranks[group]] = branch = branches[group] ^ flip
-            if log.sizes[0] < len(log.lines):
-                line = log.lines[log.sizes[0]]
-                line[0], line[1], line[2] = (
-                    node.number,
-                    scale.values[scale.value_start[feature] + ranks[group]],
-                    branch,
-                )
+            line = log.lines[log.sizes[0]]
+            line[0], line[1], line[2] = (
+                node.number,
+                scale.values[scale.value_start[feature] + ranks[group]],
+                branch,
+            )
             log.sizes[0] += 1
         for i in range(len(entries)):
             if entries[i] >> RANK_SHIFT != scale.missing_rank[feature]:
@@ -120,14 +108,14 @@ class LevelSearch(NamedTuple):
         missing_left = n_levels < log.sizes[1] and branches[n_levels] == flip
         return Cut(cut.gain, cut.name & ~LAST_RANK | missing_left * MISSING_LEFT)
 
-    def follow_split(self, node: Node, moves: Ints, n_left: int) -> None:
-        follow_split(self.numbers, node, moves, n_left)
+    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
+        follow_split(self.numbers, node, sorter, parting)
 
 
 def new_level_search(
-    numbers: Search, level_counts: dict[int, int], shape: tuple[int, int], objective: Objective
+    numbers: Search, level_counts: dict[int, int], n_features: int, objective: Objective
 ) -> LevelSearch:
-    most, is_category = max(level_counts.values()), np.zeros(shape[1], np.uint8)
+    most, is_category = max(level_counts.values()), np.zeros(n_features, np.uint8)
     is_category[list(level_counts)] = 1
     return LevelSearch(
         numbers,
@@ -136,7 +124,7 @@ def new_level_search(
         new_grouping(most, objective.n_slots),
         np.empty((2, most + 1), np.int32),
         np.empty(most + 1, np.uint8),
-        LevelLog(np.empty((_LINES_PER_ROW * shape[0], 3), np.int32), np.zeros(2, np.int64)),
+        LevelLog(np.empty((ROWS_PER_CALL + most, 3), np.int32), np.zeros(2, np.int64)),
     )
 
 

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Ints, Longs
-from hornbeam.grow.entries import POSITION
-from hornbeam.grow.search.cuts import Node
+from hornbeam.arrays import Longs
+from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter
+from hornbeam.grow.search.cuts import Node, Parting
 from hornbeam.jit import helper
-from hornbeam.jit.lanes import where
+from hornbeam.jit.lanes import FLOATS, compress, count_from, count_true, load, store_where, where
 
+_RIGHT = 1 << 31  # above any position
 SMALLEST = 8  # sorting fewer rows afresh costs less than keeping them sorted
 
 
@@ -18,10 +19,11 @@ class Presorted(NamedTuple):
 
     entries: Longs  # (2 * features, the most rows)
     span: Longs  # where the subtree's rows start and stop among the tree's
+    capacity: int
 
 
 def new_presorted(n_features: int, capacity: int) -> Presorted:
-    return Presorted(np.empty((2 * n_features, capacity), np.int64), np.zeros(2, np.int64))
+    return Presorted(np.empty((2 * n_features, capacity + FLOATS), np.int64), np.zeros(2, np.int64), capacity)
 
 
 @helper
@@ -38,14 +40,25 @@ def entries_of(presorted: Presorted, node: Node, feature: int, depth: int) -> Lo
 
 
 @helper
-def pass_down(presorted: Presorted, node: Node, moves: Ints, n_left: int) -> None:
-    """Give the children their entries. A row's move is twice its position in its child, plus its branch."""
+def pass_down(presorted: Presorted, node: Node, sorter: Sorter, parting: Parting) -> None:
+    """Give the children their entries, which hold positions in the child."""
+    moves, moved, size = sorter.entries, sorter.spare, len(node.rows)
+    n_right = 0
+    for i in range(size):
+        rank = moves[i] >> RANK_SHIFT
+        right = (rank > parting.last) & (rank != parting.missing_rank)
+        moves[i] = where(right, n_right | _RIGHT, i - n_right) - i  # what to add to each of the row's entries
+        n_right += right
     for k in range(len(node.varying)):
         source = entries_of(presorted, node, node.varying[k], node.depth)
-        target = entries_of(presorted, node, node.varying[k], node.depth + 1)
-        left, right = 0, n_left
-        for i in range(len(source)):
-            entry = source[i]
-            move = moves[entry & POSITION]
-            target[where(move & 1 > 0, right, left)] = entry & ~POSITION | move >> 1
-            left, right = left + 1 - (move & 1), right + (move & 1)
+        target = presorted.entries[2 * node.varying[k] + (~node.depth & 1)][node.start - presorted.span[0] :]
+        for i in range(size):
+            moved[i] = source[i] + moves[source[i] & POSITION]
+        left, right = 0, parting.n_left
+        for start in range(0, size, FLOATS):
+            lanes, valid = load(moved, start), count_from(start) < size
+            goes_left, goes_right = valid & (lanes & _RIGHT == 0), valid & (lanes & _RIGHT != 0)
+            n_left, n_right = count_true(goes_left), count_true(goes_right)
+            store_where(target, left, compress(lanes, goes_left), count_from(0) < n_left)
+            store_where(target, right, compress(lanes & ~_RIGHT, goes_right), count_from(0) < n_right)
+            left, right = left + n_left, right + n_right

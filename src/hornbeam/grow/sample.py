@@ -1,0 +1,87 @@
+"""A tree's rows, kept so that those of each node lie together."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Array, Floats, Longs
+from hornbeam.grow.entries import LAST_RANK, RANK_SHIFT
+from hornbeam.jit import helper
+from hornbeam.jit.lanes import (
+    FLOATS,
+    compress,
+    count_from,
+    count_true,
+    larger,
+    largest,
+    load,
+    smaller,
+    smallest,
+    spread,
+    store,
+    store_where,
+    where,
+)
+
+
+class Sample(NamedTuple):
+    """The first `size` items are rows. Weight and target move with a row, so that nodes read them in lanes."""
+
+    row: Longs
+    weight: Floats
+    target: Floats  # the first output's number or class
+    size: int
+
+
+class Division(NamedTuple):
+    n_left: int
+    lower: int  # the highest rank up to the cut
+    upper: int  # the lowest rank above it
+    top: int  # the highest rank of all
+
+
+def new_sample(capacity: int) -> Sample:
+    size = capacity + FLOATS
+    return Sample(np.zeros(size, np.int64), np.zeros(size), np.zeros(size), 0)
+
+
+@helper
+def part_of(sample: Sample, start: int, size: int) -> Sample:
+    return Sample(sample.row[start:], sample.weight[start:], sample.target[start:], size)
+
+
+@helper
+def sides_of(ranks: Any, valid: Any, last: int, missing_rank: int) -> tuple[Any, Any]:
+    """Return which valid lanes go left, as those with a rank up to `last` or of `missing_rank` do, and right."""
+    left = (ranks <= last) | (ranks == missing_rank)
+    return valid & left, valid & (ranks > last) & (ranks != missing_rank)
+
+
+@helper
+def divide(sample: Sample, spare: Sample, entries: Longs, last: int, missing_rank: int) -> Division:
+    """Put first the rows that go left, keeping the order of both sides. Nothing past the rows is written."""
+    n_left = n_right = 0
+    lower, upper, top = spread(entries, 0), spread(entries, LAST_RANK), spread(entries, 0)
+    for start in range(0, sample.size, FLOATS):
+        valid, ranks = count_from(start) < sample.size, load(entries, start) >> RANK_SHIFT
+        lower = larger(lower, where(valid & (ranks <= last), ranks, 0))
+        upper = smaller(upper, where(valid & (ranks > last), ranks, LAST_RANK))
+        top = larger(top, where(valid, ranks, 0))
+        sides, places = sides_of(ranks, valid, last, missing_rank), (start, n_left, n_right)
+        _deal(sample.row, spare.row, places, sides, valid)
+        _deal(sample.weight, spare.weight, places, sides, valid)
+        _deal(sample.target, spare.target, places, sides, valid)
+        n_left, n_right = n_left + count_true(sides[0]), n_right + count_true(sides[1])
+    for start in range(0, n_right, FLOATS):
+        valid = count_from(start) < n_right
+        store_where(sample.row, n_left + start, load(spare.row, start), valid)
+        store_where(sample.weight, n_left + start, load(spare.weight, start), valid)
+        store_where(sample.target, n_left + start, load(spare.target, start), valid)
+    return Division(n_left, largest(lower), smallest(upper), largest(top))
+
+
+@helper
+def _deal(items: Array, spare: Array, places: tuple[int, int, int], sides: tuple[Any, Any], valid: Any) -> None:
+    lanes = load(items, places[0])
+    store_where(items, places[1], compress(lanes, sides[0]), valid)
+    store(spare, places[2], compress(lanes, sides[1]))
