@@ -1,0 +1,12 @@
+"""Fitting forests and predicting on a Dask cluster."""
+
+try:
+    import dask.dataframe  # noqa: F401
+    import distributed  # noqa: F401
+except ImportError as error:
+    raise ModuleNotFoundError("hornbeam.distributed needs Dask: pip install 'hornbeam[dask]'") from error
+
+from hornbeam.distributed.fitting import fit, fit_files
+from hornbeam.distributed.prediction import predict, predict_proba
+
+__all__ = ["fit", "fit_files", "predict", "predict_proba"]

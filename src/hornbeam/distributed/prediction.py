@@ -1,0 +1,84 @@
+"""Lazy prediction, partition by partition."""
+
+import uuid
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from hornbeam.data.names import match_names
+from hornbeam.distributed.fitting import as_frame
+from hornbeam.estimators.base import Estimator
+
+
+class _Parcel:
+    """An estimator without what prediction does not need, such as its out-of-bag predictions."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self._kind, self._model = type(estimator), estimator.model_
+        self._settings = estimator.get_params(deep=False)
+        self._settings.pop("oob_score", None)
+
+    def __call__(self, rows: Any, method: str, empty: Any) -> Any:
+        if not len(rows):
+            return empty.set_axis(rows.index)
+        estimator = self._kind(**self._settings)._adopt({"_model": self._model})
+        estimator.n_jobs = 1  # Dask runs a task on each core
+        result = getattr(estimator, method)(rows)
+        if isinstance(empty, pd.Series):
+            return pd.Series(result, rows.index, empty.dtype, empty.name)
+        columns = np.hstack(result) if isinstance(result, list) else result
+        return pd.DataFrame(columns, rows.index, empty.columns).astype(empty.dtypes)
+
+
+def predict(model: Any, X: Any) -> Any:
+    """Return a fitted estimator's predictions for a Dask DataFrame or array, without computing them yet.
+
+    The result has the partitions and index of X. It is a Series named ``prediction``; with several outputs, a
+    DataFrame of ``prediction_0``, ``prediction_1`` and so on.
+    """
+    rows, classes = _checked(model, X), model.model_.classes
+    kinds = [pd.Series(labels).dtype for labels in classes or [np.zeros(1)] * model.n_outputs_]
+    if len(kinds) == 1:
+        return _mapped(model, rows, "predict", pd.Series(dtype=kinds[0], name="prediction"))
+    empty = pd.DataFrame({f"prediction_{output}": pd.Series(dtype=kind) for output, kind in enumerate(kinds)})
+    return _mapped(model, rows, "predict", empty)
+
+
+def predict_proba(model: Any, X: Any) -> Any:
+    """Return a fitted classifier's probabilities for a Dask DataFrame or array, without computing them yet.
+
+    The columns are ``probability_<class>``; with several outputs, ``probability_<output>_<class>``.
+    """
+    rows = _checked(model, X)
+    if not is_classifier(model):
+        raise TypeError(f"{type(model).__name__} predicts numbers, which have no probabilities.")
+    classes = model.model_.classes
+    stems = ["probability"] if len(classes) == 1 else [f"probability_{output}" for output in range(len(classes))]
+    names = [f"{stem}_{label}" for stem, labels in zip(stems, classes, strict=True) for label in labels]
+    return _mapped(model, rows, "predict_proba", pd.DataFrame(columns=names, dtype=float))
+
+
+def _checked(model: Any, X: Any) -> Any:
+    """Return the model's columns of X. Missing ones are reported now, and the others are never read."""
+    if not isinstance(model, Estimator):
+        raise TypeError(f"A fitted hornbeam estimator is needed, not {type(model).__name__}. See from_sklearn.")
+    if not dask.is_dask_collection(X):
+        raise TypeError(f"X must be a Dask DataFrame or array. For a {type(X).__name__}, call model.predict.")
+    rows, names = as_frame(X), model.model_.schema.names
+    if names is None or not all(isinstance(name, str) for name in rows.columns):
+        return rows
+    match_names(tuple(rows.columns), names, type(model).__name__)
+    return rows[list(names)]
+
+
+def _mapped(model: Estimator, rows: Any, method: str, empty: Any) -> Any:
+    parcel = dask.delayed(_Parcel(model), name=f"model-{uuid.uuid4().hex}", traverse=False)
+    empty = empty.set_axis(rows._meta.index)
+    return rows.map_partitions(_apply, parcel, method=method, empty=empty, meta=empty)
+
+
+def _apply(rows: Any, parcel: _Parcel, method: str, empty: Any) -> Any:
+    return parcel(rows, method, empty)

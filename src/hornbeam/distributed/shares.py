@@ -1,0 +1,149 @@
+"""A table larger than any worker: its rows are dealt at random into shares, and each tree grows on one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import numpy as np
+
+from hornbeam.arrays import Longs
+from hornbeam.data.table import MAX_ROWS, Table, read_table
+from hornbeam.data.targets import TrainingSet, read_labels, read_numbers, read_weights
+from hornbeam.distributed.cluster import collect
+from hornbeam.distributed.survey import Layout, in_partition
+from hornbeam.distributed.whole import Plot, for_workers
+from hornbeam.estimators.ensemble import Origin
+from hornbeam.estimators.forests import Forest
+from hornbeam.estimators.growth import draw_seeds
+from hornbeam.estimators.intervals import calibrate
+from hornbeam.estimators.out_of_bag import in_bag_bits, out_of_bag_attributes, out_of_bag_scores
+from hornbeam.estimators.unknown_rows import forest_attributes
+from hornbeam.model.model import TreeModel
+from hornbeam.model.tree import Tree
+
+_TREES_PER_TASK = 4  # they share one encoding of the rows, and wait in memory together
+_SCORED_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Deal:
+    """Tree k grows on share ``k % n_shares``. Shares that no tree would get are not made."""
+
+    layout: Layout
+    n_rows: int
+    n_shares: int
+    n_trees: int
+    seed: int
+
+    @property
+    def n_used(self) -> int:
+        return min(self.n_shares, self.n_trees)
+
+    def trees_of(self, share: int) -> range:
+        return range(share, self.n_trees, self.n_shares)
+
+    def origins(self, forest: Forest, share: TrainingSet) -> list[Origin]:
+        """Return the origin that each of the forest's trees would have on this share."""
+        sampling = forest._new_origins(share, self.n_trees - 1)[0].sampling
+        return [Origin(seed, sampling) for seed in draw_seeds(self.seed, self.n_trees)]
+
+
+def plan(forest: Forest, layout: Layout, n_rows: int, share_rows: int) -> Deal:
+    if forest._continues:
+        raise ValueError("A warm start needs a table that fits on a worker. Set warm_start=False.")
+    if forest.oob_score and not forest.bootstrap:
+        raise ValueError("Out of bag estimation only available if bootstrap=True.")
+    [seed] = draw_seeds(forest.random_state, 1)
+    return Deal(layout, n_rows, math.ceil(n_rows / min(share_rows, MAX_ROWS)), forest.n_estimators, seed)
+
+
+def learn_shares(forest: Forest, parts: Sequence[Sequence[Any]], deal: Deal, client: Any) -> dict[str, Any]:
+    """Return a forest's fitted attributes, given delayed partitions: each of them X, y and perhaps weights."""
+    given, unsettled = (dask.delayed(value, traverse=False) for value in (deal, for_workers(forest, {})))
+    hands = [dask.delayed(_deal)(given, number, *part) for number, part in enumerate(parts)]
+    shares = [dask.delayed(_join)(*(hand[k] for hand in hands)) for k in range(deal.n_used)]
+    choice = dask.delayed(_choose)(unsettled, given, shares[0]) if forest._searched else dask.delayed(dict)()
+    probe = dask.delayed(_probe)(unsettled, given, shares[0]) if forest.oob_score else dask.delayed(tuple)()
+    batches = [
+        deal.trees_of(k)[start : start + _TREES_PER_TASK]
+        for k in range(deal.n_used)
+        for start in range(0, len(deal.trees_of(k)), _TREES_PER_TASK)
+    ]
+    tasks = [
+        dask.delayed(_grow)(unsettled, choice, given, shares[own[0] % deal.n_shares], list(own)) for own in batches
+    ]
+    chosen, probed, *futures = client.compute([choice, probe, *tasks])
+    grown = dict(forest._with_progress(collect(client, futures, batches), deal.n_trees))
+    model = TreeModel(deal.layout.schema, deal.layout.classes, tuple(grown[k] for k in range(deal.n_trees)))
+    fitted = forest_attributes(model, draw_seeds(deal.seed, deal.n_trees), min(deal.n_rows, MAX_ROWS))
+    return fitted | dict(chosen.result()) | (_scored(forest, model, *probed.result()) if forest.oob_score else {})
+
+
+def _deal(deal: Deal, number: int, X: Any, y: Any, weights: Any = None) -> list[TrainingSet | None]:
+    """Read a partition, and cut it into a piece for each share. The pieces differ by at most one row."""
+    if not len(X) or (weights is not None and (weights == 0).all(skipna=False)):
+        return [None] * deal.n_used
+    schema, classes, n_outputs = deal.layout
+    with in_partition(number):
+        table = read_table(X, schema, "the forest")
+        if np.isinf(table.values).any():
+            raise table.infinity_error()
+        targets = (read_labels if classes else read_numbers)(y, len(X)).coded_like(classes, n_outputs)
+        data = TrainingSet(table, targets, read_weights(weights, len(X)))
+    chance = np.random.default_rng([deal.seed, number])
+    rows = chance.permutation(len(X) if data.weights is None else np.flatnonzero(data.weights))
+    turns = chance.permutation(deal.n_shares)[: deal.n_used]
+    # The levels would travel with every piece, so `_join`'s result gets them back from the deal.
+    bare = data._replace(table=table._replace(schema=None))  # type: ignore[arg-type]
+    return [bare.take(np.sort(rows[turn :: deal.n_shares])) for turn in turns]
+
+
+def _join(*pieces: TrainingSet | None) -> TrainingSet:
+    filled = [piece for piece in pieces if piece is not None and piece.table.n_rows]
+    if not filled:
+        raise ValueError(
+            "A share has no row of positive weight. Drop the rows of weight zero, or raise share_rows."
+        )
+    tables, targets, weights = zip(*filled, strict=True)
+    return TrainingSet(
+        tables[0]._replace(values=np.concatenate([table.values for table in tables])),
+        targets[0]._replace(values=np.concatenate([part.values for part in targets])),
+        None if weights[0] is None else np.concatenate(weights),
+    )
+
+
+def _with_schema(deal: Deal, share: TrainingSet) -> TrainingSet:
+    return share._replace(table=Table(share.table.values, deal.layout.schema))
+
+
+def _choose(forest: Forest, deal: Deal, share: TrainingSet) -> dict[str, Any]:
+    weighted = forest._weighted(_with_schema(deal, share))
+    return forest._choose(weighted, deal.origins(forest, weighted)[0])
+
+
+def _grow(forest: Forest, chosen: dict[str, Any], deal: Deal, share: TrainingSet, trees: list[int]) -> list[Tree]:
+    weighted = forest._weighted(_with_schema(deal, share))
+    origins = deal.origins(forest, weighted)
+    return Plot(forest._settled(chosen), weighted).grow([origins[k] for k in trees])
+
+
+def _probe(forest: Forest, deal: Deal, share: TrainingSet) -> tuple[TrainingSet, list[Longs]]:
+    """Return some rows of the first share, and which of them each tree draws."""
+    share = _with_schema(deal, share)
+    n_rows, origins = share.table.n_rows, deal.origins(forest, forest._weighted(share))
+    rows = np.random.default_rng(deal.seed).choice(n_rows, min(n_rows, _SCORED_ROWS), replace=False)
+    drawn = [np.empty(0, np.int64)] * deal.n_trees
+    for k in deal.trees_of(0):
+        drawn[k] = np.flatnonzero(np.isin(rows, origins[k].draws()))
+    return share.take(rows), drawn
+
+
+def _scored(forest: Forest, model: TreeModel, probe: TrainingSet, drawn: list[Longs]) -> dict[str, Any]:
+    """Return `oob_score_`, and what intervals need. Predictions for a sample of rows would match no table."""
+    scores = out_of_bag_scores(model, probe.table, drawn, forest.n_jobs)
+    fitted = {"oob_score_": out_of_bag_attributes(model, probe, scores, forest.oob_score)["oob_score_"]}
+    if model.classes is None:
+        fitted |= calibrate(model, probe, scores, in_bag_bits(drawn, probe.table.n_rows)[0], forest.n_jobs)
+    return fitted

@@ -1,0 +1,89 @@
+"""A table that fits on a worker: each gets it once, and the forest is that of a local fit."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+import numpy as np
+from dask.sizeof import sizeof
+
+from hornbeam.data.targets import TrainingSet
+from hornbeam.distributed.cluster import collect, workers_of
+from hornbeam.estimators.ensemble import Origin
+from hornbeam.estimators.forests import Forest
+from hornbeam.grow.nursery import Nursery
+from hornbeam.model.tree import Tree
+
+_TASKS_PER_THREAD = 16  # enough that no worker waits long for the last one
+_SENDINGS = 3
+
+
+class Plot:
+    """A forest's settings and table. A worker encodes the table once, for all the trees that it grows."""
+
+    def __init__(self, forest: Forest, data: TrainingSet) -> None:
+        self._forest, self._data = forest, data
+        self._lock = threading.Lock()
+        self._nursery: Nursery | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Plot, (self._forest, self._data)
+
+    def __sizeof__(self) -> int:
+        return int(sizeof(self._data.table.values) + self._data.targets.values.nbytes)
+
+    def grow(self, origins: Sequence[Origin]) -> list[Tree]:
+        with self._lock:
+            nursery = self._nursery = self._nursery or Nursery(self._data, self._forest._tree_recipe(self._data))
+        never = np.zeros(1, np.uint8)
+        return [self._forest._grow_one(nursery, self._data, origin, never) for origin in origins]
+
+
+def for_workers(forest: Forest, chosen: dict[str, Any]) -> Forest:
+    """Return an unfitted copy to grow trees with. A metric stays behind, since it may not be picklable."""
+    return forest._settled(chosen).set_params(n_jobs=1, oob_score=False, warm_start=False)  # type: ignore[no-any-return]
+
+
+def learn_whole(forest: Forest, data: TrainingSet, client: Any) -> dict[str, Any]:
+    """Return what ``forest._learn(data)`` does."""
+    kept, origins = (forest.model_.trees, forest._origins) if forest._continues else ((), ())
+    weighted = forest._weighted(data)
+    added = forest._new_origins(weighted, len(kept))
+    chosen = forest._choose(weighted, (*origins, *added)[0])
+    arriving = _grow(Plot(for_workers(forest, chosen), weighted), added, client)
+    grown = dict(forest._with_progress(arriving, len(added)))
+    return forest._assemble(data, (*kept, *(grown[k] for k in range(len(added)))), (*origins, *added)) | chosen
+
+
+def _grow(plot: Plot, origins: Sequence[Origin], client: Any) -> Iterator[tuple[int, Tree]]:
+    """Dask redoes a dead worker's tasks. If the last copy of the table dies with it, that is sent again."""
+    left = set(range(len(origins)))
+    for sending in range(_SENDINGS):
+        if not left:
+            return
+        workers, positions = workers_of(client), sorted(left)
+        if (size := plot.__sizeof__()) > (limit := min(worker.memory_limit for worker in workers)) / 2:
+            raise ValueError(
+                f"The table takes {size / 1e6:,.0f} MB, too much to fit on with a worker's {limit / 1e6:,.0f} MB. "
+                "Pass it as a Dask DataFrame, and each tree grows on a share of it."
+            )
+        n_tasks = min(len(left), _TASKS_PER_THREAD * sum(worker.n_threads for worker in workers))
+        batches = [positions[k::n_tasks] for k in range(n_tasks)]
+        [sent] = client.scatter([plot], broadcast=True, hash=False)
+        try:
+            futures = [
+                client.submit(Plot.grow, sent, _Batch(origins[k] for k in own), pure=False) for own in batches
+            ]
+            for position, tree in collect(client, futures, batches):
+                left.remove(position)
+                yield position, tree
+        except CancelledError:
+            if sending == _SENDINGS - 1 or sent.status == "finished":
+                raise
+        finally:
+            sent.release()
+
+
+class _Batch(tuple[Origin, ...]):
+    """Dask searches plain lists and tuples for tasks, and would take each origin apart."""

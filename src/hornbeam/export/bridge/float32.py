@@ -1,0 +1,101 @@
+"""scikit-learn rounds every value to float32 before it compares, and hornbeam does not."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hornbeam.arrays import Floats
+from hornbeam.data.table import Table
+from hornbeam.model.model import TreeModel
+from hornbeam.model.tree import Tree
+
+_MEND = "Subtract a common offset from the column or round it to float32, and fit again"
+_NARROW = 2.0**-7  # thresholds this close, as a share of their size, mark a column with a large offset
+_DECIMAL_DIGITS = 12  # past these, a threshold that looks like a decimal may do so by chance
+_CHECKED_CELLS = 1 << 22
+
+
+def _round_down(values: Floats) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        nearest = values.astype(np.float32)
+        return np.where(nearest > values, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+
+
+def thresholds_before_rounding(thresholds: Floats) -> Floats:
+    """Return, for each threshold, the largest float64 that rounds to a float32 at or below it."""
+    below = _round_down(thresholds)
+    with np.errstate(over="ignore"):
+        middle = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
+        return np.where(middle.astype(np.float32) == below, middle, np.nextafter(middle, -np.inf))
+
+
+def check_rows(model: TreeModel, table: Table) -> None:
+    """Refuse a model in which rounding sends one of these rows to another leaf."""
+    step = max(1, _CHECKED_CELLS // len(model.trees))
+    for start in range(0, table.n_rows, step):
+        exact = table.take(slice(start, start + step))
+        rounded = exact._replace(values=exact.values.astype(np.float32).astype(np.float64))
+        leaves = [model.predictor.leaves(rows, None) for rows in (exact, rounded)]
+        for row, index in np.argwhere(leaves[0] != leaves[1])[:1]:
+            tree = model.trees[index]
+            node = _fork(tree, int(leaves[0][row, index]), int(leaves[1][row, index]))
+            raise ValueError(
+                f"{model.schema.mention(int(tree.feature[node]))} is split at {tree.threshold[node].item()!r}, "
+                f"and scikit-learn's cast to float32 moves row {start + row} across that. {_MEND}."
+            )
+
+
+def _fork(tree: Tree, first: int, second: int) -> int:
+    parents = tree.parents()
+    while first != second:
+        first, second = min(first, second), int(parents[max(first, second)])
+    return first
+
+
+def check_thresholds(model: TreeModel) -> None:
+    """Refuse a model whose thresholds show that float32 merges values which it tells apart."""
+    features = np.concatenate([tree.feature for tree in model.trees])
+    thresholds = np.concatenate([tree.threshold for tree in model.trees])
+    owners = np.repeat(np.arange(len(model.trees)), [tree.n_nodes for tree in model.trees])
+    cuts = np.flatnonzero(np.isfinite(thresholds) & ~np.isin(features, list(model.schema.types)))
+    cuts = cuts[np.argsort(features[cuts], kind="stable")]
+    for own in np.split(cuts, np.flatnonzero(np.diff(features[cuts])) + 1) if len(cuts) else ():
+        feature, values = int(features[own[0]]), thresholds[own]
+        if np.abs(values).max() > np.finfo(np.float32).max or _has_digits_past_float32(values):
+            raise ValueError(
+                f"{model.schema.mention(feature)} is split at {values[0].item()!r}, which needs more than "
+                f"scikit-learn's float32, so the values on its two sides may merge. {_MEND}. Or pass the "
+                "training table as X, to have its rows checked."
+            )
+    for index in np.unique(owners[cuts]):
+        _refuse_empty_intervals(model, model.trees[index])
+
+
+def _has_digits_past_float32(thresholds: Floats) -> bool:
+    """Return whether these are midpoints of decimals that share a large offset, like Unix times or latitudes."""
+    size = float(np.abs(thresholds).min())
+    if size < np.finfo(np.float32).tiny or np.ptp(thresholds) > _NARROW * size:
+        return False
+    spacing = float(np.spacing(np.float32(size)))
+    if not np.any(thresholds % (spacing / 2)):  # midpoints of float32 values
+        return False
+    for digits in range(1, _DECIMAL_DIGITS + 1):
+        unit = 10.0 ** (np.floor(np.log10(size)) + 1 - digits)
+        steps = 2 * thresholds / unit
+        if np.allclose(steps, steps.round(), rtol=1e-15, atol=0):
+            return bool(unit < spacing)
+    return size > 2**24 and not np.any(thresholds % 0.5)
+
+
+def _refuse_empty_intervals(model: TreeModel, tree: Tree) -> None:
+    """Refuse two splits on one path that have training rows between them, and no float32."""
+    nodes = np.flatnonzero(np.isfinite(tree.threshold) & ~np.isin(tree.feature, list(model.schema.types)))
+    nodes = nodes[np.lexsort((tree.threshold[nodes], tree.feature[nodes]))]
+    below = _round_down(tree.threshold[nodes])
+    alike = (np.diff(tree.feature[nodes]) == 0) & (below[1:] == below[:-1]) & (np.diff(tree.threshold[nodes]) > 0)
+    for first, second in zip(nodes[:-1][alike].tolist(), nodes[1:][alike].tolist(), strict=True):
+        if _fork(tree, first, second) in (first, second):
+            raise ValueError(
+                f"{model.schema.mention(int(tree.feature[first]))} is split at {tree.threshold[first].item()!r} "
+                f"and at {tree.threshold[second].item()!r}, and scikit-learn's float32 has no value between "
+                f"them. {_MEND}."
+            )

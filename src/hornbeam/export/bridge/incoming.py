@@ -1,0 +1,198 @@
+"""From scikit-learn."""
+
+import copy
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from hornbeam.arrays import Array, Bools, Floats, Longs
+from hornbeam.data.schema import ColumnType, Schema
+from hornbeam.estimators import bagging, forests, trees
+from hornbeam.estimators.base import Estimator
+from hornbeam.estimators.ensemble import Ensemble
+from hornbeam.estimators.unknown_rows import forest_attributes
+from hornbeam.export.bridge.float32 import thresholds_before_rounding
+from hornbeam.model.model import TreeModel
+from hornbeam.model.tree import LEAF, ClassShares, LevelSplits, Tree
+
+BY_BITSET, BY_HASH = 1, 2  # scikit-learn's split kinds for categories
+_OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
+_COUNTERPARTS: dict[str, type[Estimator]] = {
+    "DecisionTreeClassifier": trees.DecisionTreeClassifier,
+    "DecisionTreeRegressor": trees.DecisionTreeRegressor,
+    "ExtraTreeClassifier": trees.ExtraTreeClassifier,
+    "ExtraTreeRegressor": trees.ExtraTreeRegressor,
+    "RandomForestClassifier": forests.RandomForestClassifier,
+    "RandomForestRegressor": forests.RandomForestRegressor,
+    "ExtraTreesClassifier": forests.ExtraTreesClassifier,
+    "ExtraTreesRegressor": forests.ExtraTreesRegressor,
+    "BaggingClassifier": bagging.BaggingClassifier,
+    "BaggingRegressor": bagging.BaggingRegressor,
+}
+
+
+def from_sklearn(model: Any) -> Any:
+    """Convert a fitted scikit-learn tree, forest or bagging of trees.
+
+    The result predicts what `model` predicts for any input, because each threshold is moved to where
+    scikit-learn's cast to float32 puts it. Nodes are numbered anew.
+
+    Parameters
+    ----------
+    model : DecisionTree, ExtraTree, RandomForest, ExtraTrees or Bagging, as classifier or regressor
+        It is left as it is.
+
+    Returns
+    -------
+    estimator
+        The fitted hornbeam estimator of the same name. An ensemble does not know which rows each tree drew, so
+        whatever needs those refuses it.
+    """
+    estimator = _counterpart(model)
+    check_is_fitted(model)
+    schema, classes = _schema_of(model), _classes_of(model)
+    members = getattr(model, "estimators_", [model])
+    fitted = {key: copy.copy(getattr(model, key)) for key in _OUT_OF_BAG if hasattr(model, key)}
+    if isinstance(estimator, bagging.Bagging):
+        converted = _bagged_trees(model, schema)
+        estimator.estimator = None if model.estimator is None else _counterpart(model.estimator)
+        fitted["_features"] = tuple(np.sort(drawn).astype(np.int64) for drawn in model.estimators_features_)
+    else:
+        converted = [_convert(member.tree_, schema, _slots_of(member)) for member in members]
+    result = TreeModel(schema, classes, tuple(converted))
+    if not isinstance(estimator, Ensemble):
+        return estimator._adopt({"_model": result})
+    seeds = [int(member.random_state) if isinstance(member.random_state, Integral) else 0 for member in members]
+    return estimator._adopt(forest_attributes(result, seeds, model._n_samples) | fitted)
+
+
+def _counterpart(model: Any) -> Estimator:
+    """Return our unfitted estimator of the same name and settings."""
+    kind = type(model)
+    if not kind.__module__.startswith("sklearn.") or kind.__name__ not in _COUNTERPARTS:
+        raise TypeError(
+            "from_sklearn takes scikit-learn's own trees, random forests, extra trees and bagging of trees, and "
+            f"got {kind.__module__}.{kind.__name__}. Take a pipeline's or a search's model out of it first."
+        )
+    estimator, settings = _COUNTERPARTS[kind.__name__](), model.get_params(deep=False)
+    for name in estimator.get_params().keys() & settings.keys() - {"estimator"}:
+        if name != "categorical_features" or settings[name] is not None:
+            setattr(estimator, name, copy.deepcopy(settings[name]))
+    return estimator
+
+
+def _schema_of(model: Any) -> Schema:
+    names = tuple(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
+    schema = Schema(int(model.n_features_in_), names)
+    if getattr(model, "is_categorical_", None) is None:
+        return schema
+    if model._categorical_encoder is None:
+        raise ValueError("This tree's levels are known only to the forest that it is part of. Convert the forest.")
+    types = {}
+    features = np.flatnonzero(model.is_categorical_).tolist()
+    for feature, known in zip(features, model._categorical_encoder.categories_, strict=True):
+        levels = known[: model._categorical_counts[feature]].tolist()
+        if None in levels:
+            raise ValueError(
+                f"{schema.mention(feature)} has None as a level, and hornbeam reads None as a missing value. "
+                "Replace None with NaN or with a name, and fit again."
+            )
+        types[feature] = ColumnType("category", tuple(levels))
+    return replace(schema, types=types)
+
+
+def _classes_of(model: Any) -> tuple[Array, ...] | None:
+    if not is_classifier(model):
+        return None
+    return tuple(map(np.array, model.classes_ if isinstance(model.classes_, list) else [model.classes_]))
+
+
+def _slots_of(member: Any) -> Longs | None:
+    """Return where each of our class slots lies in a flattened row of ``tree_.value``."""
+    if not is_classifier(member):
+        return None
+    return np.flatnonzero(np.arange(member.tree_.max_n_classes) < member.tree_.n_classes[:, None])
+
+
+def _bagged_trees(model: Any, schema: Schema) -> list[Tree]:
+    """Each member numbers its own features, and may have missed some classes."""
+    converted = []
+    for member, features in zip(model.estimators_, model.estimators_features_, strict=True):
+        if not type(member).__module__.startswith("sklearn.tree."):
+            raise TypeError(f"from_sklearn takes bagging of trees, and this is of {type(member).__name__}.")
+        if getattr(member, "is_categorical_", None) is not None:
+            raise ValueError(
+                "Each of these bagged trees codes its categorical columns in its own way. Fit a random forest "
+                "with max_features=None instead."
+            )
+        tree = _convert(member.tree_, schema, _slots_of(member))
+        values = tree.values
+        if isinstance(values, ClassShares):
+            values = values._replace(slot=member.classes_.astype(np.int32)[values.slot], n_slots=model.n_classes_)
+        feature = np.where(tree.is_leaf, LEAF, features[tree.feature]).astype(np.int32)
+        converted.append(replace(tree, feature=feature, values=values))
+    return converted
+
+
+def _convert(source: Any, schema: Schema, slots: Longs | None) -> Tree:
+    nodes = source.__getstate__()["nodes"]
+    inner = nodes["left_child"] >= 0
+    right_levels = {
+        feature: (own, _levels_going_right(nodes[own], count))
+        for feature, count in schema.level_counts.items()
+        if len(own := np.flatnonzero(inner & (nodes["feature"] == feature)))
+    }
+    # A list of levels must name the last branch, so a split of all levels against missing values is mirrored.
+    mirrored, on_levels = np.zeros((2, len(nodes)), bool)
+    for own, right in right_levels.values():
+        mirrored[own], on_levels[own] = ~right.any(axis=1), True
+    children = np.column_stack([nodes["left_child"], nodes["right_child"]])
+    order = np.append(0, np.where(mirrored[:, None], children[:, ::-1], children)[inner])
+    missing = inner & ((nodes["missing_go_to_left"] == 0) != mirrored)
+    thresholds = np.where(inner & ~on_levels, thresholds_before_rounding(nodes["threshold"]), np.nan)
+    values: Floats = source.value.reshape(len(nodes), -1)[order]
+    return Tree(
+        feature=np.where(inner, nodes["feature"], LEAF)[order].astype(np.int32),
+        threshold=thresholds[order],
+        child=np.where(inner, 2 * inner.cumsum() - 1, 0)[order].astype(np.int32),
+        missing=missing[order].astype(np.int32),
+        n_rows=nodes["n_node_samples"][order].astype(np.int32),
+        weight=nodes["weighted_n_node_samples"][order],
+        impurity=nodes["impurity"][order],
+        values=values if slots is None else ClassShares.from_matrix(values[:, slots] * ~inner[order, None]),
+        level_splits=_level_lists(
+            [(own, right != mirrored[own, None]) for own, right in right_levels.values()], missing, order
+        ),
+    )
+
+
+def _levels_going_right(nodes: Array, n_levels: int) -> Bools:
+    """Return a (nodes, levels) matrix. An extra tree routes a level by a bit of its "lowbias32" hash."""
+    words, levels = nodes["left_cat_bitset"], np.arange(n_levels, dtype=np.uint32)
+    if nodes["split_kind"][0] == BY_HASH:
+        bits = words[:, :1] ^ levels
+        for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
+            bits = (bits ^ (bits >> shift)) * np.uint32(factor)
+    else:
+        bits = words[:, levels // 32] >> (levels % 32)
+    return np.equal(bits & 1, 0)
+
+
+def _level_lists(splits: list[tuple[Longs, Bools]], missing: Bools, order: Longs) -> LevelSplits | None:
+    """List the levels that part from the missing values, and one of the last branch."""
+    if not splits:
+        return None
+    new_id, parts = np.argsort(order), []
+    for own, right in splits:
+        listed = right != missing[own, None]
+        listed[np.arange(len(own)), right.argmax(axis=1)] = True
+        node, level = np.nonzero(listed)
+        parts.append(np.stack([new_id[own[node]], level, right[listed]], dtype=np.int32))
+    node, level, branch = np.concatenate(parts, axis=1)
+    by_node = np.argsort(node, kind="stable")
+    start = np.searchsorted(node[by_node], np.arange(len(order) + 1)).astype(np.int32)
+    return LevelSplits(start, level[by_node], branch[by_node])

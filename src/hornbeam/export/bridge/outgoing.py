@@ -1,0 +1,180 @@
+"""To scikit-learn."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from hornbeam.arrays import Array, Longs
+from hornbeam.data.schema import Schema
+from hornbeam.estimators.bagging import Bagging
+from hornbeam.estimators.base import one_or_list
+from hornbeam.estimators.ensemble import Ensemble
+from hornbeam.estimators.growth import count_features
+from hornbeam.estimators.tree_view import TreeView
+from hornbeam.export.bridge.float32 import check_rows, check_thresholds
+from hornbeam.export.bridge.incoming import BY_BITSET
+from hornbeam.export.fitted import model_to_export
+from hornbeam.model.conditions import branch_conditions
+from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.tree import EVERY_BRANCH, Tree
+
+_MAX_LEVELS = 256
+_LEAF_KIND = -1
+_TUNED = ("cv", "cv_1se", "oob")
+_COPIED = ("threshold", "impurity", "n_node_samples", "weighted_n_node_samples", "missing_go_to_left", "feature")
+
+
+def to_sklearn(model: Any, X: Any = None) -> Any:
+    """Convert a fitted tree or forest to scikit-learn's class, for tools such as shap, dtreeviz and treelite.
+
+    The result predicts what `model` predicts for float32 inputs, which is what scikit-learn casts all inputs to.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tree, forest or bagging of trees. Bagging becomes a random forest.
+    X : data frame, array or sparse matrix, default=None
+        Rows, usually the training table, that the cast must not send to other leaves. A model holds no data, so
+        without `X` a split that is too fine for float32 is found only where its thresholds show it.
+
+    Raises
+    ------
+    ValueError
+        If scikit-learn cannot represent the model: rules, votes, more than two branches, rows shared among
+        branches, dates, splits too fine for float32, or categories (before 1.10; since then, past 256 levels).
+    """
+    from sklearn import ensemble, tree
+
+    fitted = _representable(model_to_export(model, "to_sklearn"))
+    if X is None:
+        check_thresholds(fitted)
+    else:
+        check_rows(fitted, model._read(X))
+    task, is_extra = "Classifier" if fitted.classes else "Regressor", "ExtraTree" in type(model).__name__
+    single = getattr(tree, ("ExtraTree" if is_extra else "DecisionTree") + task)
+    if not isinstance(model, Ensemble):
+        result = _shell(single, model, fitted)
+        _plant(result, fitted, _code_levels(result, fitted.schema))
+        return result
+    result = _shell(getattr(ensemble, ("ExtraTrees" if is_extra else "RandomForest") + task), model, fitted)
+    codes = _code_levels(result, fitted.schema)
+    # In a forest, scikit-learn's trees know neither the columns' names nor the classes' labels.
+    positions = fitted.classes and tuple(np.arange(len(labels), dtype=np.float64) for labels in fitted.classes)
+    nameless = Schema(fitted.schema.n_features, None, fitted.schema.types)
+    result.estimator_, result.estimators_, result.n_estimators = single(), [], len(fitted.trees)
+    for own in fitted.trees:
+        part = TreeModel(nameless, positions, (own,))
+        member = _shell(single, result, part)
+        _plant(member, part, codes)
+        result.estimators_.append(member)
+    return result
+
+
+def _representable(model: Model) -> TreeModel:
+    if type(model) is not TreeModel:
+        raise ValueError(
+            "scikit-learn's trees and forests predict the mean of their leaves, and this model predicts by rules, "
+            "votes, costs or members that are not plain trees."
+        )
+    for tree in model.trees:
+        if tree.n_branches.max() > 2:
+            raise ValueError("This model has splits with more than two branches, and scikit-learn's have two.")
+        if tree.missing.min() == EVERY_BRANCH:
+            raise ValueError("This model sends a missing value down all branches, and scikit-learn down one.")
+    for feature, type_ in model.schema.types.items():
+        column = model.schema.mention(feature)
+        if type_.kind in ("date", "datetime", "time", "duration"):
+            raise ValueError(
+                f"{column} holds {type_.kind}s, and scikit-learn takes only numbers that fit float32. Convert "
+                "it to a number, such as days since a start, and fit again."
+            )
+        if len(type_.levels) > _MAX_LEVELS:
+            raise ValueError(f"{column} has {len(type_.levels)} levels, and scikit-learn takes {_MAX_LEVELS}.")
+    return model
+
+
+def _with_levels(schema: Schema) -> list[int]:
+    return sorted(feature for feature, type_ in schema.types.items() if type_.kind in ("category", "ordered"))
+
+
+def _shell(kind: Any, source: Any, model: TreeModel) -> Any:
+    """Return an estimator with the settings of `source`, and the fitted attributes that describe X and y."""
+    result, schema = kind(), model.schema
+    settings = source.get_params(deep=False)
+    if isinstance(source, Bagging):
+        own = {key: settings[key] for key in ("n_jobs", "random_state")}
+        settings = source.estimator_.get_params() | own
+    for name in result.get_params().keys() & settings.keys():
+        value = settings[name]
+        is_tuned = isinstance(value, str) and value in _TUNED
+        setattr(result, name, getattr(source, name + "_") if is_tuned else copy.deepcopy(value))
+    if isinstance(result.monotonic_cst, dict):
+        result.monotonic_cst = [result.monotonic_cst.get(name, 0) for name in schema.names or ()]
+    result.n_features_in_, result.n_outputs_ = schema.n_features, model.n_outputs
+    if schema.names is not None:
+        result.feature_names_in_ = np.array(schema.names, dtype=object)
+    if model.classes:
+        result.classes_ = one_or_list([labels.copy() for labels in model.classes])
+        result.n_classes_ = one_or_list([len(labels) for labels in model.classes])
+    with_levels = _with_levels(schema)
+    if hasattr(result, "categorical_features"):
+        mask = np.isin(np.arange(schema.n_features), with_levels) if with_levels else None
+        result.categorical_features = result.is_categorical_ = mask
+        result._categorical_encoder = result._preprocessor = None
+        result._categorical_counts = np.full(schema.n_features, -1, np.intp)
+        result._categorical_counts[with_levels] = [len(schema.types[f].levels) for f in with_levels]
+    elif with_levels:
+        raise ValueError(
+            f"{schema.mention(with_levels[0])} is categorical, which needs scikit-learn 1.10. Upgrade it, or "
+            "encode the column as numbers and fit again."
+        )
+    return result
+
+
+def _code_levels(result: Any, schema: Schema) -> dict[int, Longs]:
+    """Give the estimator an encoder for the levels, and return its code for each of ours."""
+    with_levels = _with_levels(schema)
+    if not with_levels:
+        return {}
+    import pandas as pd
+
+    n_rows = max(1, *(len(schema.types[feature].levels) for feature in with_levels))
+    columns: list[Array] = [np.zeros(n_rows)] * schema.n_features
+    for feature in with_levels:
+        columns[feature] = np.resize(pd.Series(schema.types[feature].levels or [np.nan]).to_numpy(), n_rows)
+    coded = result._preprocess_X(
+        pd.DataFrame(dict(zip(schema.names or range(len(columns)), columns, strict=True))), reset=True
+    )
+    return {f: coded[: len(schema.types[f].levels), f].astype(np.int64) for f in with_levels}
+
+
+def _plant(result: Any, model: TreeModel, codes: dict[int, Longs]) -> None:
+    """Give a scikit-learn tree estimator the model's only tree."""
+    from sklearn.tree import _tree
+
+    view, tree = TreeView(model), model.trees[0]
+    nodes = np.zeros(tree.n_nodes, _tree.NODE_DTYPE)
+    nodes["left_child"], nodes["right_child"] = view.children_left, view.children_right
+    for name in _COPIED:
+        nodes[name] = getattr(view, name)
+    shape = [view.n_features, view.n_classes.astype(np.intp), view.n_outputs]
+    if hasattr(result, "categorical_features"):
+        shape.append(result._categorical_counts)
+        nodes["split_kind"] = np.where(tree.is_leaf, _LEAF_KIND, 0)
+        for node in np.flatnonzero(np.isin(tree.feature, list(codes))).tolist():
+            left = np.zeros(_MAX_LEVELS, bool)
+            left[codes[int(tree.feature[node])]] = _levels_going_left(tree, node, model.schema)
+            nodes["left_cat_bitset"][node] = np.packbits(left, bitorder="little").view("<u4")
+            nodes["split_kind"][node], nodes["threshold"][node] = BY_BITSET, -np.inf
+    result.tree_ = _tree.Tree(*shape)
+    values = np.ascontiguousarray(view.value)
+    result.tree_.__setstate__(
+        {"max_depth": view.max_depth, "node_count": tree.n_nodes, "nodes": nodes, "values": values}
+    )
+    result.max_features_ = count_features(result.max_features, view.n_features)
+
+
+def _levels_going_left(tree: Tree, node: int, schema: Schema) -> Array:
+    condition = branch_conditions(tree, node, schema)[0]
+    return condition.holds(np.arange(len(schema.type_of(condition.feature).levels)))

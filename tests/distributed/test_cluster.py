@@ -1,0 +1,192 @@
+"""Fitting and predicting on a real cluster of two worker processes."""
+
+import os
+import signal
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from deployed import awkward_table
+from distributed import Client, as_completed
+from sklearn.base import clone
+
+import hornbeam as hb
+from hornbeam import distributed
+from hornbeam.distributed import cluster, whole
+
+X, SIGNAL = awkward_table(600, 0)
+X = X.drop(columns=["day", "clock"])  # Dask would turn these objects into text
+LABELS = np.array(["low", "mid", "top"])[np.digitize(SIGNAL, [4.5, 6.5])]
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        cluster.local_cluster(n_workers=2, threads_per_worker=1, memory_limit="2GB") as own,
+        Client(own) as client,
+    ):
+        yield client
+
+
+def assert_identical(first, second):
+    assert first.model_.schema == second.model_.schema
+    np.testing.assert_equal(first.model_.classes, second.model_.classes)
+    for ours, theirs in zip(first.model_.trees, second.model_.trees, strict=True):
+        for name in ("feature", "threshold", "child", "missing", "weight", "impurity", "values", "level_orders"):
+            np.testing.assert_equal(getattr(ours, name), getattr(theirs, name))
+
+
+@pytest.fixture(scope="module")
+def sorted_table():
+    """Each partition has few of the classes, and levels that others lack."""
+    table = X.assign(label=LABELS, late=np.where(LABELS == "top", "seen late", None))
+    return table.sort_values("label", ignore_index=True)
+
+
+def test_the_forest_is_that_of_a_local_fit(client):
+    forest = hb.RandomForestClassifier(40, class_weight="balanced_subsample", oob_score=True, random_state=1)
+    weights = np.arange(600) % 3
+    local = clone(forest).fit(X, LABELS, weights)
+    assert distributed.fit(forest, X, LABELS, sample_weight=weights) is forest
+    assert_identical(forest, local)
+    assert forest.oob_score_ == local.oob_score_
+    np.testing.assert_equal(forest.estimators_samples_, local.estimators_samples_)
+
+
+def test_tuning_intervals_and_warm_starts_are_those_of_a_local_fit(client):
+    forest = hb.RandomForestRegressor(30, max_features="oob", oob_score=True, warm_start=True, random_state=1)
+    local = clone(forest).fit(X, SIGNAL).set_params(n_estimators=35).fit(X, SIGNAL)
+    distributed.fit(forest, X, SIGNAL, client.scheduler.address)
+    distributed.fit(forest.set_params(n_estimators=35), X, SIGNAL, client)
+    assert_identical(forest, local)
+    assert forest.max_features_ == local.max_features_
+    np.testing.assert_array_equal(forest.predict_interval(X), local.predict_interval(X))
+
+
+def test_a_small_dask_table_gives_the_local_forest(client, sorted_table):
+    forest = hb.RandomForestClassifier(4, random_state=0)
+    local = clone(forest).fit(sorted_table.drop(columns="label"), sorted_table.label)
+    assert_identical(distributed.fit(forest, dd.from_pandas(sorted_table, 5), "label"), local)
+
+
+def test_shares_agree_on_columns_and_classes_and_are_random(client, sorted_table, tmp_path):
+    for k in range(6):
+        part = sorted_table[100 * k : 100 * k + 100]
+        part.assign(many=part.many.astype("category")).to_parquet(tmp_path / f"{k}.parquet")
+    table = dd.read_parquet(tmp_path)
+    forest = hb.RandomForestClassifier(9, bootstrap=False, random_state=0)
+    distributed.fit(forest, table.drop(columns="label"), table.label, share_rows=200)
+    local = clone(forest).fit(table.compute().drop(columns="label"), sorted_table.label)
+    assert forest.model_.schema == local.model_.schema
+    assert forest.classes_.tolist() == ["low", "mid", "top"]
+    sizes = np.array([tree.n_rows[0] for tree in forest.model_.trees])
+    shares = np.array([tree.node_values()[0] for tree in forest.model_.trees])
+    overall = sorted_table.label.value_counts(normalize=True).sort_index().to_numpy()
+    assert sizes[:3].sum() == 600
+    np.testing.assert_allclose(sizes[:3] @ shares[:3], 600 * overall)
+    np.testing.assert_allclose(shares, [overall] * 9, atol=0.05)
+    assert_identical(distributed.fit(clone(forest), table, "label", share_rows=200), forest)
+    with pytest.raises(ValueError, match="grown on shares"):
+        hb.oob_importance(forest, sorted_table, sorted_table.label)
+
+
+def test_shares_with_weights_tuning_and_scores(client):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(6000, 3))
+    y, weights = rows[:, 0] * 3 + rng.normal(size=6000), (np.arange(6000) >= 1000) * 2.0
+    forest = hb.RandomForestRegressor(12, min_samples_leaf="oob", oob_score=True, random_state=0)
+    arrays = [
+        da.from_array(values, (1000, 3)[: values.ndim]) for values in (rows, np.where(weights, y, 1e6), weights)
+    ]
+    distributed.fit(forest, *arrays[:2], sample_weight=arrays[2], share_rows=2000)
+    assert forest.min_samples_leaf_ > 1
+    assert forest.oob_score_ == pytest.approx(forest.score(rows[:1000], y[:1000]), abs=0.03)
+    low, high = forest.predict_interval(rows[:1000]).T
+    assert np.mean((low < y[:1000]) & (y[:1000] < high)) == pytest.approx(0.9, abs=0.04)
+
+
+def test_memory_decides_the_share_and_spare_shares_are_dropped(client, monkeypatch):
+    monkeypatch.setattr(cluster, "THREAD_BYTES", 8.4e6)
+    table = dd.from_pandas(X.assign(y=SIGNAL), 3)
+    forest = distributed.fit(
+        hb.RandomForestRegressor(2, bootstrap=False),
+        table.map_partitions(lambda part: part[part.index >= 200]),
+        "y",
+    )
+    assert [tree.n_rows[0] for tree in forest.model_.trees] == [100, 100]
+
+
+def test_files(client, sorted_table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for k in range(2):
+        sorted_table.assign(w=2)[k::2].to_parquet(f"part {k}.parquet")
+    forest = hb.RandomForestClassifier(2)
+    distributed.fit_files(forest, "*.parquet", "label", client.scheduler.address, drop=["many"], weight="w")
+    assert set(forest.feature_names_in_) == set(sorted_table) - {"many", "label"}
+    assert forest.model_.trees[0].weight[0] == 1200
+    with pytest.raises(ValueError, match=r"no column 'Label'. Did you mean 'label'"):
+        distributed.fit_files(forest, "*.parquet", "Label")
+    with pytest.raises(FileNotFoundError, match="No file matches"):
+        distributed.fit_files(forest, "absent/*.parquet", "label")
+
+
+def test_prediction_is_lazy_and_by_partition(client):
+    forest = hb.RandomForestClassifier(4, random_state=0).fit(X, LABELS)
+    table = dd.from_pandas(X.iloc[:, ::-1].assign(extra=1), 4)
+    table = table.map_partitions(lambda part: part[part.index >= 200])
+    predicted = distributed.predict(forest, table)
+    assert predicted.npartitions == 4
+    pd.testing.assert_series_equal(predicted.compute(), pd.Series(forest.predict(X), name="prediction")[200:])
+    shares = distributed.predict_proba(forest, table).compute()
+    assert list(shares) == ["probability_low", "probability_mid", "probability_top"]
+    np.testing.assert_array_equal(shares, forest.predict_proba(X[200:]))
+    failing = distributed.predict(forest, table.map_partitions(lambda part: 1 / 0, meta=table._meta))
+    with pytest.raises(ZeroDivisionError):
+        failing.compute()
+    with pytest.raises(ValueError, match="lacks the column 'many'"):
+        distributed.predict(forest, table.drop(columns="many"))
+
+
+def test_prediction_for_an_array(client):
+    rows = np.random.default_rng(0).normal(size=(50, 2))
+    tree = hb.DecisionTreeRegressor().fit(rows, rows.sum(axis=1))
+    np.testing.assert_array_equal(
+        distributed.predict(tree, da.from_array(rows, (20, 1))).compute(), tree.predict(rows)
+    )
+
+
+def test_bad_input_names_its_cause_and_changes_nothing(client):
+    frame = pd.DataFrame({"x": np.arange(40.0), "y": np.arange(40.0)})
+    forest = hb.RandomForestRegressor(2)
+    for table, y, message in [
+        (frame.replace({"y": {33: np.nan}}), "y", "In partition 3: .*NaN in row 3"),
+        (frame.replace({"x": {21: np.inf}}), "y", "In partition 2: Column 'x' is infinite in row 1"),
+        (frame, frame.y.to_numpy(), "y must be one too"),
+        (frame, dd.from_pandas(frame.y[:36], 4), "X has 10 rows and y has 9"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            distributed.fit(forest, dd.from_pandas(table, 4), y, share_rows=20)
+    with pytest.raises(TypeError, match="not DecisionTreeRegressor"):
+        distributed.fit(hb.DecisionTreeRegressor(), frame, frame.y)
+    assert not hasattr(forest, "estimators_")
+
+
+@pytest.mark.parametrize("n_killed", [1, 2])
+def test_killed_workers_change_no_bit(client, monkeypatch, n_killed):
+    """With both workers dead, no copy of the table is left."""
+    client.wait_for_workers(2)
+    doomed = list(client.run(os.getpid).values())[:n_killed]
+
+    def killing(futures):
+        for future in as_completed(futures):
+            yield future
+            while doomed:
+                os.kill(doomed.pop(), signal.SIGKILL)
+
+    monkeypatch.setattr(cluster, "as_completed", killing)
+    monkeypatch.setattr(whole, "_TASKS_PER_THREAD", 50)
+    forest = hb.RandomForestClassifier(100, random_state=2)
+    assert_identical(distributed.fit(clone(forest), X, LABELS), forest.fit(X, LABELS))
+    assert not doomed
