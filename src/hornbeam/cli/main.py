@@ -1,0 +1,210 @@
+"""The commands and their options. Each imports its work when it runs, so that ``--help`` answers at once."""
+
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from hornbeam import __version__
+from hornbeam.cli.console import note
+from hornbeam.cli.options import DecimalMark, Format, Learner, Roles, Source, Task
+
+app = typer.Typer(
+    add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+
+def _columns(help_text: str, *names: str) -> Any:
+    return Option(*names, metavar="COLUMN", help=help_text)
+
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'hornbeam fit' or hornbeam.save.")]
+Output = Annotated[Path | None, Option("-o", "--output", help="Where to write, if not to standard output.")]
+Encoding = Annotated[str, Option(metavar="NAME", help="A CSV file's encoding, such as cp1252 or utf-16.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read from a workbook.")]
+Decimal = Annotated[DecimalMark | None, Option(help="The decimal mark, where the numbers leave it open.")]
+DateFormat = Annotated[str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")]
+Missing = Annotated[list[str] | None, Option(metavar="TEXT", help="One more way to write a missing value.")]
+
+
+def _source(context: typer.Context) -> Source:
+    """Return the source given by the parameters that every command which reads a table has."""
+    given = context.params
+    decimal = given["decimal"] and DecimalMark(given["decimal"])
+    missing = tuple(given["missing"] or ())
+    return Source(Path(given["data"]), given["encoding"], given["sheet"], decimal, given["date_format"], missing)
+
+
+@app.callback(invoke_without_command=True)
+def _start(
+    context: typer.Context, version: Annotated[bool, Option("--version", help="Show the version.")] = False
+) -> None:
+    """Exact, fast decision trees and forests, straight from raw tables."""
+    if context.invoked_subcommand is None:
+        print(f"hornbeam {__version__}" if version else context.get_help())
+
+
+@app.command()
+def fit(
+    context: typer.Context,
+    data: Data,
+    target: Annotated[str, _columns("The column to predict.")],
+    output: Annotated[Path | None, Option("-o", "--output", help="Where to save the model.")] = None,
+    model: Annotated[Learner, Option(help="What to fit.")] = Learner.FOREST,
+    task: Annotated[Task | None, Option(help="By default, inferred from the target.")] = None,
+    drop: Annotated[list[str] | None, _columns("Leave a column out. May be repeated.")] = None,
+    category: Annotated[list[str] | None, _columns("Read a column as categories. May be repeated.")] = None,
+    weight: Annotated[str | None, _columns("How many rows each row counts for.")] = None,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")] = 0,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter. May be repeated.")
+    ] = None,
+    encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    missing: Missing = None,
+) -> None:
+    """Fit a model to a table, score it and save it."""
+    from hornbeam.cli import fitting, learners
+
+    roles = Roles(target, task, weight, tuple(drop or ()), tuple(category or ()))
+    fitting.fit(
+        _source(context), roles, learners.Recipe(model, seed, learners.parse_settings(settings or ())), output
+    )
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    model: ModelFile,
+    data: Data,
+    output: Output = None,
+    keep: Annotated[list[str] | None, _columns("Copy a column to the output. May be repeated.")] = None,
+    proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
+    interval: Annotated[
+        float | None, Option(metavar="LEVEL", help="Add a prediction interval, at a level such as 0.9.")
+    ] = None,
+    encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    missing: Missing = None,
+) -> None:
+    """Write a prediction for each row of a table."""
+    from hornbeam.cli import predicting
+
+    predicting.predict(model, _source(context), output, predicting.Extras(tuple(keep or ()), proba, interval))
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    model: ModelFile,
+    data: Data,
+    as_json: Annotated[bool, Option("--json", help="Write the scores as JSON.")] = False,
+    target: Annotated[str | None, _columns("The true values. By default, the column fitted on.")] = None,
+    encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    missing: Missing = None,
+) -> None:
+    """Score a model on a table that holds the true values."""
+    from hornbeam.cli import evaluating
+
+    evaluating.evaluate(model, _source(context), target, as_json)
+
+
+@app.command()
+def show(
+    model: ModelFile, rules: Annotated[bool, Option("--rules", help="Print the model as rules.")] = False
+) -> None:
+    """Describe a model, and print its tree or rules."""
+    from hornbeam.cli import showing
+
+    showing.show(model, rules)
+
+
+@app.command()
+def explain(
+    context: typer.Context,
+    model: ModelFile,
+    data: Data,
+    row: Annotated[int, Option(min=1, metavar="N", help="The row. The first below the header is 1.")] = 1,
+    encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    missing: Missing = None,
+) -> None:
+    """Say why a row gets its prediction."""
+    from hornbeam.cli import showing
+
+    showing.explain(model, _source(context), row)
+
+
+@app.command()
+def export(
+    model: ModelFile,
+    to: Annotated[Format, Option(help="The format.")],
+    output: Output = None,
+    table: Annotated[str, Option(metavar="NAME", help="For SQL, the table to select from.")] = "data",
+    dialect: Annotated[str, Option(metavar="NAME", help="For SQL: sqlite, duckdb or postgres.")] = "sqlite",
+) -> None:
+    """Write a model as SQL, ONNX, a Graphviz graph or a picture."""
+    from hornbeam.cli import showing
+
+    showing.export(model, to, output, {"table": table, "dialect": dialect})
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit status. An error is one line on standard error."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(str(message))
+            status = app(list(arguments), prog_name="hornbeam", standalone_mode=False)
+        sys.stdout.flush()
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        if os.environ.get("HORNBEAM_TRACEBACK"):
+            raise
+        note(_message(error), "Error")
+        return getattr(error, "exit_code", 1)
+    return status or 0
+
+
+def _message(error: Exception) -> str:
+    if hasattr(error, "format_message"):
+        return " ".join(error.format_message().split())
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.strerror}: {str(error.filename)!r}."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer rows or columns, or a smaller model."
+    if isinstance(error, ValueError | TypeError | OSError | ImportError | NotImplementedError):
+        return str(error)
+    return f"{type(error).__name__}: {error} (Set HORNBEAM_TRACEBACK=1 to see where.)"
+
+
+def main() -> None:
+    """The entry point."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that drafts are removed
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -1,0 +1,217 @@
+"""Reading a file to fit on: what type each column has, and what the task is."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hornbeam.arrays import Array, Floats
+from hornbeam.cli.console import counted, note
+from hornbeam.cli.files import read_cells
+from hornbeam.cli.options import Roles, Source, Task
+from hornbeam.cli.parsing import Parser, Text, finite, number_pattern
+from hornbeam.cli.texts import Header, folded, tidy
+from hornbeam.data.names import refuse_duplicates
+from hornbeam.data.spelling import find_stray
+
+_MOST_NUMBERED_CLASSES = 10
+_FEWEST_IDENTIFIERS = 20
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr|number|rownames)$)|[a-z]I[dD]$")
+
+
+class Training(NamedTuple):
+    """The rows that have a target. `memory` is what the model should keep, to read later files alike."""
+
+    features: pd.DataFrame
+    targets: Array
+    weights: Floats | None
+    task: Task
+    memory: dict[str, Any]
+
+
+def read_training(source: Source, roles: Roles) -> Training:
+    header, batches = read_cells(source, [roles.target])
+    target = header.require(roles.target, "to predict")
+    weight = None if roles.weight is None else header.require(roles.weight, "to take weights from")
+    if weight == target:
+        raise ValueError(f"Column {roles.target!r} cannot be both the target and the weight.")
+    left_out = {target, weight, *(header.require(name, "to drop") for name in roles.drop)}
+    categories = {header.require(name, "to read as categories") for name in roles.categories}
+    parts = list(batches)
+    if not sum(map(len, parts)):
+        raise ValueError(f"{str(source.path)!r} has a header, but no rows.")
+    columns, parser = pa.concat_tables(parts).columns, Parser(source)
+    parser.survey(columns)
+
+    targets, task = _read_target(parser, header.names[target], columns[target], roles.task)
+    present = rows_with_target(targets, header.names[target])
+    features = {
+        name: (
+            _categories(parser.text(name, columns[k]))
+            if k in categories
+            else _read_feature(parser, name, columns[k])
+        )[present]
+        for k, name in _feature_names(header, columns, left_out, parser).items()
+    }
+    for name, values in features.items():
+        if _is_identifier(name, values):
+            note(f"Column {name!r} looks like an identifier: no two rows are alike. Leave it out with --drop.")
+    weight_name = None if weight is None else header.names[weight]
+    weights = None if weight is None else read_weights(parser, header.names[weight], columns[weight], present)
+    reading = {"habits": parser.settled, "missing": list(source.missing)}
+    memory = {"target_name_": header.names[target], "weight_name_": weight_name, "reading_": reading}
+    return Training(pd.DataFrame(features), np.asarray(targets[present]), weights, task, memory)
+
+
+def rows_with_target(targets: Any, name: str) -> Array:
+    """Return a mask of the rows that have a target, and say how many do not."""
+    present: Array = ~np.asarray(pd.isna(targets))
+    if not present.any():
+        raise ValueError(f"The target {name!r} has no value in any row.")
+    if not present.all():
+        note(f"Dropped {counted(int((~present).sum()), 'row')} with no value for the target {name!r}.")
+    return present
+
+
+def read_weights(parser: Parser, name: str, column: Any, present: Array, offset: int = 0) -> Floats:
+    """Return the weights of the rows that are present."""
+    weights = read_numbers(parser, name, column, offset)
+    bad = present & ~(weights >= 0)
+    if bad.any():
+        row = int(bad.argmax())
+        what = "is missing" if np.isnan(weights[row]) else f"is {weights[row]:g}"
+        raise ValueError(f"The weight {name!r} {what} in row {offset + row + 1}. Give it a number from zero up.")
+    return weights[present]
+
+
+def read_numbers(parser: Parser, name: str, column: Any, offset: int = 0) -> Floats:
+    values = column if is_number(column) else parser.numbers(parser.text(name, column, offset, is_measured=True))
+    values = finite(Text(name, column, offset), values.cast(pa.float64(), safe=False))
+    return np.asarray(values.to_numpy(zero_copy_only=False))
+
+
+def is_number(column: Any) -> bool:
+    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+
+
+def _feature_names(header: Header, columns: list[Any], left_out: set[Any], parser: Parser) -> dict[int, str]:
+    names = {}
+    for position, name in enumerate(header.names):
+        column = columns[position]
+        if position in left_out:
+            continue
+        is_empty = (parser.text(name, column).cells if _is_text(column) else column).null_count == len(column)
+        if name and not is_empty:
+            names[position] = name
+        elif name or not is_empty:
+            note(
+                f"Left out column {repr(name) if name else position + 1}, which has no {'values' if name else 'name'}."
+            )
+    refuse_duplicates(names.values())
+    if not names:
+        raise ValueError("No column is left to learn from, besides the target.")
+    return names
+
+
+def _is_text(column: Any) -> bool:
+    return column.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _read_feature(parser: Parser, name: str, column: Any) -> Any:
+    """Return a column as a pandas array of the type that its cells spell."""
+    if pa.types.is_dictionary(column.type):
+        return column.to_pandas().array
+    if pa.types.is_nested(column.type):
+        raise ValueError(f"Column {name!r} holds lists or records. Leave it out with --drop.")
+    if not _is_text(column):
+        return pd.arrays.ArrowExtensionArray(finite(Text(name, column), column) if is_number(column) else column)
+    text = parser.text(name, column, is_measured=True)
+    if not len(text.sample().cells):
+        values = None
+    elif text.all_match("(?i)^(true|false)$"):
+        values = parser.booleans(text)
+    elif parser.date_formats(text):
+        values = _or_categories(parser.dates, text)
+    elif text.all_match(r"^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( [AP]M)?$"):
+        values = parser.times(text)
+    else:
+        values = _or_categories(parser.numbers, text) if _spells_numbers(text) else None
+    return _categories(parser.text(name, column)) if values is None else pd.arrays.ArrowExtensionArray(values)
+
+
+def _or_categories(parse: Any, text: Text) -> Any:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise ValueError(f"{error} If the column holds categories, pass it to --category.") from None
+
+
+def _spells_numbers(text: Text) -> bool:
+    """Return whether a column is meant as numbers, even if some cell is not one."""
+    if text.all_match(r"^\d+$"):
+        return not pc.any(text.matches(r"^0\d")).as_py()  # a leading zero marks a code
+    if text.all_match(number_pattern("point")) or text.all_match(number_pattern("comma")):
+        return True
+    tally = pc.value_counts(text.cells.drop_null())
+    return find_stray(tally.field("values").to_pylist(), tally.field("counts").to_numpy()) is not None
+
+
+def _categories(text: Text) -> Any:
+    coded = text.cells.dictionary_encode()
+    levels = list(map(tidy, coded.dictionary.to_pylist()))
+    spellings: dict[str, str] = {}
+    for level in levels:
+        if (other := spellings.setdefault(folded(level).rstrip("."), level)) != level:
+            note(
+                f"Column {text.name!r} holds both {other!r} and {level!r}. If they are one value, spell it one way."
+            )
+            break
+    return categorical(levels, coded.indices)
+
+
+def categorical(values: list[Any], indices: Any) -> Any:
+    """Return the pandas categorical whose rows are these positions in `values`, which may repeat or be None."""
+    codes, levels = pd.factorize(np.array([*values, None], dtype=object))
+    return pd.Categorical.from_codes(codes[indices.fill_null(-1).to_numpy()], pd.Index(levels, dtype=object))
+
+
+def _read_target(parser: Parser, name: str, column: Any, task: Task | None) -> tuple[Any, Task]:
+    """Return the targets, NaN where missing, and the task."""
+    if task is Task.REGRESS:
+        return read_numbers(parser, name, column), task
+    text = parser.text(name, column, is_measured=True)
+    spells_numbers = is_number(column) or (not pa.types.is_dictionary(column.type) and _spells_numbers(text))
+    if spells_numbers and (task is None or text.all_match(r"^-?\d{1,15}(\.0+)?$")):
+        try:
+            numbers = read_numbers(parser, name, column)
+        except ValueError as error:
+            raise ValueError(f"{error} If the column holds classes, pass --task classify.") from None
+        known = numbers[~np.isnan(numbers)]
+        count = len(np.unique(known))
+        is_whole = bool(((known % 1 == 0) & (abs(known) < 2**53)).all())
+        if task is None and not (is_whole and count <= max(2, min(_MOST_NUMBERED_CLASSES, len(known) // 2))):
+            return numbers, Task.REGRESS
+        return pd.array(numbers, dtype="Int64"), Task.CLASSIFY
+    labels = _categories(parser.text(name, column))
+    if task is None and len(labels.categories) > max(_FEWEST_IDENTIFIERS, len(labels) // 2):
+        raise ValueError(
+            f"The target {name!r} has {len(labels.categories):,} different values that are not numbers, such as "
+            f"{labels.categories[0]!r}, in {len(labels):,} rows. If they really are classes, pass --task classify."
+        )
+    return labels, Task.CLASSIFY
+
+
+def _is_identifier(name: str, values: Any) -> bool:
+    is_text = isinstance(values, pd.Categorical)
+    if len(values) < _FEWEST_IDENTIFIERS or not (is_text or values.dtype.kind in "iuf"):
+        return False
+    if values.isna().any() or len(values.unique()) < len(values):
+        return False
+    if is_text:
+        return True
+    numbers = np.asarray(values, np.float64)
+    is_count = np.ptp(numbers) < 1.1 * len(numbers)
+    return bool((numbers % 1 == 0).all() and (is_count or _IDENTIFIER.search(name)))
