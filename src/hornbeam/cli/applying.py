@@ -162,9 +162,9 @@ class Reader:
 
     def report_unseen(self) -> None:
         for name, levels in self._unseen.items():
+            count = "at least " * (len(levels) >= _MOST_UNSEEN) + counted(len(levels), "unseen level")
             note(
-                f"Column {name!r} has {'at least ' * (len(levels) >= _MOST_UNSEEN)}{counted(len(levels), 'unseen level')} "
-                f"in {counted(self._unseen_cells[name], 'row')}, treated as missing: "
+                f"Column {name!r} has {count} in {counted(self._unseen_cells[name], 'row')}, treated as missing: "
                 f"{listing([level[:40] for level in levels], 3)}."
             )
 

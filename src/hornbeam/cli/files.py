@@ -47,7 +47,7 @@ def read_cells(source: Source, wanted: Collection[str]) -> Cells:
         return _read_parquet(source)
     reader = _read_workbook if suffix in (".xlsx", ".xlsm", ".xls", ".ods") else _read_csv
     header, batches = reader(source, keys)
-    return Cells(header, _without_foot(batches))
+    return Cells(header, _without_foot(batches) if len(header.names) > 1 else batches)
 
 
 def _read_parquet(source: Source) -> Cells:
@@ -154,7 +154,7 @@ def _csv_batches(source: Source, separator: str, skipped: int, width: int) -> It
             line = malformed[0]
             raise ValueError(
                 f"Line {line.number} has {counted(line.actual_columns, 'field')}, but the header has {width}: "
-                f"{line.text[:80]!r}. Correct or delete it, and put quotes around any value that holds {separator!r}."
+                f"{line.text[:80]!r}. Correct or delete it. A value that holds {separator!r} needs quotes."
             ) from None
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise _encoding_error(source) from None
@@ -215,6 +215,8 @@ def _without_foot(batches: Iterator[Any]) -> Iterator[Any]:
     if held and (end := _end_of_data(held[0])):
         _check_last_row(held[0].slice(0, end))
         yield held[0].slice(0, end)
+        if empty := sum(map(len, held)) - end:
+            note(f"Skipped {counted(empty, 'empty row')} at the end of the table.")
 
 
 def _end_of_data(batch: Any) -> int:
@@ -230,7 +232,7 @@ def _end_of_data(batch: Any) -> int:
 def _check_last_row(batch: Any) -> None:
     cells = [column[-1].as_py() for column in batch.columns]
     words = {k: cell for k, cell in enumerate(cells) if isinstance(cell, str) and re.search(r"[^\W\d]", cell)}
-    if len(words) == 1 < len(batch) and len(cells) > 1:
+    if len(words) == 1 < len(batch):
         [(position, word)] = words.items()
         if _TOTAL.fullmatch(folded(word)) and pc.sum(pc.equal(batch[position], word)).as_py() == 1:
             raise ValueError(f"The last row is a row of totals, since it says {word!r}. Delete it.")

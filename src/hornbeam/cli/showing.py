@@ -30,7 +30,8 @@ def summary(model: Any) -> str:
             shown = f"{chosen:.3g}" if isinstance(chosen, float) else chosen
             settings.append(f"{name}={value!r}" + ("" if chosen is None else f" (chose {shown})"))
     if hasattr(model, "tree_"):
-        size = f"{model.get_n_leaves():,} {'leaf' if model.get_n_leaves() == 1 else 'leaves'}, depth {model.get_depth()}"
+        leaves = model.get_n_leaves()
+        size = f"{leaves:,} {'leaf' if leaves == 1 else 'leaves'}, depth {model.get_depth()}"
         settings.append(size + ("" if getattr(model, "is_optimal_", True) else ", not proven optimal in the time"))
     elif hasattr(model, "n_estimators"):
         settings.append(counted(len(model), "tree"))

@@ -107,9 +107,7 @@ def _feature_names(header: Header, columns: list[Any], left_out: set[Any], parse
         if name and not is_empty:
             names[position] = name
         elif name or not is_empty:
-            note(
-                f"Left out column {repr(name) if name else position + 1}, which has no {'values' if name else 'name'}."
-            )
+            note(f"Left out column {name or position + 1!r}, which has no {'values' if name else 'name'}.")
     refuse_duplicates(names.values())
     if not names:
         raise ValueError("No column is left to learn from, besides the target.")
@@ -165,9 +163,7 @@ def _categories(text: Text) -> Any:
     spellings: dict[str, str] = {}
     for level in levels:
         if (other := spellings.setdefault(folded(level).rstrip("."), level)) != level:
-            note(
-                f"Column {text.name!r} holds both {other!r} and {level!r}. If they are one value, spell it one way."
-            )
+            note(f"Column {text.name!r} holds both {other!r} and {level!r}. If they are the same, respell one.")
             break
     return categorical(levels, coded.indices)
 
