@@ -143,7 +143,10 @@ def _csv_batches(source: Source, separator: str, skipped: int, width: int) -> It
     )
     # In a table of one column, an empty line is a row whose value is missing.
     parsing = arrow_csv.ParseOptions(
-        separator, newlines_in_values=True, ignore_empty_lines=width > 1, invalid_row_handler=on_malformed
+        delimiter=separator,
+        newlines_in_values=True,
+        ignore_empty_lines=width > 1,
+        invalid_row_handler=on_malformed,
     )
     as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
     try:
