@@ -8,6 +8,14 @@ import pytest
 from hornbeam.cli.main import run
 
 
+def _parsed(column, text=()):
+    """Read numbers exactly, which pandas does not promise."""
+    try:
+        return column if column.name in text else column.map(float)
+    except ValueError:
+        return column
+
+
 class Result(NamedTuple):
     status: int
     out: str
@@ -15,7 +23,7 @@ class Result(NamedTuple):
 
     def table(self, **options):
         assert self.status == 0, self.err
-        return pd.read_csv(io.StringIO(self.out), **options)
+        return pd.read_csv(io.StringIO(self.out), dtype=str).apply(_parsed, **options)
 
     def error(self):
         """Return the one line that a failed command ends with."""

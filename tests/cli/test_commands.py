@@ -32,7 +32,7 @@ def test_help_imports_nothing_heavy():
         "tree",
         "extra-trees --set n_estimators=5",
         "bagging --set n_estimators=20",
-        "id3",
+        "id3 --drop bill_length_mm --drop bill_depth_mm --drop body_mass_g --category flipper_length_mm",
         "c45",
         "c50",
         "c50 --set rules=true",
@@ -67,7 +67,7 @@ def test_regression_with_weights_and_intervals(hornbeam, penguins):
     assert "Dropped 2 rows with no value" in fitted.err
     model, known = hb.load("m.hbm"), penguins.dropna(subset="body_mass_g")
     assert "year" not in model.feature_names_in_
-    table = hornbeam("predict m.hbm p.csv --interval 0.9").table(float_precision="round_trip")
+    table = hornbeam("predict m.hbm p.csv --interval 0.9").table()
     assert_array_equal(table["prediction"], model.predict(penguins))
     assert_array_equal(table[["lower", "upper"]], model.predict_interval(penguins, 0.9))
     scores = json.loads(hornbeam("evaluate m.hbm p.csv --json").out)
@@ -96,7 +96,7 @@ def test_predict_streams_and_reports_unseen_levels(hornbeam, penguins, monkeypat
     penguins.to_csv("q.csv", index=False)
     monkeypatch.setattr(files, "_BLOCK_BYTES", 1000)
     result = hornbeam("predict m.hbm q.csv --keep id --proba")
-    table = result.table(dtype={"id": str}, float_precision="round_trip")
+    table = result.table(text=["id"])
     assert list(table) == ["id", "prediction", "probability_Adelie", "probability_Chinstrap", "probability_Gentoo"]
     assert_array_equal(table["id"], penguins["id"])
     assert_array_equal(table.iloc[:, 2:], hb.load("m.hbm").predict_proba(penguins))
@@ -177,7 +177,7 @@ def test_a_model_from_python_reads_files_with_its_own_types(hornbeam):
     X.to_parquet("x.parquet")
     for name in ("x.csv", "x.parquet"):
         result = hornbeam(f"predict m.hbm {name}")
-        assert_array_equal(result.table(float_precision="round_trip")[["prediction_0", "prediction_1"]], y)
+        assert_array_equal(result.table()[["prediction_0", "prediction_1"]], y)
         assert result.err == ""
 
 

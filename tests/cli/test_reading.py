@@ -72,6 +72,7 @@ def test_other_formats(read, tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         pd.DataFrame({"notes": ["see the next sheet"]}).to_excel(book, sheet_name="Notes")
         frame.to_excel(book, sheet_name="Data", startrow=2, startcol=1, index=False)
+        book.sheets["Data"].merge_cells("B5:B6")
     assert_clean(read(None, "t.xlsx"))
 
 

@@ -67,7 +67,7 @@ def _read_workbook(source: Source, keys: set[str]) -> Cells:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_path(source.path)
+        book = CalamineWorkbook.from_path(source.path, load_merged_cells=True)
         if source.sheet is not None and source.sheet not in book.sheet_names:
             raise ValueError(f"The workbook has no sheet {source.sheet!r}, only {listing(book.sheet_names)}.")
         names = book.sheet_names if source.sheet is None else [source.sheet]
@@ -86,9 +86,20 @@ def _read_workbook(source: Source, keys: set[str]) -> Cells:
     if name != names[0] or sum(other.matches == chosen.matches > 0 for other in headers.values()) > 1:
         note(f"Read the sheet {name!r}, of {listing(names)}. Choose another with --sheet.")
     header = _header(tops[name], chosen, source)
-    rows = [row for row in sheets[name].to_python()[chosen.row + 1 :] if any(cell != "" for cell in row)]
+    rows = [row for row in _sheet_rows(sheets[name])[chosen.row + 1 :] if any(cell != "" for cell in row)]
     columns = [_sheet_column(column) for column in zip(*rows, strict=True)]
     return Cells(header, iter([pa.table(columns, header.names)] if rows else []))
+
+
+def _sheet_rows(sheet: Any) -> list[list[Any]]:
+    """Return a sheet's rows. A cell that is merged over several rows is the value of each."""
+    rows: list[list[Any]] = sheet.to_python()
+    for (first, column), (last, _) in (sheet.merged_cell_ranges or ()) if rows else ():
+        first, last, column = first - sheet.start[0], last - sheet.start[0], column - sheet.start[1]
+        if first >= 0 and 0 <= column < len(rows[0]):
+            for row in rows[first + 1 : last + 1]:
+                row[column] = rows[first][column]
+    return rows
 
 
 def _sheet_column(cells: Sequence[Any]) -> Any:
