@@ -27,7 +27,9 @@ ENSEMBLES = [
 ]
 ALL = TREES + ENSEMBLES
 # Only the first two columns matter.
-X, Y = make_classification(200, 5, n_redundant=0, n_clusters_per_class=1, class_sep=2, shuffle=False, random_state=0)
+X, Y = make_classification(
+    200, 5, n_redundant=0, n_clusters_per_class=1, class_sep=2, shuffle=False, random_state=0
+)
 
 
 def expected_failures(estimator):
@@ -68,7 +70,10 @@ def test_calibration_and_boosting(model):
 def test_a_search_in_two_processes_equals_one_in_this_process():
     pipeline = make_pipeline(StandardScaler(), hb.DecisionTreeClassifier())
     step = pipeline.steps[-1][0]
-    grid = [{step: [hb.DecisionTreeClassifier(), ENSEMBLES[0]], f"{step}__max_depth": [1, 3]}, {step: [ENSEMBLES[4]]}]
+    grid = [
+        {step: [hb.DecisionTreeClassifier(), ENSEMBLES[0]], f"{step}__max_depth": [1, 3]},
+        {step: [ENSEMBLES[4]]},
+    ]
     one, two = (GridSearchCV(pipeline, grid, cv=2, n_jobs=n, error_score="raise").fit(X, Y) for n in (1, 2))
     assert_array_equal(one.cv_results_["mean_test_score"], two.cv_results_["mean_test_score"])
 

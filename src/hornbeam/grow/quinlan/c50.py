@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam.arrays import Bools, Floats, Longs
 from hornbeam.data.table import Table
-from hornbeam.grow.quinlan.rule_sets import RuleMaker, smoothed, P
+from hornbeam.grow.quinlan.rule_sets import RuleMaker, smoothed
 from hornbeam.grow.quinlan.trees import Learner
 from hornbeam.model.costs import CostedTree
 from hornbeam.model.model import Model, TreeModel, as_shares
