@@ -1,0 +1,110 @@
+"""Optimal trees of small depth."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hornbeam.data.targets import TrainingSet
+from hornbeam.estimators.base import Classifier, Regressor
+from hornbeam.estimators.growth import Greedy, class_weight
+from hornbeam.estimators.parameters import (
+    JOBS,
+    NONE,
+    Allowed,
+    count_from,
+    estimator,
+    inherited,
+    number,
+    parameter,
+    whole,
+)
+from hornbeam.estimators.single import SingleTree
+from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+from hornbeam.grow.optimal.solver import MAX_DEPTH, Goal, optimal_tree
+from hornbeam.model.model import TreeModel
+
+_DEPTH = Allowed(f"an int from 1 to {MAX_DEPTH}", lambda value: whole(1).test(value) and value <= MAX_DEPTH)
+
+
+@estimator
+class OptimalTree(SingleTree):
+    """The tree with the least training loss plus a penalty per leaf, among all of a given depth."""
+
+    max_depth: int = parameter(3, "The most splits from the root to a leaf.", _DEPTH, kw_only=False)
+    min_samples_leaf: float = inherited(Greedy, "min_samples_leaf", 1)
+    leaf_penalty: float = parameter(
+        0.0, "The cost of a leaf, in units of the training error rate or mean squared error.", number(0)
+    )
+    time_limit: float | None = parameter(
+        60,
+        "The seconds after which the search stops with the best tree so far. Compiling, sorting the columns and "
+        "growing the greedy tree come on top.",
+        number(0, ends="(]"),
+        NONE,
+    )
+    n_jobs: int | None = parameter(
+        None, "The number of threads. None and -1 mean every usable core, -2 all but one.", JOBS, NONE
+    )
+
+    _takes_several_outputs: ClassVar[bool] = False
+    _takes_sparse: ClassVar[bool] = False
+
+    def _learn(self, data: TrainingSet) -> dict[str, Any]:
+        data = self._weighted(data)
+        if data.weights is not None and not data.weights.all():
+            if np.isinf(data.table.values).any():
+                raise data.table.infinity_error()  # while rows have the numbers that the user knows
+            data = data.take(np.flatnonzero(data.weights))
+        depth, n_rows = int(self.max_depth), data.table.n_rows
+        min_leaf = min(count_from(self.min_samples_leaf, n_rows, math.ceil), n_rows)
+        greedy = DecisionTreeClassifier if data.targets.classes else DecisionTreeRegressor
+        [start] = greedy(max_depth=depth, min_samples_leaf=min_leaf)._learn(data)["_model"].trees
+        goal = Goal(depth, min_leaf, float(self.leaf_penalty), float(self.time_limit or math.inf))
+        tree, is_optimal = optimal_tree(data, start, goal, self.n_jobs)
+        return {"_model": TreeModel(data.table.schema, data.targets.classes, (tree,)), "is_optimal_": is_optimal}
+
+    def _weighted(self, data: TrainingSet) -> TrainingSet:
+        return data
+
+
+@estimator
+class OptimalTreeClassifier(Classifier, OptimalTree):
+    """The classification tree of a given depth with the least training error rate plus a penalty per leaf.
+
+    {parameters}
+
+    Attributes
+    ----------
+    is_optimal_ : bool
+        Whether the search finished. If not, the tree is the best found in time, and no worse than the greedy one.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> OptimalTreeClassifier(max_depth=2).fit(X, [0, 1, 1, 0]).predict(X)
+    array([0, 1, 1, 0])
+    """
+
+    class_weight: Any = class_weight()
+
+    def _weighted(self, data: TrainingSet) -> TrainingSet:
+        return DecisionTreeClassifier(class_weight=self.class_weight)._weighted(data)
+
+
+@estimator
+class OptimalTreeRegressor(Regressor, OptimalTree):
+    """The regression tree of a given depth with the least training mean squared error plus a penalty per leaf.
+
+    {parameters}
+
+    Attributes
+    ----------
+    is_optimal_ : bool
+        Whether the search finished. If not, the tree is the best found in time, and no worse than the greedy one.
+
+    Examples
+    --------
+    >>> OptimalTreeRegressor(max_depth=1).fit([[0], [1], [2]], [1.0, 1.0, 4.0]).predict([[2]])
+    array([4.])
+    """

@@ -1,0 +1,147 @@
+"""Frames: the state of the search at one node. There is one for each remaining depth, in place of recursion."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
+from hornbeam.grow.optimal.problem import Problem
+from hornbeam.grow.optimal.spans import (
+    COLUMNS,
+    HINT,
+    Span,
+    choose_cuts,
+    is_empty,
+    narrowed,
+    read_point,
+    read_span,
+    share_span,
+    write_span,
+)
+from hornbeam.grow.optimal.stumps import make_sums
+from hornbeam.jit import helper
+from hornbeam.jit.lanes import BYTES
+
+# A frame's costs: the one to beat; a floor known beforehand; the least floor of the trees tried; and, for the
+# split being tried, the sum of its children's costs so far and by how much they may exceed what is needed.
+BEST, KNOWN, FLOOR, DRAFT, SLACK = range(5)
+# Its counts: rows; spans on its stack; children of the split being tried that are done; and work, for tuning.
+SIZE, SPANS, STAGE, OPENED, SCREENED = range(5)
+
+# A tree is its splits in preorder, each as ``ordering << 32 | cut``. Every subtree takes the room of a full one.
+# The last level is left out, as one pass finds it again.
+NO_SPLIT, NO_TREE = -1, -2
+
+_MOST_HALVINGS = 34
+
+
+class Workspace(NamedTuple):
+    """One thread's memory. The first seven tables have a row for each remaining depth."""
+
+    orders: Ints
+    costs: Floats
+    counts: Longs
+    trees: Longs
+    drafts: Longs
+    stacks: Floats  # the stacks lie one after another
+    trials: Floats  # a depth's own, and from row `len(costs)` on those of the screens' lanes
+    marks: Array
+    sums: Floats
+    losses: Array  # the screens' results: for each ordering, then the least of them, then as leaves
+    scratch: Ints
+    n_orderings: int
+    stop: Bytes
+
+
+class Frame(NamedTuple):
+    """One depth's part of a workspace."""
+
+    orders: Ints
+    costs: Floats
+    counts: Longs
+    tree: Longs
+    stack: Floats
+
+
+def make_workspace(problem: Problem, shape: tuple[int, int], dtype: np.dtype, stop: Bytes) -> Workspace:
+    """Return a workspace for (depth, orderings), whose screens sum in `dtype`."""
+    (depth, n_orderings), n_rows, lanes = shape, len(problem.slot), BYTES // dtype.itemsize
+    return Workspace(
+        orders=np.empty((depth + 1, n_orderings * n_rows + 1), np.int32),
+        costs=np.zeros((depth + 1, 5)),
+        counts=np.zeros((depth + 1, 5), np.int64),
+        trees=np.zeros((depth + 1, tree_size(depth)), np.int64),
+        drafts=np.zeros((depth + 1, tree_size(depth)), np.int64),
+        # A stack is sorted by halvings, and holds at most two spans per lane for each number of them.
+        stacks=np.empty(((depth + 1) * (n_orderings + 2 * lanes * _MOST_HALVINGS), COLUMNS)),
+        trials=np.zeros((depth + 1 + lanes, COLUMNS)),
+        marks=np.empty(n_rows, np.uint32),
+        sums=make_sums(problem),
+        losses=np.zeros((n_orderings + 2, 2 * lanes), dtype),
+        scratch=np.empty(n_rows + 1, np.int32),
+        n_orderings=n_orderings,
+        stop=stop,
+    )
+
+
+@helper
+def tree_size(depth: int) -> int:
+    return (1 << (depth - 1)) - 1
+
+
+@helper
+def frame_at(space: Workspace, depth: int) -> Frame:
+    room = len(space.stacks) // len(space.costs)
+    orders = space.orders[depth][: space.n_orderings * space.counts[depth, SIZE]]
+    stack = space.stacks[depth * room : (depth + 1) * room]
+    return Frame(orders, space.costs[depth], space.counts[depth], space.trees[depth], stack)
+
+
+@helper
+def order_of(frame: Frame, ordering: int) -> Ints:
+    size = frame.counts[SIZE]
+    return frame.orders[ordering * size : (ordering + 1) * size]
+
+
+@helper
+def offer(problem: Problem, frame: Frame, cost: float, split: int) -> bool:
+    """Make a tree the frame's best if it is cheaper, and return whether it is."""
+    if cost >= frame.costs[BEST] - problem.tolerance:
+        return False
+    frame.costs[BEST], frame.tree[0] = cost, split
+    return True
+
+
+@helper
+def take_trials(problem: Problem, frame: Frame, trials: Floats) -> int:
+    """Fill `trials` with cuts from the spans on top of the stack, and return how many there are."""
+    count, limit = 0, frame.costs[BEST] - problem.tolerance
+    while count < len(trials) and frame.counts[SPANS] > 0 and frame.costs[KNOWN] < limit:
+        share = max(1, (len(trials) - count) // frame.counts[SPANS])
+        frame.counts[SPANS] -= 1
+        row = frame.stack[frame.counts[SPANS]]
+        span = read_span(row)
+        order = order_of(frame, span.ordering)
+        span = narrowed(span, order, problem.stake, limit)
+        if not is_empty(span):
+            count += choose_cuts(span, order, int(row[HINT]), trials[count : count + share])
+    return count
+
+
+@helper
+def return_trials(problem: Problem, frame: Frame, trials: Floats) -> None:
+    """Put the pieces between finished trials back on the stack, if anything is left of them."""
+    limit = frame.costs[BEST] - problem.tolerance
+    for lane in range(len(trials) - 1, -1, -1):
+        span, point = read_span(trials[lane]), read_point(trials[lane])
+        frame.costs[FLOOR] = min(frame.costs[FLOOR], point.left + point.right)
+        is_first = lane == 0 or not share_span(trials[lane - 1], trials[lane])
+        is_last = lane + 1 == len(trials) or not share_span(trials[lane], trials[lane + 1])
+        low, high = point, span.high if is_last else read_point(trials[lane + 1])
+        for _ in range((1 + is_first) * (span.halvings > 0)):
+            piece = Span(span.ordering, low, high, span.halvings - 1)
+            piece = narrowed(piece, order_of(frame, span.ordering), problem.stake, limit)
+            if not is_empty(piece):
+                write_span(frame.stack[frame.counts[SPANS]], piece, 0)
+                frame.counts[SPANS] += 1
+            low, high = span.low, point

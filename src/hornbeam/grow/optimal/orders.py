@@ -1,0 +1,71 @@
+"""Orders: a node's rows sorted by each ordering, as an (orderings, rows) matrix.
+
+An entry is twice a row's number, plus one if its value differs from that of the entry before it. So a cut is
+possible just before each odd entry, the first aside.
+"""
+
+import numpy as np
+
+from hornbeam.arrays import Array, Ints
+from hornbeam.jit import borrow, helper, kernel
+
+
+def sort_rows(ranks: Ints) -> Ints:
+    """Return the orders of all rows, given each ordering's ranks."""
+    orders = np.empty(ranks.shape, np.int32)
+    _counting_sort(ranks, np.empty(int(ranks.max()) + 2, np.int32), orders)
+    return orders
+
+
+def divide(orders: Ints, ordering: int, cut: int, n_rows: int) -> tuple[Ints, Ints]:
+    """Return the orders of the two children of a split. `n_rows` is the size of the whole table."""
+    n_orderings, size = orders.shape
+    left, right = (np.empty(n_orderings * count + 1, np.int32) for count in (cut, size - cut))
+    _divide(orders.reshape(-1), orders[ordering], cut, np.empty(n_rows, np.uint32), (left, right))
+    return left[:-1].reshape(n_orderings, -1), right[:-1].reshape(n_orderings, -1)
+
+
+@helper
+def mark_side(order: Ints, cut: int, side: int, marks: Array) -> None:
+    """Mark the rows on one side of a cut with 1, and the others with 0. Side 0 is the left."""
+    for i in range(len(order)):
+        marks[order[i] >> 1] = (i < cut) ^ side
+
+
+@helper
+def copy_marked(orders: Ints, marks: Array, out: Ints) -> None:
+    """Copy the marked rows' entries from flattened orders to `out`, which has room for one more."""
+    count, is_new = 0, 0
+    for i in range(len(orders)):
+        entry = orders[i]
+        kept = marks[entry >> 1]
+        out[count] = entry | is_new
+        is_new = (is_new | entry) & (kept ^ 1)
+        count += kept
+
+
+@kernel
+def _divide(orders: Ints, order: Ints, cut: int, marks: Array, children: tuple[Ints, Ints]) -> None:
+    source, by, scratch, targets = borrow((orders, order, marks, children))
+    for side in range(2):
+        mark_side(by, cut, side, scratch)
+        copy_marked(source, scratch, targets[side])
+
+
+@kernel
+def _counting_sort(ranks: Ints, counts: Ints, orders: Ints) -> None:
+    source, start, out = borrow((ranks, counts, orders))
+    for ordering in range(len(source)):
+        rank, order = source[ordering], out[ordering]
+        for r in range(len(start)):
+            start[r] = 0
+        for row in range(len(rank)):
+            start[rank[row] + 1] += 1
+        for r in range(1, len(start)):
+            start[r] += start[r - 1]
+        for row in range(len(rank)):
+            order[start[rank[row]]] = 2 * row
+            start[rank[row]] += 1
+        order[0] += 1
+        for i in range(1, len(order)):
+            order[i] += rank[order[i] >> 1] != rank[order[i - 1] >> 1]

@@ -1,0 +1,71 @@
+"""What the search minimises: the rows' targets and weights, and the price of a leaf."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Array, Floats, Ints
+from hornbeam.data.targets import TrainingSet
+
+# Every leaf costs this share of the largest possible loss on top of the user's penalty. That is far more than
+# rounding errors add up to, so equal losses go to the smaller tree.
+_TIE_BREAK = 2.0**-40
+
+
+class Problem(NamedTuple):
+    """Per row: a class (0 in regression), a target (1 in classification), a weight, and the most it can lose."""
+
+    slot: Ints
+    target: Floats
+    weight: Floats
+    stake: Floats
+    n_classes: int  # 0 in regression
+    leaf_price: float
+    tolerance: float  # costs closer than this are equal
+    min_leaf: int
+
+
+def pose(data: TrainingSet, leaf_penalty: float, min_leaf: int) -> Problem:
+    """Return the problem for rows of positive weight, in units that cannot overflow."""
+    y, weight = data.targets.values[:, 0], _counts_or_shares(data.weights, data.table.n_rows)
+    total = float(weight.sum())
+    if data.targets.classes:
+        slot, target, stake = np.array(y, np.int32), np.ones(len(y)), weight
+        worst, penalty = total, leaf_penalty * total
+    else:
+        unit = 2.0 ** (math.frexp(np.abs(y).max())[1] - 1)
+        slot, target = np.zeros(len(y), np.int32), y / unit - y[0] / unit
+        target -= weight @ target / total
+        stake = weight * np.maximum(target - target.min(), target.max() - target) ** 2
+        worst, penalty = float(weight @ target**2) or 1.0, leaf_penalty / unit / unit * total
+    step = math.ldexp(_TIE_BREAK, math.frexp(worst)[1])  # a power of two, so whole losses add up exactly
+    n_classes = sum(data.targets.class_counts)
+    return Problem(slot, target, weight, stake, n_classes, min(penalty, worst) + step, step / 2, min_leaf)
+
+
+def _counts_or_shares(weights: Floats | None, n_rows: int) -> Floats:
+    if weights is None or weights.min() == weights.max():
+        return np.ones(n_rows)
+    if weights.max() < 2**31 and not (weights % 1).any():
+        return np.array(weights, np.float64)
+    return np.ldexp(weights, -math.frexp(weights.max())[1]).clip(min=np.finfo(np.float64).tiny)
+
+
+def sum_type(problem: Problem) -> type[np.number]:
+    """Return the narrowest type that holds every sum of weights. The narrower, the more lanes."""
+    if problem.n_classes and not (problem.weight % 1).any():
+        for dtype in (np.int16, np.int32):
+            if problem.weight.sum() <= np.iinfo(dtype).max:
+                return dtype
+    return np.float64
+
+
+def level_means(problem: Problem, rows: Array, levels: Array, n_levels: int) -> Floats:
+    """Return a (slots, levels) matrix: among `rows`, each level's class shares or mean target."""
+    weight, n_slots = problem.weight[rows], max(problem.n_classes, 1)
+    cells = problem.slot[rows].astype(np.int64) * n_levels + levels[rows]
+    sums = np.bincount(cells, weight * problem.target[rows], n_slots * n_levels).reshape(n_slots, n_levels)
+    weights = np.bincount(levels[rows], weight, n_levels)
+    means: Floats = sums / np.where(weights > 0, weights, 1)
+    return means

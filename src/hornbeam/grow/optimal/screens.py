@@ -1,0 +1,207 @@
+"""Screens: the best last split under both sides of many splits at once, in one pass over an order.
+
+Each lane stands for one split above. A row's *mark* has a bit per lane, set if the row goes left there. So a
+row costs a few masked vector steps, and serves 8 to 32 splits. Results are rows of two sets of lanes: the left
+sides' losses, then the right sides'.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Array, Floats, Ints
+from hornbeam.grow.optimal.problem import Problem, sum_type
+from hornbeam.grow.optimal.stumps import LIGHTEST
+from hornbeam.jit import dispatched, helper
+from hornbeam.jit.lanes import BYTES, FLOATS, larger, load, smaller, spread, store, where
+from hornbeam.jit.masks import lanes_of_bits
+
+
+class ClassScreen(NamedTuple):
+    """Counts errors. With two classes, the first one's weights are negative."""
+
+    weight: Array
+    slot: Ints
+    totals: Array  # (classes, sides x lanes)
+    seen: Array  # like totals
+    correct: Array  # like totals
+
+    def screen_leaves(self, order: Ints, marks: Array, out: Array) -> None:
+        if len(self.totals) == 2:
+            _total_two_classes(self, order, marks)
+        else:
+            _total_classes(self, order, marks)
+        _store_errors(self.totals, self.totals, out)
+
+    def screen_stumps(self, order: Ints, marks: Array, out: Array) -> None:
+        if len(self.totals) == 2:
+            _scan_two_classes(self, order, marks, out)
+        else:
+            _scan_classes(self, order, marks)
+            _store_errors(self.totals, self.correct, out)
+
+
+class NumberScreen(NamedTuple):
+    """Sums squared errors."""
+
+    weight: Floats
+    target: Floats
+    totals: Floats  # (3, sides x lanes): weights, means and losses
+
+    def screen_leaves(self, order: Ints, marks: Array, out: Array) -> None:
+        for side in range(2):
+            weight = total = loss = zero = spread(out, 0)
+            for i in range(len(order)):
+                row = order[i] >> 1
+                own = where(lanes_of_bits(out, marks[row] ^ -side), self.weight[row], zero)
+                weight, total = weight + own, total + own * self.target[row]
+            mean = total / weight
+            for i in range(len(order)):
+                row = order[i] >> 1
+                own = where(lanes_of_bits(out, marks[row] ^ -side), self.weight[row], zero)
+                loss += own * (self.target[row] - mean) * (self.target[row] - mean)
+            store(self.totals[0], side * FLOATS, weight)
+            store(self.totals[1], side * FLOATS, mean)
+            store(self.totals[2], side * FLOATS, loss)
+            store(out, side * FLOATS, loss)
+
+    def screen_stumps(self, order: Ints, marks: Array, out: Array) -> None:
+        (all_left, all_right), (left_mean, right_mean) = _sides(self.totals[0]), _sides(self.totals[1])
+        left_weight = right_weight = left_sum = right_sum = left_gain = right_gain = zero = spread(out, 0)
+        for i in range(len(order)):
+            if order[i] & 1:
+                left_gain = larger(_gain(left_sum, left_weight, all_left), left_gain)
+                right_gain = larger(_gain(right_sum, right_weight, all_right), right_gain)
+            row = order[i] >> 1
+            left = where(lanes_of_bits(out, marks[row]), self.weight[row], zero)
+            right = self.weight[row] - left
+            left_weight, left_sum = left_weight + left, left_sum + left * (self.target[row] - left_mean)
+            right_weight, right_sum = right_weight + right, right_sum + right * (self.target[row] - right_mean)
+        left_loss, right_loss = _sides(self.totals[2])
+        _store_sides(out, left_loss - left_gain * all_left, right_loss - right_gain * all_right)
+
+
+Screen = ClassScreen | NumberScreen
+
+
+def make_screen(problem: Problem) -> Screen:
+    """Return a screen for one thread."""
+    if not problem.n_classes:
+        return NumberScreen(problem.weight, problem.target, np.zeros((3, 2 * FLOATS)))
+    signed = problem.weight * (2 * problem.slot - 1) if problem.n_classes == 2 else problem.weight
+    weight = signed.astype(sum_type(problem))
+    totals, seen, correct = np.zeros((3, problem.n_classes, 2 * BYTES // weight.itemsize), weight.dtype)
+    return ClassScreen(weight, problem.slot, totals, seen, correct)
+
+
+@dispatched
+def screen_leaves(screen: Screen, order: Ints, marks: Array, out: Array) -> None:
+    """Store each side's loss as a leaf, and get ready for `screen_stumps`."""
+    screen.screen_leaves(order, marks, out)
+
+
+@dispatched
+def screen_stumps(screen: Screen, order: Ints, marks: Array, out: Array) -> None:
+    """Store each side's least loss with at most one cut of this order."""
+    screen.screen_stumps(order, marks, out)
+
+
+@helper
+def _sides(row: Array) -> tuple[Any, Any]:
+    return load(row, 0), load(row, len(row) >> 1)
+
+
+@helper
+def _store_sides(row: Array, left: Any, right: Any) -> None:
+    store(row, 0, left)
+    store(row, len(row) >> 1, right)
+
+
+@helper
+def _gain(centred_sum: Any, weight: Any, whole: Any) -> Any:
+    """Return the drop in squared error that a cut brings, per unit of the side's weight."""
+    return centred_sum * centred_sum / (weight * larger(whole - weight, whole * LIGHTEST) + 1e-300)
+
+
+@helper
+def _total_two_classes(screen: ClassScreen, order: Ints, marks: Array) -> None:
+    first = second = all_first = all_second = zero = spread(screen.weight, 0)
+    for i in range(len(order)):
+        row = order[i] >> 1
+        goes_left, signed = lanes_of_bits(screen.weight, marks[row]), zero + screen.weight[row]
+        negative, positive = smaller(signed, zero), larger(signed, zero)
+        first, all_first = where(goes_left, first - negative, first), all_first - negative
+        second, all_second = where(goes_left, second + positive, second), all_second + positive
+    _store_sides(screen.totals[0], first, all_first - first)
+    _store_sides(screen.totals[1], second, all_second - second)
+
+
+@helper
+def _scan_two_classes(screen: ClassScreen, order: Ints, marks: Array, out: Array) -> None:
+    """The best cuts are where the second class's lead over the first is highest and lowest."""
+    both = left = left_high = left_low = right_high = right_low = spread(out, 0)
+    for i in range(len(order)):
+        row, can_cut, right = order[i] >> 1, lanes_of_bits(out, -(order[i] & 1)), both - left
+        left_high = where(can_cut, larger(left, left_high), left_high)
+        left_low = where(can_cut, smaller(left, left_low), left_low)
+        right_high = where(can_cut, larger(right, right_high), right_high)
+        right_low = where(can_cut, smaller(right, right_low), right_low)
+        left = where(lanes_of_bits(out, marks[row]), left + screen.weight[row], left)
+        both += screen.weight[row]
+    (left_first, right_first), (left_second, right_second) = _sides(screen.totals[0]), _sides(screen.totals[1])
+    left_loss = smaller(left_second - left_high, left_first + left_low)
+    _store_sides(out, left_loss, smaller(right_second - right_high, right_first + right_low))
+
+
+@helper
+def _clear(table: Array) -> None:
+    for slot in range(len(table)):
+        _store_sides(table[slot], 0, 0)
+
+
+@helper
+def _shares(screen: ClassScreen, row: int, marks: Array) -> tuple[Any, Any]:
+    """Return the weight that a row adds to each left side, and to each right side."""
+    left = where(lanes_of_bits(screen.weight, marks[row]), screen.weight[row], spread(screen.weight, 0))
+    return left, screen.weight[row] - left
+
+
+@helper
+def _total_classes(screen: ClassScreen, order: Ints, marks: Array) -> None:
+    _clear(screen.totals)
+    for i in range(len(order)):
+        totals = screen.totals[screen.slot[order[i] >> 1]]
+        (left, right), (to_left, to_right) = _sides(totals), _shares(screen, order[i] >> 1, marks)
+        _store_sides(totals, left + to_left, right + to_right)
+
+
+@helper
+def _scan_classes(screen: ClassScreen, order: Ints, marks: Array) -> None:
+    """Find, for each class, the most weight that is predicted right if that class is predicted after the cut.
+
+    The majority before the cut only grows as the cut moves on. So between two rows of a class the last possible
+    cut is its best, and a row touches only its own class, however many there are.
+    """
+    _clear(screen.seen)
+    _clear(screen.correct)
+    left_most = right_most = left_at_cut = right_at_cut = spread(screen.weight, 0)
+    for i in range(len(order)):
+        row, can_cut = order[i] >> 1, lanes_of_bits(screen.weight, -(order[i] & 1))
+        left_at_cut = where(can_cut, left_most, left_at_cut)
+        right_at_cut = where(can_cut, right_most, right_at_cut)
+        seen, correct = screen.seen[screen.slot[row]], screen.correct[screen.slot[row]]
+        (left, right), (to_left, to_right) = _sides(correct), _shares(screen, row, marks)
+        _store_sides(correct, larger(left, left_at_cut) + to_left, larger(right, right_at_cut) + to_right)
+        left, right = _sides(seen)
+        left, right = left + to_left, right + to_right
+        _store_sides(seen, left, right)
+        left_most, right_most = larger(left, left_most), larger(right, right_most)
+
+
+@helper
+def _store_errors(totals: Array, correct: Array, out: Array) -> None:
+    for start in range(0, len(out), len(out) >> 1):
+        weight = most = spread(out, 0)
+        for slot in range(len(totals)):
+            weight, most = weight + load(totals[slot], start), larger(load(correct[slot], start), most)
+        store(out, start, weight - most)

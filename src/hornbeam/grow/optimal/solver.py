@@ -1,0 +1,165 @@
+"""The order of work: improve a given tree from the leaves up, with rising effort, until the root is exact."""
+
+import math
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Bytes, Ints, Longs
+from hornbeam.data.targets import TrainingSet
+from hornbeam.grow.optimal.frames import BEST, KNOWN, NO_TREE, SIZE, Workspace, make_workspace
+from hornbeam.grow.optimal.nodes import Adoption, Node, branch, forks_of, to_tree, unpack
+from hornbeam.grow.optimal.orderings import find_orderings
+from hornbeam.grow.optimal.problem import Problem, pose
+from hornbeam.grow.optimal.screens import Screen, make_screen
+from hornbeam.grow.optimal.search import EXHAUSTIVE, Effort, search
+from hornbeam.grow.optimal.stumps import best_stumps
+from hornbeam.model.tree import Tree
+from hornbeam.threads import run_all, stop_flag
+
+MAX_DEPTH = 12
+
+# Each tries two or three times as many splits at a node as the one before.
+_EFFORTS = tuple(
+    Effort(*pair) for pair in [(1, 0), (2, 0), (4, 0), (4, 1), (8, 1), (8, 2), (16, 2), (16, 3), (32, 3), (32, 4)]
+)
+_ORDERINGS_PER_TASK = 8  # at depth two, where a task's orderings share the screens' lanes
+_WORTH_DIVIDING = 2_000_000  # rows times pairs of orderings: a few milliseconds at depth two
+
+
+class Goal(NamedTuple):
+    """The limits on the tree, and on the search."""
+
+    max_depth: int
+    min_leaf: int
+    leaf_penalty: float
+    seconds: float
+
+
+class _Outcome(NamedTuple):
+    """What a task was asked to beat, the best that it knows, and the splits if it found any."""
+
+    limit: float
+    cost: float
+    splits: Longs | None
+
+
+def optimal_tree(data: TrainingSet, start: Tree, goal: Goal, n_jobs: int | None) -> tuple[Tree, bool]:
+    """Return the best tree found, which is no worse than `start`, and whether the search finished.
+
+    All rows must have a positive weight.
+    """
+    problem, forks = pose(data, goal.leaf_penalty, goal.min_leaf), forks_of(start, data.table)
+    features, orders = find_orderings(data.table, problem, list(forks.values()), n_jobs)
+    root = Adoption(problem, start, forks, features).subtree(0, orders)
+    with stop_flag() as stop:
+        solver = Solver(problem, (goal.max_depth, len(orders)), stop, n_jobs)
+        solver.compile(orders)
+        timer = threading.Timer(min(goal.seconds, threading.TIMEOUT_MAX), stop.fill, [1])
+        timer.daemon = True
+        try:
+            timer.start()
+            root = solver.solve(root)
+        finally:
+            timer.cancel()
+    return to_tree(root, data, features), not solver.was_stopped
+
+
+class Solver:
+    """Improves trees until `stop` is set. `shape` is the depth and the number of orderings."""
+
+    def __init__(self, problem: Problem, shape: tuple[int, int], stop: Bytes, n_jobs: int | None) -> None:
+        self.problem, self.shape, self.stop, self.n_jobs = problem, shape, stop, n_jobs
+        self.was_stopped = False
+        self._idle: list[tuple[Screen, Workspace]] = []
+        self._tried: set[tuple[tuple[int, ...], Effort]] = set()
+
+    def compile(self, orders: Ints) -> None:
+        """Run the search on one row, so that compiling it takes none of its time."""
+        if self.shape[0] > 1:
+            self._run(orders[:, :1], (2, np.zeros(1, np.int64), EXHAUSTIVE), 0.0)
+
+    def solve(self, root: Node) -> Node:
+        """Return the best tree, or the best so far once stopped."""
+        depth = self.shape[0]
+        if depth > 2:
+            for stage in range(1, len(_EFFORTS) + 1) if depth > 3 else [3]:
+                root = self._improve_upwards(root, (), depth, stage)
+        return self._improve(root, depth, EXHAUSTIVE)
+
+    def _improve_upwards(self, node: Node, path: tuple[int, ...], depth: int, stage: int) -> Node:
+        """Improve a node's children and then the node. Nodes with fewer levels below get more effort."""
+        if depth > 2 and node.children and not self.was_stopped:
+            children = [
+                self._improve_upwards(child, (*path, node.ordering, node.cut, side), depth - 1, stage)
+                for side, child in enumerate(node.children)
+            ]
+            node = branch(node.orders, node.ordering, node.cut, children)
+        step = (stage - 1) * (self.shape[0] - 2) // (depth - 2) if depth > 2 else len(_EFFORTS)
+        effort = _EFFORTS[step] if step < len(_EFFORTS) else EXHAUSTIVE
+        if (path, effort) in self._tried:
+            return node
+        self._tried.add((path, effort))
+        return self._improve(node, depth, effort)
+
+    def _improve(self, node: Node, depth: int, effort: Effort) -> Node:
+        """Return a cheaper tree for a node's rows if the search finds one, else the node."""
+        if self.was_stopped:
+            return node
+        splits = np.empty(0, np.int64) if depth == 1 else self._search(node, depth, effort)
+        if splits is None:
+            return node
+        found = unpack(self.problem, node.orders, splits, depth)
+        return found if depth == 1 or found.cost < node.cost else node
+
+    def _search(self, node: Node, depth: int, effort: Effort) -> Longs | None:
+        """Share out the root's orderings among threads. The answer is the one that a single thread gives."""
+        tasks, tolerance = self._tasks(node.orders, depth, effort), self.problem.tolerance
+        costs = np.full(len(tasks), math.inf)
+
+        def limit_of(task: int) -> float:
+            # With limited effort a task's result depends on its limit, so that must not depend on timing.
+            return float(costs[:task].min(initial=node.cost)) if effort == EXHAUSTIVE else node.cost
+
+        def work(task: int) -> _Outcome:
+            outcome = self._run(node.orders, (depth, tasks[task], effort), limit_of(task))
+            costs[task] = outcome.cost
+            return outcome
+
+        tried = min(len(node.orders), effort.orderings) * (32 if effort == EXHAUSTIVE else 1 << effort.halvings)
+        steps = node.orders.size * len(node.orders) * tried ** (depth - 2) // 10
+        outcomes = list(run_all(work, range(len(tasks)), self.n_jobs, steps))
+        winner = int((costs <= costs.min() + tolerance).argmax())
+        best = outcomes[winner]
+        if best.limit > limit_of(winner) + tolerance and best.splits is not None:
+            # Among equally cheap trees, which one a task finds depends on its limit.
+            [again] = run_all(work, [winner], 1, steps)
+            best = best if self.was_stopped else again
+        return best.splits
+
+    def _tasks(self, orders: Ints, depth: int, effort: Effort) -> list[Longs]:
+        """Return groups of orderings for the root, the most promising first."""
+        if depth == 2 and orders.size * len(orders) < _WORTH_DIVIDING:
+            return [np.arange(len(orders))]
+        ranked = best_stumps(self.problem, orders, by_impurity=True)[0].argsort(kind="stable")[: effort.orderings]
+        size = _ORDERINGS_PER_TASK if depth == 2 else 1
+        return [ranked[start : start + size] for start in range(0, len(ranked), size)]
+
+    def _run(self, orders: Ints, task: tuple[int, Longs, Effort], limit: float) -> _Outcome:
+        if self.was_stopped:
+            return _Outcome(limit, limit, None)
+        try:
+            screen, space = self._idle.pop()
+        except IndexError:
+            screen = make_screen(self.problem)
+            space = make_workspace(self.problem, self.shape, screen.weight.dtype, self.stop)
+        depth = task[0]
+        space.orders[depth, : orders.size] = orders.reshape(-1)
+        space.counts[depth, SIZE], space.costs[depth, BEST], space.costs[depth, KNOWN] = orders.shape[1], limit, 0
+        if not search(self.problem, screen, space, task):
+            self.was_stopped = True
+        splits = None if space.trees[depth, 0] == NO_TREE else space.trees[depth].copy()
+        outcome = _Outcome(limit, float(space.costs[depth, BEST]), splits)
+        self._idle.append((screen, space))
+        return outcome

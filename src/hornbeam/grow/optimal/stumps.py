@@ -1,0 +1,107 @@
+"""Leaves and single splits, one row at a time. Unlike the screens, these respect ``min_samples_leaf``."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Floats, Ints, Longs
+from hornbeam.grow.optimal.problem import Problem
+from hornbeam.jit import borrow, helper, short_loop_kernel
+
+# No side counts as lighter than this share of its node, or a rounding error could be divided by zero.
+LIGHTEST = 1e-15
+
+
+class Tally(NamedTuple):
+    """A set of rows as a leaf. The loss of a split of it is `base` less the split's score."""
+
+    weight: float
+    mean: float  # 0 in classification
+    base: float
+    loss: float
+
+
+def make_sums(problem: Problem) -> Floats:
+    """Return room for the sums by slot: of a node in row 0, and of its left side in row 1."""
+    return np.empty((2, max(problem.n_classes, 1)))
+
+
+def leaf_cost(problem: Problem, orders: Ints) -> float:
+    return _survey(problem, orders, False, make_sums(problem), (np.empty(0), np.empty(0, np.int64)))
+
+
+def best_stumps(problem: Problem, orders: Ints, by_impurity: bool) -> tuple[Floats, Longs]:
+    """Return each ordering's least loss, or Gini impurity, and the cut that has it. Infinity if there is none."""
+    found = np.empty(len(orders)), np.empty(len(orders), np.int64)
+    _survey(problem, orders, by_impurity, make_sums(problem), found)
+    return found
+
+
+@helper
+def tally(problem: Problem, order: Ints, sums: Floats) -> Tally:
+    """Sum up the rows of an order, for `best_cut`."""
+    total, weight, mean, base = sums[0], 0.0, 0.0, 0.0
+    for slot in range(len(total)):
+        total[slot] = 0.0
+    for i in range(len(order)):
+        row = order[i] >> 1
+        weight += problem.weight[row]
+        total[problem.slot[row]] += problem.weight[row] * problem.target[row]
+    if problem.n_classes:
+        most = 0.0
+        for slot in range(len(total)):
+            most = max(most, total[slot])
+        return Tally(weight, 0.0, weight, weight - most)
+    mean, total[0] = total[0] / weight, 0.0
+    for i in range(len(order)):
+        row = order[i] >> 1
+        base += problem.weight[row] * (problem.target[row] - mean) * (problem.target[row] - mean)
+    return Tally(weight, mean, base, base)
+
+
+@helper
+def best_cut(problem: Problem, order: Ints, node: Tally, sums: Floats, by_impurity: bool) -> tuple[float, int]:
+    """Return the least loss or impurity of any cut, and the first cut that has it."""
+    left, weight = sums[1], 0.0
+    for slot in range(len(left)):
+        left[slot] = 0.0
+    least, best = np.inf, 0
+    for cut in range(1, len(order) - problem.min_leaf + 1):
+        row = order[cut - 1] >> 1
+        weight += problem.weight[row]
+        left[problem.slot[row]] += problem.weight[row] * (problem.target[row] - node.mean)
+        if order[cut] & 1 and cut >= problem.min_leaf:
+            if by_impurity or not problem.n_classes:
+                loss = node.base - _squares(sums, weight, max(node.weight - weight, LIGHTEST * node.weight))
+            else:
+                loss = node.base - _majorities(sums)
+            if loss < least - problem.tolerance:
+                least, best = loss, cut
+    return least, best
+
+
+@helper
+def _squares(sums: Floats, left_weight: float, right_weight: float) -> float:
+    left, right = 0.0, 0.0
+    for slot in range(sums.shape[1]):
+        rest = sums[0, slot] - sums[1, slot]
+        left += sums[1, slot] * sums[1, slot]
+        right += rest * rest
+    return left / left_weight + right / right_weight
+
+
+@helper
+def _majorities(sums: Floats) -> float:
+    left, right = 0.0, 0.0
+    for slot in range(sums.shape[1]):
+        left, right = max(left, sums[1, slot]), max(right, sums[0, slot] - sums[1, slot])
+    return left + right
+
+
+@short_loop_kernel
+def _survey(posed: Problem, orders: Ints, by_impurity: bool, room: Floats, found: tuple[Floats, Longs]) -> float:
+    problem, order, sums, (losses, cuts) = borrow((posed, orders, room, found))
+    node = tally(problem, order[0], sums)
+    for ordering in range(len(losses)):
+        losses[ordering], cuts[ordering] = best_cut(problem, order[ordering], node, sums, by_impurity)
+    return node.loss + problem.leaf_price
