@@ -74,7 +74,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     """Read one weight per row. A weight is a count: zero means absent, and negative is refused."""
     if sample_weight is None:
         return None
-    given = np.asarray(sample_weight)
+    given = _unmasked(sample_weight)
     if given.shape not in ((), (n_rows,)):
         raise ValueError(f"sample_weight has shape {given.shape}, but X has {n_rows} rows. Give one per row.")
     weights = _finite_numbers(np.broadcast_to(given, n_rows), "sample_weight")
@@ -88,14 +88,25 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     return weights
 
 
+def _unmasked(values: Any) -> Array:
+    """Return an array in which masked items are missing."""
+    return (
+        np.where(values.mask, np.array(None), values.data)
+        if isinstance(values, np.ma.MaskedArray) and values.mask.any()
+        else np.asarray(values)
+    )
+
+
 def _target_matrix(y: Any, n_rows: int) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
         raise ValueError("A sparse y is not supported. Pass y.toarray().")
-    values = np.asarray(y)
+    values = _unmasked(y)
     if values.dtype.kind in "US" and not isinstance(y, np.ndarray):
-        _refuse_missing_labels(np.asarray(y, dtype=object))  # NumPy spells a NaN among strings as "nan"
+        objects = np.asarray(y, dtype=object)  # NumPy spells a NaN or a number among strings as text
+        if not all(issubclass(kind, str | bytes) for kind in set(map(type, objects.flat))):
+            values = objects
     if values.ndim not in (1, 2) or 0 in values.shape[1:]:
         raise ValueError(f"y has shape {values.shape}. Give one value per row, or one column per output.")
     if len(values) != n_rows:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Array, Ints, Longs
-from hornbeam.jit import borrow, helper, kernel
+from hornbeam.jit import borrow, helper, short_loop_kernel
 
 
 class Splits(NamedTuple):
@@ -49,7 +49,7 @@ def restore(splits: Splits, leaves: Statistics, corrected: Statistics) -> None:
     _guess(splits, leaves, leaves, leaves.bits(), corrected)
 
 
-@kernel
+@short_loop_kernel
 def _guess(inner: Splits, source: Statistics, target: Statistics, raw: Statistics, flips: Statistics) -> None:
     """From the bottom up, put guesses from `source` in `target`, and flip some of their `raw` bits."""
     splits, known, out, bits, flipped = borrow((inner, source, target, raw, flips))

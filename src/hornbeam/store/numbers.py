@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.arrays import Array, Floats, Longs
+from hornbeam.arrays import Array, Floats
 from hornbeam.store.container import Blocks, require
 
 _WIDTHS = (1, 2, 4, 8)
@@ -35,16 +35,15 @@ def pack_integers(values: Array, blocks: Blocks, may_tabulate: bool = True) -> l
 
 def _tabulate(values: Array, size: int) -> tuple[Array, Array] | None:
     """Return the distinct values and each one's position among them, if those take fewer than `size` bytes."""
-    import pandas as pd
-
-    positions, distinct = pd.factorize(values)
+    ordered = np.sort(values)
+    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
     width = 1 if len(distinct) < 2**7 else 2 if len(distinct) < 2**15 else 4
-    return (distinct, positions) if distinct.nbytes + width * len(values) < size else None
+    return (distinct, distinct.searchsorted(values)) if distinct.nbytes + width * len(values) < size else None
 
 
-def unpack_integers(packed: list[Any], blocks: Blocks, count: int | None = None) -> Longs:
-    """Return a new array, which must have `count` items if that is given."""
-    values = _unpack(packed, blocks).astype(np.int64, copy=False)
+def unpack_integers(packed: list[Any], blocks: Blocks, count: int | None = None) -> Array:
+    """Return `count` integers, or any number for None. They may be narrow, and a view of the file's bytes."""
+    values = _unpack(packed, blocks)
     require(count is None or len(values) == count, "an array has the wrong length")
     return values
 
@@ -54,19 +53,26 @@ def _unpack(packed: list[Any], blocks: Blocks) -> Array:
         case ["bits", int(count), block]:
             bits = blocks.take(block).view(np.uint8)
             require(count >= 0 and len(bits) == (count + 7) // 8, "an array has the wrong length")
-            return np.unpackbits(bits, count=count, bitorder="little")
+            return np.unpackbits(bits, count=count, bitorder="little").view(np.int8)
         case ["plain", block]:
-            return blocks.take(block).astype(np.int64)
-        case ["patched", block, wider]:
+            return blocks.take(block)
+        case ["patched", block, rest]:
             narrow = blocks.take(block)
-            values, marked = narrow.astype(np.int64), np.flatnonzero(narrow == -(1 << 8 * narrow.itemsize - 1))
-            values[marked] = unpack_integers(wider, blocks, len(marked))
+            marked = np.flatnonzero(narrow == -(1 << 8 * narrow.itemsize - 1))
+            wider = unpack_integers(rest, blocks, len(marked))
+            values = narrow.astype(np.promote_types(narrow.dtype, wider.dtype))
+            values[marked] = wider
             return values
         case ["table", distinct, positions]:
-            table, places = unpack_integers(distinct, blocks), unpack_integers(positions, blocks)
+            table, places = _unpack(distinct, blocks), _unpack(positions, blocks)
             require(within(places, 0, len(table)), "a number points outside its table")
             return table.take(places)
     raise ValueError("an array has an unknown form")
+
+
+def owned(values: Array, dtype: Any) -> Array:
+    """Return an aligned array of this type that may be written to, as kernels need."""
+    return values.astype(dtype, copy=not values.flags.writeable)
 
 
 def pack_floats(values: Floats, blocks: Blocks) -> list[Any]:
@@ -83,9 +89,9 @@ def unpack_floats(packed: list[Any], blocks: Blocks, count: int) -> Floats:
     form, integers = packed
     require(form in ("whole", "ieee"), "an array has an unknown form")
     values = unpack_integers(integers, blocks, count)
-    return values.astype(np.float64) if form == "whole" else values.view(np.float64)
+    return values.astype(np.float64) if form == "whole" else owned(values, np.int64).view(np.float64)
 
 
 def within(values: Array, low: float, stop: float) -> bool:
     """Return whether ``low <= value < stop`` for all values. NaN is outside."""
-    return not values.size or bool(low <= values.min() and values.max() < stop)
+    return not values.size or (low <= values.min().item() and values.max().item() < stop)

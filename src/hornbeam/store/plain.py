@@ -1,4 +1,4 @@
-"""Values of Python, NumPy, pandas and scikit-learn that a file can hold, each as a list of simpler values."""
+"""Values of Python, NumPy and scikit-learn that a file can hold, each as a list of simpler values."""
 
 import datetime as dt
 import inspect
@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
-import pandas as pd
 
 from hornbeam.store.container import require
 
@@ -18,6 +17,7 @@ _SPLITTERS = (
     *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "TimeSeriesSplit"),
     *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit", "LeaveOneOut", "LeavePOut"),
 )
+_PANDAS_TYPES = ("Timestamp", "Timedelta", "Interval", "Period", "Index", "RangeIndex", "Series", "DataFrame")
 _TWISTER_WORDS = 624
 
 
@@ -29,7 +29,7 @@ class Form(NamedTuple):
     build: Callable[..., Any]
 
 
-def _as_text(kind: type, write: Callable[[Any], str], read: Callable[[str], Any]) -> Form:
+def as_text(kind: type, write: Callable[[Any], str], read: Callable[[str], Any]) -> Form:
     return Form(kind, lambda value: [write(value)], lambda text: read(str(text)))
 
 
@@ -52,26 +52,6 @@ def _twister_parts(state: np.random.RandomState) -> list[Any]:
     return [parts["state"]["key"], parts["state"]["pos"], parts["has_gauss"], parts["gauss"]]
 
 
-def _frame(index: Any, names: Any, *columns: Any) -> pd.DataFrame:
-    require(all(isinstance(column, np.ndarray) for column in columns), "a table's column is no array")
-    return pd.DataFrame(dict(enumerate(columns)), index).set_axis(names, axis=1)
-
-
-def _frame_parts(frame: pd.DataFrame) -> list[Any]:
-    return [frame.index, frame.columns, *(column.to_numpy() for _, column in frame.items())]
-
-
-def _index_parts(index: "pd.Index[Any]") -> list[Any]:
-    return [index.to_numpy(), index.name]
-
-
-def _index(values: Any, name: Any) -> "pd.Index[Any]":
-    require(isinstance(values, np.ndarray), "an index is no array")
-    counts = values.dtype == np.int64 and np.array_equal(values, np.arange(len(values)))
-    index: pd.Index[Any] = pd.RangeIndex(len(values), name=name) if counts else pd.Index(values, name=name)
-    return index
-
-
 def _range(start: int, stop: int, step: int) -> range:
     require(max(abs(start), abs(stop)) < 2**31, "a range is too long")
     return range(start, stop, step)
@@ -85,29 +65,16 @@ FORMS = {
         dict, lambda value: [list(value), list(value.values())], lambda *pair: dict(zip(*pair, strict=True))
     ),
     "range": Form(range, lambda value: [value.start, value.stop, value.step], _range),
-    "float": _as_text(float, repr, float),  # JSON has no infinity or NaN
-    "bytes": _as_text(bytes, bytes.hex, bytes.fromhex),
-    "decimal": _as_text(Decimal, str, Decimal),
-    "uuid": _as_text(UUID, str, UUID),
-    "date": _as_text(dt.date, dt.date.isoformat, dt.date.fromisoformat),
-    "time": _as_text(dt.time, dt.time.isoformat, dt.time.fromisoformat),
-    "datetime": _as_text(dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
+    "float": as_text(float, repr, float),  # JSON has no infinity or NaN
+    "bytes": as_text(bytes, bytes.hex, bytes.fromhex),
+    "Decimal": as_text(Decimal, str, Decimal),
+    "UUID": as_text(UUID, str, UUID),
+    "date": as_text(dt.date, dt.date.isoformat, dt.date.fromisoformat),
+    "time": as_text(dt.time, dt.time.isoformat, dt.time.fromisoformat),
+    "datetime": as_text(dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
     "timedelta": Form(dt.timedelta, lambda value: [value.days, value.seconds, value.microseconds], dt.timedelta),
-    "Timestamp": _as_text(pd.Timestamp, pd.Timestamp.isoformat, pd.Timestamp),
-    "Timedelta": Form(pd.Timedelta, lambda value: [value.to_timedelta64()], pd.Timedelta),
-    "Interval": Form(pd.Interval, lambda value: [value.left, value.right, value.closed], pd.Interval),
-    "Period": Form(pd.Period, lambda value: [str(value), value.freqstr], pd.Period),
-    "Index": Form(pd.Index, _index_parts, _index),
-    "RangeIndex": Form(pd.RangeIndex, _index_parts, _index),
-    "Series": Form(
-        pd.Series,
-        lambda value: [value.index, value.to_numpy(), value.name],
-        lambda index, values, name: _frame(index, [0], values)[0].rename(name),
-    ),
-    "DataFrame": Form(pd.DataFrame, _frame_parts, _frame),
     "RandomState": Form(np.random.RandomState, _twister_parts, _random_state),
 }
-_TAGS = {form.kind: tag for tag, form in FORMS.items()}
 
 
 def is_json(value: Any) -> bool:
@@ -117,13 +84,20 @@ def is_json(value: Any) -> bool:
 
 def tag_of(value: Any) -> str | None:
     """Return the name under which `form_of` knows this value's type, if it does."""
-    kind = type(value)
-    is_splitter = kind.__name__ in _SPLITTERS and _splitter(kind.__name__).kind is kind
-    return kind.__name__ if is_splitter else _TAGS.get(kind)
+    tag = type(value).__name__
+    form = form_of(tag)
+    return tag if form and form.kind is type(value) else None
 
 
 def form_of(tag: str) -> Form | None:
-    return _splitter(tag) if tag in _SPLITTERS else FORMS.get(tag)
+    """Return the form of the type with this name. Packages are imported only when one of their types is met."""
+    if tag in _SPLITTERS:
+        return _splitter(tag)
+    if tag in _PANDAS_TYPES:
+        from hornbeam.store.pandas_values import PANDAS_FORMS
+
+        return PANDAS_FORMS[tag]
+    return FORMS.get(tag)
 
 
 @cache

@@ -6,6 +6,7 @@ fields by position, so a later field must come last and have a default.
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from datetime import date, time, timedelta
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -31,7 +32,7 @@ from hornbeam.store.numbers import within
 
 
 def _is_index(value: Any, stop: int, low: int = 0) -> bool:
-    return isinstance(value, int | Integral) and not isinstance(value, bool) and low <= int(value) < stop
+    return (type(value) is int or isinstance(value, np.integer)) and low <= int(value) < stop
 
 
 def _is_array(value: Any, dtype: type | None, *shape: int | None) -> bool:
@@ -48,11 +49,8 @@ def _all_are(values: Any, kind: Any) -> bool:
 def _check_column_type(column: ColumnType) -> None:
     require(column.kind in get_args(Kind), "a column has an unknown kind")
     require(isinstance(column.time_zone, str | None), "a time zone is not a name")
-    levels = column.levels
-    require(
-        type(levels) is tuple and len({*zip(map(type, levels), levels, strict=True)}) == len(levels),
-        "levels repeat",
-    )
+    require(_all_are(column.levels, (str, bytes, int, float, date, time, timedelta)), "a level is no plain value")
+    require(len(set(column.levels)) == len(column.levels), "a column's levels repeat")
 
 
 def _check_schema(schema: Schema) -> None:
@@ -86,9 +84,9 @@ def _check_tree_model(model: TreeModel) -> None:
         for tree in model.trees
     }
     require(len(widths) == 1 and widths.pop()[0] == _n_slots(model), "the leaves do not match the outputs")
-    schema = model.schema
+    schema, features = model.schema, np.concatenate([tree.feature for tree in model.trees])
+    require(features.max() < schema.n_features, "a node tests a column that does not exist")
     for tree in model.trees:
-        require(tree.feature.max() < schema.n_features, "a node tests a column that does not exist")
         for feature, order in tree.level_orders.items():
             require(len(order) == schema.level_counts.get(feature), "an order does not match its column's levels")
         if tree.level_splits is not None:
@@ -108,11 +106,12 @@ def _check_levels(schema: Schema, pairs: Iterable[tuple[int, int]]) -> None:
 
 def _check_condition(condition: Condition) -> None:
     require(_all_are((condition.low, condition.high), Real), "a rule's bound is not a number")
+    require(_all_are((condition.feature, *(condition.levels or ())), Integral), "a rule is malformed")
     require(isinstance(condition.levels, frozenset | None) and condition.missing == "no", "a rule is malformed")
 
 
 def _check_rule(rule: Rule) -> None:
-    figures = (rule.support, rule.confidence, rule.lift)
+    figures = (rule.label, rule.support, rule.confidence, rule.lift)
     require(_all_are(rule.conditions, Condition) and _all_are(figures, Real), "a rule is malformed")
 
 

@@ -1,16 +1,18 @@
 """Trees in a file. They are packed in batches, which keeps Python out of small trees and large ones in cache."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Ints, Longs
-from hornbeam.model.tree import EVERY_BRANCH, LEAF, ClassShares, LevelSplits, Tree
+from hornbeam.model.tree import EVERY_BRANCH, ClassShares, LevelSplits, Tree
 from hornbeam.store.container import Blocks, require
 from hornbeam.store.guesses import Splits, Statistics, corrections, restore
-from hornbeam.store.numbers import pack_floats, pack_integers, unpack_floats, unpack_integers, within
+from hornbeam.store.links import Tests, checked_children, lay_out
+from hornbeam.store.numbers import owned, pack_floats, pack_integers, unpack_floats, unpack_integers, within
+from hornbeam.threads import WORTH_A_THREAD, run_all
 
 _BATCH_NODES = 1 << 17
 _INT32 = 2**31
@@ -22,7 +24,9 @@ def pack_trees(trees: Sequence[Tree], blocks: Blocks) -> list[dict[str, Any]]:
 
 def unpack_trees(batches: list[dict[str, Any]], blocks: Blocks) -> tuple[Tree, ...]:
     """Return trees that are sound in themselves. Whether they suit a schema is for the caller to check."""
-    return tuple(tree for batch in batches for tree in _Batch(batch, blocks).trees())
+    steps = WORTH_A_THREAD * (len(batches) > 1)
+    unpacked = run_all(lambda batch: list(_Batch(batch, blocks).trees()), batches, None, steps)
+    return tuple(chain.from_iterable(unpacked))
 
 
 def _batches(trees: Sequence[Tree]) -> Iterator[list[Tree]]:
@@ -93,9 +97,9 @@ def _level_columns(trees: list[Tree], inner: Longs) -> dict[str, Array]:
     }
 
 
-def _starts(counts: Longs) -> Longs:
+def _starts(counts: Array) -> Longs:
     starts = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=starts[1:])
+    np.cumsum(counts, dtype=np.int64, out=starts[1:])
     return starts
 
 
@@ -107,83 +111,59 @@ class _Batch:
         self.starts = _starts(self._integers("sizes", None, 1))
         self.n_nodes = int(self.starts[-1])
         require(0 < self.n_nodes < _INT32, "it has an impossible number of nodes")
-        is_inner = self._integers("splits", self.n_nodes, 0, 2).astype(bool)
+        is_inner = self._integers("splits", self.n_nodes, 0, 2, np.bool_)
         self.inner, self.leaves = np.flatnonzero(is_inner), np.flatnonzero(~is_inner)
-        self.spans = list(pairwise(self.starts.tolist()))
+        self.spans = [slice(*ends) for ends in pairwise(self.starts.tolist())]
         self.n_slots, self.n_outputs = packed["n_slots"], packed["n_outputs"]
         widths = sorted((self.n_slots, self.n_outputs))
         require({*map(type, widths)} == {int} and 0 == widths[0] < widths[1] < _INT32, "leaves predict nothing")
 
-    def _integers(self, name: str, count: int | None, low: int = 0, stop: int = _INT32) -> Longs:
+    def _integers(
+        self, name: str, count: int | None, low: int = 0, stop: int = _INT32, dtype: type = np.int32
+    ) -> Array:
         values = unpack_integers(self._packed[name], self._blocks, count)
         require(within(values, low, stop), f"a tree's {name!r} is out of range")
-        return values
+        return owned(values, dtype)
 
     def _floats(self, name: str, count: int) -> Floats:
         return unpack_floats(self._packed[name], self._blocks, count)
-
-    def _spread(self, values: Array, nodes: Longs, elsewhere: float, dtype: type) -> Array:
-        """Return an array with an item for every node."""
-        spread: Array = np.full((self.n_nodes, *values.shape[1:]), elsewhere, dtype)
-        spread[nodes] = values.astype(dtype, copy=False)
-        return spread
 
     def trees(self) -> Iterator[Tree]:
         inner, count = self.inner, len(self.inner)
         threshold = self._floats("threshold", count)
         n_branches, level_splits = self._level_splits(np.isnan(threshold))
         splits = Splits(inner, inner + self._integers("child", count, 1), n_branches)
-        child = self._checked_children(splits)
         missing = self._integers("missing", count, EVERY_BRANCH)
-        require((missing < n_branches).all(), "missing values take a branch that does not exist")
-        known = self._statistics(splits)
+        child = checked_children(self.starts, splits, missing)
+        inner_tests = Tests(self._integers("feature", count), threshold, child, missing)
+        tests, known = lay_out(inner, inner_tests, self.leaves, self._leaf_statistics())
+        restore(splits, known, self._corrections())
         _check_weights(splits, known, np.flatnonzero(missing == EVERY_BRANCH))
-        columns = (
-            self._spread(self._integers("feature", count), inner, LEAF, np.int32),
-            self._spread(threshold, inner, np.nan, np.float64),
-            self._spread(child, inner, 0, np.int32),
-            self._spread(missing, inner, 0, np.int32),
-            *known[:3],
-        )
-        values = self._shares() if self.n_slots else [known.values[start:stop] for start, stop in self.spans]
-        for (start, stop), *rest in zip(self.spans, values, level_splits, self._orders(), strict=True):
-            parts: list[Any] = [column[start:stop] for column in columns] + rest
-            yield Tree(*parts)
+        columns = [[column[span] for span in self.spans] for column in (*tests, *known)]
+        values = self._shares() if self.n_slots else columns[-1]
+        return map(Tree, *columns[:-1], values, level_splits, self._orders())
 
-    def _checked_children(self, splits: Splits) -> Longs:
-        """Check that every node but the roots has one parent, in its own tree. Return each tree's own numbers."""
-        inner_counts = np.diff(np.searchsorted(splits.node, self.starts))
-        first, last = splits.first_child, splits.first_child + splits.n_branches - 1
-        require((last < np.repeat(self.starts[1:], inner_counts)).all(), "a child lies outside its tree")
-        require(splits.n_branches.sum() == self.n_nodes - len(self.spans), "its nodes do not form trees")
-        reached, wide = np.zeros(self.n_nodes, bool), np.flatnonzero(splits.n_branches > 2)
-        reached[self.starts[:-1]] = reached[first] = reached[last] = True
-        reached[_children_of(splits, wide)] = True
-        require(reached.all(), "its nodes do not form trees")
-        return first - np.repeat(self.starts[:-1], inner_counts)
+    def _leaf_statistics(self) -> Statistics:
+        count = len(self.leaves)
+        return Statistics(
+            self._integers("leaf_n_rows", count),
+            self._floats("leaf_weight", count),
+            self._floats("leaf_impurity", count),
+            self._floats("leaf_values", count * self.n_outputs).reshape(count, self.n_outputs),
+        )
 
-    def _statistics(self, splits: Splits) -> Statistics:
-        leaves, n_leaves, n_inner, width = self.leaves, len(self.leaves), len(self.inner), self.n_outputs
-        values = self._floats("leaf_values", n_leaves * width)
-        known = Statistics(
-            self._spread(self._integers("leaf_n_rows", n_leaves), leaves, 0, np.int32),
-            self._spread(self._floats("leaf_weight", n_leaves), leaves, 0, np.float64),
-            self._spread(self._floats("leaf_impurity", n_leaves), leaves, 0, np.float64),
-            self._spread(values if width == 1 else values.reshape(n_leaves, width), leaves, 0, np.float64).reshape(
-                self.n_nodes, width
-            ),
+    def _corrections(self) -> Statistics:
+        count = len(self.inner)
+        weight, impurity, values = (
+            owned(unpack_integers(self._packed[f"inner_{name}"], self._blocks, count * size), np.int64)
+            for name, size in (("weight", 1), ("impurity", 1), ("values", self.n_outputs))
         )
-        n_rows, weight, impurity, values = (
-            unpack_integers(self._packed[f"inner_{name}"], self._blocks, n_inner * size)
-            for name, size in zip(Statistics._fields, (1, 1, 1, width), strict=True)
-        )
-        flips = Statistics(n_rows.astype(np.int32), weight, impurity, values.reshape(n_inner, width))
-        restore(splits, known, flips)
-        return known
+        n_rows = self._integers("inner_n_rows", count, -_INT32)
+        return Statistics(n_rows, weight, impurity, values.reshape(count, self.n_outputs))
 
     def _shares(self) -> list[ClassShares]:
         start = _starts(self._integers("share_counts", self.n_nodes))
-        slot = self._integers("slot", start[-1], 0, self.n_slots).astype(np.int32)
+        slot = self._integers("slot", start[-1], 0, self.n_slots)
         share = self._floats("share", len(slot))
         require(within(share, 0, 1.001), "a class has an impossible share")
         return [ClassShares(*parts, self.n_slots) for parts in self._by_tree(start, slot, share)]
@@ -192,8 +172,8 @@ class _Batch:
         """Cut two lists in CSR layout into those of each tree."""
         require(start[-1] < _INT32, "a list is too long")
         narrow, ends = start.astype(np.int32), pairwise(start[self.starts].tolist())
-        for (first, stop), (low, high) in zip(self.spans, ends, strict=True):
-            yield narrow[first : stop + 1] - low, one[low:high], other[low:high]
+        for span, (low, high) in zip(self.spans, ends, strict=True):
+            yield narrow[span.start : span.stop + 1] - low, one[low:high], other[low:high]
 
     def _level_splits(self, lists_levels: Array) -> tuple[Longs, Sequence[LevelSplits | None]]:
         """Return each inner node's number of branches, and each tree's lists of levels."""
@@ -202,8 +182,10 @@ class _Batch:
             return n_branches, [None] * len(self.spans)
         counts = self._integers("level_counts", len(self.inner))
         require(np.array_equal(counts > 0, lists_levels), "a node has both a threshold and levels, or neither")
-        start = _starts(self._spread(counts, self.inner, 0, np.int64))
-        level, branch = (self._integers(name, start[-1]).astype(np.int32) for name in ("level", "branch"))
+        by_node = np.zeros(self.n_nodes, np.int32)
+        by_node[self.inner] = counts
+        start = _starts(by_node)
+        level, branch = (self._integers(name, start[-1]) for name in ("level", "branch"))
         firsts = start[self.inner[lists_levels]]
         rises = np.diff(level, prepend=-1) > 0
         rises[firsts] = True
@@ -216,20 +198,18 @@ class _Batch:
         firsts = _starts(self._integers("order_counts", len(self.spans))).tolist()
         features = self._integers("order_feature", firsts[-1]).tolist()
         starts = _starts(self._integers("order_sizes", firsts[-1])).tolist()
-        places = self._integers("order", starts[-1], -_INT32).astype(np.int32)
+        places = self._integers("order", starts[-1], -_INT32)
         tables = [places[start:stop] for start, stop in pairwise(starts)]
         return [dict(zip(features[low:high], tables[low:high], strict=True)) for low, high in pairwise(firsts)]
 
 
-def _children_of(splits: Splits, chosen: Longs) -> Longs:
-    counts = splits.n_branches[chosen]
-    starts = _starts(counts)
-    return np.repeat(splits.first_child[chosen] - starts[:-1], counts) + np.arange(starts[-1])
-
-
 def _check_weights(splits: Splits, known: Statistics, dividing: Longs) -> None:
     require(known.weight.min() >= 0 and known.n_rows.min() >= 0, "a node has a negative weight")
+    if not len(dividing):
+        return
     # A row that is divided among the branches needs one that takes a share of it.
-    owners = np.repeat(np.arange(len(dividing)), splits.n_branches[dividing])
-    totals = np.bincount(owners, known.weight[_children_of(splits, dividing)])
+    counts = splits.n_branches[dividing]
+    starts = _starts(counts)
+    children = np.repeat(splits.first_child[dividing] - starts[:-1], counts) + np.arange(starts[-1])
+    totals = np.bincount(np.repeat(np.arange(len(dividing)), counts), known.weight[children])
     require(within(totals, 5e-324, np.inf), "a node divides rows among branches that have no weight")

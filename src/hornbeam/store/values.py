@@ -15,7 +15,7 @@ from hornbeam.arrays import Array
 from hornbeam.estimators.base import Estimator
 from hornbeam.model.tree import Tree
 from hornbeam.store.container import Blocks, ModelFileError, require
-from hornbeam.store.numbers import pack_floats, pack_integers, unpack_floats, unpack_integers, within
+from hornbeam.store.numbers import owned, pack_floats, pack_integers, unpack_floats, unpack_integers, within
 from hornbeam.store.plain import form_of, is_json, tag_of
 from hornbeam.store.records import RECORDS, check_estimator
 from hornbeam.store.trees import pack_trees, unpack_trees
@@ -158,7 +158,7 @@ class Reader:
         units = unpack_integers(items, self._blocks, count * dtype.itemsize // unit.itemsize)
         stop = {"U": 0x110000, "b": 2}.get(dtype.kind)
         require(stop is None or within(units, 0, stop), "an array holds an impossible value")
-        return units.astype(unit, copy=False).view(dtype).reshape(shape)
+        return owned(units, unit).view(dtype).reshape(shape)
 
     def _estimator(self, name: str, parameters: dict[str, Any], fitted: dict[str, Any]) -> Estimator:
         kind = getattr(hornbeam, name) if name in hornbeam.__all__ and name[0].isupper() else None
