@@ -96,6 +96,7 @@ def test_other_formats(read, tmp_path):
         ("x,y\n2024-01-01T00:00Z,a\n2024-01-02T00:00,b\n", "no time zone"),
         ("k,x,y\na,1,1.5\nb,2,2.5\nTotal,3,4\n", "totals"),
         ("x,y\n1,1.5\n2,2.5\n3,lost\n", "'y' holds 'lost' in row 3"),
+        ("x,y\n1,bad\n2,Bad\n", "both 'bad' and 'Bad'"),
         ("x,y\n1,\n2,NA\n", "no value in any row"),
     ],
 )

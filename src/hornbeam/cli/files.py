@@ -20,6 +20,7 @@ from hornbeam.cli.options import Source
 from hornbeam.cli.texts import Header, folded
 from hornbeam.data.names import listing
 
+_SEPARATORS = ",;\t|"
 _TOP_ROWS = 30
 _BLOCK_BYTES = 1 << 22
 _BATCH_CELLS = 1 << 20
@@ -67,11 +68,11 @@ def _read_workbook(source: Source, keys: set[str]) -> Cells:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_path(source.path, load_merged_cells=True)
+        book = CalamineWorkbook.from_path(source.path)
         if source.sheet is not None and source.sheet not in book.sheet_names:
             raise ValueError(f"The workbook has no sheet {source.sheet!r}, only {listing(book.sheet_names)}.")
         names = book.sheet_names if source.sheet is None else [source.sheet]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
     except CalamineError as error:
         raise ValueError(f"Cannot read {str(source.path)!r} as a workbook: {error}") from None
     tops = {
@@ -127,7 +128,8 @@ def _read_csv(source: Source, keys: set[str]) -> Cells:
     csv.field_size_limit(_BLOCK_BYTES)
     # One row for each line, so that a row's position is the number of lines to skip.
     tops = {
-        mark: [next(csv.reader([line.lstrip("\ufeff")], delimiter=mark), []) for line in lines] for mark in ",;\t|"
+        mark: [next(csv.reader([line.lstrip("\ufeff")], delimiter=mark), []) for line in lines]
+        for mark in _SEPARATORS
     }
     headers = {mark: _find_header(top, keys) for mark, top in tops.items()}
     mark = max(headers, key=lambda mark: (headers[mark].matches, headers[mark].width))
@@ -250,6 +252,10 @@ def _check_last_row(batch: Any) -> None:
         [(position, word)] = words.items()
         if _TOTAL.fullmatch(folded(word)) and pc.sum(pc.equal(batch[position], word)).as_py() == 1:
             raise ValueError(f"The last row is a row of totals, since it says {word!r}. Delete it.")
-    # A quote that is never closed takes in the rest of the file, down to its last line end.
-    if isinstance(cells[-1], str) and cells[-1].endswith("\n") and "\n" in cells[-1].strip():
-        raise ValueError(f"The quote before {cells[-1][:40]!r} is never closed. Close or delete it.")
+    # A quote that is never closed takes in the rest of the file, with its line ends and separators.
+    first, *lines = str(cells[-1]).split("\n")
+    if len(lines) > 1 and any(
+        all(line.count(mark) >= len(cells) - 1 for line in lines if line.strip()) and mark in lines[0]
+        for mark in _SEPARATORS
+    ):
+        raise ValueError(f"The quote before {first[:40]!r} is never closed. Close or delete it.")

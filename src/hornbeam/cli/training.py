@@ -57,6 +57,8 @@ def read_training(source: Source, roles: Roles) -> Training:
         for k, name in _feature_names(header, columns, left_out, parser).items()
     }
     for name, values in features.items():
+        if twins := _twins(name, values):
+            note(twins)
         if _is_identifier(name, values):
             note(f"Column {name!r} looks like an identifier: no two rows are alike. Leave it out with --drop.")
     weight_name = None if weight is None else header.names[weight]
@@ -150,7 +152,7 @@ def _or_categories(parse: Any, text: Text) -> Any:
 def _spells_numbers(text: Text) -> bool:
     """Return whether a column is meant as numbers, even if some cell is not one."""
     if text.all_match(r"^\d+$"):
-        return not pc.any(text.matches(r"^0\d")).as_py()  # a leading zero marks a code
+        return not pc.any(text.matches(r"^0\d|\d{19}")).as_py()  # a leading zero or a great length marks a code
     if text.all_match(number_pattern("point")) or text.all_match(number_pattern("comma")):
         return True
     tally = pc.value_counts(text.cells.drop_null())
@@ -159,13 +161,17 @@ def _spells_numbers(text: Text) -> bool:
 
 def _categories(text: Text) -> Any:
     coded = text.cells.dictionary_encode()
-    levels = list(map(tidy, coded.dictionary.to_pylist()))
+    return categorical(list(map(tidy, coded.dictionary.to_pylist())), coded.indices)
+
+
+def _twins(name: str, values: Any) -> str | None:
+    """Return a sentence on two levels that are one word typed in two ways, if there are any."""
     spellings: dict[str, str] = {}
-    for level in levels:
-        if (other := spellings.setdefault(folded(level).rstrip("."), level)) != level:
-            note(f"Column {text.name!r} holds both {other!r} and {level!r}. If they are the same, respell one.")
-            break
-    return categorical(levels, coded.indices)
+    for level in values.categories if isinstance(values, pd.Categorical) else ():
+        key = folded(str(level)).rstrip(".")
+        if len(key) > 1 and (other := spellings.setdefault(key, level)) != level:
+            return f"Column {name!r} holds both {other!r} and {level!r}. If they are the same, respell one."
+    return None
 
 
 def categorical(values: list[Any], indices: Any) -> Any:
@@ -197,6 +203,8 @@ def _read_target(parser: Parser, name: str, column: Any, task: Task | None) -> t
             f"The target {name!r} has {len(labels.categories):,} different values that are not numbers, such as "
             f"{labels.categories[0]!r}, in {len(labels):,} rows. If they really are classes, pass --task classify."
         )
+    if task is None and (twins := _twins(name, labels)):
+        raise ValueError(f"{twins} If they are two classes, pass --task classify.")
     return labels, Task.CLASSIFY
 
 

@@ -103,16 +103,16 @@ class NarwhalsFrame(Frame):
 
     def column(self, position: int) -> Column:
         import narwhals as nw
+        import pyarrow as pa
+        import pyarrow.compute as pc
 
         series = self._frame.get_column(self._names[position])
         if series.dtype == nw.Object or series.dtype in (nw.Int128, nw.UInt128):
             return _object_column(np.fromiter(series.to_list(), object, len(series)))
         if series.dtype == nw.Enum:
-            return Coded(
-                series.to_native().to_physical().cast(int).fill_null(-1).to_numpy(),
-                list(series.dtype.categories),
-                "ordered",
-            )
+            levels = list(series.dtype.categories)
+            codes = pc.index_in(series.cast(nw.String).to_arrow(), pa.array(levels, pa.large_string()))
+            return Coded(codes.fill_null(-1).to_numpy(), levels, "ordered")
         return arrow_column(series.to_arrow())
 
     def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
