@@ -53,6 +53,7 @@ def test_coverage_is_by_weight():
     assert_allclose(covered(ends, y)[calm].mean(), 0.9, atol=0.03)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # from the R2 of such targets
 def test_each_output_has_its_own_scale():
     rng = np.random.default_rng(0)
     (X, y), (X_new, y_new) = fan(rng, 1000), fan(rng, 1000)

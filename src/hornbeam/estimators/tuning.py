@@ -21,6 +21,7 @@ from hornbeam.threads import run_all, stop_flag
 _BUDGET = 1.5  # the search's work, as a multiple of that of the forest it chooses
 _TRIAL_SHARE, _FEWEST_TREES, _MOST_TREES = 8, 6, 32
 _FEATURE_STEP, _LEAF_STEP = 1.8, 2.8
+_NOISE = 0.04  # a loss that is higher by less than this share may be so by chance
 
 
 class Setting(NamedTuple):
@@ -79,11 +80,11 @@ class SelfTuning(Ensemble, Greedy):
         # Every trial draws the same rows, so that most of the noise cancels when two are compared.
         origins = [first._replace(seed=seed) for seed in draw_seeds(first.seed, trial_size(self.n_estimators))]
         n_rows, n_features, given = first.sampling.n_present, nursery.n_features, nursery.recipe.limits
+        usual = math.isqrt(n_features) if data.targets.classes else math.ceil(n_features / 3)
         ladders = (
-            feature_ladder(n_features) if "max_features" in self._searched else [given.max_features],
+            feature_ladder(n_features, usual) if "max_features" in self._searched else [given.max_features],
             leaf_ladder(n_rows) if "min_samples_leaf" in self._searched else [given.min_leaf],
         )
-        usual = math.sqrt(n_features) if data.targets.classes else n_features / 3
         return Search(ladders, loss_of, n_rows, self.n_estimators).best_from(usual)
 
 
@@ -99,9 +100,13 @@ def left_out(origin: Origin) -> Longs:
     return np.flatnonzero(unseen)
 
 
-def feature_ladder(n_features: int) -> list[int]:
-    steps = range(math.ceil(math.log(n_features, _FEATURE_STEP)) + 1)
-    return sorted({max(1, round(n_features / _FEATURE_STEP**step)) for step in steps})
+def feature_ladder(n_features: int, usual: int) -> list[int]:
+    """Return counts in steps of about equal ratio, from one through `usual` to all."""
+    counts = {usual}
+    for end in (1, n_features):
+        n_steps = math.ceil(abs(math.log(end / usual, _FEATURE_STEP)))
+        counts.update(np.geomspace(usual, end, n_steps + 1).round().astype(int).tolist())
+    return sorted(counts)
 
 
 def leaf_ladder(n_rows: int) -> list[int]:
@@ -136,14 +141,19 @@ class Search:
         return best
 
     def _climb(self, best: Setting, axis: int, direction: int) -> Setting:
-        ladder = self.ladders[axis]
+        """Go up or down one ladder until the loss rises clearly, or fails to fall twice running."""
+        ladder, missed = self.ladders[axis], False
         for value in ladder[ladder.index(best[axis]) :: direction][1:]:
             trial = best._replace(**{Setting._fields[axis]: value})
             if trial not in self.losses and self._affords(trial, best):
                 self.losses[trial] = self.loss_of(trial)
-            if not self.losses.get(trial, math.inf) < self.losses[best]:
+            loss = self.losses.get(trial, math.inf)
+            if loss < self.losses[best]:
+                best, missed = trial, False
+            elif missed or not loss < (1 + _NOISE) * self.losses[best]:
                 break
-            best = trial
+            else:
+                missed = True
         return best
 
     def _affords(self, trial: Setting, best: Setting) -> bool:
