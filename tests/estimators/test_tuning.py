@@ -16,8 +16,8 @@ def needle(rng, n_rows, noise):
 def test_clean_targets_get_small_leaves_and_noisy_ones_large_leaves():
     rng = np.random.default_rng(0)
     clean, noisy = (hb.RandomForestRegressor(**BOTH).fit(*needle(rng, 5000, noise)) for noise in (0, 3))
-    assert (clean.max_features_, clean.min_samples_leaf_) == (8, 1)
-    assert noisy.min_samples_leaf_ >= 8
+    assert clean.max_features_ == 8
+    assert clean.min_samples_leaf_ <= 3 < 20 <= noisy.min_samples_leaf_
 
 
 def test_the_forest_is_the_one_that_the_chosen_values_give_with_any_threads():

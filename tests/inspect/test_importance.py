@@ -63,6 +63,14 @@ def test_many_values_earn_a_column_nothing():
     assert (table.importance[["noise", "code"]].abs() < 0.15 * table.importance["weak"]).all()
 
 
+def test_bagged_trees_that_see_some_features_match_brute_force():
+    rng = np.random.default_rng(0)
+    X = tables.features(rng, 80)
+    y = tables.targets(rng, X, "squared_error", 0, 1)
+    bagging = hb.BaggingRegressor(n_estimators=3, max_features=4, random_state=0).fit(X, y)
+    assert_allclose(hb.oob_importance(bagging, X, y).importance, brute_force(bagging, X, y[:, None], np.ones(80)))
+
+
 def test_refusals():
     X, y = np.eye(4), np.arange(4.0)
     with pytest.raises(TypeError, match="rows that each tree left out"):

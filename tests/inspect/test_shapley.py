@@ -1,7 +1,9 @@
 import math
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 import tables
@@ -14,6 +16,7 @@ from sklearn.exceptions import NotFittedError
 import hornbeam as hb
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
+from hornbeam.inspect import shapley
 from hornbeam.inspect.shapley import contributions
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import Tree
@@ -38,11 +41,11 @@ def brute_force(trees, row):
         for size in range(n + 1)
         for known in combinations(range(n), size)
     }
-    shapley = [
+    parts = [
         sum((worth[s | {i}] - worth[s]) / (n * math.comb(n - 1, len(s))) for s in worth if i not in s)
         for i in range(n)
     ]
-    return np.array(shapley), worth[frozenset()]
+    return np.array(parts), worth[frozenset()]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -116,6 +119,13 @@ def test_several_outputs_of_classes_come_as_a_list():
         assert_allclose(values.sum(axis=1) + base, shares, atol=1e-12)
 
 
+def test_a_stopped_kernel_does_no_more_work():
+    rng, stop = np.random.default_rng(0), np.zeros(1, np.uint8)
+    plans, X = [shapley._plan(random_tree(rng, 20), N_FEATURES, stop)], random_rows(rng, 8)
+    assert shapley._mean_contributions(plans, X, stop).any()
+    assert not shapley._mean_contributions(plans, X, stop + 1).any()
+
+
 def test_refusals():
     X, y = np.eye(3), np.arange(3.0)
     with pytest.raises(NotFittedError):
@@ -124,3 +134,35 @@ def test_refusals():
         hb.shap_values(RandomForestRegressor(), X)
     with pytest.raises(ValueError, match="Column 1 is infinite in row 0"):
         hb.shap_values(hb.DecisionTreeRegressor().fit(X, y), [[0, np.inf, 0]])
+
+
+@pytest.fixture(scope="module")
+def penguins():
+    table = pd.read_csv(Path(__file__).parents[2] / "examples" / "penguins.csv")
+    return table.drop(columns="species"), table.species
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        hb.DecisionTreeClassifier(ccp_alpha="cv"),
+        hb.RandomForestClassifier(5, random_state=0),
+        hb.BaggingClassifier(n_estimators=5, max_features=0.6, random_state=0),
+        hb.C45Classifier(),
+        hb.ID3Classifier(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_every_learner_of_trees_on_a_raw_table(model, penguins):
+    X, y = penguins
+    X = X[["island", "sex", "year"]] if isinstance(model, hb.ID3Classifier) else X
+    model.fit(X, y)
+    X = X.assign(island=X.island.replace("Dream", "an unseen level")).iloc[:, ::-1]
+    found = hb.shap_values(model, X)
+    assert found.feature_names == list(X)[::-1]
+    assert_allclose(found.values.sum(axis=1) + found.base_values, model.predict_proba(X), atol=1e-12)
+
+
+def test_a_rule_set_is_refused(penguins):
+    with pytest.raises(TypeError, match="one tree or a mean of trees"):
+        hb.shap_values(hb.C45Classifier(rules=True).fit(*penguins), penguins[0])

@@ -10,7 +10,7 @@ from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.class_weights import weigh_classes
 from hornbeam.estimators.parameters import Allowed, parameter, whole
-from hornbeam.grow.held_out import Loss, Visits, losses_along_path
+from hornbeam.grow.held_out import Loss, Visits, losses_along_path, mean_and_error, relative_weights
 from hornbeam.grow.nursery import Nursery
 from hornbeam.grow.pruning import collapse_alphas, path_of
 from hornbeam.model.predictor import Predictor
@@ -93,10 +93,12 @@ class CrossValidation(NamedTuple):
         table = np.column_stack([path.alphas, path.n_leaves, *losses])
         return tree.pruned(collapse <= alpha) if alpha > 0 else tree, alpha, table
 
-    def _held_out_losses(self, folds: list[Fold], alphas: Floats, loss: Loss, n_jobs: int | None) -> Floats:
+    def _held_out_losses(
+        self, folds: list[Fold], alphas: Floats, loss: Loss, n_jobs: int | None
+    ) -> tuple[Floats, Floats]:
         """Return the mean loss of the held-out rows at each alpha, and its standard error between folds."""
         if not folds:
-            return np.full((2, len(alphas)), np.nan)
+            return alphas * np.nan, alphas * np.nan
 
         def score(fold: Fold) -> tuple[Floats, float]:
             tree = self.nursery.grow(fold.train, self.seed, stop, reweigh=self._rebalancing(fold))
@@ -105,18 +107,12 @@ class CrossValidation(NamedTuple):
 
         with stop_flag() as stop:
             scored = list(run_all(score, folds, n_jobs, self.nursery.steps_per_tree * len(folds)))
-        sums, weights = (np.array(part) for part in zip(*scored, strict=True))
-        mean = sums.sum(axis=0) / weights.sum()
-        deviations = (sums - weights[:, None] * mean) / weights.sum()
-        correction = len(folds) / (len(folds) - 1) if len(folds) > 1 else np.nan
-        return np.array([mean, np.sqrt(correction * (deviations**2).sum(axis=0))])
+        return mean_and_error(*map(np.array, zip(*scored, strict=True)))
 
     def _visits(self, tree: Tree, rows: Longs) -> Visits:
-        table, weights = self.data.table, self.data.weights
+        table, _, weights = self.data
         leaves = Predictor([tree], table.schema.n_features).leaves(table.take(rows))
-        return Visits(
-            rows, leaves.ravel(), np.ones(len(rows)) if weights is None else weights[rows] / weights.max()
-        )
+        return Visits(rows, leaves.ravel(), relative_weights(weights, table.n_rows)[rows])
 
     def _rebalancing(self, fold: Fold) -> Floats | None:
         """Return the factors that balance the classes by the counts of the fold's training rows alone."""

@@ -55,7 +55,7 @@ def class_weight(*presets: str) -> Any:
 
 def or_oob(name: str, default: Any) -> Any:
     """Declare a parameter of `Greedy` for a forest, which can also choose it by out-of-bag loss."""
-    declared = Greedy.__dataclass_fields__[name].metadata  # type: ignore[attr-defined]
+    declared = Greedy.__dataclass_fields__[name].metadata
     doc = f"{declared['doc']} 'oob' chooses it by the out-of-bag loss of small forests, and sets `{name}_`."
     return parameter(default, doc, one_of("oob"), *declared["allowed"])
 

@@ -5,6 +5,7 @@ predictions for it, plus a floor. The multiple is a quantile of the out-of-bag e
 row's scale, as in normalised conformal prediction.
 """
 
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from hornbeam.arrays import Bytes, Floats
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
+from hornbeam.grow.held_out import relative_weights
 from hornbeam.model.model import TreeModel
 
 # A level between two of these gets the multiple of the higher one.
@@ -28,7 +30,7 @@ def calibrate(
     model: TreeModel, data: TrainingSet, scores: Floats, in_bag: Bytes, n_jobs: int | None
 ) -> dict[str, Any]:
     """Return the fitted attributes behind `intervals`, given the out-of-bag predictions and `in_bag_bits`."""
-    weights = np.ones(len(scores)) if data.weights is None else data.weights / data.weights.max()
+    weights = relative_weights(data.weights, len(scores))
     known = ~np.isnan(scores[:, 0]) & (weights > 0)
     floors, multiples = np.zeros(scores.shape[1]), np.full((len(_LEVELS), scores.shape[1]), np.inf)
     if known.any():
@@ -39,7 +41,9 @@ def calibrate(
     return {"_interval_floors": floors, "_interval_multiples": multiples}
 
 
-def intervals(model: TreeModel, table: Table, level: float, fitted: dict[str, Any], n_jobs: int | None) -> Floats:
+def intervals(
+    model: TreeModel, table: Table, level: float, fitted: Mapping[str, Any], n_jobs: int | None
+) -> Floats:
     """Return a (rows, outputs, 2) array of lower and upper ends. `fitted` has the attributes from `calibrate`."""
     if not isinstance(level, float | Real) or not 0 < float(level) < 1:
         raise ValueError(f"level must be a number between 0 and 1, such as 0.9. Got {level!r}.")

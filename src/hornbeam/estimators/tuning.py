@@ -1,7 +1,7 @@
 """Choosing a forest's `max_features` and `min_samples_leaf` by the out-of-bag loss of small forests."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +12,7 @@ from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.ensemble import Ensemble, Origin
 from hornbeam.estimators.growth import Greedy, draw_seeds, or_oob
 from hornbeam.estimators.parameters import estimator
-from hornbeam.grow.held_out import Loss
+from hornbeam.grow.held_out import Loss, relative_weights
 from hornbeam.grow.nursery import Nursery, Recipe
 from hornbeam.model.predictor import Predictor
 from hornbeam.model.tree import Tree
@@ -21,6 +21,7 @@ from hornbeam.threads import run_all, stop_flag
 _BUDGET = 1.5  # the search's work, as a multiple of that of the forest it chooses
 _TRIAL_SHARE, _FEWEST_TREES, _MOST_TREES = 8, 6, 32
 _FEATURE_STEP, _LEAF_STEP = 1.8, 2.8
+_STEPS_PER_NODE = 4
 _NOISE = 0.04  # a loss that is higher by less than this share may be so by chance
 
 
@@ -48,10 +49,12 @@ class SelfTuning(Ensemble, Greedy):
     def _searched(self) -> list[str]:
         return [name for name in Setting._fields if getattr(self, name) == "oob"]
 
-    def _settled(self, chosen: dict[str, Any]) -> Self:
+    def _settled(self, chosen: Mapping[str, Any]) -> Self:
         """Return an unfitted copy in which the values that `_choose` returned stand in place of "oob"."""
         settled = object.__new__(type(self))
-        vars(settled).update(self._settings(), **{name: chosen.get(f"{name}_", "oob") for name in self._searched})
+        settled.__dict__.update(
+            self._settings(), **{name: chosen.get(f"{name}_", "oob") for name in self._searched}
+        )
         return settled
 
     def _choose(self, data: TrainingSet, first: Origin) -> dict[str, Any]:
@@ -141,19 +144,17 @@ class Search:
         return best
 
     def _climb(self, best: Setting, axis: int, direction: int) -> Setting:
-        """Go up or down one ladder until the loss rises clearly, or fails to fall twice running."""
-        ladder, missed = self.ladders[axis], False
+        """Go up or down one ladder until the loss is clearly above the best."""
+        ladder = self.ladders[axis]
         for value in ladder[ladder.index(best[axis]) :: direction][1:]:
             trial = best._replace(**{Setting._fields[axis]: value})
             if trial not in self.losses and self._affords(trial, best):
                 self.losses[trial] = self.loss_of(trial)
             loss = self.losses.get(trial, math.inf)
             if loss < self.losses[best]:
-                best, missed = trial, False
-            elif missed or not loss < (1 + _NOISE) * self.losses[best]:
+                best = trial
+            elif not loss < (1 + _NOISE) * self.losses[best]:
                 break
-            else:
-                missed = True
         return best
 
     def _affords(self, trial: Setting, best: Setting) -> bool:
@@ -162,8 +163,9 @@ class Search:
         return spent <= _BUDGET * n_forests * min(self.work(trial), self.work(best))
 
     def work(self, setting: Setting) -> float:
-        """Return a tree's steps per row: the features tried at each level, times the levels."""
-        return setting.max_features * math.log2(1 + self.n_rows / setting.min_samples_leaf)
+        """Return a tree's steps per row: for each feature tried, one at each level and a few for each node."""
+        n_features, leaf = setting
+        return n_features * (math.log2(1 + self.n_rows / leaf) + _STEPS_PER_NODE / leaf)
 
 
 class OutOfBagLoss:
@@ -177,7 +179,7 @@ class OutOfBagLoss:
     def __init__(self, data: TrainingSet, n_estimators: int) -> None:
         self._data, self._n_estimators = data, n_estimators
         self._loss = Loss.of("squared_error", data.targets)
-        self._weights = np.ones(data.table.n_rows) if data.weights is None else data.weights / data.weights.max()
+        self._weights = relative_weights(data.weights, data.table.n_rows)
 
     def errors(self, tree: Tree, origin: Origin) -> tuple[Longs, Floats]:
         """Return the rows that a tree did not draw, and its errors on them."""

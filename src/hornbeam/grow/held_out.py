@@ -53,6 +53,18 @@ class _Nodes(NamedTuple):
     sum_of_squares: Floats
 
 
+def relative_weights(weights: Floats | None, n_rows: int) -> Floats:
+    """Return weights of at most one, whose sums cannot overflow."""
+    return np.ones(n_rows) if weights is None else weights / weights.max()
+
+
+def mean_and_error(sums: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return weighted means and their standard errors, from a line of sums and a weight for each group of rows."""
+    n_groups, mean = np.count_nonzero(weights), sums.sum(axis=0) / weights.sum()
+    deviations = (sums - weights[:, None] * mean) / weights.sum()
+    return mean, np.sqrt((deviations**2).sum(axis=0) * (n_groups / (n_groups - 1) if n_groups > 1 else np.nan))
+
+
 def losses_along_path(tree: Tree, collapse: Floats, alphas: Floats, loss: Loss, visits: Visits) -> Floats:
     """Return the rows' weighted sum of losses under the tree as pruned at each of `alphas`, which rise from zero.
 
@@ -63,7 +75,8 @@ def losses_along_path(tree: Tree, collapse: Floats, alphas: Floats, loss: Loss, 
     nodes = _Nodes(tree.parents(), first_step, values, np.einsum("ij,ij->i", values, values))
     changes = np.zeros(len(alphas) + 1)
     _add_losses(nodes, loss, visits, changes)
-    return changes[:-1].cumsum().clip(0) / loss.truth.shape[1]
+    sums: Floats = changes[:-1].cumsum().clip(0) / loss.truth.shape[1]
+    return sums
 
 
 @kernel

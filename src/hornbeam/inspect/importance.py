@@ -8,7 +8,7 @@ from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import read_labels, read_numbers, read_weights
 from hornbeam.estimators.tuning import left_out
-from hornbeam.grow.held_out import Loss
+from hornbeam.grow.held_out import Loss, mean_and_error, relative_weights
 from hornbeam.inspect.forks import Forks, branch_for, mean_of_trees, position_of
 from hornbeam.jit import borrow, dispatched, helper, read_flag, short_loop_kernel
 from hornbeam.model.model import TreeModel
@@ -51,16 +51,11 @@ def oob_importance(
     _check_rows(forest, table)
     targets = (read_numbers if model.classes is None else read_labels)(y, table.n_rows)
     loss = Loss.of("squared_error", targets.coded_like(model.classes, model.n_outputs))
-    weights = read_weights(1.0 if sample_weight is None else sample_weight, table.n_rows)
-    assert weights is not None
-    rises, totals = _rises_by_group(forest, model, table, (loss, weights / weights.max()), random_state)
-    n_groups = np.count_nonzero(totals)
-    if not n_groups:
+    weights = relative_weights(read_weights(sample_weight, table.n_rows), table.n_rows)
+    rises, totals = _rises_by_group(forest, model, table, (loss, weights), random_state)
+    if not totals.any():
         raise ValueError("oob_importance needs rows that are out of bag, and none is. Fit with bootstrap=True.")
-    importance = rises.sum(axis=0) / totals.sum()
-    deviations = (rises - totals[:, None] * importance) / totals.sum()
-    std_error = np.sqrt((deviations**2).sum(axis=0) * (n_groups / (n_groups - 1) if n_groups > 1 else np.nan))
-    columns = {"importance": importance, "std_error": std_error}
+    columns = dict(zip(("importance", "std_error"), mean_and_error(rises, totals), strict=True))
     index = pd.Index(list(map(model.schema.name_of, range(model.schema.n_features))), name="feature")
     return pd.DataFrame(
         {name: loss.in_target_units(part) / model.n_outputs for name, part in columns.items()}, index
@@ -128,7 +123,7 @@ def _rises_by_group(
     """Return the weighted rises in loss, summed by group of rows and feature, and the groups' summed weights."""
     n_rows, n_features = table.values.shape
     (loss, weights), rows = scoring, rows_of(table)
-    cells = _SparseCells(*rows) if table.is_sparse else _DenseCells(rows[0])  # type: ignore[arg-type,call-arg]
+    cells = _SparseCells(*rows) if table.is_sparse else _DenseCells(rows[0])
     data = _Data(
         cells, loss, model.classes is not None, weights, np.random.default_rng(seed).permutation(n_rows) % _GROUPS
     )

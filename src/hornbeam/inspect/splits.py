@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import entr
 
 from hornbeam.arrays import Array, Floats
-from hornbeam.data.ranks import rank_table
+from hornbeam.data.ranks import midpoint, rank_table
 from hornbeam.data.table import Table, read_training_table
 from hornbeam.data.targets import read_labels, read_weights
+from hornbeam.grow.held_out import relative_weights
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,13 +50,12 @@ def split_table(x: Any, y: Any, sample_weight: Any = None) -> "pd.DataFrame":
     targets, weights = read_labels(y, table.n_rows), read_weights(sample_weight, table.n_rows)
     if targets.n_outputs > 1:
         raise ValueError(f"split_table takes one column of classes, and y has {targets.n_outputs}.")
-    weights = np.ones(table.n_rows) if weights is None else weights / weights.max()
+    weights = relative_weights(weights, table.n_rows)
     present = np.flatnonzero(weights)
     (ranks,), values, _ = rank_table(table.take(present))
     labels, weights = targets.values[present, 0], weights[present]
 
-    middles = values[:-1] / 2 + values[1:] / 2
-    thresholds = np.where((values[:-1] <= middles) & (middles < values[1:]), middles, values[:-1])
+    thresholds = np.fromiter(map(midpoint, values[:-1].tolist(), values[1:].tolist()), np.float64)
     measures, sides = _measures(ranks, labels, weights, len(values)), {}
     if 0 < len(values) == ranks.max():
         on_left = _measures((ranks + 1) % (len(values) + 1), labels, weights, len(values))[:, 1:]
