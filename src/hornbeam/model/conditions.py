@@ -1,7 +1,7 @@
 """The one description of what a branch asks of a column. Text, rules, pictures and SQL are made from it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,6 +28,11 @@ class Condition:
     high: float = math.inf
     levels: frozenset[int] | None = None
     missing: Missing = "no"
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no present value meets the condition."""
+        return self.low >= self.high or self.levels == frozenset()
 
     def holds(self, values: Array) -> Bools:
         """Return which of a column's numbers meet the condition in full."""
@@ -75,3 +80,15 @@ def merged(conditions: Iterable[Condition]) -> list[Condition]:
     for condition in conditions:
         by_feature[condition.feature] = by_feature.get(condition.feature, condition) & condition
     return list(by_feature.values())
+
+
+def leaf_conditions(tree: Tree, schema: Schema) -> Iterator[tuple[int, list[Condition]]]:
+    """Yield each leaf, from left to right, with the merged conditions that lead to it."""
+    waiting: list[tuple[int, list[Condition]]] = [(0, [])]
+    while waiting:
+        node, conditions = waiting.pop()
+        if tree.feature[node] < 0:
+            yield node, conditions
+            continue
+        branches = zip(tree.children(node), branch_conditions(tree, node, schema), strict=True)
+        waiting += reversed([(child, merged([*conditions, condition])) for child, condition in branches])

@@ -1,0 +1,118 @@
+"""A tree as indented text."""
+
+from typing import Any
+
+import numpy as np
+
+from hornbeam.inspect.node_labels import to_places
+from hornbeam.inspect.numerals import shortest
+from hornbeam.inspect.subjects import Subject, check_count
+from hornbeam.inspect.words import one_line
+from hornbeam.model.tree import EVERY_BRANCH
+
+
+def export_text(
+    decision_tree: Any,
+    *,
+    feature_names: Any = None,
+    class_names: Any = None,
+    max_depth: int | None = 10,
+    spacing: int = 3,
+    decimals: int = 2,
+    show_weights: bool = False,
+    show_missing: bool | None = None,
+) -> str:
+    """Return a tree as indented text, laid out as in scikit-learn.
+
+    Parameters
+    ----------
+    decision_tree : fitted tree
+    feature_names, class_names : sequence of str, default=None
+        Names to use in place of the fitted ones.
+    max_depth : int or None, default=10
+        Deeper branches are cut short.
+    spacing : int, default=3
+        The width of each level's indent.
+    decimals : int, default=2
+        Decimal places. A threshold gets more if it needs them.
+    show_weights : bool, default=False
+        Whether a classifier's leaves show the weight of each class.
+    show_missing : bool, default=None
+        Whether to mark the branch that missing values take. None does so unless the tree was fitted on a bare
+        matrix and they always take the branch with more rows.
+    """
+    subject = Subject.of(decision_tree, "export_text")
+    check_count("spacing", spacing, 1)
+    check_count("decimals", decimals, 0)
+    check_count("max_depth", max_depth or 0, 0)
+    tree, with_missing = subject.tree, subject.states_missing(show_missing)
+    words = subject.words("tidy", _column_names(subject, feature_names), decimals=decimals)
+    leaves = _Leaves(subject, class_names, decimals, show_weights)
+    lines: list[str] = []
+    waiting = [(0, "")]
+    while waiting:
+        node, test = waiting.pop()
+        depth = int(subject.depths[node])
+        if test:
+            lines.append(_indent(depth - 1, spacing) + test)
+        if tree.feature[node] < 0:
+            lines.append(_indent(depth, spacing) + leaves.text(node))
+        elif max_depth is not None and depth > max_depth:
+            lines.append(f"{_indent(depth, spacing)}truncated branch of depth {_height(subject, node)}")
+        else:
+            name = words.name(int(tree.feature[node]))
+            for child, condition in reversed(subject.branches(node, with_missing)):
+                waiting.append((child, words.test(condition, name).replace(f"{name} > ", f"{name} >  ", 1)))
+    if show_missing is not False and (tree.missing == EVERY_BRANCH).any():
+        lines.append("A missing value that no branch names goes down every branch, by its share of the rows.")
+    return "\n".join(lines) + "\n"
+
+
+def _indent(depth: int, spacing: int) -> str:
+    return f"|{' ' * spacing}" * depth + f"|{'-' * spacing} "
+
+
+def _height(subject: Subject, node: int) -> int:
+    """Return the number of levels in the subtree of a node."""
+    level, height = [node], 0
+    while level:
+        level, height = [child for parent in level for child in subject.tree.children(parent)], height + 1
+    return height
+
+
+def _column_names(subject: Subject, given: Any) -> Any:
+    schema = subject.model.schema
+    if given is None:
+        return schema.names or [f"feature_{feature}" for feature in range(schema.n_features)]
+    if len(given) != schema.n_features:
+        raise ValueError(f"feature_names must contain {schema.n_features} elements, got {len(given)}")
+    return given
+
+
+class _Leaves:
+    def __init__(self, subject: Subject, class_names: Any, decimals: int, show_weights: bool) -> None:
+        self._subject, self._decimals, self._show_weights = subject, decimals, show_weights
+        self._scale = float(np.abs(subject.values).max())
+        self._labels = subject.labels
+        if class_names is not None and self._labels:
+            if len(self._labels) > 1:
+                raise ValueError("class_names can only rename the classes of a tree with one output.")
+            if len(class_names) != len(self._labels[0]):
+                raise ValueError(
+                    "When `class_names` is an array, it should contain as many items as `decision_tree.classes_`. "
+                    f"Got {len(class_names)} while the tree was fitted with {len(self._labels[0])} classes."
+                )
+            self._labels = [[one_line(name) for name in class_names]]
+
+    def text(self, node: int) -> str:
+        subject = self._subject
+        if not self._labels:
+            numbers = (to_places(value, self._decimals, self._scale) for value in subject.values[node])
+            return f"value: [{', '.join(shortest(number, self._decimals) for number in numbers)}]"
+        chosen = ", ".join(labels[k] for labels, k in zip(self._labels, subject.choices[node], strict=True))
+        text = f"class: {chosen}" if len(self._labels) == 1 else f"class: [{chosen}]"
+        if not self._show_weights:
+            return text
+        parts = subject.model.by_output(subject.values[[node]] * subject.tree.weight[node])
+        lists = (", ".join(f"{weight:.{self._decimals}f}" for weight in part[0]) for part in parts)
+        return f"weights: [{'] ['.join(lists)}] {text}"

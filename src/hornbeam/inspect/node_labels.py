@@ -1,0 +1,162 @@
+"""The text and colour of nodes in scikit-learn's style, for `export_graphviz` and `plot_tree`."""
+
+import colorsys
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hornbeam.arrays import Floats
+from hornbeam.inspect.subjects import Subject, check_count
+from hornbeam.inspect.words import Words, one_line
+from hornbeam.model.tree import EVERY_BRANCH
+
+_MAX_LEVELS = 12
+
+
+def need_matplotlib(caller: str) -> None:
+    try:
+        import matplotlib  # noqa: F401
+    except ImportError as error:
+        raise ImportError(f"{caller} requires matplotlib. Install it with: pip install hornbeam[plot]") from error
+
+
+def to_places(number: float, places: int, scale: float) -> float:
+    """Round to decimal places; or to significant digits, if numbers as large as `scale` would all be lost."""
+    return float(f"{number:.{places}e}") if scale < 10.0 ** (1 - places) <= 1 else round(float(number), places)
+
+
+@dataclass(frozen=True, eq=False)
+class NodeLabels:
+    """The options that both functions take, by their names there."""
+
+    subject: Subject
+    max_depth: int | None
+    feature_names: Any
+    class_names: Any
+    label: str
+    impurity: bool
+    node_ids: bool
+    proportion: bool
+    precision: int
+    fill_colors: Any
+    show_missing: bool | None
+
+    def __post_init__(self) -> None:
+        check_count("precision", self.precision, 0)
+        check_count("max_depth", self.max_depth or 0, 0)
+        if self.label not in ("all", "root", "none"):
+            raise ValueError(f"The 'label' parameter must be 'all', 'root' or 'none'. Got {self.label!r}.")
+        names, n_features = self.feature_names, self.subject.model.schema.n_features
+        if names is not None and len(names) != n_features:
+            raise ValueError(
+                f"Length of feature_names, {len(names)} does not match number of features, {n_features}"
+            )
+        if names is not None and not all(isinstance(name, str) for name in names):
+            raise ValueError("All feature names must be strings.")
+
+    @cached_property
+    def words(self) -> Words:
+        return self.subject.words("tidy", self.feature_names, decimals=1, max_levels=_MAX_LEVELS)
+
+    @cached_property
+    def _states_missing(self) -> bool:
+        return self.subject.states_missing(self.show_missing)
+
+    def is_yes_or_no(self, node: int) -> bool:
+        """Return whether a split is shown as one test, whose branches are True and False."""
+        return bool(self.subject.tree.n_branches[node] == 2)
+
+    def answers(self, node: int) -> list[str]:
+        """Return the label of each edge below a node. Below the root, True and False go without saying."""
+        if self.is_yes_or_no(node):
+            return ["True", "False"] if node == 0 else ["", ""]
+        return [self.words.answer(condition) for _, condition in self.subject.branches(node)]
+
+    def lines(self, node: int) -> list[str]:
+        tree = self.subject.tree
+        named = self.label == "all" or (self.label == "root" and node == 0)
+        lines = [f"{'node ' * named}#{node}"] * self.node_ids + self._question(node)
+        facts = {}
+        if self.impurity:
+            criterion = getattr(self.subject.estimator, "criterion", "impurity")
+            facts[criterion] = str(to_places(tree.impurity[node], self.precision, tree.impurity[0] or 1) + 0.0)
+        rows = tree.n_rows[node]
+        facts["samples"] = f"{100 * rows / tree.n_rows[0]:.1f}%" if self.proportion else str(rows)
+        facts["value"] = self._value(node)
+        if self._class_names is not None:
+            facts["class"] = self._class_names[self.subject.choices[node, 0]]
+        return "\n".join(lines + [f"{key} = {text}" if named else text for key, text in facts.items()]).split("\n")
+
+    def _question(self, node: int) -> list[str]:
+        tree = self.subject.tree
+        if tree.feature[node] < 0:
+            return []
+        name, (_, first) = (
+            self.words.name(int(tree.feature[node])),
+            self.subject.branches(node, self._states_missing)[0],
+        )
+        shared = ["missing: every branch"] * bool(tree.missing[node] == EVERY_BRANCH)
+        return [self.words.test(first, name) if self.is_yes_or_no(node) else f"{name}?", *shared]
+
+    @cached_property
+    def _class_names(self) -> list[str] | None:
+        classes, given = self.subject.model.classes, self.class_names
+        if classes is None or len(classes) > 1 or given is False:
+            return None
+        if given is None:
+            return None if classes[0].dtype.kind in "iuf" else self.subject.labels[0]
+        if given is True:
+            return [f"y[{position}]" for position in range(len(classes[0]))]
+        if len(given) < len(classes[0]):
+            raise IndexError(f"class_names has {len(given)} items, but the tree has {len(classes[0])} classes.")
+        return [one_line(name) for name in given]
+
+    @cached_property
+    def _scale(self) -> float:
+        return float(np.abs(self.subject.values).max())
+
+    def _value(self, node: int) -> str:
+        model, values = self.subject.model, self.subject.values[node]
+        if model.classes is None:
+            rows: list[Any] = [[to_places(value, self.precision, self._scale)] for value in values]
+            if len(rows) == 1:
+                return str(rows[0][0])
+        else:
+            parts = model.by_output(values[None] * (1 if self.proportion else self.subject.tree.weight[node]))
+            width = max(part.size for part in parts)
+            table = np.array([np.pad(part[0], (0, width - part.size)) for part in parts]).round(self.precision)
+            whole = not self.proportion and (table % 1 == 0).all() and table.max() < 2**53
+            rows = (table.astype(np.int64) if whole else table).tolist()
+        return str(rows[0]) if len(rows) == 1 else "[" + "\n".join(map(str, rows)) + "]"
+
+    def fill(self, node: int) -> str:
+        """Return the colour of the node's class, the paler the less pure it is."""
+        hue = self._hues[self.subject.choices[node, 0] if len(self._hues) > 1 else 0]
+        strength = self._strengths[node]
+        return "#" + "".join(f"{round(strength * part + (1 - strength) * 255):02x}" for part in hue)
+
+    @cached_property
+    def _hues(self) -> list[list[int]]:
+        classes = self.subject.model.classes
+        count = len(classes[0]) if classes is not None and len(classes) == 1 else 1
+        if self.fill_colors is None:
+            angles = [int(25 + 360 * position / count) % 360 for position in range(count)]
+            return [[int(255 * part) for part in colorsys.hsv_to_rgb(angle / 360, 0.75, 0.9)] for angle in angles]
+        need_matplotlib("export_graphviz with fill_colors")
+        from matplotlib.colors import to_rgb
+
+        if len(self.fill_colors) < count:
+            raise ValueError(f"fill_colors has {len(self.fill_colors)} elements but tree has {count} classes.")
+        return [[round(255 * part) for part in to_rgb(colour)] for colour in self.fill_colors[:count]]
+
+    @cached_property
+    def _strengths(self) -> Floats:
+        values, several = self.subject.values, self.subject.model.n_outputs > 1
+        if several or values.shape[1] == 1:
+            amounts = -self.subject.tree.impurity if several else values[:, 0]
+            strengths: Floats = (amounts - amounts.min()) / (np.ptp(amounts) or 1)
+            return strengths
+        second, first = np.sort(values, axis=1)[:, -2:].T
+        return np.clip((first - second) / (1 - second), 0, 1).astype(np.float64)

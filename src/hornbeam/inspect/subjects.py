@@ -1,0 +1,116 @@
+"""Getting from an estimator to the tree that is to be read, or saying why there is none."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from hornbeam.arrays import Floats, Longs
+from hornbeam.estimators.base import Estimator
+from hornbeam.inspect.numerals import Fidelity
+from hornbeam.inspect.words import Words, one_line
+from hornbeam.model.conditions import Condition, branch_conditions
+from hornbeam.model.costs import choose, costs_of
+from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.tree import Tree
+
+
+def model_of(estimator: Any, caller: str) -> Model:
+    """Return the fitted model of one of hornbeam's estimators."""
+    if isinstance(estimator, Estimator):
+        return estimator.model_
+    if not hasattr(estimator, "fit"):
+        raise TypeError(f"{type(estimator).__name__} is not an estimator instance. {caller} takes a fitted model.")
+    mend = "Pass its last step, model[-1]." if hasattr(estimator, "steps") else "hb.from_sklearn converts trees."
+    raise TypeError(f"{caller} takes hornbeam's models, and this {type(estimator).__name__} is not one. {mend}")
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"The '{name}' parameter must be a whole number of at least {least}. Got {value!r}.")
+
+
+def class_labels(model: Model) -> list[list[str]]:
+    """Return the names of each output's classes."""
+    return [[one_line(label) for label in labels] for labels in model.classes or ()]
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One fitted tree, and what its nodes say."""
+
+    estimator: Any
+    model: Model
+    tree: Tree
+
+    @classmethod
+    def of(cls, estimator: Any, caller: str) -> "Subject":
+        """Return the estimator's tree. `caller` is named in the error if it is not a single tree."""
+        model = model_of(estimator, caller)
+        if isinstance(model, TreeModel) and len(model.trees) == 1:
+            return cls(estimator, model, model.trees[0])
+        if hasattr(estimator, "estimators_"):
+            mend = "Pass one of its members, such as model.estimators_[0], or use hb.explain or hb.report."
+        else:
+            mend = "Read it with hb.rules or hb.explain."
+        raise TypeError(f"{caller} takes a single tree, and this {type(estimator).__name__} is not one. {mend}")
+
+    @cached_property
+    def values(self) -> Floats:
+        """Each node's predicted numbers, or its outputs' class shares side by side."""
+        return self.tree.node_values()
+
+    @cached_property
+    def choices(self) -> Longs:
+        """The position of each node's class, as a (nodes, outputs) matrix."""
+        costs = costs_of(self.model)
+        return np.stack([choose(shares, costs) for shares in self.model.by_output(self.values)], axis=1)
+
+    @cached_property
+    def labels(self) -> list[list[str]]:
+        return class_labels(self.model)
+
+    @cached_property
+    def depths(self) -> Longs:
+        return self.tree.depths()
+
+    def words(self, fidelity: Fidelity, names: Any = None, **options: Any) -> Words:
+        """Return the words for this tree's columns, under other `names` if given."""
+        schema = self.model.schema
+        if names is not None:
+            schema = replace(schema, names=tuple(map(str, names)))
+        # C4.5's thresholds are values from the data and not midpoints, so none of their digits is noise.
+        if fidelity == "tidy" and hasattr(self.estimator, "min_cases"):
+            fidelity = "exact"
+        return Words(schema, fidelity, **options)
+
+    def branches(self, node: int, with_missing: bool = True) -> list[tuple[int, Condition]]:
+        """Return a node's children, each with the condition that leads to it."""
+        conditions = branch_conditions(self.tree, node, self.model.schema)
+        if not with_missing and np.isfinite(self.tree.threshold[node]):
+            conditions = [replace(condition, missing="no") for condition in conditions]
+        return list(zip(self.tree.children(node), conditions, strict=True))
+
+    def preorder(self, max_depth: int | None = None) -> Iterator[int]:
+        """Yield the nodes down to `max_depth`, each before its children."""
+        waiting = [0]
+        while waiting:
+            node = waiting.pop()
+            yield node
+            if max_depth is None or self.depths[node] < max_depth:
+                waiting += reversed(self.tree.children(node))
+
+    def states_missing(self, wish: bool | None) -> bool:
+        """Return whether scikit-learn's layouts get the words "or missing".
+
+        They stay as they are for a bare matrix whose missing values always take the branch with more rows.
+        """
+        tree, schema = self.tree, self.model.schema
+        if wish is not None:
+            return wish
+        left = tree.child[~tree.is_leaf]
+        usual = tree.missing[~tree.is_leaf] == (tree.n_rows[left + 1] >= tree.n_rows[left])
+        return bool(schema.names or schema.types or not usual.all())
