@@ -1,0 +1,129 @@
+"""A tree or rule set as a table of rules that can be applied as printed."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hornbeam.inspect.numerals import count, percent, rounded
+from hornbeam.inspect.subjects import Subject, model_of
+from hornbeam.inspect.words import Words, one_line
+from hornbeam.model.conditions import leaf_conditions
+from hornbeam.model.costs import choose, costs_of
+from hornbeam.model.model import Model
+from hornbeam.model.rules import RuleSet
+from hornbeam.model.tree import EVERY_BRANCH
+from hornbeam.model.votes import Vote
+
+_MAX_PRINTED = 200
+_GAPS = "A missing value or unseen level meets only the tests that take missing values."
+_SHARED = "A row that meets no rule, for lack of a value, is shared among the rules that its other values meet."
+
+
+class RuleTable(pd.DataFrame):
+    """A DataFrame that prints its rules in full, below a note on how to apply them, ``attrs["note"]``."""
+
+    def __repr__(self) -> str:
+        if not {"rule", "prediction", "support"} <= set(self.columns):
+            return super().__repr__()
+        rows = zip(self.index, self.head(_MAX_PRINTED).to_dict("records"), strict=False)
+        more = [f"... and {len(self) - _MAX_PRINTED:,} more rules"] * (len(self) > _MAX_PRINTED)
+        return "\n".join([self.attrs.get("note", ""), *(_sentence(*row) for row in rows), *more])
+
+    def _repr_html_(self) -> str:
+        with pd.option_context("display.max_colwidth", None):
+            return f"<p>{self.attrs.get('note', '')}</p>{self.to_html(max_rows=_MAX_PRINTED)}"
+
+
+def _sentence(number: object, row: dict[Any, Any]) -> str:
+    figures, prediction = f"{count(row['support'])} rows", row["prediction"]
+    if "spread" in row:
+        prediction = ", ".join(map(rounded, np.atleast_1d(prediction)))
+    else:
+        figures += f", confidence {percent(row['confidence'])}, lift {row['lift']:.2f}"
+    start = f"trial {row['trial']}, " if "trial" in row else ""
+    premise = row["rule"] if row["rule"] in ("always", "otherwise") else f"if {row['rule']}"
+    return f"{start}{number}: {premise}\n    then {one_line(prediction)}  ({figures})"
+
+
+def rules(model: Any) -> pd.DataFrame:
+    """Return a tree's leaves, or a rule set's rules, as a table.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        A single tree, or a C4.5 or C5.0 model of any kind.
+
+    Returns
+    -------
+    DataFrame
+        A row per `rule`, with its `prediction`; its `support`, the training weight that meets it; its
+        `confidence`, the share of that in the predicted class (a rule set's is the Laplace estimate); and its
+        `lift`, the confidence over the class's frequency. In regression there is no confidence, `lift` is the
+        prediction over the root's, and `spread` is the leaf's impurity. A boosted model adds `trial`. A rule set
+        with costs or boosting adds `shares`, each rule's class probabilities. ``attrs["note"]`` says how to
+        apply the rules.
+    """
+    fitted = model_of(model, "rules")
+    if isinstance(fitted, Vote):
+        parts = [_table(model, member, with_shares=True) for member in fitted.members]
+        frame = pd.concat([part.assign(trial=k) for k, (part, _) in enumerate(parts, 1)], ignore_index=True)
+        note = (
+            f"Each trial votes for its most probable class, with that probability. Within a trial: {parts[0][1]}"
+        )
+    elif isinstance(fitted, RuleSet):
+        frame, note = _table(model, fitted, with_shares=fitted.costs is not None)
+    else:
+        frame, note = _tree_table(Subject.of(model, "rules"))
+    table = RuleTable(frame)
+    costed = " The class of least expected cost is predicted." * (costs_of(fitted) is not None)
+    table.attrs["note"] = f"{note} {_GAPS}{costed}"
+    return table
+
+
+def _table(estimator: Any, model: Any, with_shares: bool) -> tuple[pd.DataFrame, str]:
+    if not isinstance(model, RuleSet):
+        return _tree_table(Subject(estimator, model, model.trees[0]))
+    words, every = Words(model.schema), [*model.rules, model.default]
+    labels = [rule.label for rule in every] if model.costs is None else choose(model.shares, model.costs)
+    columns: dict[str, Any] = {
+        "rule": [*(words.rule(rule.conditions) for rule in model.rules), "otherwise"],
+        "prediction": _classes(model)[0][labels],
+    }
+    columns |= {name: [getattr(rule, name) for rule in every] for name in ("support", "confidence", "lift")}
+    if with_shares:
+        columns["shares"] = list(map(tuple, model.shares.tolist()))
+    if model.ordered:
+        note = "The first rule that a row meets decides."
+    elif with_shares:
+        note = "A row's class probabilities are the mean shares of the rules that it meets."
+    else:
+        note = "Each rule that a row meets votes its confidence; the largest total wins, or the first such class."
+    return pd.DataFrame(columns), note
+
+
+def _classes(model: Model) -> tuple[Any, ...]:
+    return model.classes or ()
+
+
+def _tree_table(subject: Subject) -> tuple[pd.DataFrame, str]:
+    tree, words, leaves, texts = subject.tree, subject.words("exact"), [], []
+    for leaf, conditions in leaf_conditions(tree, subject.model.schema):
+        leaves.append(leaf)
+        texts.append(words.rule(conditions))
+    columns: dict[str, Any] = {"rule": texts, "prediction": None, "support": tree.weight[leaves]}
+    if subject.model.classes is None:
+        parts, confidence = list(subject.values[leaves].T), np.full(len(leaves), np.nan)
+        root = subject.values[0, 0]
+        lift = parts[0] / root if len(parts) == 1 and subject.values.min() >= 0 and root > 0 else confidence
+        columns |= {"confidence": confidence, "lift": lift, "spread": tree.impurity[leaves]}
+    else:
+        chosen = subject.choices[leaves].T
+        outputs = list(zip(subject.model.by_output(subject.values), chosen, strict=True))
+        parts = [labels[k] for labels, k in zip(subject.model.classes, chosen, strict=True)]
+        confidence = np.mean([shares[leaves, k] for shares, k in outputs], axis=0)
+        frequency = np.mean([shares[0, k] for shares, k in outputs], axis=0)
+        columns |= {"confidence": confidence, "lift": confidence / np.where(frequency > 0, frequency, np.nan)}
+    columns["prediction"] = parts[0] if len(parts) == 1 else list(zip(*(p.tolist() for p in parts), strict=True))
+    shared = (tree.missing == EVERY_BRANCH).any()
+    return pd.DataFrame(columns), _SHARED if shared else "Every row meets exactly one rule."
