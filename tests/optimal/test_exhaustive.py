@@ -5,11 +5,11 @@ import itertools
 
 import numpy as np
 import pytest
+from tables import weights
 
 import hornbeam as hb
 from hornbeam.data.schema import ColumnType, Schema
 from hornbeam.data.table import Table
-from tables import weights
 
 
 def all_splits(X, categories):
