@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn import ensemble, tree
 from sklearn.base import clone, is_classifier
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 from tables import features
@@ -205,9 +206,18 @@ def test_to_sklearn_refuses_splits_that_float32_merges(values):
 
 def test_given_rows_settle_whether_float32_merges():
     close, far = np.array([[np.pi + 1e-12], [np.pi + 2e-12]]), np.array([[1_700_000_020], [1_800_000_021]])
-    with pytest.raises(ValueError, match="moves row 0 across"):
+    with pytest.raises(ValueError, match=r"between 3.14.* and 3.14.* are one value"):
         hb.to_sklearn(hb.DecisionTreeRegressor().fit(close, [0, 1]), close)
     assert hb.to_sklearn(hb.DecisionTreeRegressor().fit(far, [0, 1]), far).predict(far).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("load", [load_wine, load_iris, load_breast_cancer])
+def test_ordinary_decimals_are_not_refused(load):
+    """Rows that a tree did not draw may lie right on its thresholds."""
+    rows, y = load(return_X_y=True)
+    model = hb.RandomForestClassifier(10, random_state=0).fit(rows, y)
+    for given in (None, rows, sparse.csr_array(rows)):
+        assert_agree(model, hb.to_sklearn(model, given), rows.astype(np.float32))
 
 
 def test_to_sklearn_refuses_dates_and_many_levels():

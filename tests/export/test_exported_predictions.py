@@ -9,14 +9,18 @@ from deployed import ENGINES, LEVELS, assert_same, awkward_table, with_unseen_le
 
 import hornbeam as hb
 from hornbeam.data.schema import Schema
+from hornbeam.export.sql import dialects, steps
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import EVERY_BRANCH, LEAF, ClassShares, Tree
-
-pytestmark = pytest.mark.parametrize("engine", ENGINES)
 
 X, SIGNAL = awkward_table(400, 0)
 NEW = pd.concat([X[:100], with_unseen_levels(awkward_table(200, 1)[0])], ignore_index=True)
 LABELS = np.array(LEVELS[:7])[np.digitize(SIGNAL, [3, 4, 5, 6, 7, 8])]
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    return request.param
 
 
 @pytest.mark.parametrize(
@@ -50,7 +54,7 @@ def test_every_kind_of_column(engine, model, y):
     ids=str,
 )
 def test_every_kind_of_model(engine, model):
-    rows = X.iloc[:200, [1, 4, 5, 8, 9] if isinstance(model, hb.ID3Classifier) else slice(None)]
+    rows = X.iloc[:200, [1, 5, 8, 9] if isinstance(model, hb.ID3Classifier) else slice(None)]
     model.fit(rows, np.array(["low", "mid", "top"])[np.digitize(SIGNAL[:200], [4.5, 6.5])])
     assert_same(engine, model, NEW[rows.columns])
 
@@ -68,6 +72,16 @@ def test_values_on_and_beside_thresholds(engine):
     model = hb.DecisionTreeRegressor().fit(values[:, None], rng.normal(size=300) * 1e-30)
     cuts = model.tree_.threshold[model.tree_.feature == 0]
     assert_same(engine, model, np.r_[cuts, np.nextafter(cuts, np.inf), np.nextafter(cuts, -np.inf), 0][:, None])
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+def test_the_forms_for_large_models(engine, monkeypatch):
+    monkeypatch.setattr(steps, "_BULK_NODES", 0)
+    monkeypatch.setattr(dialects.DuckDB, "lists_from", 0)
+    for model, y in [(hb.DecisionTreeRegressor(), SIGNAL), (hb.RandomForestClassifier(4, random_state=0), LABELS)]:
+        assert assert_same(engine, model.fit(X, y), NEW) == 0
+        assert "coalesce" in hb.to_sql(model, dialect=engine)
+    test_values_on_and_beside_thresholds(engine)
 
 
 def as_fitted(model):

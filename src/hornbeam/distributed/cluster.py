@@ -9,9 +9,9 @@ from distributed.system import MEMORY_LIMIT
 
 from hornbeam.model.tree import Tree
 
-# Bytes at the peak of a fit, rounded up from benchmarks/distributed.py.
+# Bytes at the peak of a fit, rounded up from benchmarks/cluster.py.
 CELL_BYTES = 32  # per row and column: the numbers, the pieces they came in, their ranks and the distinct values
-THREAD_BYTES = 400  # per row and thread: the grower's arrays and the trees not yet collected
+THREAD_BYTES = 500  # per row and thread: the grower's arrays and the trees not yet collected
 _PROCESS_BYTES = 350e6  # Python with its libraries and compiled kernels
 _USABLE = 0.6  # past this share of its limit, a Dask worker starts to spill to disk
 

@@ -1,5 +1,7 @@
 """scikit-learn rounds every value to float32 before it compares, and hornbeam does not."""
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,7 +13,7 @@ from hornbeam.model.tree import Tree
 _MEND = "Subtract a common offset from the column or round it to float32, and fit again"
 _NARROW = 2.0**-7  # thresholds this close, as a share of their size, mark a column with a large offset
 _DECIMAL_DIGITS = 12  # past these, a threshold that looks like a decimal may do so by chance
-_CHECKED_CELLS = 1 << 22
+_SIDES: tuple[Literal["left"], Literal["right"]] = ("left", "right")
 
 
 def _round_down(values: Floats) -> NDArray[np.float32]:
@@ -29,45 +31,69 @@ def thresholds_before_rounding(thresholds: Floats) -> Floats:
 
 
 def check_rows(model: TreeModel, table: Table) -> None:
-    """Refuse a model in which rounding sends one of these rows to another leaf."""
-    step = max(1, _CHECKED_CELLS // len(model.trees))
-    for start in range(0, table.n_rows, step):
-        exact = table.take(slice(start, start + step))
-        rounded = exact._replace(values=exact.values.astype(np.float32).astype(np.float64))
-        leaves = [model.predictor.leaves(rows, None) for rows in (exact, rounded)]
-        for row, index in np.argwhere(leaves[0] != leaves[1])[:1]:
-            tree = model.trees[index]
-            node = _fork(tree, int(leaves[0][row, index]), int(leaves[1][row, index]))
+    """Refuse a model with a split that parts two of these rows by values which float32 merges."""
+    columns = table.values.tocsc() if table.is_sparse else table.values
+    tested = np.unique(np.concatenate([tree.feature[np.isfinite(tree.threshold)] for tree in model.trees]))
+    for feature in tested.tolist():
+        values = (columns[:, [feature]].toarray()[:, 0] if table.is_sparse else columns[:, feature]).astype(float)
+        _refuse_overflow(model, feature, values)
+        distinct, rounded = np.unique(values).astype(np.float32), values.astype(np.float32)
+        rows = np.flatnonzero(np.isin(rounded, distinct[1:][distinct[1:] == distinct[:-1]]))
+        rows = rows[np.argsort(rounded[rows], kind="stable")]
+        for index in range(len(model.trees) if len(rows) else 0):
+            _refuse_parted(model, index, feature, table.take(rows), values[rows])
+
+
+def _refuse_overflow(model: TreeModel, feature: int, values: Floats) -> None:
+    if len(large := values[np.abs(values) > np.finfo(np.float32).max]):
+        raise ValueError(
+            f"{model.schema.mention(feature)} is split at or holds {large[0]:g}, which is too large for "
+            "scikit-learn's float32. Rescale the column, and fit again."
+        )
+
+
+def _refuse_parted(model: TreeModel, index: int, feature: int, rows: Table, values: Floats) -> None:
+    """`rows` are those whose `values` merge with another, in ascending order of the rounded values."""
+    tree, rounded = model.trees[index], values.astype(np.float32)
+    nodes = np.flatnonzero((tree.feature == feature) & np.isfinite(tree.threshold))
+    starts, stops = (np.searchsorted(rounded, tree.threshold[nodes].astype(np.float32), side) for side in _SIDES)
+    if not (near := starts < stops).any():
+        return
+    passing = TreeModel(model.schema, model.classes, (tree,)).paths(rows)
+    for node, start, stop in zip(nodes[near], starts[near], stops[near], strict=True):
+        there = values[start:stop][passing[start:stop, node].toarray()[:, 0] > 0]
+        if len(there) and there.min() <= tree.threshold[node] < there.max():
             raise ValueError(
-                f"{model.schema.mention(int(tree.feature[node]))} is split at {tree.threshold[node].item()!r}, "
-                f"and scikit-learn's cast to float32 moves row {start + row} across that. {_MEND}."
+                f"{model.schema.mention(feature)} is split between {there.min().item()!r} and "
+                f"{there.max().item()!r}, which are one value in scikit-learn's float32. {_MEND}."
             )
 
 
-def _fork(tree: Tree, first: int, second: int) -> int:
-    parents = tree.parents()
-    while first != second:
-        first, second = min(first, second), int(parents[max(first, second)])
-    return first
+def _is_above(tree: Tree, first: int, second: int) -> bool:
+    """Return whether one of two nodes is on the path to the other."""
+    parents, (upper, lower) = tree.parents(), sorted((first, second))
+    while lower > upper:
+        lower = int(parents[lower])
+    return lower == upper
 
 
 def check_thresholds(model: TreeModel) -> None:
     """Refuse a model whose thresholds show that float32 merges values which it tells apart."""
     features = np.concatenate([tree.feature for tree in model.trees])
     thresholds = np.concatenate([tree.threshold for tree in model.trees])
-    owners = np.repeat(np.arange(len(model.trees)), [tree.n_nodes for tree in model.trees])
     cuts = np.flatnonzero(np.isfinite(thresholds) & ~np.isin(features, list(model.schema.types)))
     cuts = cuts[np.argsort(features[cuts], kind="stable")]
     for own in np.split(cuts, np.flatnonzero(np.diff(features[cuts])) + 1) if len(cuts) else ():
         feature, values = int(features[own[0]]), thresholds[own]
-        if np.abs(values).max() > np.finfo(np.float32).max or _has_digits_past_float32(values):
+        _refuse_overflow(model, feature, values)
+        if _has_digits_past_float32(values):
             raise ValueError(
                 f"{model.schema.mention(feature)} is split at {values[0].item()!r}, which needs more than "
                 f"scikit-learn's float32, so the values on its two sides may merge. {_MEND}. Or pass the "
                 "training table as X, to have its rows checked."
             )
-    for index in np.unique(owners[cuts]):
-        _refuse_empty_intervals(model, model.trees[index])
+    for tree in model.trees:
+        _refuse_empty_intervals(model, tree)
 
 
 def _has_digits_past_float32(thresholds: Floats) -> bool:
@@ -93,7 +119,7 @@ def _refuse_empty_intervals(model: TreeModel, tree: Tree) -> None:
     below = _round_down(tree.threshold[nodes])
     alike = (np.diff(tree.feature[nodes]) == 0) & (below[1:] == below[:-1]) & (np.diff(tree.threshold[nodes]) > 0)
     for first, second in zip(nodes[:-1][alike].tolist(), nodes[1:][alike].tolist(), strict=True):
-        if _fork(tree, first, second) in (first, second):
+        if _is_above(tree, first, second):
             raise ValueError(
                 f"{model.schema.mention(int(tree.feature[first]))} is split at {tree.threshold[first].item()!r} "
                 f"and at {tree.threshold[second].item()!r}, and scikit-learn's float32 has no value between "

@@ -15,6 +15,7 @@ from hornbeam.estimators.tree_view import TreeView
 from hornbeam.export.bridge.float32 import check_rows, check_thresholds
 from hornbeam.export.bridge.incoming import BY_BITSET
 from hornbeam.export.fitted import model_to_export
+from hornbeam.export.thresholds import has_levels
 from hornbeam.model.conditions import branch_conditions
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.tree import EVERY_BRANCH, Tree
@@ -35,8 +36,8 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
     model : estimator
         A fitted tree, forest or bagging of trees. Bagging becomes a random forest.
     X : data frame, array or sparse matrix, default=None
-        Rows, usually the training table, that the cast must not send to other leaves. A model holds no data, so
-        without `X` a split that is too fine for float32 is found only where its thresholds show it.
+        The training table, to check that no split parts two rows by values which float32 merges. A model holds
+        no data, so without `X` such a split is found only where its thresholds show it.
 
     Raises
     ------
@@ -95,7 +96,7 @@ def _representable(model: Model) -> TreeModel:
 
 
 def _with_levels(schema: Schema) -> list[int]:
-    return sorted(feature for feature, type_ in schema.types.items() if type_.kind in ("category", "ordered"))
+    return sorted(feature for feature in schema.types if has_levels(schema, feature))
 
 
 def _shell(kind: Any, source: Any, model: TreeModel) -> Any:

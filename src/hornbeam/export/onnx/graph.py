@@ -12,6 +12,7 @@ from hornbeam.arrays import Array, Floats
 from hornbeam.data.schema import Schema
 from hornbeam.export.fitted import exact_doubles, unused_name
 from hornbeam.export.formulas import Language
+from hornbeam.export.thresholds import as_thresholds, has_levels, is_two_way
 from hornbeam.model.conditions import Condition
 from hornbeam.model.tree import Tree
 
@@ -35,7 +36,7 @@ class Graph(Language[str]):
             else [name or unused_name(f"x{f}", schema.names or ()) for f, name in enumerate(given)]
         )
         self._prefix = unused_name("v", self.names)
-        self._numeric = [f for f in range(schema.n_features) if not self._has_levels(f)]
+        self._numeric = [f for f in range(schema.n_features) if not has_levels(self.schema, f)]
 
     def inputs(self) -> list[ValueInfoProto]:
         if self._is_matrix:
@@ -47,11 +48,8 @@ class Graph(Language[str]):
             for f, name in enumerate(self.names)
         ]
 
-    def _has_levels(self, feature: int) -> bool:
-        return self.schema.type_of(feature).kind in ("category", "ordered")
-
     def _is_text(self, feature: int) -> bool:
-        return self._has_levels(feature) and not exact_doubles(self.schema.type_of(feature).levels)
+        return has_levels(self.schema, feature) and not exact_doubles(self.schema.type_of(feature).levels)
 
     def tensor(self, values: Any, dtype: Any = None) -> str:
         array = np.asarray(values, dtype)
@@ -123,7 +121,7 @@ class Graph(Language[str]):
 
     def _test(self, condition: Condition) -> str:
         feature = condition.feature
-        if self._has_levels(feature):
+        if has_levels(self.schema, feature):
             return self.look_up(self._level(feature), condition.holds(self._positions(feature))[:, None])
         column = self._column(feature)
         # NaN fails both comparisons.
@@ -157,8 +155,7 @@ class Graph(Language[str]):
         return self._known["level", feature]
 
     def walks(self, tree: Tree) -> bool:
-        is_binary = tree.n_branches.max() <= 2 and not np.any(tree.n_branches == 1)
-        return super().walks(tree) and bool(is_binary and tree.depths().max() <= _MAX_WALKED_DEPTH)
+        return super().walks(tree) and is_two_way(tree) and bool(tree.depths().max() <= _MAX_WALKED_DEPTH)
 
     def walk(self, tree: Tree, line_of_node: Sequence[int], lines: Floats) -> str:
         """One node for each tree: a runtime adds up the trees of one node in an order of its own."""
@@ -190,25 +187,10 @@ class Graph(Language[str]):
         parts = ["X"] if self._is_matrix else []
         if self._numeric and not self._is_matrix:
             parts.append(self.node("Concat", *map(self._column, self._numeric), axis=1))
-        column, width = np.searchsorted(self._numeric, tree.feature), len(self._numeric)
-        for feature in filter(self._has_levels, np.unique(tree.feature[~tree.is_leaf]).tolist()):
-            nodes = np.flatnonzero(tree.feature == feature)
-            tables, own = self._level_tables(tree, nodes)
-            parts.append(self.node("Cast", self.look_up(self._level(feature), tables), to=TensorProto.DOUBLE))
-            column[nodes], width = width + own, width + tables.shape[1]
-        matrix = parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1)
-        return matrix, column, np.where(np.isnan(tree.threshold), 0.5, tree.threshold)
-
-    def _level_tables(self, tree: Tree, nodes: Array) -> tuple[Array, Array]:
-        """Return the distinct ways, as columns, in which nodes turn one feature's levels into numbers."""
-        feature = int(tree.feature[nodes[0]])
-        places = tree.level_orders.get(feature, self._positions(feature)[1:])
-        lists = np.isnan(tree.threshold[nodes])
-        tables = [places] * (not lists.all()) + [tree.level_branches(node, len(places)) for node in nodes[lists]]
-        distinct, which = np.unique(np.array(tables, np.float32), axis=0, return_inverse=True)
-        distinct = np.pad(distinct, [(0, 0), (1, 0)], constant_values=-1)
-        own = which[np.where(lists, lists.cumsum() - lists.all(), 0)]
-        return np.where(distinct < 0, np.float32("nan"), distinct).T, own
+        column, threshold, tables = as_thresholds(tree, self.schema, self._numeric)
+        for feature, table in tables.items():
+            parts.append(self.node("Cast", self.look_up(self._level(feature), table), to=TensorProto.DOUBLE))
+        return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1), column, threshold
 
 
 def _attributes(values: dict[str, Any]) -> dict[str, Any]:

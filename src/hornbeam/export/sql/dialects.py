@@ -1,6 +1,7 @@
 """What differs between databases: literals, the reading of columns, and limits."""
 
 import math
+import re
 import string
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
@@ -13,6 +14,7 @@ import numpy as np
 from hornbeam.data.schema import ColumnType
 from hornbeam.export.fitted import exact_doubles
 
+_LEADING_NUMBER = re.compile(r"-?[\d.]+")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -25,6 +27,7 @@ class Dialect(ABC):
     # Ends a step, to keep the planner from pasting its expressions into every place that reads them.
     fence: ClassVar[str] = ""
     greatest: ClassVar[str] = "GREATEST"
+    lists_from: ClassVar[float] = math.inf  # the number of nodes past which trees are walked as lists
     big: ClassVar[str] = ""  # makes an integer literal 64 bits wide
 
     @abstractmethod
@@ -65,6 +68,10 @@ class Dialect(ABC):
             value, literals = self.read_text(column), [self.text(str(level)) for level in levels]
         cases = "".join(f" WHEN {literal} THEN {position}" for position, literal in enumerate(literals))
         return f"CASE {value}{cases} END" if cases else "CAST(NULL AS INTEGER)"
+
+    def in_bulk(self, literal: str, column: str) -> str:
+        """Return a number's literal in the form that suits a query with very many. `column` is any in reach."""
+        return literal
 
     def is_among(self, column: str, positions: Sequence[int]) -> str:
         return f"{column} IN ({', '.join(map(str, positions))})"
@@ -115,6 +122,10 @@ class SQLite(Dialect):
         steps, rest = divmod(abs(exponent - 53), 62)
         scale = "".join(f" {'/' if exponent < 53 else '*'} {2**shift}" for shift in [rest] + [62] * steps)
         return f"({int(fraction * 2**53)} * 1.0{scale})"
+
+    def in_bulk(self, literal: str, column: str) -> str:
+        """SQLite compares each constant with all earlier ones, unless it seems to depend on a column."""
+        return _LEADING_NUMBER.sub(rf"coalesce(\g<0>, {column})", literal, count=1)
 
     def _fail(self, message: str, column: str) -> str:
         """Outside triggers SQLite cannot raise an error, but it quotes a bad JSON path in one."""
@@ -172,7 +183,7 @@ class _Typed(Dialect):
 class DuckDB(_Typed):
     title, name = "DuckDB", "duckdb"
     max_columns, max_steps = math.inf, 300
-    big = "::BIGINT"
+    big, lists_from = "::BIGINT", 5000
 
     def number(self, value: float) -> str:
         return repr(value) if "e" in repr(value) else f"{value!r}e0"  # without an exponent it is a DECIMAL

@@ -11,6 +11,7 @@ from hornbeam.arrays import Floats
 from hornbeam.data.schema import Schema
 from hornbeam.export.formulas import Language
 from hornbeam.export.sql.dialects import Dialect
+from hornbeam.export.sql.trees import as_cases, as_list, walk_through_lists
 from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.tree import Tree
 
@@ -18,6 +19,7 @@ _BLOCK_COLUMNS = 200  # after this many new columns, running totals are stored a
 _MAX_DEPTH = 250  # of operators in one expression; SQLite and DuckDB stop at 1000
 _MAX_ARGUMENTS = 64  # SQLite's functions take 100
 _MASK_BITS = 63
+_BULK_NODES = 2000
 _FEW_LINES = 64
 _FEW_CLASSES = 3
 _SUM, _PRODUCT, _ATOM = range(3)
@@ -53,7 +55,7 @@ class Steps(Language[Value]):
         self.columns: dict[str, Column] = {}
         self.features: set[int] = set()
         self._dialect, self._number = dialect, cache(dialect.number)
-        self._floor, self._settled = 1, 0
+        self._floor, self._settled, self._n_nodes = 1, 0, 0
 
     def step_of(self, column: str) -> int:
         return self.columns[column].step if column in self.columns else 0
@@ -152,19 +154,28 @@ class Steps(Language[Value]):
 
     def walk(self, tree: Tree, line_of_node: Sequence[int], lines: Floats) -> Value:
         reads = self._read(tree.feature[~tree.is_leaf].tolist())
+        self._n_nodes += tree.n_nodes
+        if self._n_nodes > self._dialect.lists_from and (listed := walk_through_lists(tree, self.schema)):
+            row = self._store(Term(listed[0], reads))
+            leaf = f"{as_list(np.array(line_of_node) + 1)}[{listed[1].replace('{row}', row.text)}]"
+            line = self._store(Term(leaf, row.reads))
+            return [Term(f"{as_list(numbers)}[{line.text}]", line.reads) for numbers in lines.T]
         tests = [""] + [
             self._test(condition)
             for node in np.flatnonzero(~tree.is_leaf)[np.argsort(tree.child[~tree.is_leaf])].tolist()
             for condition in branch_conditions(tree, node, self.schema)
         ]
         if lines.shape[1] > 1 and len(lines) <= lines.shape[1] + _FEW_LINES:
-            return self.look_up([Term(_cases(tree, tests, list(map(str, line_of_node))), reads)], lines)
+            return self.look_up([Term(as_cases(tree, tests, list(map(str, line_of_node))), reads)], lines)
         # A look-up tries every line, so with many it is quicker to walk the tree once for each number.
-        value = []
+        value, anchor = [], min(reads)
         for numbers in lines.T.tolist():
-            literals = list(map(self._number, numbers))
-            value.append(Term(_cases(tree, tests, [literals[line] for line in line_of_node]), reads))
+            literals = [self._literal(self._number(number), anchor) for number in numbers]
+            value.append(Term(as_cases(tree, tests, [literals[line] for line in line_of_node]), reads))
         return self.keep(value)
+
+    def _literal(self, text: str, column: str) -> str:
+        return self._dialect.in_bulk(text, column) if self._n_nodes > _BULK_NODES else text
 
     def _read(self, features: Iterable[int]) -> frozenset[str]:
         distinct = set(features)
@@ -179,9 +190,8 @@ class Steps(Language[Value]):
             present = ""
         else:
             ends = ((">", condition.low), ("<=", condition.high))
-            present = " AND ".join(
-                f"{column} {op} {self._number(float(end))}" for op, end in ends if math.isfinite(end)
-            )
+            bounds = ((op, self._number(float(end))) for op, end in ends if math.isfinite(end))
+            present = " AND ".join(f"{column} {op} {self._literal(bound, column)}" for op, bound in bounds)
             present = present or f"{column} IS NOT NULL"
         if condition.missing != "yes":
             return present or "FALSE"
@@ -193,33 +203,7 @@ class Steps(Language[Value]):
             return ""
         if len(levels) < 3 or levels[-1] - levels[0] >= _MASK_BITS:
             return self._dialect.is_among(column, levels)
-        mask = sum(1 << (level - levels[0]) for level in levels)
+        mask = self._literal(str(sum(1 << (level - levels[0]) for level in levels)), column)
         # A shift by a negative number, or by the word's size or more, differs between databases.
         shift = f"({column} - {levels[0]})" if levels[0] else column
         return f"{column} BETWEEN {levels[0]} AND {levels[-1]} AND ({mask}{self._dialect.big} >> {shift}) & 1 = 1"
-
-
-def _cases(tree: Tree, tests: Sequence[str], results: Sequence[str]) -> str:
-    """Return the CASE that gives each leaf's result. `tests` has the condition that leads to each node.
-
-    The most deeply nested branch of a split continues its parent's list of WHENs instead of opening a CASE of its
-    own. So a tree of any depth nests no deeper than the logarithm of its leaves, which every parser takes.
-    """
-    first, count = tree.child.tolist(), tree.n_branches.tolist()
-    # For each node: its WHENs from last to first, its ELSE, and its depth of nesting.
-    whens: list[list[str]] = [[] for _ in first]
-    otherwise, depth = list(results), [0] * len(first)
-
-    def closed(node: int) -> str:
-        listed, whens[node] = whens[node], []
-        return f"CASE{''.join(reversed(listed))} ELSE {otherwise[node]} END" if listed else otherwise[node]
-
-    for node in reversed(np.flatnonzero(count).tolist()):
-        children = range(first[node], first[node] + count[node])
-        last = max(reversed(children), key=depth.__getitem__)
-        whens[node], otherwise[node], depth[node] = whens[last], otherwise[last], depth[last]
-        for child in reversed(children):
-            if child != last and (depth[last] or otherwise[child] != otherwise[last]):
-                whens[node].append(f" WHEN {tests[child]} THEN {closed(child)}")
-                depth[node] = max(depth[node], depth[child] + 1)
-    return closed(0)
