@@ -14,7 +14,7 @@ from hornbeam.estimators.base import Classifier
 from hornbeam.estimators.parameters import FLAG, MAPPING, NONE, ParameterError, estimator, number, parameter, whole
 from hornbeam.estimators.single import SingleTree
 from hornbeam.grow.quinlan import c50
-from hornbeam.grow.quinlan.cases import EVERY_LEVEL, GROUPS, LEVELS_SEEN, Method
+from hornbeam.grow.quinlan.cases import C50_HURDLES, EVERY_LEVEL, GROUPS, LEVELS_SEEN, Method
 from hornbeam.grow.quinlan.rule_sets import RuleMaker
 from hornbeam.grow.quinlan.trees import Learner
 from hornbeam.model.model import TreeModel
@@ -85,13 +85,13 @@ def _as_categories(table: Table) -> Table:
     types = dict(schema.types)
     for feature, column in enumerate(values.T):
         kind, known = schema.type_of(feature).kind, ~np.isnan(column)
-        if kind in ("category", "ordered", "boolean"):
+        if kind in ("category", "ordered", "boolean") or not known.any():
             continue
         levels, column[known] = np.unique(column[known], return_inverse=True)
         if fault := _why_not_categories(kind, levels):
             raise ValueError(
-                f"{schema.mention(feature)} {fault}, but ID3 splits only on categories, or on at most {_MAX_CODES} "
-                "whole numbers. Use C45Classifier (C4.5), which finds thresholds, or cut the column into bins."
+                f"{schema.mention(feature)} {fault}, but ID3 splits only on categories, or on at most "
+                f"{_MAX_CODES} whole numbers. Use C45Classifier (C4.5), which finds thresholds, or bin the column."
             )
         types[feature] = ColumnType("category", tuple(map(int, levels)))
     return Table(values, replace(schema, types=types))
@@ -189,7 +189,7 @@ class C50Classifier(ErrorPruned):
         costs = _cost_matrix(self.costs, classes) if self.costs else None
         levels, confidence = GROUPS if self.subset else LEVELS_SEEN, float(self.confidence)
         method = Method(True, float(self.min_cases), levels, True, True, confidence, bool(self.global_pruning))
-        learner = Learner(data, method, schema.level_counts, stop)
+        learner = Learner(data, method._replace(hurdles=C50_HURDLES), schema.level_counts, stop)
         if self.winnow:
             c50.winnow(learner, weights)
         if self.trials > 1:

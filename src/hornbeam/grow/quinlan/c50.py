@@ -6,6 +6,7 @@ import numpy as np
 
 from hornbeam.arrays import Bools, Floats, Longs
 from hornbeam.data.table import Table
+from hornbeam.grow.quinlan.cases import BOOSTING_HURDLES
 from hornbeam.grow.quinlan.rule_sets import RuleMaker, smoothed
 from hornbeam.grow.quinlan.trees import Learner
 from hornbeam.model.costs import CostedTree
@@ -45,7 +46,7 @@ def _with_confidences(tree: Tree, prior: Floats) -> Tree:
 
 def boosted(learner: Learner, counts: Floats, rules: bool, trials: int, costs: Floats | None) -> Model:
     """Return the vote of up to `trials` models, each made with more weight on the rows that the last got wrong."""
-    labels, rows = learner.cases.label, np.arange(len(counts))
+    labels, rows, method = learner.cases.label, np.arange(len(counts)), learner.method
     members: list[Model] = []
     weights, remaining, totals = counts, counts, np.zeros((len(counts), learner.n_classes))
     for trial in range(trials):
@@ -53,10 +54,13 @@ def boosted(learner: Learner, counts: Floats, rules: bool, trials: int, costs: F
         votes = ballots(member.scores(learner.table))
         wrong = votes[rows, labels] == 0
         errors = weights[wrong].sum()
-        if trial and (_is_constant(member) or errors >= _HOPELESS_RATE * weights.sum()):
+        if trial and (_size(member) == 1 or errors >= _HOPELESS_RATE * weights.sum()):
             break
         members.append(member)
         totals += votes
+        # Weight piles up on noisy rows, and later trees would grow to fit them. Larger leaves hold that back.
+        least = max(method.min_cases, learner.method.min_cases * _size(member) / _size(members[0]))
+        learner.method = method._replace(min_cases=least, hurdles=BOOSTING_HURDLES)
         if errors < _NEXT_TO_NO_ERRORS:
             break
         if 2 * (trial + 1) > trials:
@@ -64,15 +68,16 @@ def boosted(learner: Learner, counts: Floats, rules: bool, trials: int, costs: F
         weights = _reweighted(weights * (remaining > 0), remaining, wrong)
         if not weights.any():
             break
+    learner.method = method
     if len(members) < _FEWEST_MEMBERS:
         return members[0] if costs is None else single(learner, counts, rules, costs)
     return Vote(learner.table.schema, learner.classes, tuple(members), costs=costs)
 
 
-def _is_constant(member: Model) -> bool:
-    if isinstance(member, RuleSet):
-        return not member.rules
-    return isinstance(member, TreeModel) and member.trees[0].n_nodes == 1
+def _size(member: Model) -> int:
+    """Count leaves, or rules with the default."""
+    assert isinstance(member, TreeModel | RuleSet)
+    return len(member.rules) + 1 if isinstance(member, RuleSet) else member.trees[0].n_leaves
 
 
 def _reweighted(weights: Floats, counts: Floats, wrong: Bools) -> Floats:

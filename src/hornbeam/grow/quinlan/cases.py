@@ -20,6 +20,20 @@ MANY_LEVELS = 128
 _TABULATED = 1 << 16
 
 
+class Hurdles(NamedTuple):
+    """What a test must clear. It needs the sum of two gains, after its own has paid for naming the threshold."""
+
+    average: float  # this share of the tests' average gain
+    column: float  # and this share of the bits that it takes to name one of the tests
+    threshold: float  # the share of a threshold's bits that is charged
+    fewer_cuts: bool  # whether a threshold is named among only those cuts that differ in earnest
+
+
+C45_HURDLES = Hurdles(1.0, 0.0, 1.0, False)
+C50_HURDLES = Hurdles(0.0, 0.9, 1.0, True)
+BOOSTING_HURDLES = Hurdles(1.0, 0.5, 0.5, True)  # for all trees but the first
+
+
 class Method(NamedTuple):
     """How to grow and prune."""
 
@@ -30,6 +44,7 @@ class Method(NamedTuple):
     raising: bool
     confidence: float
     global_pruning: bool = False
+    hurdles: Hurdles = C45_HURDLES
 
 
 class Cases(NamedTuple):

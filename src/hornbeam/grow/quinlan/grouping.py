@@ -1,9 +1,9 @@
 """Letting levels share a branch.
 
 Each level starts as a group. The two groups whose union loses least gain are merged, again and again, and the
-partition with the best gain ratio on the way wins. Its gain is first reduced by the bits that it takes to name
-one partition among all with as many groups, as a threshold's is. Without that, many rare levels would always
-seem to predict the class.
+partition with the best gain ratio on the way wins. Its gain is first reduced by half the bits that it takes to
+name one partition among all with as many groups. Without that, many rare levels would always seem to
+predict the class.
 """
 
 import functools
@@ -20,6 +20,7 @@ from hornbeam.jit import helper
 
 MAX_GROUPS = 64  # more levels than this start in bins of similar ones, since merging takes cubic time
 _PURITIES = 256
+_RARE = 1.5  # rows to a level
 
 
 class Groups(NamedTuple):
@@ -125,7 +126,7 @@ def score_groups(
                 saved -= groups.cost[group]
                 branches += x_log_x(table, groups.size[group])
                 n_large += reaches(groups.size[group], least)
-        gain = (saved - _naming_cost(groups, n_levels, n_left)) / whole
+        gain = (saved - _naming_cost(groups, n_levels, n_left, known.weight)) / whole
         information = split_information(table, whole, known.weight, branches)
         if n_large >= 2 and gain > TIE and gain / information > best_ratio - TIE:
             best, best_ratio = Score(gain, information, 0, 0), gain / information
@@ -135,10 +136,11 @@ def score_groups(
 
 
 @helper
-def _naming_cost(groups: Groups, n_levels: int, n_groups: int) -> float:
-    if n_levels <= MAX_GROUPS:
-        return float(groups.naming[n_levels, n_groups])
-    return n_levels * math.log2(n_groups) - math.lgamma(n_groups + 1.0) / math.log(2.0)
+def _naming_cost(groups: Groups, n_levels: int, n_groups: int, weight: float) -> float:
+    """Very many or very rare levels pay for each one's group in full: all that an identifier can gain."""
+    if n_levels > MAX_GROUPS or weight < _RARE * n_levels:
+        return n_levels * math.log2(n_groups)
+    return float(groups.naming[n_levels, n_groups]) / 2
 
 
 @helper

@@ -1,5 +1,6 @@
 """Growing a tree from the root down, by gain or gain ratio."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ from hornbeam.model.tree import EVERY_BRANCH, LEAF
 
 _NEAR_AVERAGE = 1e-3  # a test's gain may be this far below the average
 _NO_BETTER = 1e-3  # a subtree must save this many training errors
+_NEVER = 1 << 62
 _LEVELS_PER_ROW = 0.3  # a column with more stays out of the average gain
 
 
@@ -48,6 +50,7 @@ class Search(NamedTuple):
     features: Longs  # the columns that may be tested
     averaged: Bools  # per column
     n_classes: int
+    constant_from: Longs  # per feature: the depth from which it is constant on the current path
     scores: Floats  # (features, 2): gain and split information
     labels: Ints  # of the node's rows, numbered afresh
     number: Ints  # each class's number in the node
@@ -64,6 +67,7 @@ def new_search(cases: Cases, weights: Floats, features: Longs, n_classes: int) -
         features,
         averaged | ~averaged[features].any(),
         int(np.count_nonzero(np.bincount(cases.label, weights))),
+        np.zeros(len(features), np.int64),
         np.empty((len(features), 2)),
         np.empty(n_rows, np.int32),
         np.empty(n_classes, np.int32),
@@ -78,11 +82,11 @@ def new_search(cases: Cases, weights: Floats, features: Longs, n_classes: int) -
 def grow(data: tuple[Cases, Values], method: Method, room: tuple[Nodes, Arena, Search], flag: Bytes) -> bool:
     """Grow a tree in `room`. Return False if that is too small, or the flag is set."""
     (cases, values), (nodes, arena, search), stop = borrow((data, room, flag))
-    node, nodes.used[NODES], nodes.used[LEVELS], nodes.parent[0] = 0, 1, 0, 0
+    node, nodes.used[NODES], nodes.used[LEVELS], nodes.parent[0], nodes.depth[0] = 0, 1, 0, 0, 0
     while node != DONE:
         if read_flag(stop) or (node > 0 and not enter(arena, nodes.parent[node], node)):
             return False
-        sample, errors = _sample(search, cases, arena, node)
+        sample, errors = _sample(search, cases, arena, node, nodes.depth[node])
         nodes.feature[node], nodes.weight[node], nodes.errors[node] = LEAF, sample.weight, errors
         feature, score, levels = -1, Score(NO_TEST, 0.0, 0, 0), search.labels[:0]
         if errors > 0 and reaches(sample.weight, 2 * method.min_cases):
@@ -101,7 +105,7 @@ def grow(data: tuple[Cases, Values], method: Method, room: tuple[Nodes, Arena, S
         nodes.child[node] = nodes.used[NODES]
         nodes.used[NODES] += nodes.n_branches[node]
         for child in range(nodes.child[node], nodes.used[NODES]):
-            nodes.parent[child] = node
+            nodes.parent[child], nodes.depth[child] = node, nodes.depth[node] + 1
         split(nodes, cases, arena, node, False)
         node = nodes.child[node]
     if method.by_ratio:
@@ -110,7 +114,7 @@ def grow(data: tuple[Cases, Values], method: Method, room: tuple[Nodes, Arena, S
 
 
 @helper
-def _sample(search: Search, cases: Cases, arena: Arena, node: int) -> tuple[Sample, float]:
+def _sample(search: Search, cases: Cases, arena: Arena, node: int, depth: int) -> tuple[Sample, float]:
     """Return a node's rows, and the weight of those outside its heaviest class."""
     (rows, weights), tally = rows_at(arena, node), search.tally
     n_present = count_classes(tally, cases.label, rows, weights)
@@ -119,7 +123,7 @@ def _sample(search: Search, cases: Cases, arena: Arena, node: int) -> tuple[Samp
     for i in range(len(rows)):
         search.labels[i] = search.number[cases.label[rows[i]]]
     weight, errors = close_tally(tally, n_present)
-    return Sample(rows, weights, search.labels, search.totals[:n_present], weight), errors
+    return Sample(rows, weights, search.labels, search.totals[:n_present], weight, depth), errors
 
 
 @helper
@@ -131,16 +135,19 @@ def _best_test(search: Search, cases: Cases, method: Method, sample: Sample) -> 
     table, sides, least, n = cases.x_log_x, search.bench.sides, method.min_cases, len(search.features)
     feature, score, ranks = -1, Score(NO_TEST, 0.0, 0, 0), search.labels[:0]
     for k in range(n + 1):
-        feature = search.features[k] if k < n else _choose(search, method.by_ratio)
+        feature = search.features[k] if k < n else _choose(search, method, sample.weight)
         if feature < 0:
             break
+        if k < n and search.constant_from[k] < sample.depth:
+            search.scores[k, 0] = NO_TEST
+            continue
         known = known_cells(search.bench, cases, sample, feature)
         ranks = known.cells.rank
         if len(ranks) == 0:
             score = Score(NO_TEST, 0.0, 0, 0)
         elif not cases.is_category[feature]:
             side = max(least, min(25.0, 0.1 * known.weight / search.n_classes))
-            score = score_cuts(table, sides, known, sample.weight, side)
+            score = score_cuts(table, sides, known, (sample.weight, side), method.hurdles)
         elif method.levels == GROUPS:
             n_levels, n_groups = first_groups(search.groups, search.bench.sorter, known, len(sample.totals))
             shape = (n_levels, n_groups, len(sample.totals))
@@ -149,19 +156,23 @@ def _best_test(search: Search, cases: Cases, method: Method, sample: Sample) -> 
             score = score_levels(table, sides, known, sample.weight, least)
         if k < n:
             search.scores[k, 0], search.scores[k, 1] = score.gain, score.information
+            search.constant_from[k] = _NEVER if len(ranks) else sample.depth
     return feature, score, ranks
 
 
 @helper
-def _choose(search: Search, by_ratio: bool) -> int:
-    """Return the column of best gain ratio among those of at least average gain, or that of best gain."""
-    total, count = 0.0, 0
+def _choose(search: Search, method: Method, weight: float) -> int:
+    """Return the column of best gain ratio among those whose gain clears the hurdles, or that of best gain."""
+    total, count, by_ratio = 0.0, 0, method.by_ratio
     for k in range(len(search.features)):
         if search.scores[k, 0] > NO_TEST and search.averaged[search.features[k]]:
             total, count = total + search.scores[k, 0], count + 1
     if by_ratio and count == 0:
         return -1
-    least, best, winner = total / count - _NEAR_AVERAGE if by_ratio else 0.0, 0.0, -1
+    least, best, winner = 0.0, 0.0, -1
+    if by_ratio:
+        hurdles = method.hurdles
+        least = hurdles.average * (total / count - _NEAR_AVERAGE) + hurdles.column * math.log2(count) / weight
     for k in range(len(search.features)):
         gain, information = search.scores[k, 0], search.scores[k, 1]
         merit = gain / information if by_ratio else gain

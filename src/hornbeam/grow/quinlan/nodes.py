@@ -31,6 +31,7 @@ class Nodes(NamedTuple):
     child: Ints
     n_branches: Ints
     parent: Ints
+    depth: Ints  # as grown
     weight: Floats
     errors: Floats  # the weight outside the heaviest class
     level: Ints  # all nodes' lists
@@ -61,10 +62,8 @@ class Tally(NamedTuple):
 
 
 def new_nodes(capacity: int) -> Nodes:
-    ints = [np.empty(capacity, np.int32) for _ in range(9)]
-    feature, cut, n_listed, missing, child, n_branches, parent, level, branch = ints
-    weight, errors, used = np.empty(capacity), np.empty(capacity), np.zeros(2, np.int64)
-    return Nodes(feature, cut, n_listed, missing, child, n_branches, parent, weight, errors, level, branch, used)
+    kinds = [np.float64 if name in ("weight", "errors") else np.int32 for name in Nodes._fields[:-1]]
+    return Nodes._make([*(np.empty(capacity, kind) for kind in kinds), np.zeros(2, np.int64)])
 
 
 def new_arena(weights: Floats, n_nodes: int, room: int) -> Arena:

@@ -17,7 +17,9 @@ from hornbeam.model.model import TreeModel, as_shares
 from hornbeam.model.rules import Rule, RuleSet
 from hornbeam.model.tree import Tree
 
-P: dict[str, float] = {}
+# The highest pessimistic error rates. A weak rule may still tip a vote the right way.
+_WORST_IN_A_LIST, _WORST_IN_A_VOTE = 0.5, 0.7
+_ERRORS_PER_BIT = 0.02  # what a voting rule must save
 
 
 class Pool(NamedTuple):
@@ -50,20 +52,13 @@ class RuleMaker:
     def __init__(self, learner: Learner, tree: Tree, weights: Floats) -> None:
         self._learner, self._branches = learner, read_branches(learner, tree)
         self._order = _leaf_order(learner, tree, weights)
-        index = new_index(learner.cases, weights, self._order)
-        drafts, bits = _distinct(*draft_rules(learner, tree, self._branches, index), self._branches)
-        covers = find_covers(index, self._branches.tests, drafts)
-        chosen = np.flatnonzero(
-            shortest_subsets(index, covers, drafts.label, bits * P.get("th", 1.0), learner.stop)
-        )
-        if P.get("all"):
-            chosen = np.arange(len(bits))
-        cover = _as_matrix(covers, chosen, index)
-        self._pool = Pool(drafts.take(chosen), bits[chosen], cover, self._by_class(weights))
+        self._index, self._classes = new_index(learner.cases, weights, self._order), self._by_class(weights)
+        self._drafts, self._rates = draft_rules(learner, tree, self._branches, self._index)
 
     def ordered(self) -> RuleSet:
         """Return a list in which the first rule that a row meets decides."""
-        pool = self._pool.take(_class_order(self._pool))
+        pool = self._pool(_WORST_IN_A_LIST, thinned=True)
+        pool = pool.take(_class_order(pool))
         while True:
             shares = smoothed(pool.counts(), pool.prior())
             kept = _harmless(pool, int(shares[-1].argmax()))
@@ -73,7 +68,8 @@ class RuleMaker:
 
     def voting(self, counts: Floats | None = None, costs: Floats | None = None) -> RuleSet:
         """Return rules that vote. If there are `counts`, their figures report those instead of the weights."""
-        pool = self._pool.take(np.flatnonzero(_worth_a_vote(self._pool, self._learner)))
+        pool = self._pool(_WORST_IN_A_VOTE, thinned=False)
+        pool = pool.take(np.flatnonzero(_worth_a_vote(pool, self._learner)))
         if counts is not None:
             pool = pool._replace(classes=self._by_class(counts))
         under, prior, labels = pool.counts(), pool.prior(), pool.drafts.label
@@ -83,6 +79,13 @@ class RuleMaker:
         confidence = _confidences(under[:-1], labels)[:, None]
         shares = confidence * (labels[:, None] == np.arange(len(prior))) + (1 - confidence) / len(prior)
         return self._finish(pool, np.vstack([shares, _default_shares(under[-1], prior)]), False, None)
+
+    def _pool(self, worst_rate: float, thinned: bool) -> Pool:
+        drafts, bits = _distinct(self._drafts, self._rates, worst_rate, self._branches)
+        covers, chosen = find_covers(self._index, self._branches.tests, drafts), np.arange(len(bits))
+        if thinned:
+            chosen = chosen[shortest_subsets(self._index, covers, drafts.label, bits, self._learner.stop)]
+        return Pool(drafts.take(chosen), bits[chosen], _as_matrix(covers, chosen, self._index), self._classes)
 
     def _by_class(self, weights: Floats) -> sparse.csr_array:
         order, labels = self._order, self._learner.cases.label
@@ -128,10 +131,10 @@ def _leaf_order(learner: Learner, tree: Tree, weights: Floats) -> Longs:
     return rows
 
 
-def _distinct(drafts: Drafts, rates: Floats, branches: Branches) -> tuple[Drafts, Floats]:
+def _distinct(drafts: Drafts, rates: Floats, worst_rate: float, branches: Branches) -> tuple[Drafts, Floats]:
     """Drop repeats and rules that are mostly wrong. Return the rest by class, the best first, with their bits."""
     order, firsts = np.lexsort((rates.round(9), drafts.label)), dict[tuple[int, frozenset[int]], int]()
-    for rule in order[rates[order] <= P.get("rate", 0.5) + 1e-9].tolist():
+    for rule in order[rates[order] <= worst_rate + 1e-9].tolist():
         firsts.setdefault((int(drafts.label[rule]), frozenset(tests_of(drafts, rule).tolist())), rule)
     costs = branches.bits.tolist()
     bits = [sum(costs[test] for test in tests) - math.log2(math.factorial(len(tests))) for _, tests in firsts]
@@ -173,12 +176,11 @@ def _worth_a_vote(pool: Pool, learner: Learner) -> Bools:
     votes, winners = np.zeros(pool.classes.shape), np.full(pool.classes.shape[0], default)
     poll = Poll(
         _confidences(under[:-1], pool.drafts.label),
-        pool.bits * P.get("price", 0.02),
+        pool.bits * _ERRORS_PER_BIT,
         is_in,
         votes,
         winners,
         default,
     )
-    if P.get("settle", 1):
-        settle_votes(pool.matches(), poll, learner.stop)
+    settle_votes(pool.matches(), poll, learner.stop)
     return is_in

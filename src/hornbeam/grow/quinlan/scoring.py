@@ -12,8 +12,9 @@ import numpy as np
 
 from hornbeam.arrays import Floats, Ints
 from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter, new_sorter, sort_entries
-from hornbeam.grow.quinlan.cases import Cases, reaches, x_log_x
+from hornbeam.grow.quinlan.cases import Cases, Hurdles, reaches, x_log_x
 from hornbeam.jit import helper
+from hornbeam.jit.lanes import where
 
 TIE = 1e-6  # gains and gain ratios that differ by less are equal
 _HISTOGRAM = 1 << 17
@@ -28,6 +29,7 @@ class Sample(NamedTuple):
     labels: Ints  # positions in `totals`
     totals: Floats
     weight: float
+    depth: int
 
 
 class Cells(NamedTuple):
@@ -132,12 +134,17 @@ def split_information(table: Floats, whole: float, known: float, terms: float) -
 
 
 @helper
-def score_cuts(table: Floats, sides: Floats, known: Known, whole: float, least: float) -> Score:
-    """Score the cut of highest gain that leaves `least` on each side, less the cost of naming it."""
-    rank, label, weight = known.cells
+def score_cuts(
+    table: Floats, sides: Floats, known: Known, weights: tuple[float, float], hurdles: Hurdles
+) -> Score:
+    """Score the cut of highest gain that leaves enough on each side, less the cost of naming it.
+
+    `weights` holds the node's weight, and the weight that each side must hold.
+    """
+    (rank, label, weight), (whole, least) = known.cells, weights
     before, terms = x_log_x(table, known.weight) - known.terms, known.terms
     left = best = best_left = 0.0
-    n_cuts, place = 0, -1
+    n_cuts, place, first, last = 0, -1, 0, 0
     for j in range(len(rank) - 1):
         side = sides[label[j]]
         side[_LEFT] += weight[j]
@@ -147,15 +154,38 @@ def score_cuts(table: Floats, sides: Floats, known: Known, whole: float, least: 
         terms += left_term - side[_LEFT_TERM] + (right_term - side[_RIGHT_TERM])
         side[_LEFT_TERM], side[_RIGHT_TERM] = left_term, right_term
         if (rank[j] < rank[j + 1]) & reaches(left, least) & reaches(known.weight - left, least):
-            n_cuts += 1
+            n_cuts, first, last = n_cuts + 1, first if n_cuts else j, j
             saved = before + terms - x_log_x(table, left) - x_log_x(table, known.weight - left)
             if saved > best + TIE * whole:
                 best, best_left, place = saved, left, j
-    gain = (best - math.log2(max(n_cuts, 1))) / whole
-    if place < 0 or gain <= TIE:
+    if place < 0:
+        return Score(NO_TEST, 0.0, 0, 0)
+    choices = float(n_cuts)
+    if hurdles.fewer_cuts:
+        # A cut in a wide gap is named by a rough position.
+        gaps = (rank[len(rank) - 1] - rank[0]) / (rank[place + 1] - rank[place])
+        choices = min(gaps, float(n_cuts - _cuts_within_a_class(known.cells, first, last)))
+    gain = (best - hurdles.threshold * math.log2(choices)) / whole
+    if gain <= TIE:
         return Score(NO_TEST, 0.0, 0, 0)
     branches = x_log_x(table, best_left) + x_log_x(table, known.weight - best_left)
     return Score(gain, split_information(table, whole, known.weight, branches), rank[place], rank[place + 1])
+
+
+@helper
+def _cuts_within_a_class(cells: Cells, first: int, last: int) -> int:
+    """Count the cuts after cell `first`, up to `last`, between ranks that hold one and the same class.
+
+    Moving such a cut to an end of its run of one class loses no gain, so none needs a name.
+    """
+    rank, label, _ = cells
+    count = run = before = start = 0  # where the run of one class, the previous rank and this one start
+    for j in range(1, len(rank)):
+        ends = rank[j - 1] < rank[j]
+        count += ends & (run <= before) & (first < start - 1) & (start - 1 <= last)
+        before, start = where(ends, start, before), where(ends, j, start)
+        run = where(label[j - 1] != label[j], j, run)
+    return count + ((run <= before) & (first < start - 1) & (start - 1 <= last))
 
 
 @helper

@@ -1,0 +1,62 @@
+"""The three learners behave like every other estimator."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import hornbeam as hb
+
+LEARNERS = [
+    hb.ID3Classifier(),
+    hb.C45Classifier(),
+    hb.C45Classifier(rules=True),
+    hb.C50Classifier(),
+    hb.C50Classifier(rules=True),
+    hb.C50Classifier(trials=4),
+]
+WITH_OPTIONS = [*LEARNERS, hb.C50Classifier(rules=True, trials=3, costs={(0, 1): 2})]
+
+
+@parametrize_with_checks(LEARNERS)
+def test_scikit_learn_checks(estimator, check):
+    try:
+        check(estimator)
+    except (ValueError, AssertionError) as error:
+        if "ID3 splits only on categories" not in str(error.__cause__ or error):
+            raise
+        pytest.xfail("The check feeds ID3 a continuous column.")
+
+
+@pytest.fixture
+def table(noisy):
+    X, y = noisy(0, 400, 0.05)
+    return X.assign(a=X.a // 100 * 7 + 50), y
+
+
+@pytest.mark.parametrize("learner", WITH_OPTIONS, ids=str)
+def test_a_weight_is_a_count(table, learner):
+    (X, y), counts = table, np.random.default_rng(0).integers(0, 4, 400)
+    rows = np.repeat(np.arange(len(y)), counts)
+    weighted, repeated = clone(learner).fit(X, y, counts), clone(learner).fit(X.iloc[rows], y[rows])
+    np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("learner", WITH_OPTIONS, ids=str)
+def test_models_survive_the_model_file(table, learner, tmp_path):
+    X, y = table
+    model = clone(learner).fit(X, y)
+    hb.save(model, tmp_path / "model.hbm")
+    for copy in hb.load(tmp_path / "model.hbm"), pickle.loads(pickle.dumps(model)):
+        np.testing.assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
+        np.testing.assert_array_equal(copy.predict(X), model.predict(X))
+        assert copy.feature_importances_.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("learner", LEARNERS, ids=str)
+def test_bagging_one_member_on_all_rows_gives_that_member(table, learner):
+    X, y = table
+    bagged = hb.BaggingClassifier(learner, 1, bootstrap=False, random_state=0).fit(X, y)
+    np.testing.assert_allclose(bagged.predict_proba(X), clone(learner).fit(X, y).predict_proba(X), atol=1e-9)
