@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ def _candidates(model: Model, feature: int, own: float) -> list[Change]:
         ends = [-math.inf, *_thresholds(model, feature).tolist(), math.inf]
         changes = [
             Change(1, Condition(feature, low, high), high if high < math.inf else math.nextafter(low, high))
-            for low, high in zip(ends, ends[1:], strict=False)
+            for low, high in pairwise(ends)
         ]
     else:
         cuts = _thresholds(model, feature).tolist()

@@ -129,10 +129,13 @@ def _annotate(ax: Any, labels: NodeLabels, shown: Outline, look: tuple[bool, boo
     lines = {node: ["(...)"] if cut[node] else labels.lines(node) for node in shown}
     answers = {c: text for n in shown if shown[n] for c, text in zip(shown[n], labels.answers(n), strict=True)}
     parents = {child: node for node in shown for child in shown[node]}
-    # Sizes are in units of the font size. Matplotlib's own font is a wide one.
-    widths = {node: max(text_width(t, 1.2) for t in [*lines[node], answers.get(node, "")]) + 1 for node in shown}
+    # Sizes are in units of the font size. Matplotlib's own font is a wide one, and answers sit halfway up edges.
+    widths = {
+        node: 1 + max(text_width(answers.get(node, ""), 2.4), *(text_width(t, 1.2) for t in lines[node]))
+        for node in shown
+    }
     centres, width = place(shown, widths, 0.5)
-    n_levels, height = 1 + int(subject.depths[list(shown)].max()), 1.3 * max(map(len, lines.values())) + 4
+    n_levels, height = 1 + int(subject.depths[list(shown)].max()), 1.3 * max(map(len, lines.values())) + 5
     room = ax.get_window_extent().size * 72 / ax.figure.dpi
     size = fontsize or max(1, min(room[0] / width, room[1] / (n_levels * height), 20))
     common = {"xycoords": "axes fraction", "fontsize": size, "va": "center", "parse_math": False}
@@ -151,7 +154,7 @@ def _annotate(ax: Any, labels: NodeLabels, shown: Outline, look: tuple[bool, boo
             (x, y), (parent_x, parent_y) = spots[node], spots[parent]
             side = {"True": ("True  ", "right"), "False": ("  False", "left")}
             text, align = side[text] if labels.is_yes_or_no(parent) else (text, "center")
-            spot = (x if align == "center" else (x + parent_x) / 2, (y + parent_y) / 2)
+            spot = ((x + parent_x) / 2, (y + parent_y) / 2)
             backing = {"fc": "white", "ec": "none", "pad": 0} if align == "center" else None
             notes.append(ax.annotate(text, spot, ha=align, bbox=backing, **common))
     return notes

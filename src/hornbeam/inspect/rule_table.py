@@ -10,7 +10,6 @@ from hornbeam.inspect.subjects import Subject, model_of
 from hornbeam.inspect.words import Words, one_line
 from hornbeam.model.conditions import leaf_conditions
 from hornbeam.model.costs import choose, costs_of
-from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import EVERY_BRANCH
 from hornbeam.model.votes import Vote
@@ -74,7 +73,7 @@ def rules(model: Any) -> pd.DataFrame:
     elif isinstance(fitted, RuleSet):
         frame, note = _table(model, fitted, with_shares=fitted.costs is not None)
     else:
-        frame, note = _tree_table(Subject.of(model, "rules"))
+        frame, note = tree_table(Subject.of(model, "rules"))
     table = RuleTable(frame)
     costed = " The class of least expected cost is predicted." * (costs_of(fitted) is not None)
     table.attrs["note"] = f"{note} {_GAPS}{costed}"
@@ -83,12 +82,12 @@ def rules(model: Any) -> pd.DataFrame:
 
 def _table(estimator: Any, model: Any, with_shares: bool) -> tuple[pd.DataFrame, str]:
     if not isinstance(model, RuleSet):
-        return _tree_table(Subject(estimator, model, model.trees[0]))
+        return tree_table(Subject(estimator, model, model.trees[0]))
     words, every = Words(model.schema), [*model.rules, model.default]
     labels = [rule.label for rule in every] if model.costs is None else choose(model.shares, model.costs)
     columns: dict[str, Any] = {
         "rule": [*(words.rule(rule.conditions) for rule in model.rules), "otherwise"],
-        "prediction": _classes(model)[0][labels],
+        "prediction": (model.classes or ())[0][labels],
     }
     columns |= {name: [getattr(rule, name) for rule in every] for name in ("support", "confidence", "lift")}
     if with_shares:
@@ -102,13 +101,10 @@ def _table(estimator: Any, model: Any, with_shares: bool) -> tuple[pd.DataFrame,
     return pd.DataFrame(columns), note
 
 
-def _classes(model: Model) -> tuple[Any, ...]:
-    return model.classes or ()
-
-
-def _tree_table(subject: Subject) -> tuple[pd.DataFrame, str]:
+def tree_table(subject: Subject, only: list[int] | None = None) -> tuple[pd.DataFrame, str]:
+    """Return the rules of a tree's leaves, or `only` of these, and the note on how to apply them."""
     tree, words, leaves, texts = subject.tree, subject.words("exact"), [], []
-    for leaf, conditions in leaf_conditions(tree, subject.model.schema):
+    for leaf, conditions in leaf_conditions(tree, subject.model.schema, only):
         leaves.append(leaf)
         texts.append(words.rule(conditions))
     columns: dict[str, Any] = {"rule": texts, "prediction": None, "support": tree.weight[leaves]}

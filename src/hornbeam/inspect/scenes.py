@@ -98,7 +98,8 @@ class Scene:
         )
         return "\n".join(
             [
-                f'<svg xmlns="http://www.w3.org/2000/svg" {size} role="img" aria-label="{html.escape(self.title)}" '
+                f'<svg xmlns="http://www.w3.org/2000/svg" {size} role="img" '
+                f'aria-label="{html.escape(self.title)}" '
                 f'font-family="{", ".join(_FONTS)}, sans-serif" text-anchor="middle">',
                 '<rect width="100%" height="100%" fill="#fff"/>',
                 *map(_svg_edge, self.edges),
@@ -142,7 +143,8 @@ def _svg_edge(edge: Edge) -> str:
 def _svg_box(box: Box) -> str:
     hint = f"<title>{html.escape(box.hint)}</title>" if box.hint else ""
     return (
-        f'<rect x="{box.x:.1f}" y="{box.y:.1f}" width="{box.width:.1f}" height="{box.height:.1f}" rx="{box.radius}" '
+        f'<rect x="{box.x:.1f}" y="{box.y:.1f}" width="{box.width:.1f}" height="{box.height:.1f}" '
+        f'rx="{box.radius}" '
         f'fill="{box.fill}" stroke="{box.stroke}" stroke-width="{box.stroke_width}">{hint}</rect>'
     )
 

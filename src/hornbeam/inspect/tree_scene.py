@@ -1,6 +1,7 @@
 """Drawing a tree: questions in nodes, answers on edges, and leaves on one baseline and one scale."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from hornbeam.inspect.layout import Outline, place
 from hornbeam.inspect.numerals import rounded
 from hornbeam.inspect.scenes import FAINT, INK, LINE, PALETTE, Box, Edge, Label, Scene, blend, text_width, wrapped
 from hornbeam.inspect.subjects import Subject
+from hornbeam.model.conditions import Condition, merged
 from hornbeam.model.tree import EVERY_BRANCH
 
 _MARGIN, _GAP, _PAD, _LEADING, _BEND, _BAR = 16, 10, 8, 15, 40, 60
@@ -23,12 +25,22 @@ class TreeScene:
         self._words, self._exact = subject.words("brief", max_levels=6), subject.words("exact", max_levels=100)
         self._leaf_counts = subject.tree.sum_over_subtrees(subject.tree.is_leaf)
         self._ends = [node for node, children in shown.items() if not children]
-        self._tests = {child: test for node in shown if shown[node] for child, test in subject.branches(node)}
+        self._tests = self._reachable_tests()
         self._answers = {child: self._answer(child) for child in self._tests}
         self._texts = {node: self._question(node) if shown[node] else self._leaf_text(node) for node in shown}
         self._colours = self._class_colours()
         values = subject.values[self._ends, 0]
         self._range = min(values.min(), 0.0), max(values.max(), 0.0)
+
+    def _reachable_tests(self) -> dict[int, Condition]:
+        """Return the test on each edge, without the levels and gaps that a split above has sent elsewhere."""
+        tests, above = {}, dict[int, list[Condition]]({0: []})
+        for node in filter(self._shown.get, self._shown):
+            for child, test in self._subject.branches(node):
+                above[child] = merged([*above[node], test])
+                [whole] = (condition for condition in above[child] if condition.feature == test.feature)
+                tests[child] = replace(test, levels=whole.levels, missing=whole.missing)
+        return tests
 
     def _answer(self, child: int) -> list[str]:
         text = self._words.answer(self._tests[child])
@@ -89,7 +101,7 @@ class TreeScene:
         return _LEADING * len(self._texts[node]) + (12 if self._shown[node] else 30)
 
     def _rows(self) -> tuple[list[float], list[float]]:
-        """Return the top of each level, that of the leaves last, and where the edges below each level end their bend."""
+        """Return the top of each level, that of the leaves last, and where the edges below each straighten."""
         levels: dict[int, list[int]] = {}
         for node in filter(self._shown.get, self._shown):
             levels.setdefault(int(self._subject.depths[node]), []).append(node)

@@ -82,8 +82,11 @@ def merged(conditions: Iterable[Condition]) -> list[Condition]:
     return list(by_feature.values())
 
 
-def leaf_conditions(tree: Tree, schema: Schema) -> Iterator[tuple[int, list[Condition]]]:
-    """Yield each leaf, from left to right, with the merged conditions that lead to it."""
+def leaf_conditions(
+    tree: Tree, schema: Schema, only: list[int] | None = None
+) -> Iterator[tuple[int, list[Condition]]]:
+    """Yield each leaf, or `only` these, from left to right, with the merged conditions that lead to it."""
+    wanted = tree.sum_over_subtrees(tree.is_leaf if only is None else np.isin(np.arange(tree.n_nodes), only))
     waiting: list[tuple[int, list[Condition]]] = [(0, [])]
     while waiting:
         node, conditions = waiting.pop()
@@ -91,4 +94,6 @@ def leaf_conditions(tree: Tree, schema: Schema) -> Iterator[tuple[int, list[Cond
             yield node, conditions
             continue
         branches = zip(tree.children(node), branch_conditions(tree, node, schema), strict=True)
-        waiting += reversed([(child, merged([*conditions, condition])) for child, condition in branches])
+        waiting += reversed(
+            [(child, merged([*conditions, condition])) for child, condition in branches if wanted[child]]
+        )

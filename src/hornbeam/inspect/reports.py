@@ -1,0 +1,180 @@
+"""One offline page about a fitted model."""
+
+import html
+import os
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from hornbeam.arrays import Floats
+from hornbeam.data.targets import read_labels, read_numbers, read_weights
+from hornbeam.inspect import charts
+from hornbeam.inspect.assessment import Assessment
+from hornbeam.inspect.effects import dependences, rivals
+from hornbeam.inspect.evidence import verdict
+from hornbeam.inspect.importance import oob_importance
+from hornbeam.inspect.layout import outline
+from hornbeam.inspect.numerals import count, percent, rounded
+from hornbeam.inspect.rule_table import rules, tree_table
+from hornbeam.inspect.subjects import Subject, check_count, class_labels, model_of
+from hornbeam.inspect.tree_scene import TreeScene
+from hornbeam.inspect.words import Words
+from hornbeam.model.model import TreeModel
+from hornbeam.model.rules import RuleSet
+from hornbeam.model.votes import Vote
+
+# What the page shows at most, so that its size does not depend on the model's.
+_CLASSES, _IMPORTANCES, _DEPENDENCES, _CONTENDERS, _RULES = 30, 20, 6, 30, 100
+_DRAWN_LEAVES, _LISTED_LEAVES, _LISTED_DEPTH = 10, 300, 40
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A page that needs no network. It shows itself in a notebook, and `html` is its text."""
+
+    html: str
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to a file."""
+        Path(path).write_text(self.html, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts" style="width: 100%; height: 700px; border: 0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
+
+    def __repr__(self) -> str:
+        return "<A report. Write it to a file with .save('report.html').>"
+
+
+def report(
+    model: Any, X: Any, y: Any, sample_weight: Any = None, *, held_out: bool | None = None, output: int = 0
+) -> Report:
+    """Describe a fitted model, and how it does on some rows, in one page.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X, y, sample_weight
+        Held-out rows, or the training rows in their order. A forest scores its training rows out of bag.
+    held_out : bool, default=None
+        Whether the rows were kept from the fit. None works that out from the model where it can.
+    output : int, default=0
+        Which column of y to describe, if there are several.
+
+    Returns
+    -------
+    Report
+        It shows in a notebook, and has `save` and `html`.
+    """
+    fitted, table = model_of(model, "report"), model._read(X)
+    check_count("output", output, 0)
+    if output >= fitted.n_outputs:
+        raise ValueError(f"output={output} is too large: the model has {fitted.n_outputs}, counted from 0.")
+    targets = (read_numbers if fitted.classes is None else read_labels)(y, table.n_rows)
+    truth = targets.coded_like(fitted.classes, fitted.n_outputs).values[:, output]
+    weights = read_weights(sample_weight, table.n_rows)
+    weights = np.ones(table.n_rows) if weights is None else weights
+    case = Assessment(model, fitted, table, truth, weights, output, held_out)
+    if case.source == "out of bag":
+        importances, errors = oob_importance(model, table, y, sample_weight).to_numpy().T
+    else:
+        # Bagged estimators of other kinds may have no importances.
+        importances, errors = getattr(model, "feature_importances_", np.zeros(fitted.schema.n_features)), None
+    parts = _settings(model) | _scores(case) | _columns(case, importances, errors) | _tree(case) | _rules(case)
+    pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    pages.filters |= {"rounded": rounded, "rows": count, "percent": percent}
+    template = pages.from_string(files("hornbeam.inspect").joinpath("report.html").read_text(encoding="utf-8"))
+    return Report(template.render(parts, case=case, frame=charts))
+
+
+def _settings(model: Any) -> dict[str, Any]:
+    defaults, settings = type(model)().get_params(deep=False), []
+    for name, value in model.get_params(deep=False).items():
+        is_searched = isinstance(value, str) and value in ("cv", "cv_1se", "oob")
+        chosen = f", which chose {rounded(getattr(model, f'{name}_'))}" if is_searched else ""
+        settings.append((name, repr(value)[:200] + chosen, repr(value) != repr(defaults[name])))
+    return {"title": type(model).__name__, "settings": sorted(settings, key=lambda setting: not setting[2])}
+
+
+def _scores(case: Assessment) -> dict[str, Any]:
+    if case.model.classes is None:
+        return {"baseline": f"always {rounded(case.constant[0])}", "confusion": None, "check": case.residuals()}
+    names = class_labels(case.model)[case.output]
+    common = np.sort(np.argsort(-case.constant, kind="stable")[:_CLASSES])
+    matrix = case.confusion(common)
+    return {
+        "baseline": "the classes' frequencies",
+        "confusion": list(zip([names[k] for k in common], matrix.tolist(), strict=True)),
+        "n_classes": len(names),
+        "check": case.calibration(1, names[1])
+        if len(names) == 2
+        else case.calibration(None, "the predicted class"),
+    }
+
+
+def _columns(case: Assessment, importances: Floats, errors: Floats | None) -> dict[str, Any]:
+    words, order = (
+        Words(case.model.schema, "brief", max_levels=8),
+        np.argsort(-importances, kind="stable").tolist(),
+    )
+    slot, effect = 0, "mean prediction"
+    if case.model.classes is not None:
+        names = class_labels(case.model)[case.output]
+        slot = 1 if len(names) == 2 else int(case.constant.argmax())
+        effect = f"mean probability of {names[slot]}"
+    largest = max(importances.max(), 0) or 1
+    return {
+        "importances": [
+            (
+                words.name(f),
+                importances[f],
+                max(importances[f], 0) / largest,
+                None if errors is None else errors[f],
+            )
+            for f in order[:_IMPORTANCES]
+            if importances.any()
+        ],
+        "effect": effect,
+        "dependences": dependences(case, words, order[:_DEPENDENCES], slot, ""),
+        "rivals": rivals(case, words, order[:_CONTENDERS], slot),
+        "n_contenders": _CONTENDERS,
+    }
+
+
+def _first_tree(case: Assessment) -> Subject | None:
+    model = case.model.members[0] if isinstance(case.model, Vote) else case.model
+    return Subject(case.estimator, model, model.trees[0]) if isinstance(model, TreeModel) else None
+
+
+def _tree(case: Assessment) -> dict[str, Any]:
+    if (subject := _first_tree(case)) is None:
+        return {"picture": None}
+    shown, words = outline(subject.tree, _LISTED_LEAVES, _LISTED_DEPTH), subject.words("tidy", max_levels=12)
+    nodes: dict[int, dict[str, Any]] = {}
+    for node, children in reversed(shown.items()):
+        branches = [(words.test(test), nodes[child]) for child, test in subject.branches(node)] if children else []
+        folded = not children and subject.tree.feature[node] >= 0
+        nodes[node] = {"verdict": verdict(subject, node), "branches": branches, "folded": folded}
+    return {
+        "picture": TreeScene(subject, outline(subject.tree, _DRAWN_LEAVES), ()).scene().svg(),
+        "branches": nodes[0]["branches"],
+        "is_member": isinstance(case.model, Vote) or len(getattr(case.model, "trees", ())) > 1,
+    }
+
+
+def _rules(case: Assessment) -> dict[str, Any]:
+    if subject := _first_tree(case):
+        leaves = np.flatnonzero(subject.tree.is_leaf)
+        heaviest = leaves[np.argsort(-subject.tree.weight[leaves], kind="stable")[:_RULES]]
+        (table, note), n_rules = tree_table(subject, heaviest.tolist()), len(leaves)
+        table = table.sort_values("support", ascending=False, kind="stable")
+    elif isinstance(case.model, RuleSet | Vote):
+        table = rules(case.estimator)
+        note, n_rules = table.attrs["note"], len(table)
+    else:
+        return {"rules": None}
+    return {"rules": table.head(_RULES).to_dict("records"), "rules_note": note, "n_rules": n_rules}

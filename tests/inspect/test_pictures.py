@@ -1,0 +1,133 @@
+from itertools import combinations
+from xml.etree import ElementTree
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from mixed import HOSTILE, chain, classes_of, mixed_table
+from sklearn.datasets import load_iris
+
+import hornbeam as hb
+from hornbeam.inspect.scenes import INK
+
+X, SIGNAL = mixed_table(0)
+Y = classes_of(SIGNAL)
+TREES = {
+    "folded": lambda: hb.DecisionTreeClassifier().fit(X, Y),
+    "numbers": lambda: hb.DecisionTreeRegressor(max_depth=3).fit(X, SIGNAL - 5),
+    "outputs": lambda: hb.DecisionTreeRegressor(max_depth=2).fit(X, np.outer(SIGNAL, range(9))),
+    "multiway": lambda: hb.ID3Classifier().fit(X[[HOSTILE]].fillna("none"), Y),
+    "26 classes": lambda: hb.DecisionTreeClassifier().fit(X, SIGNAL.argsort().argsort() // 12),
+    "long names": lambda: hb.DecisionTreeClassifier(max_depth=2).fit(
+        X.add_suffix(" WIDE" * 30), np.char.multiply(Y, 9)
+    ),
+    "one leaf": lambda: hb.DecisionTreeRegressor().fit([[0]], [0]),
+}
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def texts_of(picture):
+    return [text.text for text in ElementTree.fromstring(picture.svg).findall(".//{*}text")]
+
+
+@pytest.mark.parametrize("name", TREES)
+def test_rendered_text_neither_overlaps_nor_leaves_the_picture(name):
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    scene = hb.draw(TREES[name]()).scene
+    figure = scene.figure()
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    extents = [text.get_window_extent(renderer).padded(-1.5) for text in figure.axes[0].texts]
+    assert not any(a.overlaps(b) for a, b in combinations(extents, 2))
+    assert all(figure.bbox.contains(*corner) for extent in extents for corner in extent.get_points())
+    cards = [box for box in scene.boxes if box.radius]
+    for a, b in combinations(cards, 2):
+        is_stack = a.x - b.x == pytest.approx(3)
+        assert (
+            is_stack
+            or max(a.x - b.x - b.width, b.x - a.x - a.width, a.y - b.y - b.height, b.y - a.y - a.height) > 0
+        )
+
+
+def test_leaves_read_plainly_and_share_a_baseline():
+    model = hb.DecisionTreeClassifier().fit([[0]] * 6 + [[1]] * 3 + [[2]] * 2, list("aaaabbbbbaa"))
+    picture = hb.draw(model)
+    assert {"x[0]?", "a 67%", "4 of 6", "b 100%", "≤ 0.5", "or missing"} <= set(texts_of(picture))
+    assert len({label.y for label in picture.scene.labels if label.text.endswith("%")}) == 1
+    assert len({edge.width for edge in picture.scene.edges}) > 2
+
+
+def test_names_stay_text():
+    picture = hb.draw(TREES["multiway"]())
+    assert "<script" not in picture.svg
+    assert {"$\\frac$", "two\\nlines", "مستأجر", "nhà ở"} <= set(texts_of(picture))
+
+
+def test_a_large_tree_folds_but_not_on_the_marked_path():
+    model = TREES["folded"]()
+    assert sum(" of " in text for text in texts_of(hb.draw(model, max_leaves=6))) == 6
+    marked = [box for box in hb.draw(model, X.iloc[0], max_leaves=2).scene.boxes if box.stroke == INK]
+    assert len(marked) == model.decision_path(X[:1]).nnz
+
+
+def test_a_very_deep_tree_is_drawn_in_full():
+    assert texts_of(hb.draw(hb.DecisionTreeClassifier().fit(*chain()), max_leaves=None)).count("x[0]?") == 1200
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("svg", b"<svg"), ("html", b"<!doc"), ("png", b"\x89PNG"), ("PDF", b"%PDF")]
+)
+def test_save(tmp_path, suffix, start):
+    hb.draw(TREES["multiway"]()).save(tmp_path / f"tree.{suffix}")
+    assert (tmp_path / f"tree.{suffix}").read_bytes().startswith(start)
+
+
+def test_an_unknown_format_is_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"\.svg, \.png"):
+        hb.draw(TREES["one leaf"]()).save(tmp_path / "tree.doc")
+
+
+def test_plot_tree_gives_scikit_learns_annotations():
+    notes = hb.plot_tree(hb.DecisionTreeClassifier().fit([[0], [1]], [0, 1]), impurity=False)
+    leaves = ["samples = 1\nvalue = [1, 0]", "True  ", "samples = 1\nvalue = [0, 1]", "  False"]
+    assert [note.get_text() for note in notes] == ["x[0] <= 0.5\nsamples = 2\nvalue = [1, 1]", *leaves]
+
+
+@pytest.mark.parametrize("name", ["folded", "multiway"])
+def test_plot_trees_nodes_do_not_overlap(name):
+    figure, ax = plt.subplots(figsize=(16, 8))
+    notes = hb.plot_tree(TREES[name](), max_depth=2, filled=True, ax=ax)
+    figure.canvas.draw()
+    boxes = [note.get_bbox_patch().get_window_extent() for note in notes if note.get_bbox_patch()]
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+def test_one_column_gives_the_fitted_steps():
+    x = np.linspace(0, 6, 50)[:, None]
+    model = hb.DecisionTreeRegressor(max_depth=2).fit(x, np.sin(x[:, 0]))
+    grid, steps = hb.plot_decision_surface(model, x, np.sin(x[:, 0])).lines[0].get_data()
+    np.testing.assert_array_equal(steps, model.predict(grid[:, None]))
+
+
+def test_two_columns_give_regions_and_more_are_refused():
+    model = hb.DecisionTreeClassifier().fit(X[[HOSTILE, "seen"]], Y)
+    ax = hb.plot_decision_surface(model, X, Y)
+    ax.figure.canvas.draw()
+    assert set(ax.collections[0].get_array().ravel()) == {0, 1, 2}
+    assert "rent" in [label.get_text() for label in ax.get_xticklabels()]
+    with pytest.raises(ValueError, match="one or two columns"):
+        hb.plot_decision_surface(TREES["folded"](), X, Y)
+
+
+def test_plot_pruning_shows_the_table():
+    model = hb.DecisionTreeClassifier(ccp_alpha="cv_1se").fit(*load_iris(return_X_y=True))
+    _, validated, chosen = hb.plot_pruning(model).lines
+    np.testing.assert_array_equal(validated.get_ydata(), model.pruning_table_["cv_loss"])
+    assert chosen.get_xdata()[0] == model.get_n_leaves()
+    with pytest.raises(ValueError, match="ccp_alpha='cv'"):
+        hb.plot_pruning(TREES["one leaf"]())

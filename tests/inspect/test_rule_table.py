@@ -1,0 +1,161 @@
+"""Rules are parsed from their printed text and applied to the user's own values."""
+
+import datetime
+import json
+import math
+import operator
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from mixed import GRADES, chain, classes_of, mixed_table
+
+import hornbeam as hb
+from hornbeam.inspect.numerals import number_bound
+
+STRING = r'"(?:[^"\\]|\\.)*"'
+TOKEN = re.compile(
+    rf"({STRING}|(?<= )(?:and|or missing|is not missing|is missing|not in|in)\b|<=|>=|[<>=(){{}},])"
+)
+SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def unquoted(token):
+    return json.loads(token) if token.startswith('"') else token
+
+
+def compares(value, sign, text, name):
+    if name == "grade":
+        return SIGNS[sign](GRADES.index(value), GRADES.index(text))
+    return SIGNS[sign](value, pd.Timestamp(text) if name == "seen" else float(text))
+
+
+def meets_test(tokens, row):
+    name = unquoted(tokens[2] if len(tokens) > 3 and tokens[1] in SIGNS and tokens[3] in SIGNS else tokens[0])
+    value = row[name]
+    if pd.isna(value):
+        return tokens[-1] in ("or missing", "is missing")
+    tokens = [token for token in tokens if token not in ("or missing", "{", "}", ",")]
+    if tokens[1].startswith("is "):
+        return tokens[1] == "is not missing"
+    if tokens[1] not in SIGNS:
+        text = str(value).lower() if name == "flag" else value
+        return (text in map(unquoted, tokens[2:])) != (tokens[1] == "not in")
+    above = len(tokens) == 3 or compares(value, tokens[1].replace("<", ">"), tokens[0], name)
+    return above and compares(value, tokens[-2], tokens[-1], name)
+
+
+def parsed(rule):
+    tests = [[]]
+    for token in map(str.strip, TOKEN.split(rule)):
+        if token == "and":
+            tests.append([])
+        elif token not in ("", "(", ")"):
+            tests[-1].append(token)
+    return [] if rule in ("always", "otherwise") else tests
+
+
+def rules_met(table, X):
+    rules = [parsed(rule) for rule in table["rule"]]
+    rows = X.to_dict("records")
+    return [[k for k, tests in enumerate(rules) if all(meets_test(test, row) for test in tests)] for row in rows]
+
+
+def old_and_new_rows():
+    X, signal = mixed_table(0)
+    return X, signal, pd.concat([X, mixed_table(1)[0]])
+
+
+@pytest.mark.parametrize("kind", ["classes", "numbers", "forest member"])
+def test_every_row_meets_the_one_rule_that_gives_its_prediction(kind):
+    X, signal, rows = old_and_new_rows()
+    if kind == "forest member":
+        model = hb.RandomForestRegressor(2, random_state=0).fit(X, signal).estimators_[0]
+    else:
+        tree = hb.DecisionTreeClassifier() if kind == "classes" else hb.DecisionTreeRegressor(max_leaf_nodes=80)
+        model = tree.fit(X, classes_of(signal) if kind == "classes" else signal)
+    table = hb.rules(model)
+    met = np.array(rules_met(table, rows))
+    assert met.shape == (len(rows), 1)
+    assert table["prediction"][met[:, 0]].tolist() == model.predict(rows).tolist()
+    assert table["support"].sum() == len(X)
+
+
+@pytest.mark.parametrize(
+    "model", [hb.C45Classifier(), hb.C50Classifier(), hb.C50Classifier(costs={("bad", "good"): 8})]
+)
+def test_only_shared_rows_meet_no_rule_of_a_quinlan_tree(model):
+    X, signal, rows = old_and_new_rows()
+    table = hb.rules(model.fit(X, classes_of(signal)))
+    for met, predicted, complete in zip(
+        rules_met(table, rows), model.predict(rows), rows.notna().all(axis=1), strict=True
+    ):
+        assert table["prediction"][met].tolist() == [predicted] or not (met or complete)
+
+
+def test_the_first_rule_of_a_list_decides():
+    X, signal, rows = old_and_new_rows()
+    model = hb.C45Classifier(rules=True).fit(X, classes_of(signal))
+    table = hb.rules(model)
+    assert [table["prediction"][met[0]] for met in rules_met(table, rows)] == model.predict(rows).tolist()
+
+
+def test_rules_vote_their_confidence():
+    X, signal, rows = old_and_new_rows()
+    model = hb.C50Classifier(rules=True).fit(X, classes_of(signal))
+    table = hb.rules(model)
+    voters = [table.iloc[met[:-1] or met] for met in rules_met(table, rows)]
+    assert [v.groupby("prediction")["confidence"].sum().idxmax() for v in voters] == model.predict(rows).tolist()
+
+
+def test_a_boosted_model_lists_each_trial():
+    X, signal = mixed_table(0)
+    table = hb.rules(hb.C50Classifier(trials=3).fit(X, classes_of(signal)))
+    assert set(table["trial"]) == {1, 2, 3}
+
+
+def test_figures_of_a_worked_split():
+    model = hb.DecisionTreeClassifier().fit([[0]] * 6 + [[1]] * 4, list("aaaabbabbb"))
+    table = hb.rules(model)
+    assert table["rule"].tolist() == ["x[0] <= 0.5 or missing", "x[0] > 0.5"]
+    np.testing.assert_allclose(table[["support", "confidence", "lift"]], [[6, 4 / 6, 8 / 6], [4, 0.75, 1.5]])
+    assert "if x[0] > 0.5\n    then b  (4 rows, confidence 75%, lift 1.50)" in str(table)
+
+
+@pytest.mark.parametrize(
+    ("values", "rule"),
+    [
+        ([datetime.date(2024, 2, 28), datetime.date(2024, 3, 2)], "x <= 2024-02-29"),
+        (pd.to_datetime(["2024-01-01", "2024-01-02"]), "x <= 2024-01-01 12:00:00"),
+        (pd.to_timedelta(["1h", "2h"]), "x <= 0 days 01:30:00"),
+        ([datetime.time(8), datetime.time(9)], "x <= 08:30:00"),
+        ([False, True], "x = false"),
+        ([0.7999999999999999, 0.8], "x < 0.8"),
+        ([1e-30, 3e-30], "x <= 2e-30"),
+    ],
+)
+def test_thresholds_print_in_the_terms_of_their_column(values, rule):
+    assert hb.rules(hb.DecisionTreeClassifier().fit(pd.DataFrame({"x": values}), [0, 1]))["rule"][0] == rule
+
+
+def test_an_exact_bound_agrees_with_the_threshold_on_both_sides_of_it():
+    rng = np.random.default_rng(0)
+    for threshold in (
+        (rng.integers(-999, 999, (2, 2000)) / 10.0 ** rng.integers(-9, 9, 2000)).mean(axis=0).tolist()
+    ):
+        text, strict = number_bound(threshold, "exact")
+        sign = operator.lt if strict else operator.le
+        assert sign(threshold, float(text))
+        assert not sign(math.nextafter(threshold, math.inf), float(text))
+
+
+def test_several_outputs_one_leaf_and_great_depth():
+    assert hb.rules(hb.DecisionTreeRegressor().fit([[0], [1]], [[1, 2], [3, 4]]))["prediction"][1] == (3, 4)
+    assert hb.rules(hb.DecisionTreeClassifier().fit([[0]], ["k"]))["rule"].tolist() == ["always"]
+    assert hb.rules(hb.DecisionTreeClassifier().fit(*chain()))["rule"].str.len().max() < 50
+
+
+def test_a_forest_is_refused_with_a_way_forward():
+    with pytest.raises(TypeError, match=r"rules takes a single tree.*estimators_\[0\]"):
+        hb.rules(hb.RandomForestClassifier(2).fit([[0], [1]], [0, 1]))
