@@ -37,6 +37,8 @@ def exhaustive(splits, y, w, model):
                 loss = w[index].sum() - np.bincount(y[index], w[index]).max()
             else:
                 loss = w[index] @ (y[index] - np.average(y[index], weights=w[index])) ** 2
+            if w[index].sum() < model.min_weight_fraction_leaf * w.sum():
+                return np.inf, 1
             return float(loss / w.sum() + model.leaf_penalty), 1
         cost, leaves = best(rows, 0)
         for left in {rows & split for split in splits}:
@@ -65,7 +67,10 @@ def check(rng, table, n_classes, kind, depth):
         else (rng.normal(size=n_rows) * 2).round(rng.choice([0, 5]))
     )
     model = (hb.OptimalTreeClassifier if n_classes else hb.OptimalTreeRegressor)(
-        depth, min_samples_leaf=int(rng.choice([1, 1, 2, 4])), leaf_penalty=rng.choice([0, 0, 0.013, 0.05])
+        depth,
+        min_weight_fraction_leaf=rng.choice([0, 0, 0, 0.117]),
+        min_samples_leaf=int(rng.choice([1, 1, 2, 4])),
+        leaf_penalty=rng.choice([0, 0, 0.013, 0.05]),
     ).fit(table, y, w)
     cost, leaves = exhaustive(all_splits(table.values, table.schema.level_counts), y, w, model)
     errors = model.predict(table) != y if n_classes else (model.predict(table) - y) ** 2

@@ -21,7 +21,8 @@ from hornbeam.estimators.parameters import (
 )
 from hornbeam.estimators.single import SingleTree
 from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from hornbeam.grow.optimal.solver import MAX_DEPTH, Goal, optimal_tree
+from hornbeam.grow.optimal.problem import Goal
+from hornbeam.grow.optimal.solver import MAX_DEPTH, optimal_tree
 from hornbeam.model.model import TreeModel
 
 _DEPTH = Allowed(f"an int from 1 to {MAX_DEPTH}", lambda value: whole(1).test(value) and value <= MAX_DEPTH)
@@ -33,6 +34,7 @@ class OptimalTree(SingleTree):
 
     max_depth: int = parameter(3, "The most splits from the root to a leaf.", _DEPTH, kw_only=False)
     min_samples_leaf: float = inherited(Greedy, "min_samples_leaf", 1)
+    min_weight_fraction_leaf: float = inherited(Greedy, "min_weight_fraction_leaf", 0.0)
     leaf_penalty: float = parameter(
         0.0, "The cost of a leaf, in units of the training error rate or mean squared error.", number(0)
     )
@@ -58,9 +60,12 @@ class OptimalTree(SingleTree):
             data = data.take(np.flatnonzero(data.weights))
         depth, n_rows = int(self.max_depth), data.table.n_rows
         min_leaf = min(count_from(self.min_samples_leaf, n_rows, math.ceil), n_rows)
-        greedy = DecisionTreeClassifier if data.targets.classes else DecisionTreeRegressor
-        [start] = greedy(max_depth=depth, min_samples_leaf=min_leaf)._learn(data)["_model"].trees
-        goal = Goal(depth, min_leaf, float(self.leaf_penalty), float(self.time_limit or math.inf))
+        min_share = float(self.min_weight_fraction_leaf)
+        greedy = (DecisionTreeClassifier if data.targets.classes else DecisionTreeRegressor)(
+            max_depth=depth, min_samples_leaf=min_leaf, min_weight_fraction_leaf=min_share
+        )
+        [start] = greedy._learn(data)["_model"].trees
+        goal = Goal(depth, min_leaf, min_share, float(self.leaf_penalty), float(self.time_limit or math.inf))
         tree, is_optimal = optimal_tree(data, start, goal, self.n_jobs)
         return {"_model": TreeModel(data.table.schema, data.targets.classes, (tree,)), "is_optimal_": is_optimal}
 

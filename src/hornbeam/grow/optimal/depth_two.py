@@ -104,7 +104,7 @@ def _offer_trials(problem: Problem, space: Workspace, frame: Frame, trials: Floa
         if lane < 0:
             return
         tried |= 1 << lane
-        for side in range(2 * (problem.min_leaf > 1)):
+        for side in range(2 * (problem.min_leaf > 1 or problem.min_weight > 0)):
             cost -= trials[lane, LEFT + side]
             cost += _side_cost(problem, space, frame, (trials[lane], lane, side), frame.costs[BEST] - cost)
         offer(problem, frame, cost, read_span(trials[lane]).ordering << 32 | int(trials[lane, CUT]))
@@ -121,10 +121,14 @@ def _side_cost(
     if len(order) < problem.min_leaf or trial[LEFT + side] >= limit:
         return np.inf
     mark_side(order_of(frame, read_span(trial).ordering), cut, side, space.marks)
-    cost = space.losses[space.n_orderings + 1, column] + problem.leaf_price
+    copy_marked(order_of(frame, 0), space.marks, space.scratch)
+    node = tally(problem, order, space.sums)
+    if node.weight < problem.min_weight:
+        return np.inf
+    cost = node.loss + problem.leaf_price
     for ordering in range(space.n_orderings):
         if space.losses[ordering, column] + 2 * problem.leaf_price < min(cost, limit):
             copy_marked(order_of(frame, ordering), space.marks, space.scratch)
-            loss, _ = best_cut(problem, order, tally(problem, order, space.sums), space.sums, False)
+            loss, _ = best_cut(problem, order, node, space.sums, False)
             cost = min(cost, loss + 2 * problem.leaf_price)
     return float(cost)

@@ -151,10 +151,8 @@ def _test_of(node: Node, table: Table, feature: int) -> tuple[_Test, tuple[Node,
         return _Test(), ()
     x = _column(table, feature, node.orders[node.ordering] >> 1)
     children, (left, right) = node.children, (part[~np.isnan(part)] for part in (x[: node.cut], x[node.cut :]))
-    if len(left) + len(right) < len(x):
-        missing = int(len(left) == node.cut)
-    else:
-        missing = int(len(right) >= len(left))
+    has_missing = len(left) + len(right) < len(x)
+    missing = int(len(left) == node.cut if has_missing else len(right) >= len(left))
     is_category = feature in table.schema.level_counts
     # Missing values on their own take branch 1 of a threshold, but branch 0 of a list, whose last must be listed.
     if not len(right if is_category else left):

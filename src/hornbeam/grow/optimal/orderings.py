@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Array, Bools, Ints, Longs
+from hornbeam.arrays import Array, Bools, Floats, Ints, Longs
 from hornbeam.data.ranks import rank_table
 from hornbeam.data.table import Table
 from hornbeam.grow.optimal.orders import sort_rows
-from hornbeam.grow.optimal.problem import Problem, level_means
+from hornbeam.grow.optimal.problem import Problem
 
 ALL_SETS_UP_TO = 8  # levels, which take 35 orderings; each further level would double that
 SINGLES_UP_TO = 32
+_MOST_CLASSES = 8  # that order the levels of a larger category
 
 
 class Fork(NamedTuple):
@@ -63,18 +64,28 @@ def _level_ranks(levels: Ints, n_levels: int, problem: Problem, forks: list[Fork
     if n_levels <= ALL_SETS_UP_TO:
         yield from _covering_ranks(n_levels)
         return
-    means = level_means(problem, np.arange(len(levels)), levels, n_levels)
+    means = _level_means(problem, np.arange(len(levels)), levels, n_levels)
     for mean in means[1:] if len(means) == 2 else means:
         yield mean.argsort(kind="stable").argsort()
     for fork in forks:
         side = np.ones(n_levels)
         side[levels[fork.rows[fork.goes_left]]] = 0
-        yield _refined(side, level_means(problem, fork.rows, levels, n_levels))
+        yield _refined(side, _level_means(problem, fork.rows, levels, n_levels))
     if n_levels <= SINGLES_UP_TO:
         for level in range(0, n_levels, 2):
             ranks = np.ones(n_levels, np.int64)
             ranks[[level, (level + 1) % n_levels]] = 0, 2
             yield ranks
+
+
+def _level_means(problem: Problem, rows: Array, levels: Array, n_levels: int) -> Floats:
+    """Return each level's mean target among `rows`, or its share of each of the heaviest classes."""
+    slot, weight, own = problem.slot[rows], problem.weight[rows], levels[rows]
+    heaviest = np.argsort(-np.bincount(slot, weight), kind="stable")[:_MOST_CLASSES]
+    sums = [np.bincount(own, weight * problem.target[rows] * (slot == k), n_levels) for k in heaviest]
+    weights = np.bincount(own, weight, n_levels)
+    means: Floats = np.array(sums) / np.where(weights > 0, weights, 1)
+    return means
 
 
 def _refined(side: Array, means: Array) -> Array:

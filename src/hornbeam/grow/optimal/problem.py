@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Array, Floats, Ints
+from hornbeam.arrays import Floats, Ints
 from hornbeam.data.targets import TrainingSet
 
 # Every leaf costs this share of the largest possible loss on top of the user's penalty. That is far more than
@@ -24,24 +24,36 @@ class Problem(NamedTuple):
     leaf_price: float
     tolerance: float  # costs closer than this are equal
     min_leaf: int
+    min_weight: float
 
 
-def pose(data: TrainingSet, leaf_penalty: float, min_leaf: int) -> Problem:
+class Goal(NamedTuple):
+    """The limits on the tree, and on the search."""
+
+    max_depth: int
+    min_leaf: int
+    min_weight_share: float
+    leaf_penalty: float
+    seconds: float
+
+
+def pose(data: TrainingSet, goal: Goal) -> Problem:
     """Return the problem for rows of positive weight, in units that cannot overflow."""
     y, weight = data.targets.values[:, 0], _counts_or_shares(data.weights, data.table.n_rows)
     total = float(weight.sum())
     if data.targets.classes:
         slot, target, stake = np.array(y, np.int32), np.ones(len(y)), weight
-        worst, penalty = total, leaf_penalty * total
+        worst, penalty = total, goal.leaf_penalty * total
     else:
         unit = 2.0 ** (math.frexp(np.abs(y).max())[1] - 1)
         slot, target = np.zeros(len(y), np.int32), y / unit - y[0] / unit
         target -= weight @ target / total
         stake = weight * np.maximum(target - target.min(), target.max() - target) ** 2
-        worst, penalty = float(weight @ target**2) or 1.0, leaf_penalty / unit / unit * total
+        worst, penalty = float(weight @ target**2) or 1.0, goal.leaf_penalty / unit / unit * total
     step = math.ldexp(_TIE_BREAK, math.frexp(worst)[1])  # a power of two, so whole losses add up exactly
     n_classes = sum(data.targets.class_counts)
-    return Problem(slot, target, weight, stake, n_classes, min(penalty, worst) + step, step / 2, min_leaf)
+    price, min_weight = min(penalty, worst) + step, goal.min_weight_share * total * (1 - _TIE_BREAK)
+    return Problem(slot, target, weight, stake, n_classes, price, step / 2, goal.min_leaf, min_weight)
 
 
 def _counts_or_shares(weights: Floats | None, n_rows: int) -> Floats:
@@ -59,13 +71,3 @@ def sum_type(problem: Problem) -> type[np.number]:
             if problem.weight.sum() <= np.iinfo(dtype).max:
                 return dtype
     return np.float64
-
-
-def level_means(problem: Problem, rows: Array, levels: Array, n_levels: int) -> Floats:
-    """Return a (slots, levels) matrix: among `rows`, each level's class shares or mean target."""
-    weight, n_slots = problem.weight[rows], max(problem.n_classes, 1)
-    cells = problem.slot[rows].astype(np.int64) * n_levels + levels[rows]
-    sums = np.bincount(cells, weight * problem.target[rows], n_slots * n_levels).reshape(n_slots, n_levels)
-    weights = np.bincount(levels[rows], weight, n_levels)
-    means: Floats = sums / np.where(weights > 0, weights, 1)
-    return means

@@ -90,7 +90,7 @@ def _open(problem: Problem, space: Workspace, frame: Frame, task: tuple[int, Lon
     frame.costs[FLOOR], frame.tree[0] = node.loss + price, NO_TREE
     frame.counts[SPANS] = frame.counts[STAGE] = 0
     frame.counts[OPENED] += 1
-    if size >= problem.min_leaf:
+    if size >= problem.min_leaf and node.weight >= problem.min_weight:
         offer(problem, frame, node.loss + price, NO_SPLIT)
     if frame.costs[BEST] - problem.tolerance <= 2 * price:
         return
@@ -101,6 +101,8 @@ def _open(problem: Problem, space: Workspace, frame: Frame, task: tuple[int, Lon
     for i in range(count):
         ordering, row = roots[count - 1 - i] if len(roots) else count - 1 - i, frame.stack[i]
         hint, halvings = 0, EXHAUSTIVE.halvings
+        if read_flag(space.stop):
+            return
         if depth > 2:
             row[LEFT], hint = best_cut(problem, order_of(frame, ordering), node, space.sums, True)
             halvings = effort.halvings
@@ -110,7 +112,7 @@ def _open(problem: Problem, space: Workspace, frame: Frame, task: tuple[int, Lon
 
 @helper
 def _keep_purest(stack: Floats, count: int) -> int:
-    """Move the `count` spans with the least impurity, held in column LEFT, to the bottom, with the least on top."""
+    """Keep the `count` spans with the least impurity, which column LEFT holds. The purest goes on top."""
     count = min(count, len(stack))
     for place in range(count - 1, -1, -1):
         purest = place

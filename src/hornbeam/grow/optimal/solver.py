@@ -11,14 +11,14 @@ from hornbeam.data.targets import TrainingSet
 from hornbeam.grow.optimal.frames import BEST, KNOWN, NO_TREE, SIZE, Workspace, make_workspace
 from hornbeam.grow.optimal.nodes import Adoption, Node, branch, forks_of, to_tree, unpack
 from hornbeam.grow.optimal.orderings import find_orderings
-from hornbeam.grow.optimal.problem import Problem, pose
+from hornbeam.grow.optimal.problem import Goal, Problem, pose
 from hornbeam.grow.optimal.screens import Screen, make_screen
 from hornbeam.grow.optimal.search import EXHAUSTIVE, Effort, search
 from hornbeam.grow.optimal.stumps import best_stumps
 from hornbeam.model.tree import Tree
 from hornbeam.threads import run_all, stop_flag
 
-MAX_DEPTH = 12
+MAX_DEPTH = 10
 
 # Each tries two or three times as many splits at a node as the one before.
 _EFFORTS = tuple(
@@ -26,15 +26,6 @@ _EFFORTS = tuple(
 )
 _ORDERINGS_PER_TASK = 8  # at depth two, where a task's orderings share the screens' lanes
 _WORTH_DIVIDING = 2_000_000  # rows times pairs of orderings: a few milliseconds at depth two
-
-
-class Goal(NamedTuple):
-    """The limits on the tree, and on the search."""
-
-    max_depth: int
-    min_leaf: int
-    leaf_penalty: float
-    seconds: float
 
 
 class _Outcome(NamedTuple):
@@ -50,7 +41,7 @@ def optimal_tree(data: TrainingSet, start: Tree, goal: Goal, n_jobs: int | None)
 
     All rows must have a positive weight.
     """
-    problem, forks = pose(data, goal.leaf_penalty, goal.min_leaf), forks_of(start, data.table)
+    problem, forks = pose(data, goal), forks_of(start, data.table)
     features, orders = find_orderings(data.table, problem, list(forks.values()), n_jobs)
     root = Adoption(problem, start, forks, features).subtree(0, orders)
     with stop_flag() as stop:
@@ -128,7 +119,7 @@ class Solver:
             return outcome
 
         tried = min(len(node.orders), effort.orderings) * (32 if effort == EXHAUSTIVE else 1 << effort.halvings)
-        steps = node.orders.size * len(node.orders) * tried ** (depth - 2) // 10
+        steps = node.orders.size * max(len(node.orders) // 10, 1) * tried ** (depth - 2)
         outcomes = list(run_all(work, range(len(tasks)), self.n_jobs, steps))
         winner = int((costs <= costs.min() + tolerance).argmax())
         best = outcomes[winner]

@@ -1,4 +1,4 @@
-"""Leaves and single splits, one row at a time. Unlike the screens, these respect ``min_samples_leaf``."""
+"""Leaves and single splits, one row at a time. Unlike the screens, these respect a leaf's least size."""
 
 from typing import NamedTuple
 
@@ -70,9 +70,10 @@ def best_cut(problem: Problem, order: Ints, node: Tally, sums: Floats, by_impuri
         row = order[cut - 1] >> 1
         weight += problem.weight[row]
         left[problem.slot[row]] += problem.weight[row] * (problem.target[row] - node.mean)
-        if order[cut] & 1 and cut >= problem.min_leaf:
+        rest = max(node.weight - weight, LIGHTEST * node.weight)
+        if order[cut] & 1 and cut >= problem.min_leaf and min(weight, rest) >= problem.min_weight:
             if by_impurity or not problem.n_classes:
-                loss = node.base - _squares(sums, weight, max(node.weight - weight, LIGHTEST * node.weight))
+                loss = node.base - _squares(sums, weight, rest)
             else:
                 loss = node.base - _majorities(sums)
             if loss < least - problem.tolerance:
