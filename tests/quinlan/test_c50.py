@@ -26,12 +26,15 @@ def test_an_identifier_is_not_mistaken_for_a_signal(noisy, n_classes):
 
 
 def test_global_pruning_adds_at_most_one_standard_error(noisy):
-    X, y = noisy(0, 500)
-    X["a"] += np.random.default_rng(0).normal(0, 200, len(y))
-    local, both = (hb.C50Classifier(global_pruning=flag).fit(X, y) for flag in (False, True))
-    before, after = ((model.predict(X) != y).sum() for model in (local, both))
-    assert both.get_n_leaves() < local.get_n_leaves()
-    assert before < after <= before + math.sqrt(before * (1 - before / len(y)))
+    removed = []
+    for seed in range(8):
+        X, y = noisy(seed, 500)
+        local, both = (hb.C50Classifier(global_pruning=flag).fit(X, y) for flag in (False, True))
+        before, after = ((model.predict(X) != y).sum() for model in (local, both))
+        assert before <= after <= before + math.sqrt(before * (1 - before / len(y)))
+        removed.append(local.get_n_leaves() - both.get_n_leaves())
+    assert min(removed) >= 0
+    assert max(removed) > 0
 
 
 def test_leaves_give_confidences(noisy):

@@ -115,7 +115,7 @@ def _weakest(tree: Tree, errors: Floats) -> Bools:
     """Mark the splits that cost-complexity pruning removes before it adds one standard error to the errors."""
     rates = np.divide(errors, tree.weight, out=np.zeros(tree.n_nodes), where=tree.weight > 0)
     by_errors, total, made = replace(tree, impurity=rates), tree.weight[0], errors[tree.is_leaf].sum()
-    strengths = (collapse_alphas(by_errors) * total).round(7)  # equally weak splits go or stay together
+    strengths = collapse_alphas(by_errors).astype(np.float32)  # equally weak splits go or stay together
     _, step = np.unique(strengths, return_inverse=True)
     added = np.bincount(step, by_errors.cost_drops() * total).cumsum()
     marks: Bools = added[step] <= math.sqrt(max(0.0, made * (1 - made / total))) + 1e-7
