@@ -19,7 +19,7 @@ def test_a_path_is_told_with_the_rows_own_values():
         "  income is 31, which is ≤ 35.",
         f"The row reaches leaf {leaf}: bad 100%, 3 of 3 in training.",
         "The smallest change to one column that alters the answer:",
-        "  If income were just > 35, it would be good.",
+        "  If income rose to just above 35, it would be good.",
         "  Or if home were own, it would be good.",
     ]
 

@@ -80,7 +80,10 @@ def _grid(values: Floats, is_listed: bool) -> Array:
         return distinct[np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])]
     if len(distinct) <= _GRID:
         return distinct
-    return np.unique(np.nanquantile(values, np.linspace(0.01, 0.99, _GRID), method="nearest"))
+    # Quantiles alone would leave a column that is mostly zero with hardly any points.
+    quantiles = np.nanquantile(values, np.linspace(0.01, 0.99, _GRID // 2), method="nearest")
+    spread = distinct[np.searchsorted(distinct, np.linspace(quantiles[0], quantiles[-1], _GRID // 2))]
+    return np.union1d(quantiles, spread if quantiles[0] < quantiles[-1] else distinct[[0, -1]])
 
 
 def rivals(case: Assessment, words: Words, features: list[int], slot: int) -> list[Rival]:

@@ -20,6 +20,7 @@ from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
 
+_MOVES = {">": "rose to just above", "≥": "rose to", "≤": "fell to", "<": "fell to just below"}
 _MAX_CHANGES = 3
 _MAX_STEPS = 20  # a longer path is told by column
 
@@ -146,13 +147,16 @@ class _Teller:
         for rank, (_, condition, value) in enumerate(changes[:_MAX_CHANGES]):
             row = self._row.copy()
             row[condition.feature] = value
-            one_side = np.isinf([condition.low, condition.high]).sum() == 1
-            premise = (
-                f"{self._words.name(condition.feature)} were {'just ' * bool(one_side)}{self._wording(condition)}"
-            )
+            premise = f"{self._words.name(condition.feature)} {self._move(condition)}"
             lines.append(f"  {'Or if' if rank else 'If'} {premise}, it would be {self._answer_for(row)}.")
         nearest = {self._model.schema.name_of(change.condition.feature): change.value for change in changes}
         return replace(start, sentences=start.sentences + lines, changes=nearest)
+
+    def _move(self, condition: Condition) -> str:
+        wording = self._wording(condition)
+        if condition.levels is not None or np.isnan(self._row[condition.feature]):
+            return f"were {wording}"
+        return f"{_MOVES[wording[0]]}{wording[1:]}"
 
     def fired_rules(self, model: RuleSet) -> list[str]:
         met = [k for k, r in enumerate(model.rules) if all(c.holds(self._row[c.feature]) for c in r.conditions)]

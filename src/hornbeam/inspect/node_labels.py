@@ -159,4 +159,4 @@ class NodeLabels:
             strengths: Floats = (amounts - amounts.min()) / (np.ptp(amounts) or 1)
             return strengths
         second, first = np.sort(values, axis=1)[:, -2:].T
-        return np.clip((first - second) / (1 - second), 0, 1).astype(np.float64)
+        return np.asarray(np.clip((first - second) / (1 - second), 0, 1), np.float64)

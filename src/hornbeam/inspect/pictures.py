@@ -140,7 +140,8 @@ def _annotate(ax: Any, labels: NodeLabels, shown: Outline, look: tuple[bool, boo
     size = fontsize or max(1, min(room[0] / width, room[1] / (n_levels * height), 20))
     common = {"xycoords": "axes fraction", "fontsize": size, "va": "center", "parse_math": False}
     spots = {node: (centres[node] / width, 1 - (subject.depths[node] + 0.5) / n_levels) for node in shown}
-    notes, boxes = [], {}
+    notes: list[Any] = []
+    boxes: dict[int, Any] = {}
     for node in subject.preorder(None if limit is None else limit + 1):
         fill = "white" if not filled else "grey" if cut[node] else labels.fill(node)
         box = {"boxstyle": "round" if rounded else "square", "fc": fill}

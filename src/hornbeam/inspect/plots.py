@@ -46,7 +46,7 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
     ax.axvline(model.get_n_leaves(), color=FAINT, linestyle="--", label=chosen)
     ax.set(xscale="log", xlabel="leaves", ylabel="loss")
     ax.xaxis.set_major_formatter("{x:,.0f}")
-    ax.legend(frameon=False)
+    ax.legend(framealpha=1)
     return ax
 
 

@@ -2,13 +2,14 @@
 
 import html
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
+from sklearn.base import clone
 
 from hornbeam.arrays import Floats
 from hornbeam.data.targets import read_labels, read_numbers, read_weights
@@ -30,6 +31,7 @@ from hornbeam.model.votes import Vote
 # What the page shows at most, so that its size does not depend on the model's.
 _CLASSES, _IMPORTANCES, _DEPENDENCES, _CONTENDERS, _RULES = 30, 20, 6, 30, 100
 _DRAWN_LEAVES, _LISTED_LEAVES, _LISTED_DEPTH = 10, 300, 40
+_SHUFFLED_TREES = 40  # importance is a mean over trees and the slowest part of the page, so a sample serves
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,7 +82,7 @@ def report(
     weights = np.ones(table.n_rows) if weights is None else weights
     case = Assessment(model, fitted, table, truth, weights, output, held_out)
     if case.source == "out of bag":
-        importances, errors = oob_importance(model, table, y, sample_weight).to_numpy().T
+        importances, errors = oob_importance(_first_members(model), table, y, sample_weight).to_numpy().T
     else:
         # Bagged estimators of other kinds may have no importances.
         importances, errors = getattr(model, "feature_importances_", np.zeros(fitted.schema.n_features)), None
@@ -89,6 +91,11 @@ def report(
     pages.filters |= {"rounded": rounded, "rows": count, "percent": percent}
     template = pages.from_string(files("hornbeam.inspect").joinpath("report.html").read_text(encoding="utf-8"))
     return Report(template.render(parts, case=case, frame=charts))
+
+
+def _first_members(forest: Any) -> Any:
+    model = replace(forest.model_, trees=forest.model_.trees[:_SHUFFLED_TREES])
+    return clone(forest)._adopt({"_model": model, "_origins": forest._origins[:_SHUFFLED_TREES]})
 
 
 def _settings(model: Any) -> dict[str, Any]:
@@ -138,6 +145,7 @@ def _columns(case: Assessment, importances: Floats, errors: Floats | None) -> di
             for f in order[:_IMPORTANCES]
             if importances.any()
         ],
+        "n_shuffled": _SHUFFLED_TREES,
         "effect": effect,
         "dependences": dependences(case, words, order[:_DEPENDENCES], slot, ""),
         "rivals": rivals(case, words, order[:_CONTENDERS], slot),

@@ -72,7 +72,9 @@ def _em(letter: str) -> float:
 
 
 def wrapped(text: str, letters: int, max_lines: int) -> list[str]:
-    lines = textwrap.wrap(text, letters, break_on_hyphens=False) or [""]
+    """Break text into lines. They grow by up to half to keep a long word whole."""
+    width = min(max([letters, *map(len, text.split(" "))]), letters * 3 // 2)
+    lines = textwrap.wrap(text, width, break_on_hyphens=False) or [""]
     return lines if len(lines) <= max_lines else [*lines[: max_lines - 1], lines[max_lines - 1] + "…"]
 
 

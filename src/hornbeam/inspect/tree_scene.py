@@ -45,9 +45,8 @@ class TreeScene:
     def _answer(self, child: int) -> list[str]:
         text = self._words.answer(self._tests[child])
         head, gap, _ = text.rpartition(" or missing")
-        if gap and len(head) <= 16:
-            return [head, "or missing"]
-        return wrapped(text.replace("≤ ", "≤\xa0").replace("> ", ">\xa0"), 16, 5)
+        text = (head if gap else text).replace("≤ ", "≤\xa0").replace("> ", ">\xa0")
+        return [line.replace("\xa0", " ") for line in wrapped(text, 16, 7)] + ["or missing"] * bool(gap)
 
     def _question(self, node: int) -> list[Label]:
         name = self._words.name(int(self._subject.tree.feature[node]))
@@ -152,8 +151,10 @@ class TreeScene:
                 if value
                 else []
             )
-        shares = values[list(self._colours)]
-        parts = zip(shares.cumsum() - shares, shares, self._colours.values(), strict=True)
+        own = int(self._subject.choices[node, 0])
+        colours = self._colours if own in self._colours else {own: FAINT} | self._colours
+        shares = values[list(colours)]
+        parts = zip(shares.cumsum() - shares, shares, colours.values(), strict=True)
         return [part for part in parts if part[1] > 0]
 
     def _caption(self) -> list[str]:
