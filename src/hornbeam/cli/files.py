@@ -46,7 +46,7 @@ def read_cells(source: Source, wanted: Collection[str]) -> Cells:
     suffix, keys = path.suffix.lower(), {folded(name) for name in wanted}
     if suffix in (".parquet", ".pq"):
         return _read_parquet(source)
-    reader = _read_workbook if suffix in (".xlsx", ".xlsm", ".xls", ".ods") else _read_csv
+    reader = _read_workbook if suffix in (".xlsx", ".xlsm", ".xls") else _read_csv
     header, batches = reader(source, keys)
     return Cells(header, _without_foot(batches) if len(header.names) > 1 else batches)
 
