@@ -23,6 +23,12 @@ BYTES = 64
 FLOATS = BYTES // 8
 
 
+class _Value(np.ndarray[Any, Any]):
+    """Lanes with the JIT off. Like compiled ones, they never change in place."""
+
+    __iadd__: Any = np.ndarray.__add__
+
+
 def _filling(view: Any) -> Lanes:
     return Lanes(view.dtype, 8 * BYTES // view.dtype.bitwidth)
 
@@ -44,7 +50,7 @@ def _emit_load(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 @primitive(lambda view, start: _filling(view), _emit_load)
 def load(view: Array, start: int) -> Any:
     """Return the 64 bytes of `view` from index `start`."""
-    return view[start : start + BYTES // view.itemsize].copy()
+    return view[start : start + BYTES // view.itemsize].copy().view(_Value)
 
 
 def _emit_store(context: Any, builder: Any, sig: Any, args: Any) -> Any:
@@ -67,7 +73,7 @@ def _emit_spread(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 @primitive(lambda view, number: _filling(view), _emit_spread)
 def spread(view: Array, number: float) -> Any:
     """Return lanes like those of `view` that all hold `number`."""
-    return np.full(BYTES // view.itemsize, number, view.dtype)
+    return np.full(BYTES // view.itemsize, number, view.dtype).view(_Value)
 
 
 def _emit_add_to(context: Any, builder: Any, sig: Any, args: Any) -> Any:
@@ -118,7 +124,9 @@ def _emit_where(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 @primitive(lambda condition, left, right: common(left, right), _emit_where)
 def where(condition: Any, left: Any, right: Any) -> Any:
     """Return `left` where the condition holds, else `right`, without a branch."""
-    return np.where(condition, left, right)[()]
+    if np.ndim(condition):
+        return np.where(condition, left, right)
+    return left if condition else right
 
 
 def _reducing(combine: Callable[..., Any]) -> Callable[..., Any]:
@@ -136,17 +144,17 @@ def _reducing(combine: Callable[..., Any]) -> Callable[..., Any]:
 @primitive(lambda lanes: lanes.dtype, _reducing(lambda builder, _, left, right: builder.fadd(left, right)))
 def total(lanes: Any) -> float:
     """Return the sum of lanes of floats."""
-    return float(lanes.sum())
+    return np.float64(lanes.sum())
 
 
 @primitive(lambda lanes: lanes.dtype, _reducing(partial(_choose, ">")))
 def largest(lanes: Any) -> Any:
-    return lanes.max()
+    return np.float64(lanes.max()) if lanes.dtype.kind == "f" else int(lanes.max())
 
 
 @primitive(lambda lanes: lanes.dtype, _reducing(partial(_choose, "<")))
 def smallest(lanes: Any) -> Any:
-    return lanes.min()
+    return np.float64(lanes.min()) if lanes.dtype.kind == "f" else int(lanes.min())
 
 
 def _emit_count_from(context: Any, builder: Any, sig: Any, args: Any) -> Any:

@@ -7,8 +7,9 @@ with plain signed integers at the speed of C, and compile faster than they would
 """
 
 import operator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
@@ -172,7 +173,28 @@ def _emit_borrowed(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 @primitive(_borrowed, lambda context, builder, sig, args: _emit_borrowed(context, builder, *sig.args, *args))
 def borrow(arguments: T) -> T:
     """Return a kernel's `arguments` with a view in place of every array, also inside tuples."""
-    return arguments
+    if isinstance(arguments, tuple):
+        return cast(T, getattr(arguments, "_make", tuple)(map(borrow, arguments)))
+    return cast(T, arguments.view(_PlainView)) if isinstance(arguments, np.ndarray) else arguments
+
+
+class _PlainView(np.ndarray[Any, Any]):
+    """A view as it behaves with ``NUMBA_DISABLE_JIT=1``: integers widen when read, and wrap when written."""
+
+    def __getitem__(self, index: Any) -> Any:
+        item = super().__getitem__(_without_bools(index))
+        return int(item) if isinstance(item, np.integer) else item
+
+    def __setitem__(self, index: Any, item: Any) -> None:
+        if isinstance(item, int) and self.dtype.kind in "iu":
+            item = np.array(item % 2**64, np.uint64).astype(self.dtype)
+        super().__setitem__(_without_bools(index), item)
+
+
+def _without_bools(index: Any) -> Any:
+    if isinstance(index, tuple):
+        return tuple(map(_without_bools, index))
+    return int(index) if isinstance(index, bool | np.bool_) else index
 
 
 def _emit_prefetch(context: Any, builder: Any, sig: Any, args: Any) -> Any:
