@@ -76,7 +76,7 @@ def inherited(owner: Any, name: str, default: Any) -> Any:
     return parameter(default, field.metadata["doc"], *field.metadata["allowed"], kw_only=field.kw_only)
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(parameter,))
+@dataclass_transform(eq_default=False)
 def estimator(cls: type[T]) -> type[T]:
     """Write a class's constructor from its parameters, and put them in its docstring at ``{parameters}``."""
     cls = dataclasses.dataclass(eq=False, repr=False)(cls)
