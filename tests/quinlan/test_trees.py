@@ -2,6 +2,7 @@
 
 import io
 import math
+from concurrent.futures import CancelledError
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,11 @@ import pytest
 from plain_c45 import C45
 
 import hornbeam as hb
+from hornbeam.data.table import read_training_table
+from hornbeam.data.targets import TrainingSet, read_labels
+from hornbeam.grow.quinlan.cases import EVERY_LEVEL, Method
 from hornbeam.grow.quinlan.pessimism import Pessimism, expected_errors
+from hornbeam.grow.quinlan.trees import Learner
 
 # Quinlan, "Induction of decision trees" (1986).
 WEATHER = pd.read_csv(
@@ -135,3 +140,11 @@ def test_rows_that_are_mostly_missing_get_more_room():
     tree = hb.ID3Classifier().fit(X, rng.integers(0, 2, 300)).model_.trees[0]
     assert tree.n_nodes > 8 * (300 + 128)
     assert tree.weight[tree.is_leaf].sum() == pytest.approx(300)
+
+
+def test_the_stop_flag_ends_growth(noisy):
+    X, y = noisy(0)
+    data = TrainingSet(read_training_table(X), read_labels(y, len(y)))
+    learner = Learner(data, Method(True, 2.0, EVERY_LEVEL, True, True, 0.25), {}, np.ones(1, np.uint8))
+    with pytest.raises(CancelledError):
+        learner.tree(np.ones(len(y)))

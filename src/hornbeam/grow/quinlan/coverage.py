@@ -93,16 +93,15 @@ def _overlapping(lowest: Ints, highest: Ints, low: int, high: int) -> int:
 
 
 @helper
-def find_blocks(index: Index, tests: Tests, rule: Longs, forgive_one: bool, found: Longs) -> int:
-    """List the blocks whose box passes all of a rule's tests, or all but one. Return how many there are."""
+def _find_blocks(index: Index, tests: Tests, rule: Longs, found: Longs) -> int:
+    """List the blocks whose box passes all of a rule's tests. Return how many there are."""
     n_blocks, count = len(index.label) // BLOCK, 0
     for first in range(0, n_blocks, BLOCK):
-        near = clean = first_bits(n_blocks - first)
+        near = first_bits(n_blocks - first)
         for k in range(len(rule)):
             test, feature = rule[k], tests.feature[rule[k]]
             lowest, highest = index.lowest[feature][first:], index.highest[feature][first:]
-            passed = _overlapping(lowest, highest, tests.low[test], tests.high[test])
-            near, clean = (near & passed) | (clean if forgive_one else 0), clean & passed
+            near &= _overlapping(lowest, highest, tests.low[test], tests.high[test])
             if near == 0:
                 break
         while near != 0:
@@ -170,7 +169,7 @@ def _fill_covers(given: tuple[Index, Tests, Drafts], result: Covers, room: Longs
     count = 0
     for rule in range(len(drafts.label)):
         own = tests_of(drafts, rule)
-        n_found = find_blocks(index, tests, own, False, found)
+        n_found = _find_blocks(index, tests, own, found)
         if count + n_found > len(covers.block):
             return False
         for j in range(n_found):

@@ -5,24 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Bytes, Floats, Longs
+from hornbeam.arrays import Floats, Longs
 from hornbeam.grow.quinlan.coverage import (
-    BLOCK,
     UNBOUNDED,
     Drafts,
     Index,
     Tests,
-    find_blocks,
-    of_class,
-    passing,
-    tests_of,
-    weigh,
 )
-from hornbeam.grow.quinlan.pessimism import Pessimism, expected_errors
+from hornbeam.grow.quinlan.simplifying import simplify
 from hornbeam.grow.quinlan.trees import Learner
-from hornbeam.jit import borrow, helper, kernel, read_flag
+from hornbeam.jit import borrow, helper, kernel
 from hornbeam.model.conditions import Condition
-from hornbeam.model.rules import first_bits
 from hornbeam.model.tree import ClassShares, Tree
 
 _NO_TEST = -1
@@ -108,11 +101,7 @@ def draft_rules(learner: Learner, tree: Tree, branches: Branches, index: Index) 
     drafts = Drafts(sizes.cumsum() - sizes, np.zeros_like(sizes), np.empty(sizes.sum(), np.int64), labels)
     sides = 2 * tests.feature + (tests.high == UNBOUNDED)
     _read_paths((tree.parents(), branches.into, sides), leaves, drafts, np.full(2 * n_features, -1))
-    rates, longest = np.empty(len(leaves)), int(sizes.max(initial=0))
-    room = _Room(
-        np.empty(len(index.label) // BLOCK, np.int64), np.empty(longest, np.int64), np.empty((longest + 1, 2))
-    )
-    _simplify((index, tests, drafts), learner.pessimism, room, rates, learner.stop)
+    rates = simplify(index, tests, drafts, learner.pessimism, learner.stop)
     learner.check_stop()
     return drafts, rates
 
@@ -129,60 +118,3 @@ def _read_paths(tree: tuple[Longs, Longs, Longs], ends: Longs, rules: Drafts, ma
                 drafts.test[drafts.start[rule] + drafts.length[rule]] = into[node]
                 drafts.length[rule] += 1
             node = parent[node]
-
-
-class _Room(NamedTuple):
-    blocks: Longs
-    passed: Longs  # per test of a rule, in one block
-    weights: Floats  # right and wrong rows: those that fail only test k, and last, those that fail none
-
-
-@kernel
-def _simplify(
-    given: tuple[Index, Tests, Drafts], pessimism: Pessimism, space: _Room, result: Floats, flag: Bytes
-) -> None:
-    """Drop the test without which the pessimistic error rate is lowest, as long as it does not rise."""
-    (index, tests, drafts), room, rates, stop = borrow((given, space, result, flag))
-    for rule in range(len(rates)):
-        while not read_flag(stop):
-            own = tests_of(drafts, rule)
-            _survey(index, tests, own, drafts.label[rule], room)
-            right, wrong = room.weights[len(own), 0], room.weights[len(own), 1]
-            rates[rule] = lowest = _rate(pessimism, right, wrong)
-            worst = -1
-            for k in range(len(own) if len(own) > 1 else 0):
-                rate = _rate(pessimism, right + room.weights[k, 0], wrong + room.weights[k, 1])
-                if rate < lowest + (1e-9 if worst < 0 else -1e-9):
-                    lowest, worst = rate, k
-            if worst < 0:
-                break
-            for k in range(worst + 1, len(own)):
-                own[k - 1] = own[k]
-            drafts.length[rule] -= 1
-
-
-@helper
-def _rate(pessimism: Pessimism, right: float, wrong: float) -> float:
-    return expected_errors(pessimism, right + wrong, wrong) / (right + wrong) if right + wrong > 0 else 1.0
-
-
-@helper
-def _survey(index: Index, tests: Tests, rule: Longs, label: int, room: _Room) -> None:
-    """Weigh the rows that fail none of a rule's tests, and those that fail just one."""
-    n = len(rule)
-    for k in range(n + 1):
-        room.weights[k, 0] = room.weights[k, 1] = 0.0
-    for j in range(find_blocks(index, tests, rule, True, room.blocks)):
-        block, k = room.blocks[j], 0
-        near = clean = first_bits(index.n_rows - block * BLOCK)
-        while near != 0 and k < n:
-            passed = room.passed[k] = passing(index, tests, rule[k], block, near)
-            near, clean, k = (near & passed) | clean, clean & passed, k + 1
-        if near == 0:
-            continue
-        right = of_class(index, block, label)
-        for k in range(n + 1):
-            rows = near & ~room.passed[k] if k < n else clean
-            if rows != 0:
-                room.weights[k, 0] += weigh(index, block, rows & right)
-                room.weights[k, 1] += weigh(index, block, rows & ~right)
