@@ -11,6 +11,10 @@ from hornbeam.arrays import Array, Floats
 from hornbeam.data.table import Table
 
 
+class SparseTargetsError(TypeError, ValueError):
+    """y is a sparse matrix. Callers of scikit-learn's trees expect one base class, and of its forests the other."""
+
+
 class Targets(NamedTuple):
     """A C-ordered (rows, outputs) matrix: float64 numbers, or int32 positions in each output's `classes`."""
 
@@ -101,7 +105,7 @@ def _target_matrix(y: Any, n_rows: int) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
-        raise ValueError("A sparse y is not supported. Pass y.toarray().")
+        raise SparseTargetsError("A sparse y is not supported. Pass y.toarray().")
     values = _unmasked(y)
     if values.dtype.kind in "US" and not isinstance(y, np.ndarray):
         objects = np.asarray(y, dtype=object)  # NumPy spells a NaN or a number among strings as text

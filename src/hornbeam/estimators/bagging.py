@@ -43,7 +43,7 @@ from hornbeam.estimators.parameters import (
     parameter,
     whole,
 )
-from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor, GreedyTree
+from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from hornbeam.grow.nursery import Nursery
 from hornbeam.grow.pruning import prune
 from hornbeam.model.model import TreeModel, as_shares
@@ -75,7 +75,7 @@ class Bagging(Ensemble, _Wrapper):
     bootstrap_features: bool = parameter(False, "Whether columns are drawn with replacement.", FLAG)
     random_state: Any = inherited(Greedy, "random_state", None)
 
-    _usual_member: ClassVar[type[GreedyTree]]
+    _usual_member: ClassVar[Any]
 
     @property
     def _template(self) -> Any:

@@ -45,7 +45,7 @@ class Bag(NamedTuple):
 
 def is_ours(estimator: Any) -> bool:
     """Return whether an estimator takes a `Table`. A user's subclass may do anything with X, so it does not."""
-    inner = getattr(estimator, "estimator", None)
+    inner = vars(estimator).get("estimator") if isinstance(estimator, Estimator) else None
     in_package = isinstance(estimator, Estimator) and type(estimator).__module__.startswith("hornbeam.")
     return in_package and (inner is None or is_ours(inner))
 

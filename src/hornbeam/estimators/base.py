@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.validation import check_is_fitted
 
 from hornbeam.arrays import Array, Bools, Floats
 from hornbeam.data.table import Table, read_table, read_training_table
@@ -122,12 +123,9 @@ class Estimator(BaseEstimator):
     @property
     def model_(self) -> Model:
         """The fitted model, as plain arrays."""
-        try:
-            model: Model = self.__dict__["_model"]
-        except KeyError:
-            raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with a table and its targets."
-            ) from None
+        if "_model" not in self.__dict__:
+            check_is_fitted(self)
+        model: Model = self.__dict__["_model"]
         return model
 
     @property

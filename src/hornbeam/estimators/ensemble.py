@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from hornbeam.arrays import Bytes, Longs
+from hornbeam.arrays import Bytes, Ints, Longs
 from hornbeam.data.table import read_table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Estimator
@@ -74,6 +74,12 @@ class Ensemble(Estimator):
         return bool(self.warm_start) and self.__sklearn_is_fitted__()
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        if self.warm_start and isinstance(getattr(self, "class_weight", None), str):
+            warnings.warn(
+                f"With warm_start, class_weight={self.class_weight!r} balances the rows of each fit on their own. If "
+                "the fits see different rows, pass a dict from sklearn.utils.class_weight.compute_class_weight.",
+                stacklevel=4,
+            )
         if not self._continues:
             return super()._read_training_set(X, y, sample_weight)
         # New members have to speak of the same columns, levels and classes as the old ones.
@@ -110,10 +116,10 @@ class Ensemble(Estimator):
         return bar
 
     @property
-    def estimators_samples_(self) -> list[Longs]:
+    def estimators_samples_(self) -> list[Ints]:
         """The rows that each member drew, with their repeats."""
         self.model_  # noqa: B018  raises if not fitted
-        return [origin.draws() for origin in self._origins]
+        return [origin.draws().astype(np.int32) for origin in self._origins]
 
     def __len__(self) -> int:
         return len(self.estimators_)

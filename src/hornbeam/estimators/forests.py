@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Classifier, Regressor, squeeze_outputs, warn_of_column_vector
 from hornbeam.estimators.class_weights import weigh_classes
 from hornbeam.estimators.cross_validation import CV_RULES
-from hornbeam.estimators.ensemble import Ensemble, Origin, check_same_rows
+from hornbeam.estimators.ensemble import Ensemble, Origin, check_same_rows, grow_trees
 from hornbeam.estimators.growth import Greedy, class_weight, number_criterion, or_oob
 from hornbeam.estimators.intervals import calibrate, intervals
 from hornbeam.estimators.out_of_bag import in_bag_bits, out_of_bag_attributes, out_of_bag_scores
@@ -29,7 +30,6 @@ from hornbeam.grow.nursery import Nursery, Recipe
 from hornbeam.grow.pruning import prune
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import Tree
-from hornbeam.threads import run_all, stop_flag
 
 
 @estimator
@@ -65,11 +65,7 @@ class Forest(SelfTuning):
     def _grow(self, data: TrainingSet, origins: Sequence[Origin]) -> Iterator[Tree]:
         """Yield a tree for each origin. Each depends on nothing but its origin and the data."""
         nursery = Nursery(data, self._tree_recipe(data), self.n_jobs)
-        steps = nursery.steps_per_tree * len(origins)
-        with stop_flag() as stop:
-            yield from run_all(
-                lambda origin: self._grow_one(nursery, data, origin, stop), origins, self.n_jobs, steps
-            )
+        return grow_trees(partial(self._grow_one, nursery, data), origins, nursery, self.n_jobs)
 
     def _grow_one(self, nursery: Nursery, data: TrainingSet, origin: Origin, stop: Bytes) -> Tree:
         draws, reweigh = origin.draws(), None
@@ -99,6 +95,13 @@ class Forest(SelfTuning):
             self.estimators_ = members[0]
         model: TreeModel = super().model_  # type: ignore[assignment]
         return model
+
+    @property
+    def estimator(self) -> GreedyTree:
+        """An unfitted tree of the forest's kind, with default settings."""
+        kind: Any = self._member
+        tree: GreedyTree = kind()
+        return tree
 
     @property
     def estimator_(self) -> GreedyTree:

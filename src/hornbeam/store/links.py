@@ -62,7 +62,7 @@ def _follow(bounds: Longs, inner: Splits, missing_branch: Ints, marks: Bools, nu
 def lay_out(inner: Longs, tests: Tests, leaves: Longs, known: Statistics) -> tuple[Tests, Statistics]:
     """Return arrays with an item for every node. The statistics of the inner nodes are still to be filled in."""
     count = len(inner) + len(leaves)
-    all_tests = Tests(*(np.empty(count, part.dtype) for part in tests))
+    all_tests = Tests._make(np.empty(count, part.dtype) for part in tests)
     statistics = Statistics(*(np.empty((count, *part.shape[1:]), part.dtype) for part in known))
     _scatter((inner, tests, leaves, known), (all_tests, statistics))
     return all_tests, statistics

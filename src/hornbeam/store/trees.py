@@ -60,7 +60,9 @@ def _pack_batch(trees: list[Tree], blocks: Blocks) -> dict[str, Any]:
         _join(tree.n_rows for tree in trees),
         _join((tree.weight for tree in trees), np.float64),
         _join((tree.impurity for tree in trees), np.float64),
-        _join((np.ravel(tree.values) for tree in trees if n_outputs), np.float64).reshape(len(feature), n_outputs),
+        _join((tree.node_values().ravel() for tree in trees if n_outputs), np.float64).reshape(
+            len(feature), n_outputs
+        ),
     )
     shares = [tree.values for tree in trees if isinstance(tree.values, ClassShares)]
     columns = {

@@ -80,7 +80,7 @@ class Writer:
     def _record(self, record: Any) -> Any:
         if id(record) in self._written:
             return {"same": self._written[id(record)][0]}
-        names = record._fields if isinstance(record, tuple) else [f.name for f in dataclasses.fields(record)]
+        names = getattr(record, "_fields", None) or [field.name for field in dataclasses.fields(record)]
         parts = [self.write(getattr(record, name)) for name in names]
         self._written[id(record)] = len(self._written), record
         return {_RECORD_NAMES[type(record)]: parts}
@@ -136,8 +136,8 @@ class Reader:
     def named(self, written: dict[str, Any]) -> dict[str, Any]:
         return {name: self.read(value) for name, value in written.items()}
 
-    def _record(self, kind: type, parts: list[Any]) -> Any:
-        if issubclass(kind, tuple):
+    def _record(self, kind: Any, parts: list[Any]) -> Any:
+        if hasattr(kind, "_fields"):
             record = kind(*parts)
         else:  # fields that were added later come last, and take their defaults
             fields = dataclasses.fields(kind)[: len(parts)]
@@ -161,7 +161,7 @@ class Reader:
         return owned(units, unit).view(dtype).reshape(shape)
 
     def _estimator(self, name: str, parameters: dict[str, Any], fitted: dict[str, Any]) -> Estimator:
-        kind = getattr(hornbeam, name) if name in hornbeam.__all__ and name[0].isupper() else None
+        kind = getattr(hornbeam, name) if name in dir(hornbeam) and name[0].isupper() else None
         if not (isinstance(kind, type) and issubclass(kind, Estimator)):
             raise _unknown(name)
         if unknown := parameters.keys() - {field.name for field in dataclasses.fields(kind)}:
