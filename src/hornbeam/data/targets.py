@@ -12,7 +12,7 @@ from hornbeam.data.table import Table
 
 
 class SparseTargetsError(TypeError, ValueError):
-    """y is a sparse matrix. Callers of scikit-learn's trees expect one base class, and of its forests the other."""
+    """y is a sparse matrix. scikit-learn's trees raise one base class, and its forests the other."""
 
 
 class Targets(NamedTuple):
@@ -105,7 +105,7 @@ def _target_matrix(y: Any, n_rows: int) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
-        raise SparseTargetsError("A sparse y is not supported. Pass y.toarray().")
+        raise SparseTargetsError("A sparse multilabel-indicator for y is not supported. Pass y.toarray().")
     values = _unmasked(y)
     if values.dtype.kind in "US" and not isinstance(y, np.ndarray):
         objects = np.asarray(y, dtype=object)  # NumPy spells a NaN or a number among strings as text

@@ -15,8 +15,8 @@ def weigh_classes(setting: Any, targets: Targets, weights: Floats | None) -> Flo
     settings = [settings] if isinstance(settings, Mapping) else list(settings)
     if len(settings) != targets.n_outputs:
         raise ValueError(
-            f"For multi-output, class_weight should be a list with one dict per output: y has {targets.n_outputs} "
-            f"outputs, and class_weight has {len(settings)} elements."
+            "The number of elements in class_weight should match number of outputs. "
+            f"It has {len(settings)}, and y has {targets.n_outputs}. Pass a list with one dict per output."
         )
     factors = np.ones(len(targets.values))
     for own, classes, codes in zip(settings, targets.classes or (), targets.values.T, strict=True):

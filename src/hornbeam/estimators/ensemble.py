@@ -76,8 +76,8 @@ class Ensemble(Estimator):
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         if self.warm_start and isinstance(getattr(self, "class_weight", None), str):
             warnings.warn(
-                f"With warm_start, class_weight={self.class_weight!r} balances the rows of each fit on their own. If "
-                "the fits see different rows, pass a dict from sklearn.utils.class_weight.compute_class_weight.",
+                f"With warm_start, class_weight={self.class_weight!r} balances the rows of each fit on their "
+                "own. If the fits see different rows, pass a dict from scikit-learn's compute_class_weight.",
                 stacklevel=4,
             )
         if not self._continues:

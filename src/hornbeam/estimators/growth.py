@@ -153,7 +153,7 @@ def _check_counts(data: TrainingSet) -> None:
     if counted.min() < 0:
         row = int(np.argwhere(counted < 0)[0, 0])
         raise ValueError(
-            f"Some value(s) of y are negative, first in row {row}, which is not allowed for Poisson regression."
+            f"Some value(s) of y are negative which is not allowed for Poisson regression. See row {row}."
         )
     if not counted.any():
         raise ValueError("Sum of y is not positive, which is necessary for Poisson regression.")
