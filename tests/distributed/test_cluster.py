@@ -45,6 +45,18 @@ def sorted_table():
     return table.sort_values("label", ignore_index=True)
 
 
+def test_without_a_client_a_cluster_comes_and_goes(monkeypatch):
+    def no_client():
+        raise ValueError
+
+    started = cluster.local_cluster(n_workers=1, processes=False)
+    monkeypatch.setattr(cluster, "get_client", no_client)
+    monkeypatch.setattr(cluster, "local_cluster", lambda: started)
+    forest, table = hb.RandomForestRegressor(3, random_state=0), dd.from_pandas(X.assign(y=SIGNAL), 2)
+    assert_identical(distributed.fit(clone(forest), table, "y"), forest.fit(X, SIGNAL))
+    assert started.status.name == "closed"
+
+
 def test_the_forest_is_that_of_a_local_fit(client):
     forest = hb.RandomForestClassifier(40, class_weight="balanced_subsample", oob_score=True, random_state=1)
     weights = np.arange(600) % 3
@@ -179,8 +191,8 @@ def test_killed_workers_change_no_bit(client, monkeypatch, n_killed):
     client.wait_for_workers(2)
     doomed = list(client.run(os.getpid).values())[:n_killed]
 
-    def killing(futures):
-        for future in as_completed(futures):
+    def killing(futures, loop):
+        for future in as_completed(futures, loop):
             yield future
             while doomed:
                 os.kill(doomed.pop(), signal.SIGKILL)

@@ -127,6 +127,11 @@ def test_more_trees_than_a_row_has_columns(engine):
     )
 
 
+def test_a_long_chain_of_steps(engine, monkeypatch):
+    monkeypatch.setattr(steps, "_BLOCK_COLUMNS", 1)
+    assert_same(engine, hb.RandomForestRegressor(60, max_depth=1, random_state=0).fit(X, SIGNAL), NEW)
+
+
 def test_more_classes_than_a_function_has_arguments(engine):
     rows = np.arange(300.0)[:, None]
     assert_same(engine, hb.DecisionTreeClassifier().fit(rows, np.arange(300) % 129), rows)

@@ -6,7 +6,7 @@ try:
 except ImportError as error:
     raise ModuleNotFoundError("hornbeam.distributed needs Dask: pip install 'hornbeam[dask]'") from error
 
-from hornbeam.distributed.fitting import fit, fit_files
+from hornbeam.distributed.fitting import fit, fit_files, read_parts
 from hornbeam.distributed.prediction import predict, predict_proba
 
-__all__ = ["fit", "fit_files", "predict", "predict_proba"]
+__all__ = ["fit", "fit_files", "predict", "predict_proba", "read_parts"]

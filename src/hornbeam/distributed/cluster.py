@@ -69,7 +69,7 @@ def collect(client: Any, futures: list[Any], batches: Sequence[Sequence[int]]) -
     waiting = dict(zip(futures, batches, strict=True))
     futures.clear()
     try:
-        for future in as_completed(waiting):
+        for future in as_completed(waiting, loop=client.loop):
             yield from zip(waiting[future], future.result(), strict=True)
             del waiting[future]
             future.release()

@@ -1,6 +1,7 @@
 """From scikit-learn."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -21,7 +22,7 @@ from hornbeam.model.tree import LEAF, ClassShares, LevelSplits, Tree
 
 BY_BITSET, BY_HASH = 1, 2  # scikit-learn's split kinds for categories
 _OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
-_COUNTERPARTS: dict[str, type[Estimator]] = {
+_COUNTERPARTS: dict[str, Callable[..., Estimator]] = {
     "DecisionTreeClassifier": trees.DecisionTreeClassifier,
     "DecisionTreeRegressor": trees.DecisionTreeRegressor,
     "ExtraTreeClassifier": trees.ExtraTreeClassifier,
@@ -179,7 +180,7 @@ def _levels_going_right(nodes: Array, n_levels: int) -> Bools:
             bits = (bits ^ (bits >> shift)) * np.uint32(factor)
     else:
         bits = words[:, levels // 32] >> (levels % 32)
-    return np.equal(bits & 1, 0)
+    return ~(bits & 1).astype(np.bool_)
 
 
 def _level_lists(splits: list[tuple[Longs, Bools]], missing: Bools, order: Longs) -> LevelSplits | None:

@@ -14,6 +14,7 @@ import numpy as np
 from hornbeam.data.schema import ColumnType
 from hornbeam.export.fitted import exact_doubles
 
+_NESTED_STEPS = 25
 _LEADING_NUMBER = re.compile(r"-?[\d.]+")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -68,6 +69,10 @@ class Dialect(ABC):
             value, literals = self.read_text(column), [self.text(str(level)) for level in levels]
         cases = "".join(f" WHEN {literal} THEN {position}" for position, literal in enumerate(literals))
         return f"CASE {value}{cases} END" if cases else "CAST(NULL AS INTEGER)"
+
+    def step(self, number: int, select: str) -> str:
+        """Return what follows AS in the definition of a step."""
+        return f"(\n{select}{self.fence})"
 
     def in_bulk(self, literal: str, column: str) -> str:
         """Return a number's literal in the form that suits a query with very many. `column` is any in reach."""
@@ -217,6 +222,12 @@ class PostgreSQL(_Typed):
 
     def read_text(self, column: str) -> str:
         return f'CAST({column} AS TEXT) COLLATE "C"'
+
+    def step(self, number: int, select: str) -> str:
+        """Planning takes the cube of the number of nested steps, so now and then one is stored."""
+        return ("MATERIALIZED " if number % _NESTED_STEPS == _NESTED_STEPS - 1 else "") + super().step(
+            number, select
+        )
 
     def identity(self, name: str) -> Hashable:
         return name.encode()[:63].decode(errors="ignore")

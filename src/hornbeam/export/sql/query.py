@@ -87,7 +87,8 @@ def _results(steps: Steps, model: Model, speech: Dialect) -> list[tuple[str, Ter
     suffixes = [""] if len(predicted) == 1 else [f"_{output}" for output in range(len(predicted))]
     if model.classes is None:
         return [(f"prediction{suffix}", term) for suffix, [term] in zip(suffixes, predicted, strict=True)]
-    chosen, shares = [], []
+    chosen = []
+    shares: list[tuple[str, Term]] = []
     for suffix, classes, [term], terms in zip(suffixes, model.classes, predicted, probabilities, strict=True):
         labels = list(map(str, classes)) if classes.dtype.kind in "mM" else classes.tolist()
         cases = "".join(f" WHEN {k} THEN {speech.label(label)}" for k, label in enumerate(labels))
@@ -134,7 +135,7 @@ def _statement(lists: list[list[str]], table: list[str], speech: Dialect) -> str
     prefix = unused_name("step", table)
     origins = [f"{'.'.join(map(speech.identifier, table))} AS t", *(f"{prefix}{k}" for k in range(len(lists) - 1))]
     *steps, last = (_select(items, origin) for items, origin in zip(lists, origins, strict=True))
-    chain = ",\n".join(f"{prefix}{k} AS (\n{step}{speech.fence})" for k, step in enumerate(steps))
+    chain = ",\n".join(f"{prefix}{k} AS {speech.step(k, step)}" for k, step in enumerate(steps))
     statement = f"WITH {chain}\n{speech.header}{last}"
     if len(statement) > _MAX_BYTES:
         raise ValueError(
