@@ -79,7 +79,16 @@ def _as_text(model: Any) -> str:
 
 
 def _say_rules(model: Any) -> None:
-    say(hb.rules(model).to_string(index=False))
+    table = hb.rules(model)
+    names = [*table.columns.drop("rule"), "rule"]  # the one long column goes last
+    rows = table[names].itertuples(index=False)
+    say_table([names, *([_rounded(cell) for cell in row] for row in rows)])
+
+
+def _rounded(cell: Any) -> Any:
+    if not isinstance(cell, float):
+        return cell
+    return f"{cell:.0f}" if 1000 <= abs(cell) < 1e15 else f"{cell:.4g}"
 
 
 def explain(model_path: Path, source: Source, row: int) -> None:
@@ -115,4 +124,4 @@ def _exported(model: Any, to: Format, sql_options: dict[str, str]) -> bytes:
             hb.draw(model).save(path := Path(folder, "tree.svg"))
             return path.read_bytes()
     text = hb.to_sql(model, **sql_options) if to is Format.SQL else hb.export_graphviz(model)
-    return f"{text.rstrip()}\n".encode()
+    return f"{str(text).rstrip()}\n".encode()

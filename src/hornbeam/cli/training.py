@@ -50,7 +50,7 @@ def read_training(source: Source, roles: Roles) -> Training:
     present = rows_with_target(targets, header.names[target])
     features = {
         name: (
-            _categories(parser.text(name, columns[k]))
+            _declared_categories(parser.text(name, columns[k]))
             if k in categories
             else _read_feature(parser, name, columns[k])
         )[present]
@@ -164,6 +164,14 @@ def _categories(text: Text) -> Any:
     return categorical(list(map(tidy, coded.dictionary.to_pylist())), coded.indices)
 
 
+def _declared_categories(text: Text) -> Any:
+    """Whole numbers stay numbers, which is how a frame that is read from the same file will hold them."""
+    if not text.all_match(r"^-?(0|[1-9]\d{0,17})(\.0+)?$"):
+        return _categories(text)
+    coded = text.cells.dictionary_encode()
+    return categorical([int(cell.partition(".")[0]) for cell in coded.dictionary.to_pylist()], coded.indices)
+
+
 def _twins(name: str, values: Any) -> str | None:
     """Return a sentence on two levels that are one word typed in two ways, if there are any."""
     spellings: dict[str, str] = {}
@@ -196,7 +204,7 @@ def _read_target(parser: Parser, name: str, column: Any, task: Task | None) -> t
         is_whole = bool(((known % 1 == 0) & (abs(known) < 2**53)).all())
         if task is None and not (is_whole and count <= max(2, min(_MOST_NUMBERED_CLASSES, len(known) // 2))):
             return numbers, Task.REGRESS
-        return pd.array(numbers, dtype="Int64"), Task.CLASSIFY
+        return pd.Series(numbers).astype("Int64").array, Task.CLASSIFY
     labels = _categories(parser.text(name, column))
     if task is None and len(labels.categories) > max(_FEWEST_IDENTIFIERS, len(labels) // 2):
         raise ValueError(

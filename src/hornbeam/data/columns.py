@@ -133,7 +133,7 @@ def _scaled_type(column: Coded, cells: dict[int, Any], mention: str) -> ColumnTy
     kind = kind_of(first) or "number"
     if len(kinds) > 1:
         kind = "number" if kind == "boolean" else "datetime" if kind == "date" else kind
-    type_ = ColumnType(kind, time_zone=zone and getattr(zone, "key", "UTC"))
+    type_ = ColumnType(kind, time_zone=None if zone is None else getattr(zone, "key", "UTC"))
     if len(kinds) > 1 or kind == "datetime":
         for k, cell in cells.items():
             if not fits(kind_of(cell), isinstance(cell, datetime) and cell.tzinfo is not None, type_):
