@@ -49,11 +49,11 @@ class OptimalTree(SingleTree):
         None, "The number of threads. None and -1 mean every usable core, -2 all but one.", JOBS, NONE
     )
 
+    _greedy: ClassVar[Any]  # the class that grows the tree to start from
     _takes_several_outputs: ClassVar[bool] = False
     _takes_sparse: ClassVar[bool] = False
 
     def _learn(self, data: TrainingSet) -> dict[str, Any]:
-        data = self._weighted(data)
         if data.weights is not None and not data.weights.all():
             if np.isinf(data.table.values).any():
                 raise data.table.infinity_error()  # while rows have the numbers that the user knows
@@ -61,16 +61,13 @@ class OptimalTree(SingleTree):
         depth, n_rows = int(self.max_depth), data.table.n_rows
         min_leaf = min(count_from(self.min_samples_leaf, n_rows, math.ceil), n_rows)
         min_share = float(self.min_weight_fraction_leaf)
-        greedy = (DecisionTreeClassifier if data.targets.classes else DecisionTreeRegressor)(
+        greedy = self._greedy(
             max_depth=depth, min_samples_leaf=min_leaf, min_weight_fraction_leaf=min_share
         )
         [start] = greedy._learn(data)["_model"].trees
         goal = Goal(depth, min_leaf, min_share, float(self.leaf_penalty), float(self.time_limit or math.inf))
         tree, is_optimal = optimal_tree(data, start, goal, self.n_jobs)
         return {"_model": TreeModel(data.table.schema, data.targets.classes, (tree,)), "is_optimal_": is_optimal}
-
-    def _weighted(self, data: TrainingSet) -> TrainingSet:
-        return data
 
 
 @estimator
@@ -93,8 +90,10 @@ class OptimalTreeClassifier(Classifier, OptimalTree):
 
     class_weight: Any = class_weight()
 
-    def _weighted(self, data: TrainingSet) -> TrainingSet:
-        return DecisionTreeClassifier(class_weight=self.class_weight)._weighted(data)
+    _greedy: ClassVar[Any] = DecisionTreeClassifier
+
+    def _learn(self, data: TrainingSet) -> dict[str, Any]:
+        return super()._learn(self._greedy(class_weight=self.class_weight)._weighted(data))
 
 
 @estimator
@@ -113,3 +112,5 @@ class OptimalTreeRegressor(Regressor, OptimalTree):
     >>> OptimalTreeRegressor(max_depth=1).fit([[0], [1], [2]], [1.0, 1.0, 4.0]).predict([[2]])
     array([4.])
     """
+
+    _greedy: ClassVar[Any] = DecisionTreeRegressor

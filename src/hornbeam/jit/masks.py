@@ -8,7 +8,8 @@ from numba import types
 
 from hornbeam.arrays import Array
 from hornbeam.jit.decorators import primitive
-from hornbeam.jit.lanes import BYTES, Lanes
+from hornbeam.jit.lane_type import Lanes
+from hornbeam.jit.lanes import BYTES
 
 
 def _emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:

@@ -16,7 +16,7 @@ from hornbeam.grow.optimal.frames import (
 )
 from hornbeam.grow.optimal.orders import copy_marked, mark_side
 from hornbeam.grow.optimal.problem import Problem
-from hornbeam.grow.optimal.screens import Screen, screen_leaves, screen_stumps
+from hornbeam.grow.optimal.screens import Screen, Sides, screen_leaves, screen_stumps
 from hornbeam.grow.optimal.spans import CUT, LEFT, RIGHT, read_span, share_span
 from hornbeam.grow.optimal.stumps import best_cut, tally
 from hornbeam.jit import helper, read_flag
@@ -32,13 +32,17 @@ def solve_depth_two(problem: Problem, screen: Screen, space: Workspace, frame: F
         if len(trials) == 0:
             return
         _mark_rows(frame, trials, space.marks)
-        if not _screen_orderings(screen, space, frame):
+        screen_leaves(screen, order_of(frame, 0), space.marks, space.losses[space.n_orderings + 1])
+        if not _screen_orderings(screen, space, frame, 1):
             return
         for lane in range(len(trials)):
-            for side in range(2):
-                column = side * len(lanes) + lane
-                stump, leaf = space.losses[space.n_orderings, column], space.losses[space.n_orderings + 1, column]
-                trials[lane, LEFT + side] = min(stump + problem.leaf_price, leaf + 0.0) + problem.leaf_price
+            trials[lane, LEFT] = _screened_cost(problem, space, lane, 0)
+            trials[lane, RIGHT] = _screened_cost(problem, space, lane, 1)
+            space.sizes[lane] = trials[lane, CUT]
+            space.sizes[len(lanes) + lane] = frame.counts[SIZE] - trials[lane, CUT]
+        must_check_sizes = problem.min_leaf > 1 and _cheapest(problem, space, frame, len(trials), 0) >= 0
+        if must_check_sizes and not _screen_orderings(screen, space, frame, problem.min_leaf):
+            return
         _offer_trials(problem, space, frame, trials)
         return_trials(problem, frame, trials)
 
@@ -74,17 +78,16 @@ def _flip(frame: Frame, trial: Floats, end: int, flips: int, marks: Array) -> No
 
 
 @helper
-def _screen_orderings(screen: Screen, space: Workspace, frame: Frame) -> bool:
+def _screen_orderings(screen: Screen, space: Workspace, frame: Frame, min_leaf: int) -> bool:
     """Fill the workspace's losses. Return False if stopped."""
     least, leaves = space.losses[space.n_orderings], space.losses[space.n_orderings + 1]
-    screen_leaves(screen, order_of(frame, 0), space.marks, leaves)
     lanes = len(least) >> 1
     left, right = load(leaves, 0), load(leaves, lanes)
     for ordering in range(space.n_orderings):
         if read_flag(space.stop):
             return False
         stumps = space.losses[ordering]
-        screen_stumps(screen, order_of(frame, ordering), space.marks, stumps)
+        screen_stumps(screen, order_of(frame, ordering), Sides(space.marks, space.sizes, min_leaf), stumps)
         left, right = smaller(load(stumps, 0), left), smaller(load(stumps, lanes), right)
     store(least, 0, left)
     store(least, lanes, right)
@@ -93,32 +96,51 @@ def _screen_orderings(screen: Screen, space: Workspace, frame: Frame) -> bool:
 
 
 @helper
+def _screened_cost(problem: Problem, space: Workspace, lane: int, side: int) -> float:
+    column = side * (len(space.sizes) >> 1) + lane
+    stump, leaf = space.losses[space.n_orderings, column], space.losses[space.n_orderings + 1, column]
+    return float(min(stump + 2 * problem.leaf_price, leaf + problem.leaf_price))
+
+
+@helper
+def _cheapest(problem: Problem, space: Workspace, frame: Frame, count: int, skipped: int) -> int:
+    """Return the lane that beats the frame's best by most, or -1. `skipped` has a bit for each to leave out."""
+    cheapest, least = -1, frame.costs[BEST] - problem.tolerance
+    for lane in range(count):
+        cost = _screened_cost(problem, space, lane, 0) + _screened_cost(problem, space, lane, 1)
+        if cost < least and not skipped >> lane & 1:
+            cheapest, least = lane, cost
+    return cheapest
+
+
+@helper
 def _offer_trials(problem: Problem, space: Workspace, frame: Frame, trials: Floats) -> None:
-    """Offer the trials, the lowest floor first. Their floors are their costs unless leaves have a least size."""
+    """Offer the trials, the cheapest first. The screens know no least weight, so that is checked row by row."""
     tried = 0
     while not read_flag(space.stop):
-        lane, cost = -1, frame.costs[BEST] - problem.tolerance
-        for other in range(len(trials)):
-            if trials[other, LEFT] + trials[other, RIGHT] < cost and not tried >> other & 1:
-                lane, cost = other, trials[other, LEFT] + trials[other, RIGHT]
+        lane = _cheapest(problem, space, frame, len(trials), tried)
         if lane < 0:
             return
         tried |= 1 << lane
-        for side in range(2 * (problem.min_leaf > 1 or problem.min_weight > 0)):
-            cost -= trials[lane, LEFT + side]
+        cut = int(trials[lane, CUT])
+        if min(cut, frame.counts[SIZE] - cut) < problem.min_leaf:
+            continue
+        cost = _screened_cost(problem, space, lane, 0) + _screened_cost(problem, space, lane, 1)
+        for side in range(2 * (problem.min_weight > 0)):
+            cost -= _screened_cost(problem, space, lane, side)
             cost += _side_cost(problem, space, frame, (trials[lane], lane, side), frame.costs[BEST] - cost)
-        offer(problem, frame, cost, read_span(trials[lane]).ordering << 32 | int(trials[lane, CUT]))
+        offer(problem, frame, cost, read_span(trials[lane]).ordering << 32 | cut)
 
 
 @helper
 def _side_cost(
     problem: Problem, space: Workspace, frame: Frame, which: tuple[Floats, int, int], limit: float
 ) -> float:
-    """Return the cost of one side of a trial with large enough leaves, if that is below `limit`."""
+    """Return the cost of one side of a trial with heavy enough leaves, if that is below `limit`."""
     trial, lane, side = which
     cut, column = int(trial[CUT]), side * (space.losses.shape[1] >> 1) + lane
     order = space.scratch[: frame.counts[SIZE] - cut if side else cut]
-    if len(order) < problem.min_leaf or trial[LEFT + side] >= limit:
+    if trial[LEFT + side] >= limit:
         return np.inf
     mark_side(order_of(frame, read_span(trial).ordering), cut, side, space.marks)
     copy_marked(order_of(frame, 0), space.marks, space.scratch)

@@ -48,6 +48,7 @@ class Workspace(NamedTuple):
     marks: Array
     sums: Floats
     losses: Array  # the screens' results: for each ordering, then the least of them, then as leaves
+    sizes: Array  # the rows on each side of the screens' lanes
     scratch: Ints
     n_orderings: int
     stop: Bytes
@@ -78,6 +79,7 @@ def make_workspace(problem: Problem, shape: tuple[int, int], dtype: np.dtype, st
         marks=np.empty(n_rows, np.uint32),
         sums=make_sums(problem),
         losses=np.zeros((n_orderings + 2, 2 * lanes), dtype),
+        sizes=np.zeros(2 * lanes, dtype),
         scratch=np.empty(n_rows + 1, np.int32),
         n_orderings=n_orderings,
         stop=stop,

@@ -13,8 +13,16 @@ from hornbeam.arrays import Array, Floats, Ints
 from hornbeam.grow.optimal.problem import Problem, sum_type
 from hornbeam.grow.optimal.stumps import LIGHTEST
 from hornbeam.jit import dispatched, helper
-from hornbeam.jit.lanes import BYTES, FLOATS, larger, load, smaller, spread, store, where
+from hornbeam.jit.lanes import BYTES, FLOATS, bits, larger, load, smaller, spread, store, where
 from hornbeam.jit.masks import lanes_of_bits
+
+
+class Sides(NamedTuple):
+    """The rows' marks, the number of rows on each side, and the fewest that a cut may leave in a leaf."""
+
+    marks: Array
+    sizes: Array
+    min_leaf: int
 
 
 class ClassScreen(NamedTuple):
@@ -33,11 +41,11 @@ class ClassScreen(NamedTuple):
             _total_classes(self, order, marks)
         _store_errors(self.totals, self.totals, out)
 
-    def screen_stumps(self, order: Ints, marks: Array, out: Array) -> None:
+    def screen_stumps(self, order: Ints, sides: Sides, out: Array) -> None:
         if len(self.totals) == 2:
-            _scan_two_classes(self, order, marks, out)
+            _scan_two_classes(self, order, sides, out)
         else:
-            _scan_classes(self, order, marks)
+            _scan_classes(self, order, sides)
             _store_errors(self.totals, self.correct, out)
 
 
@@ -65,15 +73,16 @@ class NumberScreen(NamedTuple):
             store(self.totals[2], side * FLOATS, loss)
             store(out, side * FLOATS, loss)
 
-    def screen_stumps(self, order: Ints, marks: Array, out: Array) -> None:
+    def screen_stumps(self, order: Ints, sides: Sides, out: Array) -> None:
         (all_left, all_right), (left_mean, right_mean) = _sides(self.totals[0]), _sides(self.totals[1])
-        left_weight = right_weight = left_sum = right_sum = left_gain = right_gain = zero = spread(out, 0)
+        left_weight = right_weight = left_sum = right_sum = left_gain = right_gain = passed = zero = spread(out, 0)
         for i in range(len(order)):
+            cut_left, cut_right, passed = _allowed_cuts(sides, order, i, passed)
             if order[i] & 1:
-                left_gain = larger(_gain(left_sum, left_weight, all_left), left_gain)
-                right_gain = larger(_gain(right_sum, right_weight, all_right), right_gain)
+                left_gain = larger(where(cut_left, _gain(left_sum, left_weight, all_left), 0), left_gain)
+                right_gain = larger(where(cut_right, _gain(right_sum, right_weight, all_right), 0), right_gain)
             row = order[i] >> 1
-            left = where(lanes_of_bits(out, marks[row]), self.weight[row], zero)
+            left = where(lanes_of_bits(out, sides.marks[row]), self.weight[row], zero)
             right = self.weight[row] - left
             left_weight, left_sum = left_weight + left, left_sum + left * (self.target[row] - left_mean)
             right_weight, right_sum = right_weight + right, right_sum + right * (self.target[row] - right_mean)
@@ -101,9 +110,9 @@ def screen_leaves(screen: Screen, order: Ints, marks: Array, out: Array) -> None
 
 
 @dispatched
-def screen_stumps(screen: Screen, order: Ints, marks: Array, out: Array) -> None:
+def screen_stumps(screen: Screen, order: Ints, sides: Sides, out: Array) -> None:
     """Store each side's least loss with at most one cut of this order."""
-    screen.screen_stumps(order, marks, out)
+    screen.screen_stumps(order, sides, out)
 
 
 @helper
@@ -115,6 +124,21 @@ def _sides(row: Array) -> tuple[Any, Any]:
 def _store_sides(row: Array, left: Any, right: Any) -> None:
     store(row, 0, left)
     store(row, len(row) >> 1, right)
+
+
+@helper
+def _allowed_cuts(sides: Sides, order: Ints, i: int, passed: Any) -> tuple[Any, Any, Any]:
+    """Return which left and which right sides may be cut before entry i.
+
+    `passed` counts the left sides' rows before that entry. It comes back with the entry counted.
+    """
+    left = right = -(order[i] & 1)
+    if sides.min_leaf > 1:
+        left_size, right_size = _sides(sides.sizes)
+        left &= bits(smaller(passed, left_size - passed) > sides.min_leaf - 1)
+        right &= bits(smaller(i - passed, right_size - (i - passed)) > sides.min_leaf - 1)
+        passed = where(lanes_of_bits(sides.sizes, sides.marks[order[i] >> 1]), passed + 1, passed)
+    return lanes_of_bits(sides.sizes, left), lanes_of_bits(sides.sizes, right), passed
 
 
 @helper
@@ -137,16 +161,17 @@ def _total_two_classes(screen: ClassScreen, order: Ints, marks: Array) -> None:
 
 
 @helper
-def _scan_two_classes(screen: ClassScreen, order: Ints, marks: Array, out: Array) -> None:
+def _scan_two_classes(screen: ClassScreen, order: Ints, sides: Sides, out: Array) -> None:
     """The best cuts are where the second class's lead over the first is highest and lowest."""
-    both = left = left_high = left_low = right_high = right_low = spread(out, 0)
+    both = left = left_high = left_low = right_high = right_low = passed = spread(out, 0)
     for i in range(len(order)):
-        row, can_cut, right = order[i] >> 1, lanes_of_bits(out, -(order[i] & 1)), both - left
-        left_high = where(can_cut, larger(left, left_high), left_high)
-        left_low = where(can_cut, smaller(left, left_low), left_low)
-        right_high = where(can_cut, larger(right, right_high), right_high)
-        right_low = where(can_cut, smaller(right, right_low), right_low)
-        left = where(lanes_of_bits(out, marks[row]), left + screen.weight[row], left)
+        row, right = order[i] >> 1, both - left
+        cut_left, cut_right, passed = _allowed_cuts(sides, order, i, passed)
+        left_high = where(cut_left, larger(left, left_high), left_high)
+        left_low = where(cut_left, smaller(left, left_low), left_low)
+        right_high = where(cut_right, larger(right, right_high), right_high)
+        right_low = where(cut_right, smaller(right, right_low), right_low)
+        left = where(lanes_of_bits(out, sides.marks[row]), left + screen.weight[row], left)
         both += screen.weight[row]
     (left_first, right_first), (left_second, right_second) = _sides(screen.totals[0]), _sides(screen.totals[1])
     left_loss = smaller(left_second - left_high, left_first + left_low)
@@ -176,7 +201,7 @@ def _total_classes(screen: ClassScreen, order: Ints, marks: Array) -> None:
 
 
 @helper
-def _scan_classes(screen: ClassScreen, order: Ints, marks: Array) -> None:
+def _scan_classes(screen: ClassScreen, order: Ints, sides: Sides) -> None:
     """Find, for each class, the most weight that is predicted right if that class is predicted after the cut.
 
     The majority before the cut only grows as the cut moves on. So between two rows of a class the last possible
@@ -184,13 +209,14 @@ def _scan_classes(screen: ClassScreen, order: Ints, marks: Array) -> None:
     """
     _clear(screen.seen)
     _clear(screen.correct)
-    left_most = right_most = left_at_cut = right_at_cut = spread(screen.weight, 0)
+    left_most = right_most = left_at_cut = right_at_cut = passed = spread(screen.weight, 0)
     for i in range(len(order)):
-        row, can_cut = order[i] >> 1, lanes_of_bits(screen.weight, -(order[i] & 1))
-        left_at_cut = where(can_cut, left_most, left_at_cut)
-        right_at_cut = where(can_cut, right_most, right_at_cut)
+        row = order[i] >> 1
+        cut_left, cut_right, passed = _allowed_cuts(sides, order, i, passed)
+        left_at_cut = where(cut_left, left_most, left_at_cut)
+        right_at_cut = where(cut_right, right_most, right_at_cut)
         seen, correct = screen.seen[screen.slot[row]], screen.correct[screen.slot[row]]
-        (left, right), (to_left, to_right) = _sides(correct), _shares(screen, row, marks)
+        (left, right), (to_left, to_right) = _sides(correct), _shares(screen, row, sides.marks)
         _store_sides(correct, larger(left, left_at_cut) + to_left, larger(right, right_at_cut) + to_right)
         left, right = _sides(seen)
         left, right = left + to_left, right + to_right

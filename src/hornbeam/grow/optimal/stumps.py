@@ -1,4 +1,4 @@
-"""Leaves and single splits, one row at a time. Unlike the screens, these respect a leaf's least size."""
+"""Leaves and single splits, one row at a time."""
 
 from typing import NamedTuple
 
