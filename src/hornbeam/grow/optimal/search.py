@@ -155,7 +155,7 @@ def _start_trial(problem: Problem, frame: Frame, trial: Floats) -> None:
     trial[LEFT], trial[RIGHT] = max(low.left, high.left - after), max(high.right, low.right - before)
     # Showing that this cut misses by a wide margin, rather than just that it misses, rules out its neighbours.
     has_neighbours = halvings > 0 and high.cut - low.cut > 2
-    frame.costs[DRAFT], frame.costs[SLACK] = 0.0, max(before, after) * has_neighbours
+    frame.costs[DRAFT], frame.costs[SLACK] = 0.0, min(max(before, after), frame.costs[BEST]) * has_neighbours
 
 
 @helper
