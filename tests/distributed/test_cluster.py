@@ -49,7 +49,7 @@ def test_without_a_client_a_cluster_comes_and_goes(monkeypatch):
     def no_client():
         raise ValueError
 
-    started = cluster.local_cluster(n_workers=1, processes=False)
+    started = cluster.local_cluster(n_workers=1, processes=False, protocol="tcp")
     monkeypatch.setattr(cluster, "get_client", no_client)
     monkeypatch.setattr(cluster, "local_cluster", lambda: started)
     forest, table = hb.RandomForestRegressor(3, random_state=0), dd.from_pandas(X.assign(y=SIGNAL), 2)
