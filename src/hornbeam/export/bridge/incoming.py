@@ -180,7 +180,8 @@ def _levels_going_right(nodes: Array, n_levels: int) -> Bools:
             bits = (bits ^ (bits >> shift)) * np.uint32(factor)
     else:
         bits = words[:, levels // 32] >> (levels % 32)
-    return ~(bits & 1).astype(np.bool_)
+    right: Bools = bits & 1 == 0
+    return right
 
 
 def _level_lists(splits: list[tuple[Longs, Bools]], missing: Bools, order: Longs) -> LevelSplits | None:
