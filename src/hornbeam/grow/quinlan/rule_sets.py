@@ -58,7 +58,8 @@ class RuleMaker:
     def ordered(self) -> RuleSet:
         """Return a list in which the first rule that a row meets decides."""
         pool = self._pool(_WORST_IN_A_LIST, thinned=True)
-        pool = pool.take(_class_order(pool))
+        confidences = _confidences(pool.counts()[:-1], pool.drafts.label)
+        pool = pool.take(np.argsort(-confidences.round(9), kind="stable"))
         while True:
             shares = smoothed(pool.counts(), pool.prior())
             kept = _harmless(pool, int(shares[-1].argmax()))
@@ -147,19 +148,6 @@ def _as_matrix(covers: Covers, rules: Longs, index: Index) -> sparse.csr_array:
     word, bit = np.divmod(np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little")), BLOCK)
     rows = covers.block[places][word] * BLOCK + bit
     return sparse.csr_array((np.ones(len(rows)), rows, word.searchsorted(start)), (len(rules), index.n_rows))
-
-
-def _class_order(pool: Pool) -> Longs:
-    """Order the rules by class: each time, the class that wrongly claims least of what is not yet covered."""
-    labels, group = np.unique(pool.drafts.label, return_inverse=True)
-    members = sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))), (len(labels), len(group)))
-    claims = members @ pool.cover
-    claims.data = 1.0 * (np.repeat(labels, np.diff(claims.indptr)) != pool.classes.indices[claims.indices])
-    uncovered, place = pool.classes.data.copy(), np.full(len(labels), -1)
-    for turn in range(len(labels)):
-        first = np.where(place < 0, claims @ uncovered, np.inf).argmin()
-        place[first], uncovered[claims.indices[claims.indptr[first] : claims.indptr[first + 1]]] = turn, 0
-    return place[group].argsort(kind="stable")
 
 
 def _harmless(pool: Pool, default: int) -> Bools:

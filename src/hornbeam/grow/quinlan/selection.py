@@ -11,7 +11,7 @@ from hornbeam.grow.quinlan.drafting import log_choose
 from hornbeam.jit import borrow, helper, kernel, read_flag
 from hornbeam.jit.lanes import lowest_bit
 
-_THEORY = 0.5  # rules can be stated in many equivalent ways, so their bits are discounted
+_THEORY = 0.25  # rules can be stated in many equivalent ways, so their bits are discounted
 _MAX_SWEEPS = 12
 
 
