@@ -209,3 +209,9 @@ def test_saving_over_a_private_file_through_a_link_keeps_both(tmp_path):
     link.symlink_to(path)
     hb.save(hb.DecisionTreeRegressor(max_depth=1).fit(X, Y), link)
     assert (link.is_symlink(), path.stat().st_mode & 0o777, hb.load(path).get_depth()) == (True, 0o600, 1)
+
+
+@pytest.mark.parametrize("name", ["RandomForestRegressor", "BaggingRegressor"])
+def test_an_ensemble_converted_from_scikit_learn_is_saved(name, reloaded):
+    model = hb.from_sklearn(getattr(sklearn.ensemble, name)(n_estimators=3, max_features=0.5).fit(X, Y))
+    assert_same(reloaded(model), model)

@@ -20,6 +20,7 @@ from hornbeam.estimators.bagging_model import Committee
 from hornbeam.estimators.base import Classifier, Estimator
 from hornbeam.estimators.ensemble import Ensemble, Origin
 from hornbeam.estimators.parameters import check_parameters
+from hornbeam.estimators.unknown_rows import UnknownRows
 from hornbeam.grow.sampling import RowSampling
 from hornbeam.model.conditions import Condition
 from hornbeam.model.costs import Costed, CostedTree
@@ -192,6 +193,7 @@ RECORDS: dict[type, Callable[[Any], None]] = {
     Vote: _check_vote,
     Committee: _check_committee,
     RowSampling: _check_sampling,
+    UnknownRows: _check_sampling,
     Origin: _check_origin,
 }
 
