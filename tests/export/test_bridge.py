@@ -107,6 +107,15 @@ def test_from_sklearn_with_categories(kind):
         assert_agree(source, hb.from_sklearn(source), rows)
 
 
+@pytest.mark.parametrize("kind", [ensemble.RandomForestRegressor, ensemble.BaggingRegressor])
+def test_a_converted_ensemble_can_be_saved(kind, tmp_path):
+    source = kind(n_estimators=3, max_features=0.5).fit(X, NUMBERS)
+    hb.save(hb.from_sklearn(source), tmp_path / "model.hbm")
+    loaded = hb.load(tmp_path / "model.hbm")
+    assert_agree(source, loaded, X)
+    assert not hasattr(loaded, "estimators_samples_")
+
+
 def test_bagged_members_take_their_own_columns():
     source = ensemble.BaggingRegressor(tree.DecisionTreeRegressor(max_depth=3), 4, max_features=3).fit(X, NUMBERS)
     converted = hb.from_sklearn(source)
