@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam.arrays import Bytes, Floats, Ints, Longs
-from hornbeam.data.ranks import midpoint
 from hornbeam.grow.columns.interface import Columns, Draw, draw_features, gather_all
 from hornbeam.grow.criteria.interface import Criterion, Totals, list_shares, summarise
-from hornbeam.grow.entries import LAST_RANK, Sorter
+from hornbeam.grow.entries import LAST_RANK, RANK_SHIFT, Sorter
 from hornbeam.grow.frontier import Frontier, pop, push
 from hornbeam.grow.sample import Sample, divide, part_of
 from hornbeam.grow.search.cuts import (
@@ -32,7 +31,7 @@ from hornbeam.jit.lanes import larger
 from hornbeam.model.tree import LEAF
 
 # The columns of `Nodes.tasks`.
-START, DEPTH, SEED, N_LEFT = range(4)
+START, DEPTH, SEED, N_LEFT, NEIGHBOURS = range(5)
 N_SHARES = N_LEFT  # at a leaf
 
 # The items of `Room.progress`.
@@ -214,10 +213,9 @@ def _split(grower: Grower, sample: Sample, node: Node, cut: Cut) -> None:
     left_rank = missing_rank if missing_left else -1
     n_left, lower, upper, top = divide(sample, room.spare, room.sorter.entries, last, left_rank)
     follow_split(grower.search, node, room.sorter, Parting(last, left_rank, n_left))
-    values, threshold = scale.values[scale.value_start[feature] :], node.notes[THRESHOLD]
-    if threshold == MIDPOINT:
-        threshold = midpoint(values[lower], values[upper]) if upper < missing_rank else math.inf
-    nodes.feature[at], nodes.threshold[at], nodes.tasks[at, N_LEFT] = feature, threshold, n_left
+    # Looking up the neighbouring values would stall on a cache miss here, so the harvest does it.
+    nodes.tasks[at, N_LEFT], nodes.tasks[at, NEIGHBOURS] = n_left, upper << RANK_SHIFT | lower
+    nodes.feature[at], nodes.threshold[at] = feature, node.notes[THRESHOLD]
     nodes.missing[at] = not missing_left if top == missing_rank else 2 * n_left <= sample.size
     if len(node.monotony.direction):
         nodes.bounds[at, 2] = node.notes[MIDDLE]

@@ -1,11 +1,19 @@
 """The arrays that a tree grows in, and copying the finished tree out of them."""
 
+import math
+
 import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
+from hornbeam.data.ranks import midpoint
+from hornbeam.grow.columns.interface import Scale
 from hornbeam.grow.criteria.choice import Objective
-from hornbeam.grow.grower import N_SHARES, START, Nodes
+from hornbeam.grow.entries import LAST_RANK, RANK_SHIFT
+from hornbeam.grow.grower import N_SHARES, NEIGHBOURS, START, Nodes
+from hornbeam.grow.search.cuts import MIDPOINT
+from hornbeam.grow.subtrees import Grown
 from hornbeam.jit import borrow, kernel
+from hornbeam.jit.lanes import where
 from hornbeam.model.tree import ClassShares, LevelSplits, Tree
 
 _LARGEST_UNIT = 1e307  # a pure node's impurity must stay zero even where others overflow
@@ -24,7 +32,7 @@ def new_nodes(objective: Objective, n_rows: int, n_nodes: int, is_monotonic: boo
         weight=np.empty(n_nodes),
         impurity=np.empty(n_nodes),
         values=np.empty((n_nodes, 0 if objective.is_classification else objective.n_outputs)),
-        tasks=np.empty((n_nodes, 4), np.int64),
+        tasks=np.empty((n_nodes, 5), np.int64),
         bounds=bounds,
         slots=np.empty(n_listed, np.int32),
         shares=np.empty(n_listed),
@@ -32,11 +40,14 @@ def new_nodes(objective: Objective, n_rows: int, n_nodes: int, is_monotonic: boo
     )
 
 
-def harvest(nodes: Nodes, count: int, objective: Objective, weight_unit: float, levels: Ints | None) -> Tree:
-    """Return the first `count` nodes as a tree, in the user's units. `levels` holds a `LevelLog`'s lines."""
+def harvest(grown: Grown, scale: Scale, objective: Objective, weight_unit: float) -> Tree:
+    """Copy a grown tree out, in the user's units."""
+    nodes, count, levels = grown
+    threshold = nodes.threshold[:count].copy()
+    _place_thresholds(nodes.feature, nodes.tasks, *scale, threshold)
     return Tree(
         nodes.feature[:count].copy(),
-        nodes.threshold[:count].copy(),
+        threshold,
         nodes.child[:count].copy(),
         nodes.missing[:count].copy(),
         nodes.n_rows[:count].copy(),
@@ -72,6 +83,28 @@ def _shares(nodes: Nodes, count: int, n_slots: int) -> ClassShares:
         return shares
     second = shares.matrix().toarray()[:, 1].clip(bounds[:, 0], bounds[:, 1])
     return ClassShares.from_matrix(np.c_[1 - second, second] * (feature[:, None] < 0))
+
+
+@kernel
+def _place_thresholds(
+    features: Ints, notes: Longs, values: Floats, start: Longs, missing: Ints, out: Floats
+) -> None:
+    feature, tasks, value, value_start, missing_rank, threshold = borrow(
+        (features, notes, values, start, missing, out)
+    )
+    for node in range(len(threshold)):
+        # A node that needs no midpoint reads some other value, which is cheaper than a branch.
+        is_open = threshold[node] == MIDPOINT
+        own, ranks = where(is_open, feature[node], 0), where(is_open, tasks[node, NEIGHBOURS], 0)
+        is_bounded = ranks >> RANK_SHIFT < missing_rank[own]
+        first = where(is_open & is_bounded, value_start[own], 0)
+        ranks = where(is_bounded, ranks, 0)
+        middle = (
+            midpoint(value[first + (ranks & LAST_RANK)], value[first + (ranks >> RANK_SHIFT)])
+            if len(value)
+            else 0.0
+        )
+        threshold[node] = where(is_open, where(is_bounded, middle, math.inf), threshold[node])
 
 
 @kernel

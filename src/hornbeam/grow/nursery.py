@@ -119,7 +119,7 @@ class Nursery:
             nodes = new_nodes(objective, size, 2 * size, is_monotonic=len(nodes.bounds) > 0)
         open_node(nodes, 0, 0, size, (0, seed))
         grown = grow_together(own_grower, nodes, n_threads, stop) if shares else grow_alone(grower, stop)
-        tree = harvest(grown.nodes, grown.n_nodes, objective, weights.unit, grown.levels)
+        tree = harvest(grown, grower.columns.scale, objective, weights.unit)
         return replace(tree, level_orders=reordering.tables(tree.feature)) if reordering else tree
 
     def _workplace(self, whole_weights: bool) -> tuple[Any, Reordering | None]:

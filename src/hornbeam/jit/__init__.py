@@ -4,7 +4,16 @@ A *kernel* is called from Python. It starts by turning its arrays into views wit
 work through *helpers*. Kernels allocate nothing and raise nothing: the caller validates and allocates.
 """
 
-from hornbeam.jit.decorators import dispatched, helper, kernel, short_loop_kernel
+from hornbeam.jit.decorators import dispatched, for_types_of, helper, kernel, short_loop_kernel
 from hornbeam.jit.views import borrow, prefetch, read_flag
 
-__all__ = ["borrow", "dispatched", "helper", "kernel", "prefetch", "read_flag", "short_loop_kernel"]
+__all__ = [
+    "borrow",
+    "dispatched",
+    "for_types_of",
+    "helper",
+    "kernel",
+    "prefetch",
+    "read_flag",
+    "short_loop_kernel",
+]

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from numba import njit, types
+from numba import njit, typeof, types
 from numba.extending import lower_builtin, type_callable
 
 from hornbeam.jit.cache import install_cache
@@ -30,6 +30,11 @@ def _compiled(function: F, vectorize: bool) -> F:
     dispatcher = njit(nogil=True, **_OPTIONS, **kernel_options(vectorize))(function)
     install_cache(dispatcher)
     return cast(F, dispatcher)
+
+
+def for_types_of(compiled: F, *arguments: Any) -> F:
+    """Return a kernel's code for exactly these types. Calls skip the dispatch, so nothing checks their types."""
+    return cast(F, compiled.compile(tuple(map(typeof, arguments)))) if hasattr(compiled, "compile") else compiled
 
 
 def helper(function: F) -> F:

@@ -30,7 +30,7 @@ def kernel_options(vectorize: bool) -> dict[str, Any]:
             codegen = self.state.targetctx.codegen()
             library = self.state.library = _unoptimised_library(codegen, function)
             library.enable_object_caching()
-            tuning = binding.create_pipeline_tuning_options(speed_level=2)
+            tuning = binding.create_pipeline_tuning_options(speed_level=3 if vectorize else 2)
             tuning.loop_vectorization, tuning.loop_unrolling, tuning.loop_interleaving = (
                 vectorize,
                 False,

@@ -1,15 +1,16 @@
 """Sending a table's rows through packed trees, block by block."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam.arrays import Array, Bytes, Floats, Longs
 from hornbeam.data.table import Table
-from hornbeam.jit import borrow, kernel
+from hornbeam.jit import borrow, for_types_of, kernel
 from hornbeam.model.routes import WALKERS, Block, GeneralRoutes, Routes, block_width, pack, walk
 from hornbeam.model.rows import HAS_INFINITY, HAS_MISSING, Rows, load_rows, rows_of, unload_rows
 from hornbeam.model.sinks import NameLeaves, Sink, summing_sink
@@ -30,6 +31,7 @@ class Predictor:
         self._width = block_width(n_features, self._routes.nodes.orders)
         # A row that splits up waits at no more nodes than its tree has.
         self._waiting = max(tree.n_nodes for tree in trees) if isinstance(self._routes, GeneralRoutes) else 0
+        self._compiled: dict[Any, Callable[..., bool]] = {}
         self._block_rows = max(1, _BLOCK_CELLS // self._width)
 
     @cached_property
@@ -51,12 +53,16 @@ class Predictor:
 
     def _run(self, table: Table, sink: Sink, out: Array, n_jobs: int | None, skipped: Bytes) -> Array:
         rows, n_rows, n_trees = rows_of(table), len(out), len(self._trees)
+        kind = (type(rows), table.values.dtype, type(sink))
 
         def run_span(span: tuple[int, int]) -> None:
             cells = np.zeros(min(self._block_rows, span[1] - span[0]) * self._width + self._waiting)
             scratch = np.empty((6, WALKERS + self._waiting), np.uint32)
             shape = (self._block_rows, self._width)
-            if not _predict(self._routes, rows, sink, span, shape, (cells, scratch, skipped), out):
+            arguments = (self._routes, rows, sink, span, shape, (cells, scratch, skipped), out)
+            if kind not in self._compiled:  # dispatch by type would take a third of the time for one row
+                self._compiled[kind] = for_types_of(_predict, *arguments)
+            if not self._compiled[kind](*arguments):
                 raise table.infinity_error()
 
         if n_rows * n_trees < WORTH_A_THREAD // 4:

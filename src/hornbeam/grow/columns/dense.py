@@ -164,9 +164,9 @@ def encode_dense(groups: Iterable[Ranks], n_rows: int, n_features: int) -> Dense
     # Room for every feature is reserved, but memory is only committed for the slots that get written.
     ranks, first_rank = np.empty((n_slots, n_rows), np.int32), np.empty((n_slots, MISSING_CODE + 1), np.int32)
     first_rank[EXACT] = np.arange(MISSING_CODE + 1)
-    by_column, padding = np.empty((n_features, n_rows), np.uint8), (0, -n_features % BYTES)
-    slot, unset = np.zeros(n_features, np.int32), np.empty(0, np.uint8)
-    table = Codes(codes, stride, by_column.ravel(), slot, ranks, first_rank, np.empty(0, np.int64), unset, unset)
+    by_column, slot = np.empty((n_features, n_rows), np.uint8), np.zeros(n_features, np.int32)
+    highest, top = np.zeros((2, n_features + BYTES), np.uint8)
+    table = Codes(codes, stride, by_column.ravel(), slot, ranks, first_rank, np.empty(0, np.int64), highest, top)
     values, counts, first, used = [], [], 0, 0
     for group in groups:
         used = _write_group(group, table, first, used, np.empty(n_rows + 1, np.int32))
@@ -175,15 +175,9 @@ def encode_dense(groups: Iterable[Ranks], n_rows: int, n_features: int) -> Dense
         first += len(group.ranks)
     sizes = np.concatenate(counts)
     scale = Scale(np.concatenate(values), np.append(0, sizes.cumsum()), sizes.clip(MISSING_CODE).astype(np.int32))
-    highest, top = (
-        np.pad(by_column.max(axis=1), padding),
-        np.pad(sizes.clip(0, MISSING_CODE).astype(np.uint8), padding),
-    )
-    table = table._replace(
-        coarse=feature_bits(slot != EXACT),
-        highest=np.where(top < MISSING_CODE, highest, np.maximum(highest, MISSING_CODE - 1)),
-        top=top,
-    )
+    top[:n_features] = np.minimum(sizes, MISSING_CODE)
+    highest[:n_features] = np.maximum(by_column.max(axis=1), np.minimum(sizes, MISSING_CODE) - 1)
+    table = table._replace(coarse=feature_bits(slot != EXACT))
     _write_rows(by_column, codes, stride)
     return DenseColumns(scale, table, Ranges(codes, codes, codes)).for_thread()
 

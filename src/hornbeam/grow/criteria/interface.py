@@ -42,7 +42,8 @@ class Totals(NamedTuple):
 
     weight: float
     weight_unit: float  # what a weight of one on the grid stands for
-    loss: float  # weight times impurity, which is the greatest possible gain; zero if the node is pure
+    loss: float  # weight times impurity; zero if the node is pure
+    ceiling: float  # no cut can gain more
     loss_unit: float
     cell_size: int  # floats in a cell; zero if the criterion has no histograms
     detail: Any  # the criterion's own

@@ -48,7 +48,9 @@ class AbsoluteError(NamedTuple):
         size, scale = 1 << bit_length(len(rows) - 1), grid_scale(mass)
         for k in range(len(values)):
             _plant(self, k, len(rows), size, scale)
-        return Totals(weight, unit, mass * scale, unit / scale / len(values), 0, Detail(size, values[0], scale))
+        return Totals(
+            weight, unit, mass * scale, mass * scale, unit / scale / len(values), 0, Detail(size, values[0], scale)
+        )
 
     def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int:
         return 0

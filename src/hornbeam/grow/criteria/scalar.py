@@ -9,7 +9,7 @@ from hornbeam.grow.criteria.losses import Loss, class_loss, is_logarithmic, slot
 from hornbeam.grow.criteria.numbers import TINY, extent_of, grid_scale, loss_unit, to_amounts
 from hornbeam.grow.sample import Sample
 from hornbeam.jit import dispatched, helper
-from hornbeam.jit.lanes import FLOATS, add_to, larger, load, spread, store, total, where
+from hornbeam.jit.lanes import FLOATS, add_to, larger, largest, load, spread, store, total, where
 
 ROUNDING_ROOM = 1 + 1e-9  # bounds are raised by this factor, so that rounding cannot hide a tie
 
@@ -98,7 +98,9 @@ class TwoClasses(Scalar):
         loss = class_loss(self.loss, amount, other) + class_loss(self.loss, other, amount)
         mean, rest = amount / weight, other / weight
         stiff = (stiffness(self.loss, mean) + stiffness(self.loss, rest)) * weight * ROUNDING_ROOM
-        return Totals(weight, unit, loss, unit, 2, Detail(amount, mean, rest, stiff, 1 / rest, 1 / mean, 0.0, 1.0))
+        return Totals(
+            weight, unit, loss, loss, unit, 2, Detail(amount, mean, rest, stiff, 1 / rest, 1 / mean, 0.0, 1.0)
+        )
 
     def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int:
         has_first, has_second = int(totals.detail.rest > 0), int(totals.detail.mean > 0)
@@ -133,12 +135,14 @@ class OneNumber(Scalar):
             amount, loss, values[0] = to_amounts(
                 self.loss, (extent, scale), weights, sample.target, sample.size, self.amounts
             )
-        mean = amount / weight
+        mean, ceiling = amount / weight, loss
+        if 2 < sample.size <= FLOATS and not is_logarithmic(self.loss):
+            ceiling = _gain_in_order_of_target(self, sample, weight, mean)
         rise = larger((extent.highest - extent.origin) * scale - mean, TINY)
         fall = larger(mean - (extent.lowest - extent.origin) * scale, TINY)
         stiff = stiffness(self.loss, mean) * weight * ROUNDING_ROOM
         detail = Detail(amount, mean, 0.0, stiff, 1 / rise, 1 / fall, extent.origin, scale)
-        return Totals(weight, unit, loss, unit * loss_unit(self.loss, scale), 4, detail)
+        return Totals(weight, unit, loss, ceiling, unit * loss_unit(self.loss, scale), 4, detail)
 
     def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int:
         return 0
@@ -166,6 +170,18 @@ def read_cell(criterion: Any, totals: Totals, cell: Floats) -> tuple[float, floa
 @dispatched
 def is_two_classes(criterion: Any) -> bool:
     return bool(criterion.is_two_classes())
+
+
+@helper
+def _gain_in_order_of_target(criterion: Scalar, sample: Sample, weight: float, mean: float) -> float:
+    """Return the best gain over all ways to part a few rows. Some feature soon matches it, which ends the search."""
+    targets, left = load(sample.target, 0), spread(sample.target, 0.0)
+    amounts = left
+    for i in range(sample.size):
+        left += where(targets > sample.target[i], criterion.weights.by_position[i], spread(sample.target, 0.0))
+        amounts += where(targets > sample.target[i], criterion.amounts[i], spread(sample.target, 0.0))
+    gains = slot_ceiling(criterion.loss, amounts - left * mean, left, weight - left, mean)
+    return float(largest(where((left > 0.0) & (left < weight), gains, 0.0)))
 
 
 @helper

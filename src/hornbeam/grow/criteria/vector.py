@@ -115,7 +115,7 @@ class ManyOutputClasses(Vector):
             loss += class_loss(self.loss, slots.amount[k], weight - slots.amount[k])
         width, curvature = _describe_slots(self, n_slots, weight)
         detail = Detail(n_slots, width, curvature, curvature * weight * weight * 2.0**-42)
-        return Totals(weight, unit, loss, unit / n_outputs, width, detail)
+        return Totals(weight, unit, loss, loss, unit / n_outputs, width, detail)
 
     def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int:
         for k in range(totals.detail.n_slots):
@@ -209,7 +209,7 @@ class ManyNumbers(Vector):
                 self.rows[i * width + k] = amounts[i]
         _describe_slots(self, n_outputs, weight)
         detail = Detail(n_outputs, width, 0.0, 0.0)
-        return Totals(weight, unit, loss, unit * loss_unit(self.loss, scale) / n_outputs, 0, detail)
+        return Totals(weight, unit, loss, loss, unit * loss_unit(self.loss, scale) / n_outputs, 0, detail)
 
     def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int:
         return 0

@@ -83,7 +83,7 @@ def floor_for(node: Node, best: Cut, name: int) -> float:
 
 @helper
 def is_perfect(node: Node, best: Cut) -> bool:
-    return best.gain >= node.totals.loss * (1 - TIE)
+    return best.gain >= node.totals.ceiling - node.totals.loss * TIE
 
 
 @helper

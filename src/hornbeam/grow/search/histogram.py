@@ -139,13 +139,31 @@ def _layout(columns: DenseColumns, histograms: Histograms, k: int, done: int) ->
 @helper
 def _fill(criterion: Criterion, columns: DenseColumns, node: Node, histograms: Histograms, count: int) -> None:
     reader, rows, plan = reader_for(columns.table, node.rows), node.rows, histograms.plan
-    for i in range(len(rows)):
-        codes, row = reader.codes[rows[i] * reader.row_step :], load_row(criterion, node.totals, i)
+    for i in range(0, len(rows) - 1, 2):
+        codes, other_codes = (
+            reader.codes[rows[i] * reader.row_step :],
+            reader.codes[rows[i + 1] * reader.row_step :],
+        )
+        row, other = load_row(criterion, node.totals, i), load_row(criterion, node.totals, i + 1)
         for k in range(count):
-            cell = (codes[plan[k, _OFFSET]] + plan[k, _BIAS]) >> plan[k, _SHIFT]
+            cell, other_cell = _cell(plan[k], codes), _cell(plan[k], other_codes)
             deposit(criterion, node.totals, histograms.cells, cell, row)
-            if node.min_rows > 1:
-                histograms.tally[cell] += 1
+            deposit(criterion, node.totals, histograms.cells, other_cell, other)
+    if len(rows) & 1:
+        codes, row = (
+            reader.codes[rows[len(rows) - 1] * reader.row_step :],
+            load_row(criterion, node.totals, len(rows) - 1),
+        )
+        for k in range(count):
+            deposit(criterion, node.totals, histograms.cells, _cell(plan[k], codes), row)
+    for i in range(len(rows) if node.min_rows > 1 else 0):
+        for k in range(count):
+            histograms.tally[_cell(plan[k], reader.codes[rows[i] * reader.row_step :])] += 1
+
+
+@helper
+def _cell(plan: Longs, codes: Bytes) -> int:
+    return int((codes[plan[_OFFSET]] + plan[_BIAS]) >> plan[_SHIFT])
 
 
 @helper
