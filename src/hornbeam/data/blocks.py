@@ -1,6 +1,5 @@
 """Copying rectangles out of a dense table, whichever its order and precision."""
 
-import math
 from typing import NamedTuple
 
 from hornbeam.arrays import Array, Floats
@@ -25,11 +24,11 @@ def strided(matrix: Array) -> Strided:
 
 
 @helper
-def copy_line(source: Array, step: int, target: Floats) -> bool:
-    """Fill `target` with every `step`-th item of `source`, and return whether any is not finite."""
-    odd = False
-    for i in range(len(target)):
-        value = source[i * step]
-        target[i] = value
-        odd |= not abs(value) < math.inf
-    return odd
+def copy_line(source: Array, step: int, target: Floats) -> None:
+    """Fill `target` with every `step`-th item of `source`."""
+    if step == 1:  # a loop of its own, which LLVM can vectorise
+        for i in range(len(target)):
+            target[i] = source[i]
+    else:
+        for i in range(len(target)):
+            target[i] = source[i * step]

@@ -49,7 +49,8 @@ def rank_groups(table: Table, n_jobs: int | None) -> Iterator[Ranks]:
 
     def rank_group(first: int) -> Ranks:
         columns = np.empty((min(size, n_features - first), n_rows))
-        if _copy_columns(matrix, first, columns) and np.isinf(columns).any():
+        _copy_columns(matrix, first, columns)
+        if np.isinf(columns).any():
             raise table.infinity_error()
         return _rank_columns(columns)
 
@@ -93,16 +94,14 @@ def _rank_by_sorting(columns: Floats, ranks: Ints) -> tuple[Floats, Longs]:
 
 
 @kernel
-def _copy_columns(matrix: Strided, first: int, columns: Floats) -> bool:
-    """Copy neighbouring columns of a matrix to the rows of `columns`; return whether any is not finite."""
+def _copy_columns(matrix: Strided, first: int, columns: Floats) -> None:
+    """Copy neighbouring columns of a matrix to the rows of `columns`."""
     source, target = borrow((matrix, columns))
-    odd = False
     for start in range(0, target.shape[1], 256):
         stop = min(start + 256, target.shape[1])
         for j in range(len(target)):
             offset = start * source.row_step + (first + j) * source.column_step
-            odd |= copy_line(source.flat[offset:], source.row_step, target[j][start:stop])
-    return odd
+            copy_line(source.flat[offset:], source.row_step, target[j][start:stop])
 
 
 @kernel

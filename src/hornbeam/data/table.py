@@ -104,6 +104,8 @@ def _source(X: Any) -> Any:
     """Return X as a numeric matrix or a `Frame`, with at least one row and column."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X  # check_array alone would take most of a one-row prediction's time
+    if sparse.issparse(X) and X.ndim == 2 and all(X.shape) and X.dtype.kind in "fiub":
+        return X
     if (frame := as_frame(X)) is not None:
         if 0 in frame.shape:
             check_array(np.empty(frame.shape), input_name="X")  # raises in the words that scikit-learn uses

@@ -204,7 +204,7 @@ def _split(grower: Grower, sample: Sample, node: Node, cut: Cut) -> None:
     nodes, room, scale, at = grower.nodes, grower.room, grower.columns.scale, node.number
     feature = node.features[cut.name >> TURN_SHIFT]
     gather_all(grower.columns, feature, node.rows, room.sorter.entries)
-    cut = settle(grower.search, grower.columns, node, cut, room.sorter.entries[: sample.size])
+    cut = settle(grower.search, grower.columns, node, cut, room.sorter.entries)
     last, missing_left, missing_rank = (
         cut.name & LAST_RANK,
         cut.name & MISSING_LEFT > 0,

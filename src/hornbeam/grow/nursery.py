@@ -11,7 +11,7 @@ import numpy as np
 from hornbeam.arrays import Bools, Bytes, Floats, Longs
 from hornbeam.data.ranks import rank_groups
 from hornbeam.data.targets import TrainingSet
-from hornbeam.grow.columns.dense import encode_dense
+from hornbeam.grow.columns.dense import EXACT, encode_dense
 from hornbeam.grow.columns.interface import Draw, feature_bits
 from hornbeam.grow.columns.sparse import SparseColumns, encode_sparse
 from hornbeam.grow.criteria.choice import Objective
@@ -27,7 +27,7 @@ from hornbeam.grow.search.dense import HistogramSearch, SortedSearch
 from hornbeam.grow.search.histogram import new_histograms
 from hornbeam.grow.search.levels import new_level_search
 from hornbeam.grow.search.presorted import new_presorted
-from hornbeam.grow.search.random import RandomSearch
+from hornbeam.grow.search.random import RandomSearch, Ranked, direct_source
 from hornbeam.grow.search.sparse import SparseSearch
 from hornbeam.grow.subtrees import grow_alone, grow_together, is_worth_sharing
 from hornbeam.jit.lanes import FLOATS
@@ -40,8 +40,8 @@ _PRESORTED_ENTRIES = 1 << 22
 class Tuning:
     """Node sizes at which one exact search method gives way to another. They change speed, never the tree."""
 
-    histograms_from: int = 32
-    presort_up_to: int = 256
+    histograms_from: int = 24
+    presort_up_to: int = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +68,7 @@ class Nursery:
         self._objective = Objective(recipe.criterion, data.targets)
         self._weights = RowWeights.of(data.weights, self.n_rows)
         self._level_counts = data.table.schema.level_counts
+        self._values = data.table.values
         self._columns: Any
         if data.table.is_sparse:
             self._columns = encode_sparse(data.table)
@@ -158,10 +159,12 @@ class Nursery:
 
     def _new_search(self) -> Any:
         objective, limits, tuning = self._objective, self.recipe.limits, self.recipe.tuning
-        if self.recipe.random_splits:
-            return RandomSearch()
         if isinstance(self._columns, SparseColumns):
-            return SparseSearch()
+            return RandomSearch(Ranked()) if self.recipe.random_splits else SparseSearch()
+        if self.recipe.random_splits:
+            is_direct = self._columns.table.slot != EXACT
+            is_direct[list(self._level_counts)] = False
+            return RandomSearch(direct_source(self._values, is_direct))
         capacity = min(self.n_rows, _PRESORTED_ENTRIES // self.n_features)
         if objective.has_histograms:
             capacity = min(capacity, tuning.presort_up_to)

@@ -36,7 +36,7 @@ class Model(ABC):
 
     def choices(self, table: Table, n_jobs: int | None = 1) -> list[Array]:
         """Return, for each output, the position of each row's class. Ties go to the first class."""
-        return [shares.argmax(axis=1) for shares in self.by_output(self.scores(table, n_jobs))]
+        return [_likeliest(shares) for shares in self.by_output(self.scores(table, n_jobs))]
 
     def by_output(self, scores: Floats) -> list[Floats]:
         """Split a classifier's scores into one matrix per output."""
@@ -76,6 +76,12 @@ class TreeModel(Model):
         """Return a (rows, nodes of all trees) matrix with ones where a row passes a node."""
         leaves = self.predictor.leaves(table, n_jobs)
         return sparse.csr_matrix(sparse.hstack(list(map(_paths_to, self.trees, leaves.T)), format="csr"))
+
+
+def _likeliest(shares: Floats) -> Array:
+    if shares.shape[1] == 2 and len(shares) > 100:  # NumPy's argmax is slow along a short axis
+        return (shares[:, 1] > shares[:, 0]).astype(np.intp)
+    return np.asarray(shares.argmax(axis=1))
 
 
 def as_shares(amounts: Floats) -> Floats:

@@ -20,12 +20,10 @@ class DenseRows(NamedTuple):
 
     def load_rows(self, start: int, block: Floats, width: int) -> int:
         flat, row_step, column_step = self.matrix
-        content = FINITE
         for i in range(len(block) // width):
-            row = block[i * width : i * width + self.n_features]
-            if copy_line(flat[(start + i) * row_step :], column_step, row):
-                content = max(content, _content(row))
-        return content
+            copy_line(flat[(start + i) * row_step :], column_step, block[i * width : i * width + self.n_features])
+            block[(i + 1) * width - 1] = 0.0
+        return _content(block)
 
     def unload_rows(self, start: int, block: Floats, width: int) -> None:
         pass
@@ -74,8 +72,10 @@ def unload_rows(rows: Rows, start: int, block: Floats, width: int) -> None:
 
 @helper
 def _content(values: Floats) -> int:
-    missing = infinite = False
+    is_finite = True
     for i in range(len(values)):
-        missing |= math.isnan(values[i])
-        infinite |= math.isinf(values[i])
-    return HAS_INFINITY if infinite else int(missing)
+        is_finite &= abs(values[i]) < math.inf
+    is_infinite = False
+    for i in range(0 if is_finite else len(values)):
+        is_infinite |= math.isinf(values[i])
+    return HAS_INFINITY if is_infinite else FINITE if is_finite else HAS_MISSING

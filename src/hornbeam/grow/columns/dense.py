@@ -79,8 +79,7 @@ class DenseColumns(NamedTuple):
             varying = _survey(self, word * BYTES, rows, allowed[word])
             unsure = allowed[word] & self.table.coarse[word] & ~varying
             while unsure:
-                ranks = self.table.ranks[self.table.slot[word * BYTES + lowest_bit(unsure)]]
-                varying |= _differ(ranks, 1, rows) << lowest_bit(unsure)
+                varying |= _differ_in_code(self, word * BYTES + lowest_bit(unsure), rows) << lowest_bit(unsure)
                 unsure ^= 1 << lowest_bit(unsure)
             while varying:
                 out[count] = word * BYTES + lowest_bit(varying)
@@ -130,6 +129,15 @@ def _differ(column: Bytes | Ints, step: int, rows: Longs) -> bool:
     while i < len(rows) and column[rows[i] * step] == column[rows[0] * step]:
         i += 1
     return i < len(rows)
+
+
+@helper
+def _differ_in_code(columns: DenseColumns, feature: int, rows: Longs) -> bool:
+    """Return whether rows that share a code differ in rank."""
+    table, code = columns.table, columns.ranges.lowest[feature]
+    first_rank = table.first_rank[table.slot[feature]]
+    has_several = code < MISSING_CODE and first_rank[code + 1] - first_rank[code] > 1
+    return has_several and _differ(table.ranks[table.slot[feature]], 1, rows)
 
 
 @helper

@@ -10,7 +10,7 @@ from hornbeam.jit.chance import below
 from hornbeam.jit.lanes import smaller
 
 # In a table this wide, of which few features are tried, finding all that vary would cost more than the search.
-_PROBE_FROM_FEATURES = 1024
+_PROBE_FROM_FEATURES = 256
 _PROBES_PER_FEATURE = 4
 
 

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Ints, Longs
+from hornbeam.data.ranks import Ranks, rank_table
+from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.grow.columns.interface import Scale, is_allowed
 from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter, new_sorter, sort_entries
-from hornbeam.jit import helper
+from hornbeam.jit import borrow, helper, short_loop_kernel
 
 
 class Lines(NamedTuple):
@@ -156,20 +158,38 @@ def encode_sparse(table: Table) -> SparseColumns:
     if not matrix.data.all():
         matrix = matrix.copy()
         matrix.eliminate_zeros()
-    n_rows, n_features = matrix.shape
-    # Rank all values together, then the pairs of a feature and such a rank.
-    distinct, overall = np.unique(np.append(matrix.data, [0.0, np.nan]), return_inverse=True)
-    features = np.arange(n_features + 1) * len(distinct)
-    keys = np.append(features[matrix.indices] + overall[:-2], features[:-1] + overall[-2])
-    pairs, pair_rank = np.unique(keys, return_inverse=True)
-    first_pair, values = np.searchsorted(pairs, features), distinct[pairs % len(distinct)]
-    ranks = pair_rank[:-n_features] - first_pair[matrix.indices]
-    missing_rank = np.searchsorted(pairs, features[:-1] + overall[-1]) - first_pair[:-1]
-    flipped = type(matrix)((ranks, matrix.indices, matrix.indptr), matrix.shape).tocsc()
-    return SparseColumns(
-        Scale(values, first_pair, missing_rank.astype(np.int32)),
-        zeros=(pair_rank[-n_features:] - first_pair[:-1]).astype(np.int32),
-        by_column=Lines(flipped.indptr.astype(np.int64), flipped.data << RANK_SHIFT | flipped.indices),
-        by_row=Lines(matrix.indptr.astype(np.int64), ranks << RANK_SHIFT | matrix.indices),
-        node=_new_regrouped(n_rows, 0, 0),
+    (n_rows, n_features), flipped = matrix.shape, matrix.tocsc()
+    # All values are ranked together, with a zero, which leaves only small integers to sort within each feature.
+    overall = rank_table(Table(np.append(flipped.data, 0.0)[:, None], Schema(1)))
+    by_column = Lines(flipped.indptr.astype(np.int64), flipped.indices.astype(np.int64))
+    by_row = Lines(matrix.indptr.astype(np.int64), np.empty(matrix.nnz, np.int64))
+    scale = Scale(
+        np.empty(matrix.nnz + n_features), np.zeros(n_features + 1, np.int64), np.empty(n_features, np.int32)
     )
+    columns = SparseColumns(scale, np.empty(n_features, np.int32), by_column, by_row, _new_regrouped(0, 0, 0))
+    _rank_features(overall, columns, new_sorter(n_rows), by_row.start.copy())
+    return columns
+
+
+@short_loop_kernel
+def _rank_features(ranked: Ranks, unranked: SparseColumns, room: Sorter, row_start: Longs) -> None:
+    """Fill in the scale, the ranks of `by_column`, and all items of `by_row`."""
+    overall, columns, sorter, filled = borrow((ranked, unranked, room, row_start))
+    scale, (start, items), ranks = columns.scale, columns.by_column, overall.ranks[0]
+    for feature in range(len(columns.zeros)):
+        own, values = items[start[feature] : start[feature + 1]], scale.values[scale.value_start[feature] :]
+        for k in range(len(own) + 1):  # the last entry is the zero
+            sorter.entries[k] = ranks[start[feature] + k if k < len(own) else len(ranks) - 1] << RANK_SHIFT | k
+        entries, rank, previous = sort_entries(sorter, len(own) + 1), -1, -1
+        for i in range(len(entries)):
+            value, k = entries[i] >> RANK_SHIFT, entries[i] & POSITION
+            rank, previous = rank + (value != previous), value
+            if value < len(overall.values):
+                values[rank], scale.missing_rank[feature] = overall.values[value], rank + 1
+            if k == len(own):
+                columns.zeros[feature] = rank
+            else:
+                columns.by_row.items[filled[own[k]]] = rank << RANK_SHIFT | feature
+                filled[own[k]] += 1
+                own[k] |= rank << RANK_SHIFT
+        scale.value_start[feature + 1] = scale.value_start[feature] + scale.missing_rank[feature]

@@ -174,7 +174,7 @@ def is_two_classes(criterion: Any) -> bool:
 
 @helper
 def _gain_in_order_of_target(criterion: Scalar, sample: Sample, weight: float, mean: float) -> float:
-    """Return the best gain over all ways to part a few rows. Some feature soon matches it, which ends the search."""
+    """Return the best gain of any parting of a few rows. Some feature soon matches it, which ends the search."""
     targets, left = load(sample.target, 0), spread(sample.target, 0.0)
     amounts = left
     for i in range(sample.size):

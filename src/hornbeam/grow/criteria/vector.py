@@ -225,7 +225,7 @@ class ManyNumbers(Vector):
             left = load(slots.left, k) + sign * load(self.rows, position * width + k)
             store(slots.left, k, left)
             excess = left - weight * load(slots.mean, k)
-            squares += excess * excess * load(slots.stiffness, k)
+            squares += excess * (excess * load(slots.stiffness, k) if is_logarithmic(self.loss) else excess)
         return Side(weight, total(squares), 0.0)
 
     def count_classes(self) -> int:

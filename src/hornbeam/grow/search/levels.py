@@ -101,7 +101,7 @@ class LevelSearch(NamedTuple):
                 branch,
             )
             log.sizes[0] += 1
-        for i in range(len(entries)):
+        for i in range(len(node.rows)):
             if entries[i] >> RANK_SHIFT != scale.missing_rank[feature]:
                 entries[i] = self.branch_of[entries[i] >> RANK_SHIFT] << RANK_SHIFT | entries[i] & POSITION
         node.notes[THRESHOLD] = math.nan

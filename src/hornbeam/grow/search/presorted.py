@@ -11,7 +11,7 @@ from hornbeam.jit import helper
 from hornbeam.jit.lanes import FLOATS, compress, count_from, count_true, load, store_where, where
 
 _RIGHT = 1 << 31  # above any position
-SMALLEST = 8  # sorting fewer rows afresh costs less than keeping them sorted
+SMALLEST = 4  # sorting fewer rows afresh costs less than keeping them sorted
 
 
 class Presorted(NamedTuple):

@@ -1,5 +1,7 @@
 """The best cut of sparse features. The rows that hold zero move as one, and are never listed."""
 
+from typing import NamedTuple
+
 from hornbeam.arrays import Longs
 from hornbeam.grow.columns.interface import Columns, gather, zero_rank
 from hornbeam.grow.criteria.interface import Criterion, new_side
@@ -10,16 +12,19 @@ from hornbeam.grow.search.cuts import (
     TURN_SHIFT,
     Cut,
     Node,
+    Parting,
     add_rows,
     count_below,
     is_perfect,
     scan,
 )
-from hornbeam.grow.search.interface import Stateless
 from hornbeam.jit import helper
 
 
-class SparseSearch(Stateless):
+class SparseSearch(NamedTuple):
+    def start_tree(self) -> None:
+        pass
+
     def find_cut(self, criterion: Criterion, columns: Columns, node: Node, sorter: Sorter) -> Cut:
         best = NO_CUT
         for turn in range(len(node.features)):
@@ -33,6 +38,12 @@ class SparseSearch(Stateless):
             if is_perfect(node, best):
                 break
         return best
+
+    def settle(self, columns: Columns, node: Node, cut: Cut, entries: Longs) -> Cut:
+        return cut
+
+    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
+        pass
 
 
 @helper
