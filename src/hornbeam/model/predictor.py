@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hornbeam.arrays import Array, Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.jit import borrow, for_types_of, kernel
-from hornbeam.model.routes import WALKERS, Block, GeneralRoutes, Routes, block_width, pack, walk
+from hornbeam.model.routes import WALKERS, Block, GeneralRoutes, Routes, pack, walk
 from hornbeam.model.rows import HAS_INFINITY, HAS_MISSING, Rows, load_rows, rows_of, unload_rows
 from hornbeam.model.sinks import NameLeaves, Sink, summing_sink
 from hornbeam.model.tree import Tree
@@ -19,6 +19,7 @@ from hornbeam.threads import WORTH_A_THREAD, run_all, thread_count
 
 _SKIP_NONE = np.empty((0, 0), np.uint8)
 _BLOCK_CELLS = 1 << 16
+_BLOCK_ROWS = 1 << 12
 _WALKS_PER_TASK = 1 << 21  # rows times trees: a fraction of a second, so that Ctrl-C is heard
 
 
@@ -28,11 +29,11 @@ class Predictor:
     def __init__(self, trees: Sequence[Tree], n_features: int) -> None:
         self._trees = trees
         self._routes = pack(trees, n_features)
-        self._width = block_width(n_features, self._routes.nodes.orders)
+        self._width = self._routes.nodes.selection.width
         # A row that splits up waits at no more nodes than its tree has.
         self._waiting = max(tree.n_nodes for tree in trees) if isinstance(self._routes, GeneralRoutes) else 0
         self._compiled: dict[Any, Callable[..., bool]] = {}
-        self._block_rows = max(1, _BLOCK_CELLS // self._width)
+        self._block_rows = max(1, min(_BLOCK_CELLS // self._width, _BLOCK_ROWS))
 
     @cached_property
     def _summing(self) -> tuple[Sink, int]:
@@ -58,8 +59,7 @@ class Predictor:
         def run_span(span: tuple[int, int]) -> None:
             cells = np.zeros(min(self._block_rows, span[1] - span[0]) * self._width + self._waiting)
             scratch = np.empty((6, WALKERS + self._waiting), np.uint32)
-            shape = (self._block_rows, self._width)
-            arguments = (self._routes, rows, sink, span, shape, (cells, scratch, skipped), out)
+            arguments = (self._routes, rows, sink, span, self._block_rows, (cells, scratch, skipped), out)
             if kind not in self._compiled:  # dispatch by type would take a third of the time for one row
                 self._compiled[kind] = for_types_of(_predict, *arguments)
             if not self._compiled[kind](*arguments):
@@ -81,21 +81,22 @@ def _predict(
     table: Rows,
     destination: Sink,
     span: tuple[int, int],
-    shape: tuple[int, int],
+    size: int,
     buffers: tuple[Floats, NDArray[np.uint32], Bytes],
     result: Floats,
 ) -> bool:
-    """Walk the rows of `span` in blocks of at most `shape`. Return False on meeting an infinite value."""
+    """Walk the rows of `span` in blocks of at most `size`. Return False on meeting an infinite value."""
     routes, rows, sink, (cells, scratch, skipped), out = borrow((packed, table, destination, buffers, result))
-    size, width = shape
+    selection = routes.nodes.selection
+    width = selection.width
     for start in range(span[0], span[1], size):
         n_rows = min(size, span[1] - start)
-        content = load_rows(rows, start, cells[: n_rows * width], width)
+        content = load_rows(rows, selection, (start, n_rows), cells)
         if content == HAS_INFINITY:
             return False
         for i in range(n_rows):
             cells[(i + 1) * width - 1] = -math.inf
         has_missing = content == HAS_MISSING or len(routes.nodes.orders.feature) > 0
         walk(routes, Block(cells, width, start, n_rows, has_missing, skipped, scratch), sink, out)
-        unload_rows(rows, start, cells[: n_rows * width], width)
+        unload_rows(rows, selection, (start, n_rows), cells)
     return True

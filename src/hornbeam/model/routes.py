@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from hornbeam.arrays import Bytes, Floats, Ints, Longs
 from hornbeam.jit import dispatched, helper, prefetch
+from hornbeam.model.rows import Selection, select
 from hornbeam.model.sinks import Arrival, Sink, arrive, leaf_notes
 from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
 
@@ -50,6 +51,7 @@ class Nodes(NamedTuple):
     link: NDArray[np.uint32]  # the column at 4 * node + 2, and the child at 4 * node + 3
     root: Longs
     orders: Orders
+    selection: Selection
 
 
 class BinaryRoutes(NamedTuple):
@@ -62,7 +64,7 @@ class BinaryRoutes(NamedTuple):
         nodes, n_trees = self.nodes, len(self.nodes.root)
         together = 1 if len(nodes.orders.feature) else max(1, WALKERS // block.n_rows)
         for first in range(0, n_trees, together):
-            _place_levels(nodes.orders, first, block)
+            _place_levels(nodes, first, block)
             for start in range(0, block.n_rows, WALKERS):
                 trees, rows = (
                     (first, min(first + together, n_trees)),
@@ -90,7 +92,7 @@ class GeneralRoutes(NamedTuple):
 
     def walk(self, block: Block, sink: Sink, out: Floats) -> None:
         for tree in range(len(self.nodes.root)):
-            _place_levels(self.nodes.orders, tree, block)
+            _place_levels(self.nodes, tree, block)
             for i in range(block.n_rows):
                 if not _skips(block, tree, i):
                     _walk_alone(self, block, Arrival(i, tree, self.nodes.root[tree], 0.0, 1.0), sink, out)
@@ -112,11 +114,12 @@ def _skips(block: Block, tree: int, i: int) -> bool:
 
 
 @helper
-def _place_levels(orders: Orders, tree: int, block: Block) -> None:
+def _place_levels(nodes: Nodes, tree: int, block: Block) -> None:
+    orders = nodes.orders
     for k in range(len(orders.feature)):
         place, column = orders.place[orders.start[tree, k] :], block.width - 2 - k
         for i in range(block.n_rows):
-            level = block.cells[i * block.width + orders.feature[k]]
+            level = block.cells[i * block.width + nodes.selection.column_of[orders.feature[k]]]
             block.cells[i * block.width + column] = place[int(level) + 1 if level >= 0 else 0]
 
 
@@ -220,25 +223,26 @@ def pack(trees: Sequence[Tree], n_features: int) -> Routes:
     )
 
 
-def block_width(n_features: int, orders: Orders) -> int:
-    return n_features + len(orders.feature) + 1
-
-
 def _pack_nodes(trees: Sequence[Tree], n_features: int) -> Nodes:
     orders = _pack_orders(trees)
-    last_column = block_width(n_features, orders) - 1
+    is_used = np.zeros(n_features + 1, bool)  # leaves mark the last
+    for tree in trees:
+        is_used[tree.feature] = True
+    is_used[orders.feature] = True
+    selection = select(is_used[:-1], len(orders.feature))
+    last_column = selection.width - 1
     ends = np.cumsum([0, *(tree.n_nodes for tree in trees)])
     threshold = np.empty((ends[-1], 2))
     link = threshold.view(np.uint32)
     for tree, start, stop in zip(trees, ends, ends[1:], strict=False):
-        leaf, column = tree.is_leaf, tree.feature.copy()
+        leaf, column = tree.is_leaf, selection.column_of[tree.feature]
         for k, feature in enumerate(orders.feature):
             if feature in tree.level_orders:
                 column[(tree.feature == feature) & ~np.isnan(tree.threshold)] = last_column - 1 - k
         threshold[start:stop, 0] = np.where(leaf, leaf_notes(tree), tree.threshold)
         link[start:stop, 2] = np.where(leaf, last_column, column)
         link[start:stop, 3] = np.where(leaf, np.arange(tree.n_nodes), tree.child) + start
-    return Nodes(threshold.ravel(), link.ravel(), ends[:-1].copy(), orders)
+    return Nodes(threshold.ravel(), link.ravel(), ends[:-1].copy(), orders, selection)
 
 
 def _pack_orders(trees: Sequence[Tree]) -> Orders:

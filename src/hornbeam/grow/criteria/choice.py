@@ -12,9 +12,11 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.grow.criteria.interface import Weights
 from hornbeam.grow.criteria.losses import Logs, Squares
+from hornbeam.grow.criteria.many_classes import ManyClasses, ManyOutputClasses
+from hornbeam.grow.criteria.many_numbers import ManyNumbers
 from hornbeam.grow.criteria.median import AbsoluteError
 from hornbeam.grow.criteria.scalar import OneNumber, TwoClasses
-from hornbeam.grow.criteria.vector import ManyClasses, ManyNumbers, ManyOutputClasses, Slots
+from hornbeam.grow.criteria.vector import Slots
 from hornbeam.grow.entries import new_sorter
 from hornbeam.jit.lanes import FLOATS
 

@@ -54,7 +54,7 @@ class Side(NamedTuple):
 
     weight: float
     first: float
-    second: float
+    second: Any
 
 
 class Criterion(Protocol):
