@@ -154,6 +154,18 @@ def test_a_wide_sparse_table_grows_the_tree_of_its_dense_form(splitter):
     )
 
 
+@pytest.mark.parametrize("task", [tables.TASKS[k] for k in (2, 5)], ids=str)
+def test_each_dense_way_draws_the_extra_tree_of_the_sparse_one(task):
+    X, y, rng = problem(task, 5000, missing=0.002)
+    X, settings = (
+        np.c_[X, rng.integers(0, 3, (5000, 130))],
+        {"splitter": "random", "max_features": 40, "random_state": 0},
+    )
+    tree, plain = tree_of(task, X, y, **settings), tree_of(task, sparse.csr_array(X), y, **settings)
+    assert_same_splits(tree, plain)
+    np.testing.assert_array_equal(tree.missing, plain.missing)
+
+
 def test_an_extra_tree_draws_its_threshold_evenly_and_the_side_for_missing_values_at_random():
     X = np.array([[0], [1], [10], [np.nan]])
     trees = hb.ExtraTreesRegressor(600, max_depth=1, random_state=0).fit(X, range(4)).model_.trees

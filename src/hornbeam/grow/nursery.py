@@ -27,7 +27,8 @@ from hornbeam.grow.search.dense import HistogramSearch, SortedSearch
 from hornbeam.grow.search.histogram import new_histograms
 from hornbeam.grow.search.levels import new_level_search
 from hornbeam.grow.search.presorted import new_presorted
-from hornbeam.grow.search.random import RandomSearch, Ranked, direct_source
+from hornbeam.grow.search.random import SparseRandomSearch
+from hornbeam.grow.search.random_dense import new_dense_random_search
 from hornbeam.grow.search.sparse import SparseSearch
 from hornbeam.grow.subtrees import grow_alone, grow_together, is_worth_sharing
 from hornbeam.jit.lanes import FLOATS
@@ -74,12 +75,13 @@ class Nursery:
             self._columns = encode_sparse(data.table)
         else:
             self._columns = encode_dense(rank_groups(data.table, n_jobs), self.n_rows, self.n_features)
+            self._columns = self._columns._replace(needs_tight_ranges=recipe.random_splits)
         self._placed = with_places_as_values(self._columns, self._level_counts) if self._level_counts else None
         self._all_features = feature_bits(np.ones(self.n_features, bool))
         self._threads = threading.local()
 
     def with_recipe(self, recipe: Recipe) -> "Nursery":
-        """Return a nursery that shares this one's encoding. The recipe must have the same criterion."""
+        """Return a nursery that shares this one's encoding. The recipe may differ only in its limits."""
         other = copy.copy(self)
         other.recipe, other._threads = recipe, threading.local()
         return other
@@ -160,11 +162,11 @@ class Nursery:
     def _new_search(self) -> Any:
         objective, limits, tuning = self._objective, self.recipe.limits, self.recipe.tuning
         if isinstance(self._columns, SparseColumns):
-            return RandomSearch(Ranked()) if self.recipe.random_splits else SparseSearch()
+            return SparseRandomSearch() if self.recipe.random_splits else SparseSearch()
         if self.recipe.random_splits:
             is_direct = self._columns.table.slot != EXACT
             is_direct[list(self._level_counts)] = False
-            return RandomSearch(direct_source(self._values, is_direct))
+            return new_dense_random_search(self._values, is_direct, objective.has_scalar_side)
         capacity = min(self.n_rows, _PRESORTED_ENTRIES // self.n_features)
         if objective.has_histograms:
             capacity = min(capacity, tuning.presort_up_to)

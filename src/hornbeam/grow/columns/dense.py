@@ -17,10 +17,10 @@ from hornbeam.jit import borrow, helper, kernel, prefetch
 from hornbeam.jit.lanes import BYTES, bits, larger, load, lowest_bit, smaller, spread, store
 
 MISSING_CODE = 255
-LOOK_AHEAD = 24  # rows; enough to hide a fetch from main memory
+_LOOK_AHEAD = 24  # rows; enough to hide a fetch from main memory
 _BY_COLUMN_FROM = 16
-_GLANCE = 64  # rows
-_GLANCE_FROM = 2048
+_LARGE = 2048  # rows, which no longer sit in the cache
+_GLANCE = 64  # if all features vary in this many of a large node's rows, the table's ranges will do
 EXACT = 0  # the slot of an exact feature
 
 
@@ -58,6 +58,7 @@ class DenseColumns(NamedTuple):
     scale: Scale
     table: Codes
     ranges: Ranges
+    needs_tight_ranges: bool  # from a survey; probing gives only bounds
 
     def enter(self, rows: Longs, n_probes: int) -> None:
         pass
@@ -124,6 +125,12 @@ def gather_dense(table: Codes, feature: int, rows: Longs, entries: Longs) -> Non
 
 
 @helper
+def prefetch_ahead(codes: Bytes, stride: int, rows: Longs, i: int) -> None:
+    if _LARGE <= len(rows) > i + _LOOK_AHEAD:
+        prefetch(codes, rows[i + _LOOK_AHEAD] * stride)
+
+
+@helper
 def _differ(column: Bytes | Ints, step: int, rows: Longs) -> bool:
     i = 1
     while i < len(rows) and column[rows[i] * step] == column[rows[0] * step]:
@@ -143,18 +150,14 @@ def _differ_in_code(columns: DenseColumns, feature: int, rows: Longs) -> bool:
 @helper
 def _survey(columns: DenseColumns, first: int, rows: Longs, wanted: int) -> int:
     """Find the ranges of 64 features from `first`. Return a bit for each wanted one whose codes vary."""
-    codes, stride = columns.table.codes[first:], columns.table.stride
+    table, glance = columns.table, _GLANCE if len(rows) >= _LARGE and not columns.needs_tight_ranges else -1
+    codes, stride = table.codes[first:], table.stride
     lowest, highest, top = spread(codes, MISSING_CODE), spread(codes, 0), spread(codes, 0)
     for i in range(len(rows)):
-        if len(rows) >= _GLANCE_FROM:
-            if i == _GLANCE and bits(lowest != highest) & wanted == wanted:
-                lowest, highest, top = (
-                    spread(codes, 0),
-                    load(columns.table.highest, first),
-                    load(columns.table.top, first),
-                )
-                break
-            prefetch(codes, rows[smaller(i + LOOK_AHEAD, len(rows) - 1)] * stride)
+        if i == glance and bits(lowest != highest) & wanted == wanted:
+            lowest, highest, top = spread(codes, 0), load(table.highest, first), load(table.top, first)
+            break
+        prefetch_ahead(codes, stride, rows, i)
         row = load(codes, rows[i] * stride)
         lowest, highest, top = smaller(lowest, row), larger(highest, row), larger(top, row + 1)
     store(columns.ranges.lowest, first, lowest)
@@ -187,7 +190,7 @@ def encode_dense(groups: Iterable[Ranks], n_rows: int, n_features: int) -> Dense
     highest[:n_features] = np.maximum(by_column.max(axis=1), np.minimum(sizes, MISSING_CODE) - 1)
     table = table._replace(coarse=feature_bits(slot != EXACT))
     _write_rows(by_column, codes, stride)
-    return DenseColumns(scale, table, Ranges(codes, codes, codes)).for_thread()
+    return DenseColumns(scale, table, Ranges(codes, codes, codes), False).for_thread()
 
 
 @kernel

@@ -38,8 +38,8 @@ class Objective:
         self.n_outputs = targets.n_outputs
         self.n_slots = sum(self._counts) or self.n_outputs
         self.is_classification = bool(self._counts)
-        self.is_scalar = self.n_outputs == 1 and self.n_slots <= 2
-        self.has_histograms = self.is_classification or (self.is_scalar and name != "absolute_error")
+        self.has_scalar_side = self.n_outputs == 1 and self.n_slots <= 2 and name != "absolute_error"
+        self.has_histograms = self.is_classification or self.has_scalar_side
         self.value_unit = 1.0
         self._target: Array
         if self.is_classification:
@@ -62,7 +62,7 @@ class Objective:
         n_rows, n_outputs = len(weights.by_position), self.n_outputs
         if self._name == "absolute_error":
             return self._new_absolute_error(weights)
-        if self.is_scalar:
+        if self.has_scalar_side:
             layout = TwoClasses if self.is_classification else OneNumber
             return layout(self._loss, weights, np.empty(n_rows))
         slots = Slots(*np.zeros((4, self.n_slots + FLOATS)))

@@ -120,7 +120,7 @@ def new_level_search(
     return LevelSearch(
         numbers,
         is_category,
-        0 if objective.is_scalar and objective.has_histograms else _EVERY_SET_UP_TO,
+        0 if objective.has_scalar_side else _EVERY_SET_UP_TO,
         new_grouping(most, objective.n_slots),
         np.empty((2, most + 1), np.int32),
         np.empty(most + 1, np.uint8),

@@ -3,12 +3,9 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from hornbeam.arrays import Array, Bytes, Floats, Longs
-from hornbeam.data.blocks import Strided, strided
+from hornbeam.arrays import Floats, Longs
 from hornbeam.grow.columns.interface import Columns, gather, zero_rank
-from hornbeam.grow.criteria.interface import Criterion, may_beat, new_side
+from hornbeam.grow.criteria.interface import Criterion, Side, may_beat, new_side
 from hornbeam.grow.entries import RANK_SHIFT, Sorter
 from hornbeam.grow.sample import sides_of
 from hornbeam.grow.search.cuts import (
@@ -24,7 +21,7 @@ from hornbeam.grow.search.cuts import (
     floor_for,
     is_perfect,
 )
-from hornbeam.jit import dispatched, helper
+from hornbeam.jit import helper
 from hornbeam.jit.chance import uniform
 from hornbeam.jit.lanes import (
     FLOATS,
@@ -42,101 +39,62 @@ from hornbeam.jit.lanes import (
 )
 
 _FIRST_COUNTER = 1 << 32  # the counters below belong to the node's draw of features
-_DIRECT_UP_TO = 1024  # rows
 
 
 class Drawn(NamedTuple):
-    """A random cut, whose rows' entries are in the sorter."""
+    """A random cut."""
 
-    n_entries: int
     threshold: float
     last: int  # the last rank at or below the threshold
-    has_missing: bool
+    left_rank: int  # the rank of missing values if they go left, else -1
 
 
-class Ranked(NamedTuple):
-    """Draws cuts from the columns' ranks."""
-
-    def draw_cut(self, columns: Columns, node: Node, entries: Longs, turn: int) -> Drawn:
-        return _draw_from_ranks(columns, node, entries, turn)
-
-    def relabel(self, columns: Columns, node: Node, entries: Longs, turn: int) -> None:
-        pass
-
-
-class Direct(NamedTuple):
-    """Reads a small node's values from the table. Through ranks, each would cost two cache misses of its own."""
-
-    matrix: Strided
-    is_direct: Bytes  # per feature
-    values: Floats
-
-    def draw_cut(self, columns: Columns, node: Node, entries: Longs, turn: int) -> Drawn:
-        if _reads_directly(self, node, turn):
-            return _draw_from_values(self, columns, node, entries, turn)
-        return _draw_from_ranks(columns, node, entries, turn)
-
-    def relabel(self, columns: Columns, node: Node, entries: Longs, turn: int) -> None:
-        if _reads_directly(self, node, turn):
-            _draw_from_values(self, columns, node, entries, turn)
-
-
-class RandomSearch(NamedTuple):
-    source: Ranked | Direct
-
+class SparseRandomSearch(NamedTuple):
     def start_tree(self) -> None:
         pass
 
     def find_cut(self, criterion: Criterion, columns: Columns, node: Node, sorter: Sorter) -> Cut:
-        best = NO_CUT
+        best, entries = NO_CUT, sorter.entries
         for turn in range(len(node.features)):
             feature = node.features[turn]
-            count, threshold, last, has_missing = draw_cut(self.source, columns, node, sorter.entries, turn)
-            missing_left = (
-                has_missing and threshold < math.inf and uniform(node.seed, _FIRST_COUNTER + 2 * turn + 1) < 0.5
-            )
+            count = gather(columns, feature, node.rows, entries)
+            drawn = draw_from_ranks(columns, node, entries, count, turn)
             # Rows that were not gathered stay where they are, so move those on the other side.
-            stay_left = count < len(node.rows) and zero_rank(columns, feature) <= last
-            missing_rank = columns.scale.missing_rank[feature] if missing_left else -1
-            moved = _keep_side(sorter.entries, count, (last, missing_rank), stay_left)
+            stay_left, n_moved = count < len(node.rows) and zero_rank(columns, feature) <= drawn.last, 0
+            for start in range(0, count, FLOATS):
+                lanes = load(entries, start)
+                left, right = sides_of(lanes >> RANK_SHIFT, count_from(start) < count, drawn.last, drawn.left_rank)
+                store(entries, n_moved, compress(lanes, right if stay_left else left))
+                n_moved += count_true(right if stay_left else left)
             side = new_side(criterion, node.totals, 1.0 * stay_left)
-            side = add_rows(criterion, node.totals, side, moved, 1.0 - 2 * stay_left)
-            name = turn << TURN_SHIFT | missing_left * MISSING_LEFT | last
-            if may_beat(criterion, node.totals, side, floor_for(node, best, name)):
-                n_left = len(node.rows) - len(moved) if stay_left else len(moved)
-                best = consider(criterion, node, side, n_left, name, best)
-                if best.name == name:
-                    node.notes[THRESHOLD] = threshold
-                if is_perfect(node, best):
-                    break
+            side = add_rows(criterion, node.totals, side, entries[:n_moved], 1.0 - 2 * stay_left)
+            best = offer(
+                criterion, node, (side, len(node.rows) - n_moved if stay_left else n_moved), turn, drawn, best
+            )
+            if is_perfect(node, best):
+                break
         return best
 
     def settle(self, columns: Columns, node: Node, cut: Cut, entries: Longs) -> Cut:
-        relabel(self.source, columns, node, entries, cut.name >> TURN_SHIFT)
         return cut
 
     def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
         pass
 
 
-def direct_source(values: Array, is_direct: Array) -> Direct:
-    return Direct(strided(values), is_direct.astype(np.uint8), np.empty(_DIRECT_UP_TO + FLOATS))
-
-
-@dispatched
-def draw_cut(source: Ranked | Direct, columns: Columns, node: Node, entries: Longs, turn: int) -> Drawn:
-    """Draw the cut of the feature whose turn it is. Either source gives the same threshold."""
-    return source.draw_cut(columns, node, entries, turn)
-
-
-@dispatched
-def relabel(source: Ranked | Direct, columns: Columns, node: Node, entries: Longs, turn: int) -> None:
-    """Make all rows' entries agree with the ranks in which the cut was drawn."""
-    source.relabel(columns, node, entries, turn)
+@helper
+def offer(criterion: Criterion, node: Node, left: tuple[Side, int], turn: int, drawn: Drawn, best: Cut) -> Cut:
+    """Return the better of `best` and a drawn cut, given its left side and the number of rows there."""
+    name = turn << TURN_SHIFT | (drawn.left_rank >= 0) * MISSING_LEFT | drawn.last
+    if may_beat(criterion, node.totals, left[0], floor_for(node, best, name)):
+        best = consider(criterion, node, left[0], left[1], name, best)
+        if best.name == name:
+            node.notes[THRESHOLD] = drawn.threshold
+    return best
 
 
 @helper
-def _threshold(node: Node, turn: int, lowest: float, highest: float) -> float:
+def draw_threshold(node: Node, turn: int, lowest: float, highest: float) -> float:
     """Return a random threshold in [lowest, highest), or infinity if only missing values differ."""
     share = uniform(node.seed, _FIRST_COUNTER + 2 * turn)
     threshold = lowest * (1 - share) + highest * share
@@ -146,9 +104,26 @@ def _threshold(node: Node, turn: int, lowest: float, highest: float) -> float:
 
 
 @helper
-def _draw_from_ranks(columns: Columns, node: Node, entries: Longs, turn: int) -> Drawn:
+def draw_left_rank(node: Node, turn: int, threshold: float, missing_rank: int) -> int:
+    """Return `missing_rank` or -1, as a coin sends missing values left or not."""
+    return missing_rank if threshold < math.inf and uniform(node.seed, _FIRST_COUNTER + 2 * turn + 1) < 0.5 else -1
+
+
+@helper
+def draw_between(node: Node, turn: int, values: Floats, lowest: int, highest: int) -> tuple[float, int]:
+    """Return a random threshold between the values of two ranks, and the last rank at or below it."""
+    threshold, last, size = draw_threshold(node, turn, values[lowest], values[highest]), lowest, highest - lowest
+    while size > 1:
+        last += where(values[last + (size >> 1)] <= threshold, size >> 1, 0)
+        size -= size >> 1
+    return threshold, last
+
+
+@helper
+def draw_from_ranks(columns: Columns, node: Node, entries: Longs, count: int, turn: int) -> Drawn:
+    """Draw a feature's cut from its `count` gathered entries."""
     feature, scale = node.features[turn], columns.scale
-    count, missing_rank = gather(columns, feature, node.rows, entries), scale.missing_rank[feature]
+    missing_rank = scale.missing_rank[feature]
     filler = zero_rank(columns, feature) if count < len(node.rows) else entries[0] >> RANK_SHIFT
     lows = tops = spread(entries, filler)
     highs = where(tops == missing_rank, 0, tops)
@@ -156,51 +131,7 @@ def _draw_from_ranks(columns: Columns, node: Node, entries: Longs, turn: int) ->
         ranks = where(count_from(start) < count, load(entries, start) >> RANK_SHIFT, filler)
         lows, tops = smaller(lows, ranks), larger(tops, ranks)
         highs = larger(highs, where(ranks == missing_rank, 0, ranks))
-    last, highest, values = smallest(lows), largest(highs), scale.values[scale.value_start[feature] :]
-    threshold, size = _threshold(node, turn, values[last], values[highest]), highest - last
-    while size > 1:
-        last += where(values[last + (size >> 1)] <= threshold, size >> 1, 0)
-        size -= size >> 1
-    return Drawn(count, threshold, last, largest(tops) == missing_rank)
-
-
-@helper
-def _reads_directly(source: Direct, node: Node, turn: int) -> bool:
-    return len(node.rows) <= _DIRECT_UP_TO and source.is_direct[node.features[turn]] > 0
-
-
-@helper
-def _draw_from_values(source: Direct, columns: Columns, node: Node, entries: Longs, turn: int) -> Drawn:
-    """The entries get the rank 0 up to the threshold, and 1 above it."""
-    (flat, row_step, column_step), values, rows, feature = (
-        source.matrix,
-        source.values,
-        node.rows,
-        node.features[turn],
-    )
-    column, lowest, highest, n_missing = flat[feature * column_step :], math.inf, -math.inf, 0
-    for i in range(len(rows)):
-        values[i] = value = column[rows[i] * row_step] + 0.0
-        lowest, highest = smaller(value, lowest), larger(value, highest)
-        n_missing += math.isnan(value)
-    threshold, missing = (
-        _threshold(node, turn, lowest, highest),
-        spread(entries, columns.scale.missing_rank[feature]),
-    )
-    for start in range(0, len(rows), FLOATS):
-        lanes = load(values, start)
-        ranks = where(lanes <= threshold, 0, where(lanes > threshold, 1, missing))
-        store(entries, start, ranks << RANK_SHIFT | count_from(start))
-    return Drawn(len(rows), threshold, 0, n_missing > 0)
-
-
-@helper
-def _keep_side(entries: Longs, count: int, cut: tuple[int, int], right: bool) -> Longs:
-    """Return the entries of one side, gathered at the start."""
-    kept = 0
-    for start in range(0, count, FLOATS):
-        lanes = load(entries, start)
-        sides = sides_of(lanes >> RANK_SHIFT, count_from(start) < count, cut[0], cut[1])
-        store(entries, kept, compress(lanes, sides[1] if right else sides[0]))
-        kept += count_true(sides[1] if right else sides[0])
-    return entries[:kept]
+    values = scale.values[scale.value_start[feature] :]
+    threshold, last = draw_between(node, turn, values, smallest(lows), largest(highs))
+    has_missing = largest(tops) == missing_rank
+    return Drawn(threshold, last, draw_left_rank(node, turn, threshold, missing_rank) if has_missing else -1)
