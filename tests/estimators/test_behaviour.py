@@ -177,3 +177,23 @@ def test_walking_the_arrays_of_tree_gives_the_predictions(model, y):
     assert (fitted.get_depth(), fitted.get_n_leaves()) == (5, np.count_nonzero(tree.feature == -2))
     with pytest.raises(ValueError, match="read-only"):
         tree.threshold[0] = 0
+
+
+def test_a_warm_start_that_adds_no_tree_keeps_the_forest_whatever_y_is():
+    X, y = np.arange(12.0)[:, None], np.arange(12) % 2
+    forest = hb.RandomForestClassifier(3, warm_start=True, random_state=0).fit(X, y)
+    before = forest.predict_proba(X)
+    with pytest.warns(UserWarning, match="does not fit new trees"):
+        forest.fit(X, np.c_[y + 5, y])
+    assert forest.classes_.tolist() == [0, 1]
+    assert (forest.predict_proba(X) == before).all()
+    for change in ({"oob_score": True}, {"oob_score": False, "n_estimators": 4}):
+        with pytest.raises(ValueError, match="y has 2 outputs"):
+            forest.set_params(**change).fit(X, np.c_[y, y])
+
+
+def test_a_number_weighs_every_row_but_an_array_needs_an_axis():
+    X, y = [[0], [1]], [0, 1]
+    assert hb.DecisionTreeClassifier().fit(X, y, 2.0).tree_.weighted_n_node_samples[0] == 4
+    with pytest.raises(TypeError, match="at least 1 dimension"):
+        hb.DecisionTreeClassifier().fit(X, y, np.array(2))

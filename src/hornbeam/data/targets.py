@@ -79,6 +79,8 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
     given = _unmasked(sample_weight)
+    if isinstance(sample_weight, np.ndarray) and not given.ndim:  # a plain number is every row's weight
+        check_array(given, dtype=np.float64, ensure_2d=False)  # raises in the words that scikit-learn uses
     if given.shape not in ((), (n_rows,)):
         raise ValueError(f"sample_weight has shape {given.shape}, but X has {n_rows} rows. Give one per row.")
     weights = _finite_numbers(np.broadcast_to(given, n_rows), "sample_weight")

@@ -41,6 +41,12 @@ class Origin(NamedTuple):
     def draws(self) -> Longs:
         return self.sampling.draws(self.seed)
 
+    def left_out(self) -> Longs:
+        """Return the rows of positive weight that the member did not draw."""
+        unseen = np.ones(self.sampling.n_rows, bool)
+        unseen[self.draws()] = unseen[self.sampling.absent] = False
+        return np.flatnonzero(unseen)
+
 
 @estimator
 class Ensemble(Estimator):
@@ -73,6 +79,11 @@ class Ensemble(Estimator):
     def _continues(self) -> bool:
         return bool(self.warm_start) and self.__sklearn_is_fitted__()
 
+    @property
+    def _is_complete(self) -> bool:
+        """Whether a fit would only warn and keep the model, so that y need not match it."""
+        return False
+
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         if self.warm_start and isinstance(getattr(self, "class_weight", None), str):
             warnings.warn(
@@ -84,6 +95,8 @@ class Ensemble(Estimator):
             return super()._read_training_set(X, y, sample_weight)
         # New members have to speak of the same columns, levels and classes as the old ones.
         data = super()._read_training_set(read_table(X, self.model_.schema, type(self).__name__), y, sample_weight)
+        if self._is_complete:
+            return data
         return data._replace(targets=data.targets.coded_like(self.model_.classes, self.model_.n_outputs))
 
     def _new_origins(self, data: TrainingSet, n_kept: int) -> list[Origin]:

@@ -37,6 +37,7 @@ class Forest(SelfTuning):
     """The mean of greedy trees that share one encoding of the table."""
 
     _member: ClassVar[type[GreedyTree]]
+    _no_counts = "Sum of y is not strictly positive"  # as scikit-learn's forests say it
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         if isinstance(self.ccp_alpha, str) and self.ccp_alpha in CV_RULES:
@@ -51,10 +52,16 @@ class Forest(SelfTuning):
             )
         return data
 
+    @property
+    def _is_complete(self) -> bool:
+        return self._continues and self.n_estimators == len(self.model_.trees) and not self.oob_score
+
     def _learn(self, data: TrainingSet) -> dict[str, Any]:
         kept, origins = (self.model_.trees, self._origins) if self._continues else ((), ())
         weighted = self._weighted(data)
         added = self._new_origins(weighted, len(kept))
+        if self._is_complete:
+            return self._fitted_attributes()
         chosen = self._choose(weighted, (*origins, *added)[0])
         trees = (*kept, *self._with_progress(self._settled(chosen)._grow(weighted, added), len(added)))
         return self._assemble(data, trees, (*origins, *added)) | chosen

@@ -1,7 +1,7 @@
 """The parameters of greedy trees, and the recipe that they make."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +64,8 @@ def or_oob(name: str, default: Any) -> Any:
 class Greedy(Estimator):
     """An estimator made of trees that take the best split now."""
 
+    _no_counts: ClassVar[str] = "Sum of y is not positive"  # as scikit-learn's trees say it
+
     criterion: str = class_criterion()
     max_depth: int | None = parameter(None, "The most splits from the root to a leaf.", whole(1), NONE)
     min_samples_split: float = parameter(
@@ -106,7 +108,7 @@ class Greedy(Estimator):
     def _recipe(self, data: TrainingSet, random_splits: bool, n_features: int | None = None) -> Recipe:
         """Resolve the parameters for a training set, of which trees may see only `n_features` features."""
         if self.criterion == "poisson":
-            _check_counts(data)
+            _check_counts(data, self._no_counts)
         n_rows = data.table.n_rows if data.weights is None else int(np.count_nonzero(data.weights))
         min_leaf = min(count_from(self.min_samples_leaf, n_rows, math.ceil), _UNLIMITED)
         limits = Limits(
@@ -147,7 +149,7 @@ def draw_seeds(random_state: Any, count: int) -> list[int]:
     return seeds
 
 
-def _check_counts(data: TrainingSet) -> None:
+def _check_counts(data: TrainingSet, no_counts: str) -> None:
     values = data.targets.values
     counted = values if data.weights is None else values * (data.weights > 0)[:, None]
     if counted.min() < 0:
@@ -156,7 +158,7 @@ def _check_counts(data: TrainingSet) -> None:
             f"Some value(s) of y are negative which is not allowed for Poisson regression. See row {row}."
         )
     if not counted.any():
-        raise ValueError("Sum of y is not positive, which is necessary for Poisson regression.")
+        raise ValueError(f"{no_counts} which is necessary for Poisson regression.")
 
 
 def _directions(setting: Any, data: TrainingSet) -> NDArray[np.int8]:

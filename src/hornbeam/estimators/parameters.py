@@ -28,7 +28,7 @@ def _is_whole(value: Any) -> bool:
 
 
 def whole(least: int) -> Allowed:
-    return Allowed(f"an int of at least {least}", lambda value: _is_whole(value) and value >= least)
+    return Allowed(f"an int in the range [{least}, inf)", lambda value: _is_whole(value) and value >= least)
 
 
 def number(low: float, high: float = math.inf, ends: str = "[]") -> Allowed:
@@ -40,7 +40,7 @@ def number(low: float, high: float = math.inf, ends: str = "[]") -> Allowed:
         value = float(value)
         return bool(low < value < high or (value == low and ends[0] == "[") or (value == high and ends[1] == "]"))
 
-    return Allowed(f"a number in {ends[0]}{low:g}, {high:g}{ends[1]}", test)
+    return Allowed(f"a number in the range {ends[0]}{float(low)}, {float(high)}{ends[1]}", test)
 
 
 def fraction(ends: str = "(]", high: float = 1.0) -> Allowed:

@@ -96,13 +96,6 @@ def trial_size(n_estimators: int) -> int:
     return min(max(n_estimators // _TRIAL_SHARE, _FEWEST_TREES), _MOST_TREES)
 
 
-def left_out(origin: Origin) -> Longs:
-    """Return the rows of positive weight that a member did not draw."""
-    unseen = np.ones(origin.sampling.n_rows, bool)
-    unseen[origin.draws()] = unseen[origin.sampling.absent] = False
-    return np.flatnonzero(unseen)
-
-
 def feature_ladder(n_features: int, usual: int) -> list[int]:
     """Return counts in steps of about equal ratio, from one through `usual` to all."""
     counts = {usual}
@@ -184,7 +177,7 @@ class OutOfBagLoss:
     def errors(self, tree: Tree, origin: Origin) -> tuple[Longs, Floats]:
         """Return the rows that a tree did not draw, and its errors on them."""
         table, (_, truth, unit) = self._data.table, self._loss
-        rows = left_out(origin)
+        rows = origin.left_out()
         errors = Predictor([tree], table.schema.n_features).sums(table.take(rows)) / unit
         if self._data.targets.classes is None:
             errors -= truth[rows]

@@ -10,7 +10,6 @@ from sklearn import metrics
 
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.table import Table
-from hornbeam.estimators.tuning import left_out
 from hornbeam.inspect.charts import Chart, Series, chart
 from hornbeam.inspect.numerals import rounded
 from hornbeam.model.costs import choose, costs_of
@@ -54,7 +53,7 @@ class Assessment:
             rows = np.unique(origins[0].draws())
         leaves = Predictor([tree], self.model.schema.n_features).leaves(self.table.take(rows))[:, 0]
         if np.array_equal(np.bincount(leaves, minlength=tree.n_nodes), tree.n_rows * tree.is_leaf):
-            return "out of bag" if origins and len(left_out(origins[0])) else "training"
+            return "out of bag" if origins and len(origins[0].left_out()) else "training"
         doubtful = origins or tree.n_rows[0] == len(rows) or (tree.missing == EVERY_BRANCH).any()
         return unsure if doubtful or self.held_out is False else "held out"
 
@@ -64,7 +63,7 @@ class Assessment:
         trees, sums, counts = self.model.trees, np.zeros(0), np.zeros(self.table.n_rows)
         marks = set(np.geomspace(1, len(trees), _MAX_CURVE_POINTS).round().tolist())
         for n_trees, (tree, origin) in enumerate(zip(trees, self.estimator._origins, strict=True), 1):
-            rows = left_out(origin)
+            rows = origin.left_out()
             if len(rows := rows[self.weights[rows] > 0]):
                 part = self.own(Predictor([tree], self.model.schema.n_features).sums(self.table.take(rows)))
                 sums = sums if len(sums) else np.zeros((self.table.n_rows, part.shape[1]))

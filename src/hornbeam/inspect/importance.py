@@ -7,7 +7,6 @@ import numpy as np
 from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import read_labels, read_numbers, read_weights
-from hornbeam.estimators.tuning import left_out
 from hornbeam.grow.held_out import Loss, mean_and_error, relative_weights
 from hornbeam.inspect.forks import Forks, branch_for, mean_of_trees, position_of
 from hornbeam.jit import borrow, dispatched, helper, read_flag, short_loop_kernel
@@ -129,7 +128,7 @@ def _rises_by_group(
     )
 
     def one_tree(index: int) -> tuple[Floats, Floats]:
-        tree, unseen = model.trees[index], left_out(forest._origins[index])
+        tree, unseen = model.trees[index], forest._origins[index].left_out()
         unseen = unseen[weights[unseen] > 0]
         donors = np.random.default_rng([seed, index]).permutation(unseen)
         forks, rises = Forks.of(tree, n_features), np.zeros((_GROUPS, n_features))
