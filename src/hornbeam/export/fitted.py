@@ -3,23 +3,8 @@
 import math
 from collections.abc import Collection, Hashable, Sequence
 from numbers import Real
-from typing import Any
 
 import numpy as np
-
-from hornbeam.estimators.base import Estimator
-from hornbeam.model.model import Model
-
-
-def model_to_export(estimator: Any, function: str) -> Model:
-    """Return the model of a fitted hornbeam estimator. `function` names the caller in errors."""
-    if not isinstance(estimator, Estimator):
-        kind = type(estimator)
-        raise TypeError(
-            f"{function} takes a fitted hornbeam estimator, and got {kind.__module__}.{kind.__name__}. Convert a "
-            "scikit-learn tree or forest with from_sklearn, and take a pipeline's or a search's model out of it."
-        )
-    return estimator.model_
 
 
 def exact_doubles(levels: Sequence[Hashable]) -> list[float]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.table import Table
+from hornbeam.inspect.words import count_levels
 from hornbeam.model.conditions import Condition
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.rules import RuleSet
@@ -54,9 +55,8 @@ def _thresholds(model: Model, feature: int) -> Floats:
 
 def _candidates(model: Model, feature: int, own: float) -> list[Change]:
     """Return one value from each stretch of the column over which the model cannot change, nearest first."""
-    column = model.schema.type_of(feature)
-    if n_levels := (2 if column.kind == "boolean" else len(column.levels)):
-        graded = column.kind == "ordered" and not math.isnan(own)
+    if n_levels := count_levels(model.schema, feature):
+        graded = model.schema.type_of(feature).kind == "ordered" and not math.isnan(own)
         sizes = {level: abs(level - own) / n_levels if graded else 1.0 for level in range(n_levels)}
         changes = [Change(size, Condition(feature, levels=frozenset([k])), k) for k, size in sizes.items()]
     elif math.isnan(own):

@@ -1,13 +1,12 @@
 """One tree in the form that the kernels of `shapley` and `importance` walk, whatever its kinds of split."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.jit import helper
-from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import ClassShares, Tree
 
 _NO_LEVELS = np.empty(0, np.int32)
@@ -50,22 +49,6 @@ class Forks(NamedTuple):
             np.concatenate(tables, dtype=np.int32),
             ClassShares(_ints(leaf.start), _ints(leaf.slot), _floats(leaf.share), int(leaf.n_slots)),
         )
-
-
-def mean_of_trees(estimator: Any, caller: str) -> TreeModel:
-    """Return an estimator's fitted model, or say why `caller` cannot take it."""
-    name = type(estimator).__name__
-    if not hasattr(type(estimator), "model_"):
-        raise TypeError(
-            f"{caller} takes a fitted hornbeam model, not {name}. Convert a scikit-learn one with from_sklearn."
-        )
-    model = estimator.model_
-    if not isinstance(model, TreeModel):
-        raise TypeError(
-            f"{caller} needs one tree or a mean of trees, and with these settings {name} is neither. "
-            "sklearn.inspection.permutation_importance works with any model."
-        )
-    return model
 
 
 @helper

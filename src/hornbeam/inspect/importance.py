@@ -8,7 +8,8 @@ from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import read_labels, read_numbers, read_weights
 from hornbeam.grow.held_out import Loss, mean_and_error, relative_weights
-from hornbeam.inspect.forks import Forks, branch_for, mean_of_trees, position_of
+from hornbeam.inspect.forks import Forks, branch_for, position_of
+from hornbeam.inspect.subjects import mean_of_trees
 from hornbeam.jit import borrow, dispatched, helper, read_flag, short_loop_kernel
 from hornbeam.model.model import TreeModel
 from hornbeam.model.rows import rows_of

@@ -11,7 +11,7 @@ from hornbeam.inspect.changes import answers
 from hornbeam.inspect.node_labels import need_matplotlib
 from hornbeam.inspect.scenes import FAINT, INK, PALETTE, blend
 from hornbeam.inspect.subjects import class_labels, model_of
-from hornbeam.inspect.words import Words
+from hornbeam.inspect.words import Words, count_levels
 from hornbeam.model.model import Model
 
 _MARKERS = "os^Dv"
@@ -91,8 +91,7 @@ def plot_decision_surface(model: Any, X: Any, y: Any = None, *, ax: Any = None) 
 
 
 def _grid(model: Model, rows: Floats, feature: int, count: int) -> Floats:
-    column = model.schema.type_of(feature)
-    if n_levels := (2 if column.kind == "boolean" else len(column.levels)):
+    if n_levels := count_levels(model.schema, feature):
         return np.arange(n_levels, dtype=np.float64)
     low, high = rows[:, feature].min(), rows[:, feature].max()
     margin = 0.04 * (high - low) or 0.5
@@ -103,7 +102,7 @@ def _name_axis(axis: Any, words: Words, feature: int) -> None:
     column, (low, high) = words.schema.type_of(feature), axis.get_view_interval()
     axis.set_label_text(words.name(feature), parse_math=False)
     if column.kind != "number":
-        n_levels = 2 if column.kind == "boolean" else len(column.levels)
+        n_levels = count_levels(words.schema, feature)
         ticks = range(0, n_levels, 1 + n_levels // 20) if n_levels else np.linspace(low, high, 7)[1::2]
         axis.set_ticks(ticks, [words.value(feature, tick) for tick in ticks], parse_math=False)
 

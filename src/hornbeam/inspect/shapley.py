@@ -21,7 +21,8 @@ import numpy as np
 from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.estimators.base import one_or_list, squeeze_outputs
-from hornbeam.inspect.forks import Forks, branch_for, mean_of_trees
+from hornbeam.inspect.forks import Forks, branch_for
+from hornbeam.inspect.subjects import mean_of_trees
 from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
 from hornbeam.jit.lanes import FLOATS, load, spread, store, where
 from hornbeam.model.model import TreeModel

@@ -10,6 +10,7 @@ import numpy as np
 
 from hornbeam.arrays import Floats, Longs
 from hornbeam.estimators.base import Estimator
+from hornbeam.estimators.quinlan import ErrorPruned
 from hornbeam.inspect.numerals import Fidelity
 from hornbeam.inspect.words import Words, one_line
 from hornbeam.model.conditions import Condition, branch_conditions
@@ -24,8 +25,23 @@ def model_of(estimator: Any, caller: str) -> Model:
         return estimator.model_
     if not hasattr(estimator, "fit"):
         raise TypeError(f"{type(estimator).__name__} is not an estimator instance. {caller} takes a fitted model.")
-    mend = "Pass its last step, model[-1]." if hasattr(estimator, "steps") else "hb.from_sklearn converts trees."
+    mend = "hb.from_sklearn converts scikit-learn's trees and forests."
+    if hasattr(estimator, "steps"):
+        mend = "Pass its last step, model[-1]."
+    elif hasattr(estimator, "best_estimator_"):
+        mend = "Pass model.best_estimator_."
     raise TypeError(f"{caller} takes hornbeam's models, and this {type(estimator).__name__} is not one. {mend}")
+
+
+def mean_of_trees(estimator: Any, caller: str) -> TreeModel:
+    """Return the fitted model of a tree, a forest or bagged trees."""
+    model = model_of(estimator, caller)
+    if not isinstance(model, TreeModel):
+        raise TypeError(
+            f"{caller} needs one tree or a mean of trees, and with these settings {type(estimator).__name__} is "
+            "neither. sklearn.inspection.permutation_importance works with any model."
+        )
+    return model
 
 
 def check_count(name: str, value: Any, least: int) -> None:
@@ -83,7 +99,7 @@ class Subject:
         if names is not None:
             schema = replace(schema, names=tuple(map(str, names)))
         # C4.5's thresholds are values from the data and not midpoints, so none of their digits is noise.
-        if fidelity == "tidy" and hasattr(self.estimator, "min_cases"):
+        if fidelity == "tidy" and isinstance(self.estimator, ErrorPruned):
             fidelity = "exact"
         return Words(schema, fidelity, **options)
 

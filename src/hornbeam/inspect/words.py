@@ -37,6 +37,12 @@ def listed(items: Sequence[str], last: str = "or") -> str:
     return f" {last} ".join(items) if len(items) < 3 else f"{', '.join(items[:-1])}, {last} {items[-1]}"
 
 
+def count_levels(schema: Schema, feature: int) -> int:
+    """Return how many values a column of booleans or levels has, and zero for any other."""
+    column = schema.type_of(feature)
+    return 2 if column.kind == "boolean" else len(column.levels)
+
+
 @dataclass(frozen=True)
 class Words:
     """How to speak of a model's columns."""
@@ -103,13 +109,9 @@ class Words:
     def is_no_test(self, condition: Condition) -> bool:
         return condition.missing == "yes" and self._takes_all(self._listing(condition))
 
-    def _n_levels(self, feature: int) -> int:
-        column = self.schema.type_of(feature)
-        return 2 if column.kind == "boolean" else len(column.levels)
-
     def _listing(self, condition: Condition) -> Condition:
         """Turn a short range of a boolean or ordered column into a list of its levels."""
-        n_levels = self._n_levels(condition.feature)
+        n_levels = count_levels(self.schema, condition.feature)
         if not n_levels or (condition.low, condition.high) == (-math.inf, math.inf):
             return condition
         first, last = (math.floor(min(max(end, -1), n_levels - 1)) for end in (condition.low, condition.high))
@@ -122,7 +124,7 @@ class Words:
     def _takes_all(self, condition: Condition) -> bool:
         if condition.levels is None:
             return (condition.low, condition.high) == (-math.inf, math.inf)
-        return len(condition.levels) == self._n_levels(condition.feature)
+        return len(condition.levels) == count_levels(self.schema, condition.feature)
 
     def _sides(self, condition: Condition) -> list[tuple[str, str]]:
         """Return the sign and value of each end of a range, the lower first."""
@@ -143,7 +145,7 @@ class Words:
 
     def _exceptions(self, condition: Condition) -> frozenset[int] | None:
         """Return the levels left out, if they are the better list. An unseen level must then meet it too."""
-        levels, n_levels = condition.levels or frozenset(), self._n_levels(condition.feature)
+        levels, n_levels = condition.levels or frozenset(), count_levels(self.schema, condition.feature)
         if condition.missing == "yes" and len(levels) > max(_FEW_LEVELS, n_levels // 2):
             return frozenset(range(n_levels)) - levels
         return None

@@ -14,8 +14,9 @@ from hornbeam.estimators.growth import count_features
 from hornbeam.estimators.tree_view import TreeView
 from hornbeam.export.bridge.float32 import check_rows, check_thresholds
 from hornbeam.export.bridge.incoming import BY_BITSET
-from hornbeam.export.fitted import model_to_export
 from hornbeam.export.thresholds import has_levels
+from hornbeam.inspect.numerals import TIMES
+from hornbeam.inspect.subjects import model_of
 from hornbeam.model.conditions import branch_conditions
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.tree import EVERY_BRANCH, Tree
@@ -47,7 +48,7 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
     """
     from sklearn import ensemble, tree
 
-    fitted = _representable(model_to_export(model, "to_sklearn"))
+    fitted = _representable(model_of(model, "to_sklearn"))
     if X is None:
         check_thresholds(fitted)
     else:
@@ -85,7 +86,7 @@ def _representable(model: Model) -> TreeModel:
             raise ValueError("This model sends a missing value down all branches, and scikit-learn down one.")
     for feature, type_ in model.schema.types.items():
         column = model.schema.mention(feature)
-        if type_.kind in ("date", "datetime", "time", "duration"):
+        if type_.kind in TIMES:
             raise ValueError(
                 f"{column} holds {type_.kind}s, and scikit-learn takes only numbers that fit float32. Convert "
                 "it to a number, such as days since a start, and fit again."

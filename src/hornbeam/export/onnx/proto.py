@@ -6,8 +6,8 @@ import numpy as np
 
 import hornbeam
 from hornbeam.arrays import Array
-from hornbeam.export.fitted import model_to_export
 from hornbeam.export.formulas import predictions
+from hornbeam.inspect.subjects import model_of
 from hornbeam.model.model import Model
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def to_onnx(model: Any) -> "ModelProto":
     -------
     onnx.ModelProto
     """
-    fitted = model_to_export(model, "to_onnx")
+    fitted = model_of(model, "to_onnx")
     try:
         from onnx import helper
     except ModuleNotFoundError as error:

@@ -4,10 +4,11 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from hornbeam.data.schema import Schema
-from hornbeam.export.fitted import model_to_export, unused_name
+from hornbeam.export.fitted import unused_name
 from hornbeam.export.formulas import predictions
 from hornbeam.export.sql.dialects import DIALECTS, Dialect
 from hornbeam.export.sql.steps import Steps, Term
+from hornbeam.inspect.subjects import model_of
 from hornbeam.model.model import Model
 
 _MAX_BYTES = 1_000_000_000
@@ -44,7 +45,7 @@ def to_sql(
         make distinct names in the database, the classes' positions stand in. With several outputs, the columns
         are ``prediction_<output>`` and ``probability_<output>_<class>``.
     """
-    fitted = model_to_export(model, "to_sql")
+    fitted = model_of(model, "to_sql")
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be 'sqlite', 'duckdb' or 'postgres'. Got {dialect!r}.")
     speech, kept = DIALECTS[dialect], _listed(keep)
