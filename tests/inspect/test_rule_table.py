@@ -109,10 +109,37 @@ def test_rules_vote_their_confidence():
     assert [v.groupby("prediction")["confidence"].sum().idxmax() for v in voters] == model.predict(rows).tolist()
 
 
-def test_a_boosted_model_lists_each_trial():
-    X, signal = mixed_table(0)
-    table = hb.rules(hb.C50Classifier(trials=3).fit(X, classes_of(signal)))
-    assert set(table["trial"]) == {1, 2, 3}
+COSTS = {("bad", "good"): 4.3, ("good", "bad"): 0.6}
+
+
+def printed_shares(table, rows, classes):
+    """Return each row's class probabilities; from a tree, only the largest, and none if it shares the row."""
+    if "shares" in table:
+        lines = np.array(table["shares"].tolist())
+        return np.array([lines[met[:-1] or met].mean(axis=0) for met in rules_met(table, rows)])
+    lines = table[["confidence"]].to_numpy() * (table[["prediction"]].to_numpy() == classes)
+    return np.array([lines[met[0]] if met else lines[0] * np.nan for met in rules_met(table, rows)])
+
+
+@pytest.mark.parametrize(
+    ("rules", "trials", "costs"),
+    [(True, 1, COSTS), (True, 3, None), (True, 3, COSTS), (False, 3, None), (False, 3, COSTS)],
+)
+def test_boosting_and_costs_apply_as_the_note_says(rules, trials, costs):
+    X, signal, rows = old_and_new_rows()
+    model = hb.C50Classifier(rules=rules, trials=trials, costs=costs).fit(X, classes_of(signal))
+    table, classes = hb.rules(model), model.classes_
+    if trials == 1:
+        totals = printed_shares(table, rows, classes)
+    else:
+        assert set(table["trial"]) == {1, 2, 3}
+        each = [printed_shares(part, rows, classes) for _, part in table.groupby("trial")]
+        totals = sum(shares * np.eye(3)[shares.argmax(axis=1)] for shares in each)
+    matrix = [[(costs or {}).get((true, said), true != said) for said in classes] for true in classes]
+    chosen = (totals @ np.array(matrix, float)).argmin(axis=1) if costs else totals.argmax(axis=1)
+    unshared = ~np.isnan(totals).any(axis=1)
+    assert unshared[rows.notna().all(axis=1) | rules].all()
+    assert classes[chosen[unshared]].tolist() == model.predict(rows[unshared]).tolist()
 
 
 def test_figures_of_a_worked_split():

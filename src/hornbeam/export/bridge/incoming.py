@@ -68,7 +68,9 @@ def from_sklearn(model: Any) -> Any:
     if not isinstance(estimator, Ensemble):
         return estimator._adopt({"_model": result})
     seeds = [int(member.random_state) if isinstance(member.random_state, Integral) else 0 for member in members]
-    return estimator._adopt(forest_attributes(result, seeds, model._n_samples) | fitted)
+    # A forest that was assembled from trees, as by `to_sklearn`, does not say how many rows it was fitted on.
+    n_rows = getattr(model, "_n_samples", max(int(tree.n_rows[0]) for tree in converted))
+    return estimator._adopt(forest_attributes(result, seeds, n_rows) | fitted)
 
 
 def _counterpart(model: Any) -> Estimator:

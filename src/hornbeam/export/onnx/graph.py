@@ -13,6 +13,7 @@ from hornbeam.data.schema import Schema
 from hornbeam.export.fitted import exact_doubles, unused_name
 from hornbeam.export.formulas import Language
 from hornbeam.export.thresholds import as_thresholds, has_levels, is_two_way
+from hornbeam.inspect.numerals import TIMES
 from hornbeam.model.conditions import Condition
 from hornbeam.model.tree import Tree
 
@@ -28,7 +29,7 @@ class Graph(Language[str]):
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
         self._known: dict[Hashable, str] = {}
-        self._is_matrix = schema.names is None and not schema.types
+        self._is_matrix = schema.names is None and all(map(self._is_plain, schema.types))
         given = schema.names or [""] * schema.n_features
         self.names = (
             ["X"]
@@ -50,6 +51,10 @@ class Graph(Language[str]):
 
     def _is_text(self, feature: int) -> bool:
         return has_levels(self.schema, feature) and not exact_doubles(self.schema.type_of(feature).levels)
+
+    def _is_plain(self, feature: int) -> bool:
+        """Whether a matrix of numbers holds this column as the user has it."""
+        return self.schema.type_of(feature).kind not in TIMES and not self._is_text(feature)
 
     def tensor(self, values: Any, dtype: Any = None) -> str:
         array = np.asarray(values, dtype)
@@ -149,9 +154,8 @@ class Graph(Language[str]):
             )
             values = np.arange(1, len(keys) + 1, dtype=np.int64) * bool(levels)
             tables = {"keys_tensor": keys, "values_tensor": values, "default_tensor": np.zeros(1, np.int64)}
-            self._known["level", feature] = self._new_node(
-                "LabelEncoder", [self.names[feature]], _attributes(tables)
-            )
+            given = self.flat(self._column(feature)) if self._is_matrix else self.names[feature]
+            self._known["level", feature] = self._new_node("LabelEncoder", [given], _attributes(tables))
         return self._known["level", feature]
 
     def walks(self, tree: Tree) -> bool:
@@ -184,8 +188,8 @@ class Graph(Language[str]):
 
     def _tested_columns(self, tree: Tree) -> tuple[str, Array, Floats]:
         """Return a matrix in which all of a tree's tests are thresholds, and each node's column and threshold."""
-        parts = ["X"] if self._is_matrix else []
-        if self._numeric and not self._is_matrix:
+        parts = ["X"] if self._is_matrix and len(self._numeric) == self.schema.n_features else []
+        if self._numeric and not parts:
             parts.append(self.node("Concat", *map(self._column, self._numeric), axis=1))
         column, threshold, tables = as_thresholds(tree, self.schema, self._numeric)
         for feature, table in tables.items():

@@ -21,7 +21,7 @@ _IR_VERSION, _OPSET, _ML_OPSET = 10, 21, 5  # the first with trees in double pre
 def to_onnx(model: Any) -> "ModelProto":
     """Return an ONNX model that gives what `model` predicts, in double precision.
 
-    A model fitted on a plain matrix has one input, ``X``. Any other has a vector for each column, under the
+    A model fitted on a matrix of numbers has one input, ``X``. Any other has a vector for each column, under the
     column's name: strings for levels that are text, and otherwise doubles, with dates and times in microseconds.
     NaN is a missing number, and any string that is not a level is a missing level.
 

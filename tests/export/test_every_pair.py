@@ -1,0 +1,130 @@
+"""Each kind of model with each function that reads one: the result agrees with `predict`, or is a clear refusal."""
+
+from xml.etree import ElementTree
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from deployed import assert_same
+from mixed import HOSTILE, classes_of, mixed_table
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+import hornbeam as hb
+
+X, SIGNAL = mixed_table(0, 150)
+LABELS = classes_of(SIGNAL)
+CODES = np.column_stack([X["grade"].cat.codes, X["size"].round()])
+THEY_TAKE_LEVELS = hasattr(DecisionTreeClassifier(), "categorical_features")  # since 1.10
+COSTS = {("bad", "good"): 3.3}
+TABLES = {
+    "levels": (X[[HOSTILE, "grade"]], LABELS),
+    "dates": (X[["seen", "flag"]], LABELS),
+    "codes": (CODES, LABELS),
+    "one leaf": (pd.DataFrame({"a": [1] * 150, "b": ["u"] * 150}), LABELS),
+    "one class": (X[["grade"]], np.full(150, "bad")),
+}
+
+
+def text(model, rows, y):
+    assert "|---" in hb.export_text(model, show_weights=True)
+    assert hb.export_graphviz(model, filled=True).endswith("}")
+
+
+def pictures(model, rows, y):
+    assert ElementTree.fromstring(hb.draw(model, rows[:1]).svg).tag.endswith("svg")
+    assert hb.plot_tree(model, max_depth=1, filled=True)
+
+
+def rules(model, rows, y):
+    assert "then" in str(hb.rules(model))
+
+
+def explain(model, rows, y):
+    assert [hb.explain(model, rows[k : k + 1]).prediction for k in range(3)] == model.predict(rows[:3]).tolist()
+
+
+def shap(model, rows, y):
+    result = hb.shap_values(model, rows)
+    expected = model.predict_proba(rows) if is_classifier(model) else model.predict(rows)
+    np.testing.assert_allclose(result.values.sum(axis=1) + result.base_values, expected, atol=1e-12)
+
+
+def importance(model, rows, y):
+    assert np.isfinite(hb.oob_importance(model, rows, y)).all(axis=None)
+
+
+def surface(model, rows, y):
+    assert hb.plot_decision_surface(model, rows, y).has_data()
+
+
+def deployed(model, rows, y):
+    for engine in ("sqlite", "duckdb", "onnx"):
+        assert_same(engine, model, rows)
+
+
+def there_and_back(model, rows, y):
+    theirs = hb.to_sklearn(model, rows)
+    assert theirs.predict(rows).tolist() == model.predict(rows).tolist()
+    assert hb.from_sklearn(theirs).predict(rows).tolist() == model.predict(rows).tolist()
+
+
+REFUSALS = {
+    text: "takes a single tree",
+    pictures: "takes a single tree",
+    rules: "takes a single tree",
+    explain: "bags other estimators",
+    shap: "one tree or a mean of trees",
+    importance: "one tree or a mean of trees|rows that each tree left out",
+    surface: None,
+    deployed: "Bagging can be exported only if",
+    there_and_back: "scikit-learn",
+}
+TREE, MEAN = {importance}, {text, pictures, rules}
+RULES = {text, pictures, shap, importance, there_and_back}
+PAIRS = [
+    (hb.DecisionTreeClassifier(max_depth=3), "dates", TREE | {there_and_back}),
+    (hb.DecisionTreeClassifier(max_depth=3, categorical_features=[0]), "codes", TREE),
+    (hb.ExtraTreeClassifier(max_depth=3, random_state=0), "codes", TREE),
+    (hb.RandomForestClassifier(2, max_depth=3, random_state=0), "codes", MEAN),
+    (hb.RandomForestClassifier(2, random_state=0), "one class", MEAN),
+    (hb.BaggingClassifier(n_estimators=2, max_features=1, random_state=0), "levels", MEAN),
+    (hb.BaggingClassifier(hb.C45Classifier(), 2, random_state=0), "levels", set(REFUSALS) - {surface}),
+    (hb.ID3Classifier(prune=True), "codes", TREE | {there_and_back}),
+    (hb.C45Classifier(), "one leaf", TREE),
+    (hb.C45Classifier(rules=True), "one class", RULES),
+    (hb.C50Classifier(costs=COSTS), "dates", TREE | {there_and_back}),
+    (hb.C50Classifier(rules=True, costs=COSTS), "levels", RULES),
+    (hb.C50Classifier(trials=3, costs=COSTS), "codes", RULES),
+    (hb.OptimalTreeClassifier(2), "levels", TREE),
+    (hb.OptimalTreeClassifier(2), "dates", TREE | {there_and_back}),
+    (hb.OptimalTreeRegressor(2), "codes", TREE),
+]
+
+
+@pytest.mark.parametrize(("model", "table", "refusing"), PAIRS, ids=[f"{m}, {t}" for m, t, _ in PAIRS])
+def test_a_loaded_model_with_every_function(model, table, refusing, tmp_path):
+    rows, y = TABLES[table] if is_classifier(model) else (TABLES[table][0], SIGNAL)
+    hb.save(clone(model).fit(rows, y), tmp_path / "model.hbm")
+    model = hb.load(tmp_path / "model.hbm")
+    if not THEY_TAKE_LEVELS and any(column.levels for column in model.model_.schema.all_types):
+        refusing = refusing | {there_and_back}
+    for use, cause in REFUSALS.items():
+        if use in refusing:
+            with pytest.raises((TypeError, ValueError), match=cause):
+                use(model, rows, y)
+        else:
+            use(model, rows, y)
+        plt.close("all")
+
+
+@pytest.mark.parametrize("function", [hb.rules, hb.to_sql, lambda model: hb.shap_values(model, CODES)])
+def test_a_wrapped_model_is_refused_with_the_way_to_unwrap_it(function):
+    tree = hb.DecisionTreeClassifier()
+    with pytest.raises(TypeError, match=r"model\[-1\]"):
+        function(make_pipeline(tree).fit(CODES, LABELS))
+    with pytest.raises(TypeError, match="best_estimator_"):
+        function(GridSearchCV(tree, {"max_depth": [1]}, cv=2).fit(CODES, LABELS))
