@@ -33,10 +33,17 @@ def test_a_forest_is_scored_out_of_bag_beside_a_baseline():
     assert source(hb.report(forest, X[::-1], Y[::-1])) == "Possibly training rows"
 
 
+@pytest.mark.parametrize("model", [hb.DecisionTreeClassifier(), hb.RandomForestClassifier(3)])
+def test_a_part_of_the_training_table_is_not_called_held_out(model):
+    model.fit(X, Y)
+    assert source(hb.report(model, X[:100], Y[:100])) == "Possibly training rows"
+    assert source(hb.report(model, X[:100], Y[:100], held_out=False)) == "Training rows"
+
+
 def test_a_tree_knows_its_training_rows():
     tree = hb.DecisionTreeRegressor(max_depth=4).fit(X[:200], SIGNAL[:200])
     assert source(hb.report(tree, X[:200], SIGNAL[:200])) == "Training rows"
-    page = hb.report(tree, X[200:], SIGNAL[200:])
+    page = hb.report(tree, X[200:], SIGNAL[200:], held_out=True)
     assert source(page) == "Held out"
     assert score(page, "R²") == pytest.approx([tree.score(X[200:], SIGNAL[200:]), 0], abs=1e-4)
 

@@ -15,7 +15,6 @@ from hornbeam.inspect.numerals import rounded
 from hornbeam.model.costs import choose, costs_of
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.predictor import Predictor
-from hornbeam.model.tree import EVERY_BRANCH
 
 Source = Literal["out of bag", "held out", "training", "unknown"]
 _MAX_DOTS, _BINS, _MAX_CURVE_POINTS = 1500, 10, 50
@@ -41,21 +40,23 @@ class Assessment:
 
     @cached_property
     def source(self) -> Source:
-        """The model keeps no rows, but its training rows fill the first tree's leaves with known counts."""
+        """The model keeps no rows, but its training rows fill the first tree's leaves with known counts.
+
+        Other counts prove nothing, since a part of the training table has them too.
+        """
         unsure: Source = "training" if self.held_out is False else "unknown"
         origins = vars(self.estimator).get("_origins")
         if self.held_out or not isinstance(self.model, TreeModel):
             return "held out" if self.held_out else unsure
         tree, rows = self.model.trees[0], np.flatnonzero(self.weights)
         if origins and any(origin.sampling.n_rows != self.table.n_rows for origin in origins):
-            return "held out" if self.held_out is None else unsure
+            return unsure
         if origins:
             rows = np.unique(origins[0].draws())
         leaves = Predictor([tree], self.model.schema.n_features).leaves(self.table.take(rows))[:, 0]
         if np.array_equal(np.bincount(leaves, minlength=tree.n_nodes), tree.n_rows * tree.is_leaf):
             return "out of bag" if origins and len(origins[0].left_out()) else "training"
-        doubtful = origins or tree.n_rows[0] == len(rows) or (tree.missing == EVERY_BRANCH).any()
-        return unsure if doubtful or self.held_out is False else "held out"
+        return unsure
 
     def _running_out_of_bag(self) -> Iterator[tuple[int, Longs, Floats]]:
         """Yield some numbers of trees, the last being all, each with the rows left out so far and their scores."""

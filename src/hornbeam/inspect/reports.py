@@ -63,7 +63,8 @@ def report(
     X, y, sample_weight
         Held-out rows, or the training rows in their order. A forest scores its training rows out of bag.
     held_out : bool, default=None
-        Whether the rows were kept from the fit. None works that out from the model where it can.
+        Whether the rows were kept from the fit. Only True labels them held out: a model can recognise its whole
+        training table, but cannot tell a part of it from new rows.
     output : int, default=0
         Which column of y to describe, if there are several.
 
