@@ -19,7 +19,7 @@ def need_matplotlib(caller: str) -> None:
     try:
         import matplotlib  # noqa: F401
     except ImportError as error:
-        raise ImportError(f"{caller} requires matplotlib. Install it with: pip install hornbeam[plot]") from error
+        raise ImportError(f"{caller} requires matplotlib. Install it with: pip install matplotlib") from error
 
 
 def to_places(number: float, places: int, scale: float) -> float:

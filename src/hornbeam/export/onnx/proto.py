@@ -41,7 +41,7 @@ def to_onnx(model: Any) -> "ModelProto":
     try:
         from onnx import helper
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError("to_onnx needs the onnx package: pip install 'hornbeam[onnx]'") from error
+        raise ModuleNotFoundError("to_onnx needs the onnx package: pip install onnx") from error
     from hornbeam.export.onnx.graph import ML, Graph
 
     graph = Graph(fitted.schema)
