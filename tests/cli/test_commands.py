@@ -192,9 +192,29 @@ def test_rules_and_explanations(hornbeam, penguins):
     hornbeam(FIT_TREE)
     model, out = hb.load("m.hbm"), hornbeam("show m.hbm --rules").out
     assert all(rule in out for rule in hb.rules(model)["rule"])
+    assert out.startswith(hb.rules(model).attrs["note"])
     assert (
         hornbeam("explain m.hbm p.csv --row 200").out.strip() == str(hb.explain(model, penguins[199:200])).strip()
     )
+
+
+@pytest.mark.parametrize("target", ["species", "body_mass_g"])
+def test_a_report_says_where_its_scores_come_from(hornbeam, penguins, target):
+    hornbeam(f"fit p.csv --target {target} -o m.hbm --set n_estimators=10")
+    penguins[::3].to_csv("part.csv", index=False)
+    for line, label in [("p.csv", "Out of bag"), ("part.csv", "Possibly"), ("part.csv --held-out", "Held out")]:
+        assert hornbeam(f"report m.hbm {line} -o r.html").status == 0
+        assert f"<b>{label}" in Path("r.html").read_text("utf-8")
+    rows = penguins[::3].dropna(subset=target)
+    assert Path("r.html").read_text("utf-8") == hb.report(hb.load("m.hbm"), rows, rows[target], held_out=True).html
+
+
+def test_a_report_refuses_unknown_classes_and_spares_its_inputs(hornbeam, penguins):
+    hornbeam(FIT_TREE)
+    penguins.replace("Gentoo", "Emperor").to_csv("other.csv", index=False)
+    assert "'Emperor'" in hornbeam("report m.hbm other.csv -o r.html").error()
+    assert not Path("r.html").exists()
+    assert "also an input" in hornbeam("report m.hbm p.csv -o p.csv").error()
 
 
 def test_exports(hornbeam, penguins):

@@ -135,13 +135,14 @@ def test_files(client, sorted_table, tmp_path, monkeypatch):
     for k in range(2):
         sorted_table.assign(w=2)[k::2].to_parquet(f"part {k}.parquet")
     forest = hb.RandomForestClassifier(2)
-    distributed.fit_files(forest, "*.parquet", "label", client.scheduler.address, drop=["many"], weight="w")
+    table = distributed.read_parts("*.parquet").drop(columns="many")
+    distributed.fit(forest, table, "label", client.scheduler.address, sample_weight="w")
     assert set(forest.feature_names_in_) == set(sorted_table) - {"many", "label"}
     assert forest.model_.trees[0].weight[0] == 1200
     with pytest.raises(ValueError, match=r"no column 'Label'. Did you mean 'label'"):
-        distributed.fit_files(forest, "*.parquet", "Label")
+        distributed.fit(forest, table, "Label")
     with pytest.raises(FileNotFoundError, match="No file matches"):
-        distributed.fit_files(forest, "absent/*.parquet", "label")
+        distributed.read_parts("absent/*.parquet")
 
 
 def test_prediction_is_lazy_and_by_partition(client):

@@ -36,8 +36,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
-def progress(items: Iterable[T], title: str) -> Iterable[T]:
+def progress(items: Iterable[T], title: str, total: int | None = None) -> Iterable[T]:
     """Show a progress bar while the items are used, if standard error is a terminal."""
     from tqdm import tqdm
 
-    return tqdm(items, title, leave=False, disable=None, delay=0.5)
+    return tqdm(items, title, total, leave=False, disable=None, delay=0.5)

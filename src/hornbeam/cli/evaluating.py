@@ -1,6 +1,7 @@
-"""The evaluate command."""
+"""The commands that need the true values: evaluate and report."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,30 +12,39 @@ from hornbeam.arrays import Array, Floats
 from hornbeam.cli.applying import Reader, class_positions
 from hornbeam.cli.console import counted, note, say, say_table
 from hornbeam.cli.options import Source
+from hornbeam.cli.output import check_output
 from hornbeam.cli.scores import best_constant, say_scores, scores_of
 from hornbeam.cli.training import read_numbers, read_weights, rows_with_target
 from hornbeam.data.names import listing
+from hornbeam.data.table import Table
+from hornbeam.store.files import replacing
 
 _MOST_CLASSES_SHOWN = 12
 
 
 class Outcomes(NamedTuple):
-    """True and predicted values, as numbers or as positions in the model's classes."""
+    """The rows that have a true value, which is a number or a position in the model's classes.
+
+    `results` are what a function made of their features. Classes in `unknown` have the position -1.
+    """
 
     truth: Array
-    predicted: Array
+    results: Array
     weights: Floats | None
+    unknown: list[str]
 
 
 def evaluate(model_path: Path, source: Source, target: str | None, as_json: bool) -> None:
     model = hb.load(model_path)
-    target = target or getattr(model, "target_name_", None)
-    if target is None:
-        raise ValueError("This model does not know the name of its target. Give it with --target.")
-    if model.n_outputs_ > 1:
-        raise ValueError(f"evaluate scores one target, and this model has {model.n_outputs_} outputs.")
-    classes = model.classes_.tolist() if hasattr(model, "classes_") else []
-    truth, predicted, weights = outcomes = _outcomes(model, source, target, classes)
+    target, classes = _target_and_classes(model, target, "evaluate")
+
+    def predict(features: Any) -> Any:
+        answers = model.predict(features)
+        return np.searchsorted(model.classes_, answers) if classes else answers
+
+    truth, predicted, weights, unknown = outcomes = _outcomes(model, source, target, classes, predict)
+    if unknown:
+        note(f"The model does not know the classes {listing(unknown, 3)}. Their rows count as errors.")
     if hasattr(model, "baseline_"):
         constant = classes.index(model.baseline_) if classes else model.baseline_
     else:
@@ -51,40 +61,65 @@ def evaluate(model_path: Path, source: Source, target: str | None, as_json: bool
         _say_confusion(outcomes, classes)
 
 
-def _outcomes(model: Any, source: Source, target: str, classes: list[Any]) -> Outcomes:
+def report(model_path: Path, source: Source, target: str | None, held_out: bool, output: Path) -> None:
+    check_output(output, [model_path, source.path])
+    model = hb.load(model_path)
+    target, classes = _target_and_classes(model, target, "report")
+    truth, values, weights, unknown = _outcomes(model, source, target, classes, lambda X: model._read(X).values)
+    if unknown:
+        raise ValueError(
+            f"The model does not know the classes {listing(unknown, 3)} in {target!r}. Remove their rows, or use "
+            "'hornbeam evaluate', which counts them as errors."
+        )
+    y = model.classes_[truth] if classes else truth
+    page = hb.report(model, Table(values, model.model_.schema), y, weights, held_out=held_out or None)
+    with replacing(output) as draft:
+        page.save(draft)
+    say(f"Saved to {output}")
+
+
+def _target_and_classes(model: Any, target: str | None, command: str) -> tuple[str, list[Any]]:
+    target = target or getattr(model, "target_name_", None)
+    if target is None:
+        raise ValueError("This model does not know the name of its target. Give it with --target.")
+    if model.n_outputs_ > 1:
+        raise ValueError(f"{command} scores one target, and this model has {model.n_outputs_} outputs.")
+    return target, model.classes_.tolist() if hasattr(model, "classes_") else []
+
+
+def _outcomes(model: Any, source: Source, target: str, classes: list[Any], use: Callable[[Any], Any]) -> Outcomes:
     weight = getattr(model, "weight_name_", None)
     reader = Reader(model, source, [target])
     position = reader.header.require(target, "with the true values")
     weight_position = None if weight is None else reader.header.find(weight)
     if weight is not None and weight_position is None:
         note(f"The table lacks the weight column {weight!r}, so each row counts once.")
-    truths, predictions, weights, unknown = [np.empty(0)], [], [], set()
+    truths, results, weights, unknown = [np.empty(0)], [], [], set()
     for batch in reader.batches():
-        answers = model.predict(batch.features)
+        results.append(use(batch.features))
         if classes:
             truth, others = class_positions(classes, batch.cells[position], reader.parser.source.missing)
             unknown.update(others)
         else:
             truth = read_numbers(reader.parser, target, batch.cells[position], batch.offset)
         truths.append(truth)
-        predictions.append(np.searchsorted(model.classes_, answers) if classes else answers)
         if weight_position is not None:
             column = batch.cells[weight_position]
             weights.append(read_weights(reader.parser, str(weight), column, ~np.isnan(truth), batch.offset))
     reader.report_unseen()
-    if unknown:
-        note(f"The model does not know the classes {listing(sorted(unknown), 3)}. Their rows count as errors.")
     truth = np.concatenate(truths)
     present = rows_with_target(truth, target)
     if weights and not any(part.any() for part in weights):
         raise ValueError(f"The weight {weight!r} is zero in every row.")
     truth = truth[present].astype(int if classes else float)
-    return Outcomes(truth, np.concatenate(predictions)[present], np.concatenate(weights) if weights else None)
+    return Outcomes(
+        truth, np.concatenate(results)[present], np.concatenate(weights) if weights else None, sorted(unknown)
+    )
 
 
 def _say_confusion(outcomes: Outcomes, classes: list[Any]) -> None:
     size = len(classes)
-    cells = (outcomes.truth + 1) * size + outcomes.predicted
+    cells = (outcomes.truth + 1) * size + outcomes.results
     unknown, *known = np.bincount(cells, minlength=(size + 1) * size).reshape(size + 1, size).tolist()
     rows = [["", *classes], *([label, *counts] for label, counts in zip(classes, known, strict=True))]
     say("Rows by true class (down) and predicted class (across):")

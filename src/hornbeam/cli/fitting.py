@@ -39,11 +39,16 @@ def fit(source: Source, roles: Roles, recipe: Recipe, output: Path | None) -> No
     model.fit(table, training.targets, sample_weight=training.weights)
     say(f"Model: {summary(model)}")
     constant = _say_honest_score(model, table, training, recipe.seed)
+    save(model, training.memory | {"baseline_": constant}, output)
+
+
+def save(model: Any, memory: dict[str, Any], output: Path | None) -> None:
+    """Save a model with what the other commands need to know of its table."""
     if output is None:
         note("The model is not saved. To keep it, pass -o model.hbm.")
         return
     fitted = {name: vars(model)[name] for name in model._fitted_names}
-    hb.save(model._adopt(fitted | training.memory | {"baseline_": constant}), output)
+    hb.save(model._adopt(fitted | memory), output)
     say(f"Saved to {output}")
 
 

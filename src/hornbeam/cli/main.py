@@ -28,6 +28,7 @@ def _columns(help_text: str, *names: str) -> Any:
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'hornbeam fit' or hornbeam.save.")]
 Output = Annotated[Path | None, Option("-o", "--output", help="Where to write, if not to standard output.")]
+Truth = Annotated[str | None, _columns("The true values. By default, the column fitted on.")]
 Encoding = Annotated[str, Option(metavar="NAME", help="A CSV file's encoding, such as cp1252 or utf-16.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read from a workbook.")]
 Decimal = Annotated[DecimalMark | None, Option(help="The decimal mark, where the numbers leave it open.")]
@@ -55,7 +56,9 @@ def _start(
 @app.command()
 def fit(
     context: typer.Context,
-    data: Data,
+    data: Annotated[
+        str, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file. With --scheduler, Parquet files.")
+    ],
     target: Annotated[str, _columns("The column to predict.")],
     output: Annotated[Path | None, Option("-o", "--output", help="Where to save the model.")] = None,
     model: Annotated[Learner, Option(help="What to fit.")] = Learner.FOREST,
@@ -67,6 +70,7 @@ def fit(
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter. May be repeated.")
     ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit a forest on this Dask cluster.")] = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -77,9 +81,18 @@ def fit(
     from hornbeam.cli import fitting, learners
 
     roles = Roles(target, task, weight, tuple(drop or ()), tuple(category or ()))
-    fitting.fit(
-        _source(context), roles, learners.Recipe(model, seed, learners.parse_settings(settings or ())), output
-    )
+    source, recipe = _source(context), learners.Recipe(model, seed, learners.parse_settings(settings or ()))
+    if scheduler is None:
+        fitting.fit(source, roles, recipe, output)
+        return
+    if source != Source(source.path):
+        raise ValueError(
+            "With --scheduler, columns keep the types that the Parquet files give them, so --encoding, --sheet, "
+            "--decimal, --date-format and --missing do not apply."
+        )
+    from hornbeam.cli import cluster
+
+    cluster.fit(data, roles, recipe, scheduler, output)
 
 
 @app.command()
@@ -111,7 +124,7 @@ def evaluate(
     model: ModelFile,
     data: Data,
     as_json: Annotated[bool, Option("--json", help="Write the scores as JSON.")] = False,
-    target: Annotated[str | None, _columns("The true values. By default, the column fitted on.")] = None,
+    target: Truth = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -122,6 +135,26 @@ def evaluate(
     from hornbeam.cli import evaluating
 
     evaluating.evaluate(model, _source(context), target, as_json)
+
+
+@app.command()
+def report(
+    context: typer.Context,
+    model: ModelFile,
+    data: Data,
+    output: Annotated[Path, Option("-o", "--output", help="Where to write the HTML page.")],
+    held_out: Annotated[bool, Option("--held-out", help="None of these rows was used in the fit.")] = False,
+    target: Truth = None,
+    encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    missing: Missing = None,
+) -> None:
+    """Write one page on a model, and how it does on a table."""
+    from hornbeam.cli import evaluating
+
+    evaluating.report(model, _source(context), target, held_out, output)
 
 
 @app.command()
@@ -164,6 +197,17 @@ def export(
     from hornbeam.cli import showing
 
     showing.export(model, to, output, {"table": table, "dialect": dialect})
+
+
+@app.command()
+def warmup(
+    quick: Annotated[bool, Option("--quick", help="Only default trees and forests, on dense tables.")] = False,
+    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Processes. By default, one per core.")] = None,
+) -> None:
+    """Compile the kernels ahead of use, as for a container image."""
+    from hornbeam.cli import warming
+
+    warming.warm_up(quick, jobs or -1)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -80,6 +80,7 @@ def _as_text(model: Any) -> str:
 
 def _say_rules(model: Any) -> None:
     table = hb.rules(model)
+    say(table.attrs["note"])
     names = [*table.columns.drop("rule"), "rule"]  # the one long column goes last
     rows = table[names].itertuples(index=False)
     say_table([names, *([_rounded(cell) for cell in row] for row in rows)])

@@ -17,7 +17,7 @@ from hornbeam.cli.texts import Header, folded, tidy
 from hornbeam.data.names import refuse_duplicates
 from hornbeam.data.spelling import find_stray
 
-_MOST_NUMBERED_CLASSES = 10
+MOST_NUMBERED_CLASSES = 10
 _FEWEST_IDENTIFIERS = 20
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr|number|rownames)$)|[a-z]I[dD]$")
 
@@ -71,11 +71,15 @@ def read_training(source: Source, roles: Roles) -> Training:
 def rows_with_target(targets: Any, name: str) -> Array:
     """Return a mask of the rows that have a target, and say how many do not."""
     present: Array = ~np.asarray(pd.isna(targets))
-    if not present.any():
-        raise ValueError(f"The target {name!r} has no value in any row.")
-    if not present.all():
-        note(f"Dropped {counted(int((~present).sum()), 'row')} with no value for the target {name!r}.")
+    say_dropped(int(present.sum()), len(present), name)
     return present
+
+
+def say_dropped(n_present: int, n_rows: int, target: str) -> None:
+    if not n_present:
+        raise ValueError(f"The target {target!r} has no value in any row.")
+    if n_present < n_rows:
+        note(f"Dropped {counted(n_rows - n_present, 'row')} with no value for the target {target!r}.")
 
 
 def read_weights(parser: Parser, name: str, column: Any, present: Array, offset: int = 0) -> Floats:
@@ -200,20 +204,30 @@ def _read_target(parser: Parser, name: str, column: Any, task: Task | None) -> t
         except ValueError as error:
             raise ValueError(f"{error} If the column holds classes, pass --task classify.") from None
         known = numbers[~np.isnan(numbers)]
-        count = len(np.unique(known))
-        is_whole = bool(((known % 1 == 0) & (abs(known) < 2**53)).all())
-        if task is None and not (is_whole and count <= max(2, min(_MOST_NUMBERED_CLASSES, len(known) // 2))):
+        if task is None and not are_classes(np.unique(known), len(known)):
             return numbers, Task.REGRESS
         return pd.Series(numbers).astype("Int64").array, Task.CLASSIFY
     labels = _categories(parser.text(name, column))
-    if task is None and len(labels.categories) > max(_FEWEST_IDENTIFIERS, len(labels) // 2):
-        raise ValueError(
-            f"The target {name!r} has {len(labels.categories):,} different values that are not numbers, such as "
-            f"{labels.categories[0]!r}, in {len(labels):,} rows. If they really are classes, pass --task classify."
-        )
+    if task is None:
+        refuse_identifiers(name, len(labels.categories), len(labels), labels.categories[:1].tolist())
     if task is None and (twins := _twins(name, labels)):
         raise ValueError(f"{twins} If they are two classes, pass --task classify.")
     return labels, Task.CLASSIFY
+
+
+def are_classes(distinct: Floats, n_rows: int) -> bool:
+    """Return whether a target's distinct numbers look like classes."""
+    are_whole = bool(((distinct % 1 == 0) & (abs(distinct) < 2**53)).all())
+    return are_whole and len(distinct) <= max(2, min(MOST_NUMBERED_CLASSES, n_rows // 2))
+
+
+def refuse_identifiers(target: str, n_labels: int, n_rows: int, labels: list[Any]) -> None:
+    """Refuse a text target with too many values to be classes. `labels` has some of them."""
+    if n_labels > max(_FEWEST_IDENTIFIERS, n_rows // 2):
+        raise ValueError(
+            f"The target {target!r} has {n_labels:,} different values that are not numbers, such as "
+            f"{labels[0]!r}, in {n_rows:,} rows. If they really are classes, pass --task classify."
+        )
 
 
 def _is_identifier(name: str, values: Any) -> bool:

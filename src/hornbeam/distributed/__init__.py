@@ -4,9 +4,11 @@ try:
     import dask.dataframe  # noqa: F401
     import distributed  # noqa: F401
 except ImportError as error:
-    raise ModuleNotFoundError("hornbeam.distributed needs Dask: pip install 'hornbeam[dask]'") from error
+    raise ModuleNotFoundError(
+        "hornbeam.distributed needs Dask: pip install 'dask[dataframe,distributed]'"
+    ) from error
 
-from hornbeam.distributed.fitting import fit, fit_files, read_parts
+from hornbeam.distributed.fitting import fit, read_parts
 from hornbeam.distributed.prediction import predict, predict_proba
 
-__all__ = ["fit", "fit_files", "predict", "predict_proba", "read_parts"]
+__all__ = ["fit", "predict", "predict_proba", "read_parts"]

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import dask
 import dask.array as da
 import dask.dataframe as dd
+from fsspec.core import get_fs_token_paths
 from sklearn.base import is_classifier
 
 from hornbeam.data.names import suggestion
@@ -61,46 +62,9 @@ def fit(
         return forest._adopt(learn_whole(forest, data, reached))
 
 
-def fit_files(
-    forest: F,
-    files: str | Sequence[str],
-    target: str,
-    client: Any = None,
-    *,
-    drop: Sequence[str] = (),
-    weight: str | None = None,
-) -> F:
-    """Fit a forest on Parquet files that this machine and all workers can read. See `fit`.
-
-    Parameters
-    ----------
-    forest : RandomForest or ExtraTrees, as classifier or regressor
-        It is fitted in place, and returned.
-    files : str or sequence of str
-        A pattern such as ``"parts/*.parquet"``, a folder, or a list of files.
-    target : str
-        The column to predict.
-    client : distributed.Client or str, default=None
-        A client, or a scheduler's address.
-    drop : sequence of str, default=()
-        Columns that are not features. They are not read.
-    weight : str, default=None
-        The column that says how many rows each row counts for.
-    """
-    table = read_parts(files)
-    _check_columns(table, drop)
-    columns = [name for name in table.columns if name not in drop or name in (target, weight)]
-    return fit(forest, read_parts(files, columns), target, client, sample_weight=weight)
-
-
 def read_parts(files: str | Sequence[str], columns: Sequence[str] | None = None) -> Any:
-    """Return Parquet files as a Dask DataFrame, in partitions of modest size."""
-    from fsspec.core import get_fs_token_paths
-
-    # Workers have working folders of their own, so the paths are made absolute here.
-    system, _, paths = get_fs_token_paths(files)
-    if not paths:
-        raise FileNotFoundError(f"No file matches {files!r}.")
+    """Return a pattern, folder or list of Parquet files as a Dask DataFrame, in partitions of modest size."""
+    system, paths = files_matching(files)
     return dd.read_parquet(
         paths if len(paths) > 1 else paths[0],
         columns,
@@ -110,12 +74,20 @@ def read_parts(files: str | Sequence[str], columns: Sequence[str] | None = None)
     )
 
 
+def files_matching(files: str | Sequence[str]) -> tuple[Any, list[str]]:
+    """Return a file system and paths in it. They are absolute, since workers have their own working folders."""
+    system, _, paths = get_fs_token_paths(files)
+    if not paths:
+        raise FileNotFoundError(f"No file matches {files!r}.")
+    return system, paths
+
+
 def as_frame(table: Any) -> Any:
     """Return a Dask array as a Dask DataFrame or Series, and those as they are."""
     return dd.from_dask_array(table) if isinstance(table, da.Array) else table
 
 
-def _check_columns(table: Any, names: Sequence[str]) -> None:
+def check_columns(table: Any, names: Sequence[str]) -> None:
     for name in names:
         if name not in table.columns:
             raise ValueError(f"The table has no column {name!r}.{suggestion(name, table.columns)}")
@@ -125,7 +97,7 @@ def _tables(X: Any, y: Any, sample_weight: Any) -> list[Any]:
     """Return the features, the targets and any weights as Dask tables with matching partitions."""
     X, others = as_frame(X), {"y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
     named = [other for other in others.values() if isinstance(other, str)]
-    _check_columns(X, named)
+    check_columns(X, named)
     tables = [X.drop(columns=named) if named else X]
     for name, other in others.items():
         tables.append(X[other] if isinstance(other, str) else as_frame(other))

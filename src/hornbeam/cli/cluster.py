@@ -1,0 +1,96 @@
+"""The fit command on a Dask cluster. Only summaries of the table come to this process."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
+
+from hornbeam import distributed
+from hornbeam.cli.console import counted, note, say
+from hornbeam.cli.fitting import save
+from hornbeam.cli.learners import Recipe, make_estimator
+from hornbeam.cli.options import Learner, Roles, Task
+from hornbeam.cli.output import check_output
+from hornbeam.cli.scores import Scores, say_scores
+from hornbeam.cli.showing import say_columns, summary
+from hornbeam.cli.training import MOST_NUMBERED_CLASSES, are_classes, refuse_identifiers, say_dropped
+from hornbeam.distributed.cluster import connected
+from hornbeam.distributed.fitting import check_columns, files_matching
+
+
+def fit(files: str, roles: Roles, recipe: Recipe, scheduler: str, output: Path | None) -> None:
+    if recipe.learner not in (Learner.FOREST, Learner.EXTRA_TREES):
+        raise ValueError(f"--scheduler takes --model forest or extra-trees, and not {recipe.learner}.")
+    check_output(output, map(Path, files_matching(files)[1]))
+    table, target = _read(files, roles), roles.target
+    with connected(scheduler) as client:
+        if not client.nthreads():
+            note("The cluster has no worker yet. Waiting for one.")
+        n_rows, n_present = map(int, client.compute([table[target].size, table[target].count()], sync=True))
+        say_dropped(n_present, n_rows, target)
+        table = table.dropna(subset=[target])
+        task, targets = _task(table[target], n_present, roles, client)
+        table = table.assign(**{target: targets})
+        say(f"Read {counted(n_present, 'row')}, in {counted(table.npartitions, 'partition')}.")
+        say(f"Task: {task} {target!r}." + ("" if roles.task else " It was inferred; --task sets it."))
+        model = distributed.fit(make_estimator(recipe, task), table, target, client, sample_weight=roles.weight)
+        constant, baseline = _baseline(table, roles, task, client)
+    schema = model.model_.schema
+    say(f"Model: {summary(model)}, on {counted(schema.n_features, 'column')}:")
+    say_columns(schema, np.zeros(schema.n_features))
+    if hasattr(model, "oob_score_"):
+        say("Score, out of bag:")
+        say_scores(dict.fromkeys(baseline, float(model.oob_score_)), baseline, constant)
+    else:
+        note(
+            "No rows are out of bag, so there is no score. Pass --set bootstrap=true, or use 'hornbeam evaluate'."
+        )
+    reading: dict[str, Any] = {"habits": {}, "missing": []}
+    memory = {"target_name_": target, "weight_name_": roles.weight, "reading_": reading, "baseline_": constant}
+    save(model, memory, output)
+
+
+def _read(files: str, roles: Roles) -> Any:
+    """Return the columns that the fit needs. The others are never read."""
+    if roles.weight == roles.target:
+        raise ValueError(f"Column {roles.target!r} cannot be both the target and the weight.")
+    table, special = distributed.read_parts(files), [roles.target, *filter(None, [roles.weight])]
+    check_columns(table, [*special, *roles.drop, *roles.categories])
+    features = [name for name in table.columns if name not in (*special, *roles.drop)]
+    if not features:
+        raise ValueError("No column is left to learn from, besides the target.")
+    table = distributed.read_parts(files, [*features, *special])
+    return table.astype({name: "category" for name in roles.categories if name in features})
+
+
+def _task(targets: Any, n_rows: int, roles: Roles, client: Any) -> tuple[Task, Any]:
+    """Return the task and its targets. Every partition has a say, since the files may be sorted."""
+    if roles.task is Task.REGRESS:
+        return roles.task, targets
+    few = client.compute(targets.map_partitions(_few_distinct, meta=targets._meta), sync=True).drop_duplicates()
+    if is_bool_dtype(few) or not is_numeric_dtype(few):
+        if roles.task is None:
+            n_labels = int(client.compute(targets.nunique(), sync=True))
+            refuse_identifiers(roles.target, n_labels, n_rows, few.tolist())
+        return Task.CLASSIFY, targets
+    if are_classes(few.to_numpy(np.float64), n_rows):
+        return Task.CLASSIFY, targets.astype(np.int64)  # a partition with a gap holds whole numbers as floats
+    return roles.task or Task.REGRESS, targets
+
+
+def _few_distinct(values: Any) -> Any:
+    return values.drop_duplicates().head(MOST_NUMBERED_CLASSES + 1)
+
+
+def _baseline(table: Any, roles: Roles, task: Task, client: Any) -> tuple[Any, Scores]:
+    """Return the best constant prediction, and its score on the whole table."""
+    targets = table[roles.target]
+    weights = targets.notnull() if roles.weight is None else table[roles.weight]
+    weights = weights.astype(np.float64)
+    if task is Task.REGRESS:
+        amount, total = client.compute([(targets.astype(np.float64) * weights).sum(), weights.sum()], sync=True)
+        return float(amount / total), {"r2": 0.0}
+    pairs = targets.to_frame("label").assign(weight=weights)
+    totals = client.compute(pairs.groupby("label", observed=True)["weight"].sum(), sync=True).sort_index()
+    return totals.index.tolist()[totals.argmax()], {"accuracy": float(totals.max() / totals.sum())}

@@ -1,0 +1,72 @@
+"""Fitting from a shell on a cluster that listens on loopback."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hornbeam as hb
+from hornbeam.distributed import cluster
+
+FIT = "fit part*.parquet -o m.hbm --set n_estimators=20 --set max_features=1.0 --set min_samples_leaf=2"
+
+
+@pytest.fixture(scope="module")
+def address():
+    with cluster.local_cluster(n_workers=1, threads_per_worker=1, processes=False, protocol="tcp") as own:
+        yield own.scheduler_address
+
+
+@pytest.fixture
+def table(hornbeam):
+    """Sorted files. In the first, `amount` has two whole values and `grade` has one."""
+    chance, k = np.random.default_rng(0), np.arange(300)
+    table = pd.DataFrame({"x": k + chance.normal(size=300), "zone": k % 4, "junk": k, "w": 1 + 3 * (k >= 200)})
+    table["amount"] = np.where(k < 100, k // 50, k / 7)
+    table["grade"] = np.where(k % 60 == 7, np.nan, k // 100)
+    table["word"] = np.where(k < 120, "low", "high")
+    for part in range(3):
+        table[100 * part : 100 * part + 100].to_parquet(f"part{part}.parquet")
+    table.to_csv("all.csv", index=False)
+    return table
+
+
+def test_classes_weights_and_gaps(hornbeam, table, address):
+    result = hornbeam(f"{FIT} --target grade --weight w --drop junk --category zone --scheduler {address}")
+    assert result.status == 0, result.err
+    assert "Dropped 5 rows" in result.err
+    model, rows = hb.load("m.hbm"), table.dropna()
+    assert repr(model.classes_.tolist()) == "[0, 1, 2]"
+    assert model.feature_names_in_[model.is_categorical_].tolist() == ["zone", "word"]
+    share = rows.w[rows.grade == 2].sum() / rows.w.sum()
+    assert f"accuracy {model.oob_score_:.3f} {share:.3f}" in " ".join(result.out.split())
+    assert json.loads(hornbeam("evaluate m.hbm all.csv --json").out)["baseline"]["prediction"] == 2
+
+
+def test_the_task_comes_from_every_file_and_the_forest_is_the_local_one(hornbeam, table, address):
+    result = hornbeam(f"{FIT} --target amount --scheduler {address}")
+    assert "Task: regress" in result.out, result.err
+    hornbeam(FIT.replace("part*.parquet -o m.hbm", "all.csv -o local.hbm --target amount"))
+    model, local = hb.load("m.hbm"), hb.load("local.hbm")
+    assert model.baseline_ == pytest.approx(table.amount.mean())
+    np.testing.assert_array_equal(model.predict(table), local.predict(table))
+
+
+def test_extra_trees_have_no_score(hornbeam, table, address):
+    result = hornbeam(f"{FIT} --target word --model extra-trees --scheduler {address}")
+    assert "no score" in result.err
+    assert hb.load("m.hbm").baseline_ == "high"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--target word --model tree", "forest or extra-trees"),
+        ("--target Word", "Did you mean 'word'"),
+        ("--target word --missing x", "do not apply"),
+        ("--target word -o part1.parquet", "also an input"),
+    ],
+)
+def test_refusals(hornbeam, table, address, options, message):
+    assert message in hornbeam(f"{FIT} {options} --scheduler {address}").error()
