@@ -9,11 +9,11 @@ import struct
 import sys
 import tempfile
 import warnings
-import zlib
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import xxhash
 from scipy import sparse
 
 import hornbeam as hb
@@ -52,7 +52,7 @@ def taken_apart(data):
 
 def sealed(document, arrays, version=1):
     text = json.dumps(document).encode()
-    head = struct.pack("<IIQQ", version, zlib.crc32(text + arrays), len(text), len(arrays))
+    head = struct.pack("<IIQQ", version, xxhash.xxh3_64_intdigest(text + arrays) % 2**32, len(text), len(arrays))
     return b"\x89HBM\r\n\x1a\n" + head + text + bytes(arrays)
 
 

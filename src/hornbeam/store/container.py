@@ -2,10 +2,11 @@
 
 import json
 import struct
-import zlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from hornbeam.arrays import Array
 
@@ -45,14 +46,20 @@ class Blocks:
         return self.arrays.pop(number)
 
 
+def _checksum(parts: Iterable[bytes | memoryview]) -> int:
+    """XXH3 takes a tenth of the work of zlib's CRC-32."""
+    state = xxhash.xxh3_64()
+    for part in parts:
+        state.update(part)
+    return state.intdigest() & 0xFFFFFFFF
+
+
 def seal(content: Any, blocks: Blocks) -> bytes:
     """Return the bytes of a file."""
     arrays = list(blocks.arrays.values())
     layout = [[array.itemsize, len(array)] for array in arrays]
     document = json.dumps({"blocks": layout, "content": content}, separators=(",", ":"), allow_nan=False).encode()
-    checksum = zlib.crc32(document)
-    for array in arrays:
-        checksum = zlib.crc32(array.data, checksum)
+    checksum = _checksum([document, *(array.data for array in arrays)])
     head = _HEAD.pack(_SIGNATURE, VERSION, checksum, len(document), sum(array.nbytes for array in arrays))
     return b"".join([head, document, *(array.data for array in arrays)])
 
@@ -82,12 +89,12 @@ def check_size(size: int, promised: int) -> None:
     require(size == promised, f"it has {size:,} bytes, and should have {promised:,}")
 
 
-def unseal(data: bytes) -> tuple[Any, Blocks]:
+def unseal(data: memoryview) -> tuple[Any, Blocks]:
     """Return a file's content and arrays."""
     _, _, checksum, document_bytes, _ = _HEAD.unpack_from(data)
-    require(zlib.crc32(memoryview(data)[HEAD_BYTES:]) == checksum, "its checksum does not match")
+    require(_checksum([data[HEAD_BYTES:]]) == checksum, "its checksum does not match")
     offset, blocks = HEAD_BYTES + document_bytes, Blocks()
-    document = json.loads(data[HEAD_BYTES:offset].decode())
+    document = json.loads(str(data[HEAD_BYTES:offset], "utf-8"))
     for number, (width, count) in enumerate(document["blocks"]):
         require(width in _WIDTHS and 0 <= width * count <= len(data) - offset, "an array lies outside it")
         blocks.arrays[number] = np.frombuffer(data, f"<i{width}", count, offset)

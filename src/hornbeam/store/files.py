@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.parameters import check_parameters
 from hornbeam.store.container import HEAD_BYTES, check_head, check_size
@@ -60,11 +62,13 @@ def load(path: str | os.PathLike[str]) -> Any:
         If the file is not a model, or is damaged, too large, or of a newer format.
     """
     failure = f"Cannot load {os.fspath(path)!r}"
-    with open(path, "rb", buffering=0) as file:
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
         with explained(failure):
-            check_size(os.fstat(file.fileno()).st_size, check_head(file.read(HEAD_BYTES)))
+            check_size(size, check_head(file.read(HEAD_BYTES)))
         file.seek(0)
-        return from_bytes(file.readall(), failure)
+        data = np.empty(size, np.uint8).data  # unlike bytes, a large array can have huge pages
+        return from_bytes(data[: file.readinto(data)], failure)
 
 
 @contextmanager

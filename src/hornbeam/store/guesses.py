@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Array, Ints, Longs
+from hornbeam.arrays import Array, Ints
 from hornbeam.jit import borrow, helper, short_loop_kernel
 
 
 class Splits(NamedTuple):
     """The inner nodes of some trees, in ascending order. Nodes are numbered through all the trees."""
 
-    node: Longs
-    first_child: Longs
-    n_branches: Longs
+    node: Ints
+    distance: Ints  # from the node to its first child
+    n_branches: Ints
 
 
 class Statistics(NamedTuple):
@@ -53,35 +53,43 @@ def restore(splits: Splits, leaves: Statistics, corrected: Statistics) -> None:
 def _guess(inner: Splits, source: Statistics, target: Statistics, raw: Statistics, flips: Statistics) -> None:
     """From the bottom up, put guesses from `source` in `target`, and flip some of their `raw` bits."""
     splits, known, out, bits, flipped = borrow((inner, source, target, raw, flips))
-    for k in range(len(splits.node) - 1, -1, -1):
-        node, first = splits.node[k], splits.first_child[k]
-        stop = first + splits.n_branches[k]
-        weights, weight, spread = known.weight[first:stop], 0.0, 0.0
-        for branch in range(len(weights)):
-            weight += weights[branch]
-        for output in range(known.values.shape[1]):
-            mean = 0.0
-            for child in range(first, stop):
-                mean += known.weight[child] * known.values[child, output]
-            mean /= weight
-            for child in range(first, stop):
-                gap = known.values[child, output] - mean
-                spread += known.weight[child] * (known.impurity[child] + gap * gap)
-            out.values[node, output] = _finite(mean)
-            bits.values[node, output] ^= flipped.values[k, output]
-        out.n_rows[node] = _total(known.n_rows[first:stop]) ^ flipped.n_rows[k]
-        out.weight[node] = _finite(weight)
-        bits.weight[node] ^= flipped.weight[k]
-        out.impurity[node] = _finite(spread / (weight * known.values.shape[1]))
-        bits.impurity[node] ^= flipped.impurity[k]
+    arrays, n_outputs = (known, out, bits, flipped), known.values.shape[1]
+    is_binary = True
+    for k in range(len(splits.node)):
+        is_binary &= splits.n_branches[k] == 2
+    # Constant counts leave the usual trees with no inner loops.
+    if is_binary and n_outputs == 0:
+        _guess_all(splits, arrays, True, 0)
+    elif is_binary and n_outputs == 1:
+        _guess_all(splits, arrays, True, 1)
+    else:
+        _guess_all(splits, arrays, False, n_outputs)
 
 
 @helper
-def _total(counts: Ints) -> int:
-    total = 0
-    for i in range(len(counts)):
-        total += counts[i]
-    return total
+def _guess_all(splits: Splits, arrays: tuple[Statistics, ...], is_binary: bool, n_outputs: int) -> None:
+    known, out, bits, flipped = arrays
+    for k in range(len(splits.node) - 1, -1, -1):
+        node, count = splits.node[k], 2 if is_binary else splits.n_branches[k]
+        first, n_rows, weight, spread = node + splits.distance[k], 0, 0.0, 0.0
+        for branch in range(count):
+            n_rows += known.n_rows[first + branch]
+            weight += known.weight[first + branch]
+        for output in range(n_outputs):
+            mean = 0.0
+            for branch in range(count):
+                mean += known.weight[first + branch] * known.values[first + branch, output]
+            mean /= weight
+            for branch in range(count):
+                gap = known.values[first + branch, output] - mean
+                spread += known.weight[first + branch] * (known.impurity[first + branch] + gap * gap)
+            out.values[node, output] = _finite(mean)
+            bits.values[node, output] ^= flipped.values[k, output]
+        out.n_rows[node] = n_rows ^ flipped.n_rows[k]
+        out.weight[node] = _finite(weight)
+        bits.weight[node] ^= flipped.weight[k]
+        out.impurity[node] = _finite(spread / (weight * n_outputs)) if n_outputs else 0.0
+        bits.impurity[node] ^= flipped.impurity[k]
 
 
 @helper

@@ -1,4 +1,4 @@
-"""Checking the links between a file's nodes, and laying the nodes out as `Tree` has them."""
+"""Laying a file's nodes out as `Tree` has them, and checking the links between them."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Bools, Floats, Ints, Longs
-from hornbeam.jit import borrow, short_loop_kernel
+from hornbeam.jit import borrow, helper, short_loop_kernel
 from hornbeam.model.tree import LEAF
 from hornbeam.store.container import require
 from hornbeam.store.guesses import Splits, Statistics
@@ -23,63 +23,108 @@ class Tests(NamedTuple):
     missing: Ints
 
 
-def checked_children(starts: Longs, splits: Splits, missing: Ints) -> Ints:
-    """Check that every node but the roots has one parent, before it in its tree. Number children by tree.
+def lay_out(is_inner: Bools, leaves: Statistics) -> tuple[Ints, Tests, Statistics]:
+    """Return the inner nodes, and arrays with an item for every node in which only the leaves are filled in."""
+    require(not is_inner[-1], "a child lies outside its tree")
+    count, n_outputs = len(is_inner), leaves.values.shape[1]
+    # Touching fresh pages is much of a load's work, and one large block can have huge ones.
+    block = np.empty((5 + n_outputs, count))
+    feature, child, missing, n_rows = block[:2].view(np.int32).reshape(4, count)
+    tests = Tests(feature, block[2], child, missing)
+    statistics = Statistics(n_rows, block[3], block[4], block[5:].reshape(count, n_outputs))
+    tests.feature[:], tests.threshold[:], tests.child[:], tests.missing[:] = LEAF, math.nan, 0, 0
+    inner = np.empty(count - len(leaves.weight) + 1, np.int32)
+    _spread(is_inner, leaves, inner, statistics)
+    return inner[:-1], tests, statistics
+
+
+@short_loop_kernel
+def _spread(marks: Bools, source: Statistics, listed: Ints, target: Statistics) -> None:
+    is_inner, leaves, inner, out = borrow((marks, source, listed, target))
+    if leaves.values.shape[1] == 1:
+        _spread_outputs(is_inner, leaves, inner, out, 1)
+    else:
+        _spread_outputs(is_inner, leaves, inner, out, leaves.values.shape[1])
+
+
+@helper
+def _spread_outputs(is_inner: Bools, leaves: Statistics, inner: Ints, out: Statistics, n_outputs: int) -> None:
+    """An inner node gets the statistics of the next leaf, which costs less than a mispredicted branch."""
+    k = 0
+    for node in range(len(is_inner)):
+        leaf = node - k
+        out.n_rows[node], out.weight[node] = leaves.n_rows[leaf], leaves.weight[leaf]
+        out.impurity[node] = leaves.impurity[leaf]
+        for output in range(n_outputs):
+            out.values[node, output] = leaves.values[leaf, output]
+        inner[k] = node
+        k += is_inner[node]
+
+
+def link(starts: Longs, splits: Splits, inner: Tests, out: Tests) -> None:
+    """Fill in the inner nodes' tests. Check that every node but the roots has one parent, before it in its tree.
 
     `starts` rises from zero to the number of nodes, and so does ``splits.node``. The rest may hold anything.
     """
-    child, reached = np.empty(len(missing), np.int32), np.zeros(starts[-1], np.bool_)
-    fault = _follow(starts, splits, missing, reached, child)
+    reached = np.zeros(starts[-1], np.bool_)
+    fault = _follow(starts, splits, inner, reached, out)
     require(fault != _OUTSIDE, "a child lies outside its tree")
     require(fault != _NO_BRANCH, "missing values take a branch that does not exist")
     require(
         not fault and np.count_nonzero(reached) == len(reached) - len(starts) + 1, "its nodes do not form trees"
     )
-    return child
 
 
 @short_loop_kernel
-def _follow(bounds: Longs, inner: Splits, missing_branch: Ints, marks: Bools, numbered: Ints) -> int:
+def _follow(bounds: Longs, inner: Splits, source: Tests, marks: Bools, target: Tests) -> int:
     """Mark the children of every split. Return the first fault, before following a link that has it, or 0."""
-    starts, splits, missing, reached, child = borrow((bounds, inner, missing_branch, marks, numbered))
-    tree = 0
+    starts, splits, tests, reached, out = borrow((bounds, inner, source, marks, target))
+    tree = start = stop = 0
     for k in range(len(splits.node)):
-        while splits.node[k] >= starts[tree + 1]:
+        node, count = splits.node[k], splits.n_branches[k]
+        while node >= stop:
             tree += 1
-        first, count = splits.first_child[k], splits.n_branches[k]
-        if first <= splits.node[k] or count < 1 or first > starts[tree + 1] - count:
+            start, stop = stop, starts[tree]
+        first = node + splits.distance[k]
+        if first <= node or count < 1 or first + count > stop:
             return _OUTSIDE
-        if missing[k] >= count:
+        if tests.missing[k] >= count:
             return _NO_BRANCH
-        for node in range(first, first + count):
-            if reached[node]:
-                return _TWO_PARENTS
-            reached[node] = True
-        child[k] = first - starts[tree]
+        if _mark(reached, first, 2) if count == 2 else _mark(reached, first, count):
+            return _TWO_PARENTS
+        out.feature[node], out.threshold[node] = tests.feature[k], tests.threshold[k]
+        out.child[node], out.missing[node] = first - start, tests.missing[k]
     return 0
 
 
-def lay_out(inner: Longs, tests: Tests, leaves: Longs, known: Statistics) -> tuple[Tests, Statistics]:
-    """Return arrays with an item for every node. The statistics of the inner nodes are still to be filled in."""
-    count = len(inner) + len(leaves)
-    all_tests = Tests._make(np.empty(count, part.dtype) for part in tests)
-    statistics = Statistics(*(np.empty((count, *part.shape[1:]), part.dtype) for part in known))
-    _scatter((inner, tests, leaves, known), (all_tests, statistics))
-    return all_tests, statistics
+@helper
+def _mark(reached: Bools, first: int, count: int) -> bool:
+    """Mark some nodes, and return whether any was marked already."""
+    before = False
+    for branch in range(count):
+        before |= reached[first + branch]
+        reached[first + branch] = True
+    return before
+
+
+def list_starts(starts: Longs, counts: Ints) -> tuple[Ints, Longs]:
+    """Return where each node's list starts within its tree's, and where each tree's lists start.
+
+    The first array has one more item after each tree, for the end of its last list.
+    """
+    by_node, by_tree = np.empty(len(counts) + len(starts) - 1, np.int32), np.zeros(len(starts), np.int64)
+    _accumulate(starts, counts, by_node, by_tree)
+    require(by_tree[-1] < 2**31, "a list is too long")
+    return by_node, by_tree
 
 
 @short_loop_kernel
-def _scatter(source: tuple[Longs, Tests, Longs, Statistics], target: tuple[Tests, Statistics]) -> None:
-    (inner, tests, leaves, known), (out, statistics) = borrow((source, target))
-    for node in range(len(out.feature)):
-        out.feature[node], out.threshold[node], out.child[node], out.missing[node] = LEAF, math.nan, 0, 0
-    for k in range(len(inner)):
-        node = inner[k]
-        out.feature[node], out.threshold[node] = tests.feature[k], tests.threshold[k]
-        out.child[node], out.missing[node] = tests.child[k], tests.missing[k]
-    for k in range(len(leaves)):
-        node = leaves[k]
-        statistics.n_rows[node], statistics.weight[node] = known.n_rows[k], known.weight[k]
-        statistics.impurity[node] = known.impurity[k]
-        for output in range(known.values.shape[1]):
-            statistics.values[node, output] = known.values[k, output]
+def _accumulate(bounds: Longs, sizes: Ints, node_starts: Ints, tree_starts: Longs) -> None:
+    starts, counts, by_node, by_tree = borrow((bounds, sizes, node_starts, tree_starts))
+    for tree in range(len(starts) - 1):
+        total = 0
+        for node in range(starts[tree], starts[tree + 1]):
+            by_node[node + tree] = total
+            total += counts[node]
+        by_node[starts[tree + 1] + tree] = total
+        by_tree[tree + 1] = by_tree[tree] + total

@@ -85,9 +85,9 @@ def _check_tree_model(model: TreeModel) -> None:
         for tree in model.trees
     }
     require(len(widths) == 1 and widths.pop()[0] == _n_slots(model), "the leaves do not match the outputs")
-    schema, features = model.schema, np.concatenate([tree.feature for tree in model.trees])
-    require(features.max() < schema.n_features, "a node tests a column that does not exist")
+    schema = model.schema
     for tree in model.trees:
+        require(tree.feature.max() < schema.n_features, "a node tests a column that does not exist")
         for feature, order in tree.level_orders.items():
             require(len(order) == schema.level_counts.get(feature), "an order does not match its column's levels")
         if tree.level_splits is not None:

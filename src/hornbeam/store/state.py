@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from hornbeam.estimators.base import Estimator
-from hornbeam.store.container import ModelFileError, check_head, check_size, require, seal, unseal
+from hornbeam.store.container import HEAD_BYTES, ModelFileError, check_head, check_size, require, seal, unseal
 from hornbeam.store.values import Reader, Writer
 
 # What Python, NumPy and pandas raise when a document holds a value of the wrong type, size or form.
@@ -17,7 +17,7 @@ def to_bytes(estimator: Estimator) -> bytes:
     return seal(writer.write(estimator), writer.blocks)
 
 
-def from_bytes(data: bytes, failure: str) -> Estimator:
+def from_bytes(data: bytes | memoryview, failure: str) -> Estimator:
     """Return the fitted estimator in a file's bytes. An error's message starts with `failure`."""
     with explained(failure):
         content, reader = _open(data, None)
@@ -39,9 +39,9 @@ def unpack_fitted(data: bytes, foreign: list[Any]) -> dict[str, Any]:
         return reader.named(content)
 
 
-def _open(data: bytes, foreign: list[Any] | None) -> tuple[Any, Reader]:
-    check_size(len(data), check_head(data))
-    content, blocks = unseal(data)
+def _open(data: bytes | memoryview, foreign: list[Any] | None) -> tuple[Any, Reader]:
+    check_size(len(data), check_head(bytes(data[:HEAD_BYTES])))
+    content, blocks = unseal(memoryview(data).toreadonly())
     return content, Reader(blocks, foreign)
 
 

@@ -10,7 +10,7 @@ from hornbeam.arrays import Array, Floats, Ints, Longs
 from hornbeam.model.tree import EVERY_BRANCH, ClassShares, LevelSplits, Tree
 from hornbeam.store.container import Blocks, require
 from hornbeam.store.guesses import Splits, Statistics, corrections, restore
-from hornbeam.store.links import Tests, checked_children, lay_out
+from hornbeam.store.links import Tests, lay_out, link, list_starts
 from hornbeam.store.numbers import owned, pack_floats, pack_integers, unpack_floats, unpack_integers, within
 from hornbeam.threads import WORTH_A_THREAD, run_all
 
@@ -55,7 +55,8 @@ def _pack_batch(trees: list[Tree], blocks: Blocks) -> dict[str, Any]:
     feature = _join(tree.feature for tree in trees)
     inner, leaves = np.flatnonzero(feature >= 0), np.flatnonzero(feature < 0)
     first_child = (_join(tree.child for tree in trees) + np.repeat(sizes.cumsum() - sizes, sizes))[inner]
-    splits = Splits(inner, first_child, _join((tree.n_branches for tree in trees), np.int64)[inner])
+    n_branches = _join(tree.n_branches for tree in trees)[inner]
+    splits = Splits(inner.astype(np.int32), (first_child - inner).astype(np.int32), n_branches)
     known = Statistics(
         _join(tree.n_rows for tree in trees),
         _join((tree.weight for tree in trees), np.float64),
@@ -69,7 +70,7 @@ def _pack_batch(trees: list[Tree], blocks: Blocks) -> dict[str, Any]:
         "sizes": sizes,
         "splits": (feature >= 0).view(np.int8),
         "feature": feature[inner],
-        "child": first_child - inner,
+        "child": splits.distance,
         "missing": _join(tree.missing for tree in trees)[inner],
         "threshold": _join((tree.threshold for tree in trees), np.float64)[inner],
         **{f"leaf_{name}": part[leaves].ravel() for name, part in known._asdict().items()},
@@ -113,8 +114,8 @@ class _Batch:
         self.starts = _starts(self._integers("sizes", None, 1))
         self.n_nodes = int(self.starts[-1])
         require(0 < self.n_nodes < _INT32, "it has an impossible number of nodes")
-        is_inner = self._integers("splits", self.n_nodes, 0, 2, np.bool_)
-        self.inner, self.leaves = np.flatnonzero(is_inner), np.flatnonzero(~is_inner)
+        self.is_inner = self._integers("splits", self.n_nodes, 0, 2, np.int8).view(np.bool_)
+        self.n_inner = int(np.count_nonzero(self.is_inner))
         self.spans = [slice(*ends) for ends in pairwise(self.starts.tolist())]
         self.n_slots, self.n_outputs = packed["n_slots"], packed["n_outputs"]
         widths = sorted((self.n_slots, self.n_outputs))
@@ -131,14 +132,18 @@ class _Batch:
         return unpack_floats(self._packed[name], self._blocks, count)
 
     def trees(self) -> Iterator[Tree]:
-        inner, count = self.inner, len(self.inner)
+        count = self.n_inner
+        inner, tests, known = lay_out(self.is_inner, self._leaf_statistics())
         threshold = self._floats("threshold", count)
-        n_branches, level_splits = self._level_splits(np.isnan(threshold))
-        splits = Splits(inner, inner + self._integers("child", count, 1), n_branches)
+        n_branches, level_splits = self._level_splits(inner, np.isnan(threshold))
+        splits = Splits(inner, self._integers("child", count, 1), n_branches)
         missing = self._integers("missing", count, EVERY_BRANCH)
-        child = checked_children(self.starts, splits, missing)
-        inner_tests = Tests(self._integers("feature", count), threshold, child, missing)
-        tests, known = lay_out(inner, inner_tests, self.leaves, self._leaf_statistics())
+        link(
+            self.starts,
+            splits,
+            Tests(self._integers("feature", count), threshold, splits.distance, missing),
+            tests,
+        )
         restore(splits, known, self._corrections())
         _check_weights(splits, known, np.flatnonzero(missing == EVERY_BRANCH))
         columns = [[column[span] for span in self.spans] for column in (*tests, *known)]
@@ -146,7 +151,7 @@ class _Batch:
         return map(Tree, *columns[:-1], values, level_splits, self._orders())
 
     def _leaf_statistics(self) -> Statistics:
-        count = len(self.leaves)
+        count = self.n_nodes - self.n_inner
         return Statistics(
             self._integers("leaf_n_rows", count),
             self._floats("leaf_weight", count),
@@ -155,7 +160,7 @@ class _Batch:
         )
 
     def _corrections(self) -> Statistics:
-        count = len(self.inner)
+        count = self.n_inner
         weight, impurity, values = (
             owned(unpack_integers(self._packed[f"inner_{name}"], self._blocks, count * size), np.int64)
             for name, size in (("weight", 1), ("impurity", 1), ("values", self.n_outputs))
@@ -164,36 +169,37 @@ class _Batch:
         return Statistics(n_rows, weight, impurity, values.reshape(count, self.n_outputs))
 
     def _shares(self) -> list[ClassShares]:
-        start = _starts(self._integers("share_counts", self.n_nodes))
-        slot = self._integers("slot", start[-1], 0, self.n_slots)
+        starts = list_starts(self.starts, self._integers("share_counts", self.n_nodes))
+        slot = self._integers("slot", starts[1][-1], 0, self.n_slots)
         share = self._floats("share", len(slot))
         require(within(share, 0, 1.001), "a class has an impossible share")
-        return [ClassShares(*parts, self.n_slots) for parts in self._by_tree(start, slot, share)]
+        return [ClassShares(*parts, self.n_slots) for parts in self._by_tree(starts, slot, share)]
 
-    def _by_tree(self, start: Longs, one: Array, other: Array) -> Iterator[tuple[Ints, Array, Array]]:
-        """Cut two lists in CSR layout into those of each tree."""
-        require(start[-1] < _INT32, "a list is too long")
-        narrow, ends = start.astype(np.int32), pairwise(start[self.starts].tolist())
-        for span, (low, high) in zip(self.spans, ends, strict=True):
-            yield narrow[span.start : span.stop + 1] - low, one[low:high], other[low:high]
+    def _by_tree(
+        self, starts: tuple[Ints, Longs], one: Array, other: Array
+    ) -> Iterator[tuple[Ints, Array, Array]]:
+        """Cut two lists into those of each tree, in CSR layout. `starts` is from `list_starts`."""
+        by_node, by_tree = starts
+        for tree, (span, (low, high)) in enumerate(zip(self.spans, pairwise(by_tree.tolist()), strict=True)):
+            yield by_node[span.start + tree : span.stop + tree + 1], one[low:high], other[low:high]
 
-    def _level_splits(self, lists_levels: Array) -> tuple[Longs, Sequence[LevelSplits | None]]:
+    def _level_splits(self, inner: Ints, lists_levels: Array) -> tuple[Ints, Sequence[LevelSplits | None]]:
         """Return each inner node's number of branches, and each tree's lists of levels."""
-        n_branches = np.full(len(self.inner), 2)
+        n_branches = np.full(len(inner), 2, np.int32)
         if not lists_levels.any():
             return n_branches, [None] * len(self.spans)
-        counts = self._integers("level_counts", len(self.inner))
+        counts = self._integers("level_counts", len(inner))
         require(np.array_equal(counts > 0, lists_levels), "a node has both a threshold and levels, or neither")
         by_node = np.zeros(self.n_nodes, np.int32)
-        by_node[self.inner] = counts
-        start = _starts(by_node)
-        level, branch = (self._integers(name, start[-1]) for name in ("level", "branch"))
-        firsts = start[self.inner[lists_levels]]
+        by_node[inner] = counts
+        starts = list_starts(self.starts, by_node)
+        level, branch = (self._integers(name, starts[1][-1], 0, _INT32 - 1) for name in ("level", "branch"))
+        firsts = _starts(counts[lists_levels])[:-1]
         rises = np.diff(level, prepend=-1) > 0
         rises[firsts] = True
         require(rises.all(), "a node's levels are out of order")
-        n_branches[lists_levels] = np.maximum.reduceat(branch, firsts).astype(np.int64) + 1
-        lists = self._by_tree(start, level, branch)
+        n_branches[lists_levels] = np.maximum.reduceat(branch, firsts) + 1
+        lists = self._by_tree(starts, level, branch)
         return n_branches, [LevelSplits(*parts) if len(parts[1]) else None for parts in lists]
 
     def _orders(self) -> list[dict[int, Ints]]:
@@ -212,6 +218,7 @@ def _check_weights(splits: Splits, known: Statistics, dividing: Longs) -> None:
     # A row that is divided among the branches needs one that takes a share of it.
     counts = splits.n_branches[dividing]
     starts = _starts(counts)
-    children = np.repeat(splits.first_child[dividing] - starts[:-1], counts) + np.arange(starts[-1])
+    first_child = splits.node[dividing] + splits.distance[dividing]
+    children = np.repeat(first_child - starts[:-1], counts) + np.arange(starts[-1])
     totals = np.bincount(np.repeat(np.arange(len(dividing)), counts), known.weight[children])
     require(within(totals, 5e-324, np.inf), "a node divides rows among branches that have no weight")
