@@ -53,6 +53,15 @@ def test_the_task_comes_from_every_file_and_the_forest_is_the_local_one(hornbeam
     np.testing.assert_array_equal(model.predict(table), local.predict(table))
 
 
+def test_a_table_too_large_for_a_worker_is_fitted_on_shares(hornbeam, table, address, monkeypatch):
+    monkeypatch.setattr(cluster.Worker, "rows_of_table", lambda *_: 100)
+    monkeypatch.setattr(cluster.Worker, "rows_of_share", lambda *_: 100)
+    result = hornbeam(f"fit part*.parquet -o m.hbm --target grade --category zone --scheduler {address}")
+    assert "Score, out of bag" in result.out, result.err
+    assert hb.load("m.hbm").model_.trees[0].weight[0] <= 100
+    assert json.loads(hornbeam("evaluate m.hbm all.csv --json").out)["accuracy"] > 0.95
+
+
 def test_extra_trees_have_no_score(hornbeam, table, address):
     result = hornbeam(f"{FIT} --target word --model extra-trees --scheduler {address}")
     assert "no score" in result.err

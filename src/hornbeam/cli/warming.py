@@ -57,7 +57,8 @@ def warm_up(quick: bool, n_jobs: int) -> None:
     first, *others = steps(quick)
 
     def finished() -> Iterator[None]:
-        yield _run(first)  # alone, so that the kernels which all steps need compile once
+        _run(first)  # alone, so that the kernels which all steps need compile once
+        yield
         yield from joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(
             joblib.delayed(_run)(step) for step in others
         )
@@ -72,9 +73,10 @@ def steps(quick: bool) -> list[Step]:
     goals = _COMMON if quick else _GOALS
     kinds = [("best", _DENSE)] if quick else list(itertools.product(("best", "random"), (_DENSE, _SPARSE)))
     work: list[Step] = [partial(_grow, goal, splitter, layouts) for splitter, layouts in kinds for goal in goals]
-    work += [partial(_size_and_read, goal, _DENSE[:1] if quick else _DENSE + _SPARSE) for goal in goals]
+    work += [partial(_size_and_read, goal, _DENSE[:1] if quick else _DENSE + _SPARSE) for goal in _COMMON]
     work.append(_long_table)
-    return work if quick else [*work, _quinlan, *(partial(_optimal, goal) for goal in _COMMON)]
+    searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
+    return work if quick else [*work, _quinlan, *(partial(_optimal, *search) for search in searches)]
 
 
 def _run(step: Step) -> None:
@@ -115,7 +117,8 @@ def _size_and_read(goal: Goal, layouts: Sequence[str]) -> None:
         hb.oob_importance(forest.fit(X, y), X, y)
         for model in (tree, forest):
             _use(model, X)
-        clone(tree).set_params(ccp_alpha="cv").fit(X, y)
+        if layout == layouts[0]:
+            clone(tree).set_params(ccp_alpha="cv", cv=2).fit(X, y)
 
 
 def _use(model: Any, X: Any) -> None:
@@ -147,8 +150,8 @@ def _quinlan() -> None:
             _use(model.set_params(categorical_features=categories).fit(X, y), X)
 
 
-def _optimal(goal: Goal) -> None:
-    for layout, categories in _variants(_DENSE):
-        model = goal.estimator("OptimalTree", max_depth=3, categorical_features=categories, n_jobs=1)
-        noisy = np.random.default_rng(0).permutation(goal.targets())  # or the greedy tree would end the search
-        model.fit(_table(layout), noisy)
+def _optimal(goal: Goal, extra_weight: float) -> None:
+    """The search adds up classes' weights in the narrowest type that holds them: int16, int32 or float64."""
+    y = np.random.default_rng(0).permutation(goal.targets(10))  # noise, or the greedy tree would end the search
+    model = goal.estimator("OptimalTree", max_depth=2 if extra_weight else 3, n_jobs=1)
+    model.fit(_table()[:10], y, sample_weight=1 + extra_weight * (np.arange(10) % 2))
