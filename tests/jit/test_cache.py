@@ -73,6 +73,21 @@ def test_a_damaged_file_or_a_changed_callee_is_a_miss(install, tmp_path):
     assert output(install("f8")) == "6.0 miss"
 
 
+def test_a_process_that_outlives_an_upgrade_does_not_file_old_code_as_new(install, tmp_path):
+    callee, upgraded = str(tmp_path / "hornbeam" / "callee.py"), CALLEE.replace("2 * x", "4 * x")
+    upgrade = f"import pathlib, hornbeam.caller; pathlib.Path({callee!r}).write_text({upgraded!r})"
+    assert output(install("f8", before=upgrade)) == "3.0 miss"
+    assert output(install("f8")) == "6.0 miss"
+
+
+def test_a_module_imported_in_brackets_under_another_name_is_followed(install, tmp_path):
+    caller = CALLER.replace("hornbeam.callee import twice", "hornbeam import (\n    callee as other,\n)")
+    (tmp_path / "hornbeam" / "caller.py").write_text(caller.replace("twice(", "other.twice("))
+    assert output(install("f8")) == "3.0 miss"
+    (tmp_path / "hornbeam" / "callee.py").write_text(CALLEE.replace("2 * x", "4 * x"))
+    assert output(install("f8")) == "6.0 miss"
+
+
 def test_nowhere_to_write(install, tmp_path):
     (tmp_path / "blocked").write_text("a file, where a folder would have to be")
     assert output(install("f8", cache="blocked/cache")) == "3.0 miss"

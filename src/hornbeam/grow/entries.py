@@ -11,8 +11,8 @@ from hornbeam.jit.lanes import FLOATS, bit_length, larger, largest, load, smalle
 RANK_SHIFT = 32
 POSITION = (1 << RANK_SHIFT) - 1
 LAST_RANK = POSITION
-PADDING = 16  # lanes may read and write this far past the last entry
 
+_PADDING = 16  # lanes may read and write this far past the last entry
 _COUNTED_UP_TO = 64
 _MAX_DIGIT_BITS = 11
 
@@ -26,7 +26,7 @@ class Sorter(NamedTuple):
 
 
 def new_sorter(capacity: int) -> Sorter:
-    size = 2 * _COUNTED_UP_TO + PADDING + capacity
+    size = 2 * _COUNTED_UP_TO + _PADDING + capacity
     return Sorter(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(1 << _MAX_DIGIT_BITS, np.int32))
 
 

@@ -162,7 +162,7 @@ def _visit(grower: Grower, at: int, may_split: bool) -> float:
     if may_split and totals.loss > 0 and sample.size >= limits.min_split and task[DEPTH] < limits.max_depth:
         node = _describe(grower, at, sample.row[: sample.size], totals)
         cut = find_cut(grower.search, criterion, grower.columns, node, grower.room.sorter)
-        decrease = (larger(cut.gain, 0.0) + totals.loss * TIE) * totals.loss_unit
+        decrease: float = (larger(cut.gain, 0.0) + totals.loss * TIE) * totals.loss_unit
         if cut.name >= 0 and decrease >= limits.min_decrease * nodes.weight[0]:
             _split(grower, sample, node, cut)
             return decrease
@@ -205,11 +205,8 @@ def _split(grower: Grower, sample: Sample, node: Node, cut: Cut) -> None:
     feature = node.features[cut.name >> TURN_SHIFT]
     gather_all(grower.columns, feature, node.rows, room.sorter.entries)
     cut = settle(grower.search, grower.columns, node, cut, room.sorter.entries)
-    last, missing_left, missing_rank = (
-        cut.name & LAST_RANK,
-        cut.name & MISSING_LEFT > 0,
-        scale.missing_rank[feature],
-    )
+    last, missing_left = cut.name & LAST_RANK, cut.name & MISSING_LEFT > 0
+    missing_rank = scale.missing_rank[feature]
     left_rank = missing_rank if missing_left else -1
     n_left, lower, upper, top = divide(sample, room.spare, room.sorter.entries, last, left_rank)
     follow_split(grower.search, node, room.sorter, Parting(last, left_rank, n_left))

@@ -7,7 +7,7 @@ import numpy as np
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.data.ranks import midpoint
 from hornbeam.grow.columns.interface import Scale
-from hornbeam.grow.criteria.choice import Objective
+from hornbeam.grow.criteria.choice import Objective, rescaled
 from hornbeam.grow.entries import LAST_RANK, RANK_SHIFT
 from hornbeam.grow.grower import N_SHARES, NEIGHBOURS, START, Nodes
 from hornbeam.grow.search.cuts import MIDPOINT
@@ -15,8 +15,6 @@ from hornbeam.grow.subtrees import Grown
 from hornbeam.jit import borrow, kernel
 from hornbeam.jit.lanes import where
 from hornbeam.model.tree import ClassShares, LevelSplits, Tree
-
-_LARGEST_UNIT = 1e307  # a pure node's impurity must stay zero even where others overflow
 
 
 def new_nodes(objective: Objective, n_rows: int, n_nodes: int, is_monotonic: bool) -> Nodes:
@@ -42,7 +40,7 @@ def new_nodes(objective: Objective, n_rows: int, n_nodes: int, is_monotonic: boo
 
 def harvest(grown: Grown, scale: Scale, objective: Objective, weight_unit: float) -> Tree:
     """Copy a grown tree out, in the user's units."""
-    nodes, count, levels = grown
+    (nodes, count, levels), (fraction, exponent) = grown, math.frexp(weight_unit)
     threshold = nodes.threshold[:count].copy()
     _place_thresholds(nodes.feature, nodes.tasks, *scale, threshold)
     return Tree(
@@ -51,8 +49,8 @@ def harvest(grown: Grown, scale: Scale, objective: Objective, weight_unit: float
         nodes.child[:count].copy(),
         nodes.missing[:count].copy(),
         nodes.n_rows[:count].copy(),
-        nodes.weight[:count] * weight_unit,
-        nodes.impurity[:count] * min(objective.impurity_unit, _LARGEST_UNIT),
+        rescaled(nodes.weight[:count] * (2 * fraction), exponent - 1),
+        objective.impurities(nodes.impurity[:count]),
         _shares(nodes, count, objective.n_slots)
         if objective.is_classification
         else _means(nodes, count) * objective.value_unit,

@@ -157,11 +157,8 @@ def _reliability(criterion: Criterion, totals: Totals, grouping: Grouping, group
 
 @helper
 def _write_ranks(table: Codes, feature: int, rows: Longs, ranks: Ints, code_of: Ints) -> None:
-    slot, by_row, by_column = (
-        table.slot[feature],
-        table.codes[feature:],
-        table.by_column[feature * table.ranks.shape[1] :],
-    )
+    slot = table.slot[feature]
+    by_row, by_column = table.codes[feature:], table.by_column[feature * table.ranks.shape[1] :]
     if slot != EXACT:
         choose_codes(ranks, code_of, table.first_rank[slot])
     for i in range(len(rows)):

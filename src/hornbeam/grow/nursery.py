@@ -1,7 +1,6 @@
 """Everything that the trees of one fit share, and the working memory of each thread that grows them."""
 
 import copy
-import math
 import threading
 from dataclasses import dataclass, replace
 from typing import Any
@@ -66,7 +65,7 @@ class Nursery:
     def __init__(self, data: TrainingSet, recipe: Recipe, n_jobs: int | None = 1) -> None:
         self.n_rows, self.n_features = data.table.values.shape
         self.recipe = recipe
-        self._objective = Objective(recipe.criterion, data.targets)
+        self._objective = Objective(recipe.criterion, data.targets, data.weights)
         self._weights = RowWeights.of(data.weights, self.n_rows)
         self._level_counts = data.table.schema.level_counts
         self._values = data.table.values
@@ -88,7 +87,7 @@ class Nursery:
 
     @property
     def steps_per_tree(self) -> int:
-        return self.n_rows * self.recipe.limits.max_features * self._objective.n_outputs
+        return int(self.n_rows * self.recipe.limits.max_features * self._objective.n_outputs)
 
     def grow(
         self,
@@ -118,10 +117,10 @@ class Nursery:
             return own._replace(columns=columns, sample=grower.sample, nodes=nodes)
 
         nodes = grower.nodes
-        if shares := is_worth_sharing(size, grower.limits, n_threads):
+        if is_shared := is_worth_sharing(size, grower.limits, n_threads):
             nodes = new_nodes(objective, size, 2 * size, is_monotonic=len(nodes.bounds) > 0)
         open_node(nodes, 0, 0, size, (0, seed))
-        grown = grow_together(own_grower, nodes, n_threads, stop) if shares else grow_alone(grower, stop)
+        grown = grow_together(own_grower, nodes, n_threads, stop) if is_shared else grow_alone(grower, stop)
         tree = harvest(grown, grower.columns.scale, objective, weights.unit)
         return replace(tree, level_orders=reordering.tables(tree.feature)) if reordering else tree
 
@@ -153,7 +152,7 @@ class Nursery:
             objective.new_criterion(weights),
             reordering.copy if reordering else self._columns.for_thread(),
             search,
-            limits._replace(min_decrease=limits.min_decrease / (objective.impurity_unit or math.ulp(0))),
+            limits._replace(min_decrease=objective.own_impurity(limits.min_decrease)),
             room,
             new_sample(n_rows),
             new_nodes(objective, n_rows, n_nodes, is_monotonic=len(limits.direction) > 0),

@@ -22,7 +22,7 @@ import numba
 import platformdirs
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_IMPORT = re.compile(rb"^from (hornbeam[\w.]*) import ([\w, ]*)", re.MULTILINE)
+_IMPORT = re.compile(r"^from (hornbeam[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _KEEP_UNUSED_SECONDS = 60 * 24 * 3600
 
@@ -30,7 +30,15 @@ _KEEP_UNUSED_SECONDS = 60 * 24 * 3600
 def install_cache(dispatcher: Any) -> None:
     """Give a Numba dispatcher our cache. If Numba's private hook is gone, it runs uncached."""
     if hasattr(dispatcher, "_cache"):
+        note_sources(dispatcher.py_func.__module__)
         dispatcher._cache = KernelCache(dispatcher.py_func)
+
+
+@functools.cache
+def note_sources(module: str) -> None:
+    """Hash a module's sources as it is imported. Read later, they could be an upgrade's and not what runs."""
+    with contextlib.suppress(Exception):
+        _sources({module})
 
 
 def cache_folder() -> Path:
@@ -129,11 +137,11 @@ def _sources(modules: set[str]) -> list[tuple[str, str]]:
 @functools.cache
 def _read_module(name: str) -> tuple[str, frozenset[str]]:
     source = Path(_file_of(name) or sys.modules[name].__file__ or "").read_bytes()
-    candidates = {
-        f"{module.decode()}.{member.strip()}".rstrip(".")
-        for module, members in _IMPORT.findall(source)
-        for member in ["", *members.decode().split(",")]
-    }
+    candidates = set()
+    for module, members in _IMPORT.findall(source.decode()):
+        candidates.add(module)
+        if (file := _file_of(module)) and file.stem == "__init__":  # a package's members may be modules
+            candidates.update(f"{module}.{member}" for member in re.findall(r"\w+", members))
     return hashlib.sha256(source).hexdigest(), frozenset(filter(_file_of, candidates - {"hornbeam"}))
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 from numba import njit, typeof, types
 from numba.extending import lower_builtin, type_callable
 
-from hornbeam.jit.cache import install_cache
+from hornbeam.jit.cache import install_cache, note_sources
 from hornbeam.jit.pipeline import inline_into_kernels, kernel_options
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,12 +39,14 @@ def for_types_of(compiled: F, *arguments: Any) -> F:
 
 def helper(function: F) -> F:
     """Let kernels call `function`, inlined. Called from Python it stays plain Python."""
+    note_sources(function.__module__)
     inline_into_kernels(function, lambda *_: function)
     return function
 
 
 def dispatched(function: F) -> F:
     """Compile ``function(first, ...)`` as the method of that name on the NamedTuple class of `first`."""
+    note_sources(function.__module__)
     inline_into_kernels(function, lambda first, *_: getattr(first.instance_class, function.__name__))
     return function
 

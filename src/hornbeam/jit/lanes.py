@@ -212,6 +212,17 @@ def bits(mask: Any) -> int:
     return sum(1 << int(lane) for lane in np.flatnonzero(mask))
 
 
+def _emit_lanes_of_bits(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    word = builder.trunc(args[1], ir.IntType(sig.return_type.count))
+    return builder.bitcast(word, context.get_value_type(sig.return_type))
+
+
+@primitive(lambda view, word: Lanes(types.boolean, _filling(view).count), _emit_lanes_of_bits)
+def lanes_of_bits(view: Array, word: int) -> Any:
+    """Return a condition for `where`, on lanes like those of `view`, that holds in lane i if bit i is set."""
+    return int(word) >> np.arange(BYTES // view.itemsize) & 1 == 1
+
+
 def _emit_count(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return builder.ctpop(_emit_bits(context, builder, sig, args))
 

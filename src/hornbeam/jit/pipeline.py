@@ -31,11 +31,8 @@ def kernel_options(vectorize: bool) -> dict[str, Any]:
             library = self.state.library = _unoptimised_library(codegen, function)
             library.enable_object_caching()
             tuning = binding.create_pipeline_tuning_options(speed_level=3 if vectorize else 2)
-            tuning.loop_vectorization, tuning.loop_unrolling, tuning.loop_interleaving = (
-                vectorize,
-                False,
-                False,
-            )
+            tuning.loop_vectorization = vectorize
+            tuning.loop_unrolling = tuning.loop_interleaving = False
             passes = binding.create_pass_builder(codegen._tm, tuning)
             library._optimize_final_module = lambda: passes.getModulePassManager().run(
                 library._final_module, passes

@@ -63,10 +63,7 @@ class TreeModel(Model):
         return Predictor(self.trees, self.schema.n_features)
 
     def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
-        sums = self.predictor.sums(table, n_jobs)
-        if len(self.trees) > 1:
-            sums /= len(self.trees)
-        return sums
+        return self.predictor.sums(table, n_jobs, divisor=len(self.trees))
 
     def importances(self) -> Floats:
         decreases = (tree.impurity_decreases(self.schema.n_features) for tree in self.trees)

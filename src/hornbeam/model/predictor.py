@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,7 @@ from hornbeam.jit import borrow, for_types_of, kernel
 from hornbeam.model.routes import WALKERS, Block, GeneralRoutes, Routes, pack, walk
 from hornbeam.model.rows import HAS_INFINITY, HAS_MISSING, Rows, load_rows, rows_of, unload_rows
 from hornbeam.model.sinks import NameLeaves, Sink, summing_sink
-from hornbeam.model.tree import Tree
+from hornbeam.model.tree import ClassShares, Tree
 from hornbeam.threads import WORTH_A_THREAD, run_all, thread_count
 
 _SKIP_NONE = np.empty((0, 0), np.uint8)
@@ -27,8 +28,8 @@ class Predictor:
     """Some trees, ready to predict. Each row's sum runs over the trees in order, whatever the threads."""
 
     def __init__(self, trees: Sequence[Tree], n_features: int) -> None:
-        self._trees = trees
-        self._routes = pack(trees, n_features)
+        self._trees, self._unit = _summable(trees)
+        self._routes = pack(self._trees, n_features)
         self._width = self._routes.nodes.selection.width
         # A row that splits up waits at no more nodes than its tree has.
         self._waiting = max(tree.n_nodes for tree in trees) if isinstance(self._routes, GeneralRoutes) else 0
@@ -39,13 +40,19 @@ class Predictor:
     def _summing(self) -> tuple[Sink, int]:
         return summing_sink(self._trees)
 
-    def sums(self, table: Table, n_jobs: int | None = 1, skipped: Bytes = _SKIP_NONE) -> Floats:
+    def sums(
+        self, table: Table, n_jobs: int | None = 1, skipped: Bytes = _SKIP_NONE, divisor: float | Floats = 1.0
+    ) -> Floats:
         """Return each row's leaf values, summed over the trees, as a (rows, outputs or slots) matrix.
 
         `skipped` holds, for each tree, the rows to leave out, as ``np.packbits(..., bitorder="little")``.
+        The sums are divided by `divisor`, so that a mean is finite even where its sum is not.
         """
         sink, width = self._summing
-        return self._run(table, sink, np.zeros((table.n_rows, width)), n_jobs, skipped)
+        sums: Floats = self._run(table, sink, np.zeros((table.n_rows, width)), n_jobs, skipped)
+        if isinstance(divisor, np.ndarray) or divisor != self._unit:
+            sums /= divisor / self._unit
+        return sums
 
     def leaves(self, table: Table, n_jobs: int | None = 1) -> Longs:
         """Return each row's leaf in each tree. A row that splits up follows the heaviest branch."""
@@ -73,6 +80,15 @@ class Predictor:
             spans = [(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
             list(run_all(run_span, spans, threads, WORTH_A_THREAD * (len(spans) > 1)))
         return out
+
+
+def _summable(trees: Sequence[Tree]) -> tuple[Sequence[Tree], float]:
+    """Return the trees with their values in a unit in which no sum over them overflows, and that unit."""
+    values = [tree.values for tree in trees if not isinstance(tree.values, ClassShares)]
+    unit = 2.0 ** len(trees).bit_length()
+    if not any(max(-part.min(), part.max()) > np.finfo(np.float64).max / unit for part in values):
+        return trees, 1.0
+    return [replace(tree, values=part / unit) for tree, part in zip(trees, values, strict=True)], unit
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Dense features: one byte per value, row by row, and full ranks only where a byte is too coarse.
+"""Dense features: a byte code per value, by row and by column, and full ranks only where a byte is too coarse.
 
 A feature with at most 255 distinct values is *exact*: its byte code is its rank. In any other, a code stands for
 a run of ranks that holds about 1/255 of the rows. The code 255 means missing.
@@ -65,11 +65,8 @@ class DenseColumns(NamedTuple):
 
     def varies(self, feature: int, rows: Longs) -> bool:
         table, ranges = self.table, self.ranges
-        ranges.lowest[feature], ranges.highest[feature], ranges.top[feature] = (
-            0,
-            table.highest[feature],
-            table.top[feature],
-        )
+        ranges.lowest[feature] = 0
+        ranges.highest[feature], ranges.top[feature] = table.highest[feature], table.top[feature]
         if table.slot[feature] != EXACT:
             return _differ(table.ranks[table.slot[feature]], 1, rows)
         return _differ(table.codes[feature:], table.stride, rows)

@@ -23,16 +23,28 @@ from hornbeam.jit.lanes import FLOATS
 CLASS_CRITERIA = ("gini", "entropy", "log_loss")
 NUMBER_CRITERIA = ("squared_error", "friedman_mse", "absolute_error", "poisson")
 _LOGARITHMIC = ("entropy", "log_loss", "poisson")
+_LEAST_EXPONENT, _GREATEST_EXPONENT = -1000, 1022
+
+
+def rescaled(amounts: Floats, exponent: int) -> Floats:
+    """Return ``amounts * 2**exponent``, with the nearest exponent that keeps the largest well inside float64."""
+    if exponent == 0:
+        return amounts
+    own = math.frexp(amounts.max())[1]
+    exponent = min(max(exponent, _LEAST_EXPONENT - own), _GREATEST_EXPONENT - own)
+    scaled: Floats = amounts * 2.0 ** (exponent // 2)  # the whole factor may not fit, and np.ldexp is slow
+    scaled *= 2.0 ** (exponent - exponent // 2)
+    return scaled
 
 
 class Objective:
     """A criterion's read-only part, shared by all trees.
 
-    Targets are divided by `value_unit`, a power of two, so that no sum can overflow. Impurities come out
-    divided by `impurity_unit`.
+    Targets are divided by `value_unit`, a power of two, so that no sum can overflow. Those of rows without
+    weight have no say in it. Impurities come out in a unit of their own: see `impurities`.
     """
 
-    def __init__(self, name: str, targets: Targets) -> None:
+    def __init__(self, name: str, targets: Targets, weights: Floats | None) -> None:
         self._name, self._counts = name, targets.class_counts
         self._loss = Logs() if name in _LOGARITHMIC else Squares()
         self.n_outputs = targets.n_outputs
@@ -40,22 +52,31 @@ class Objective:
         self.is_classification = bool(self._counts)
         self.has_scalar_side = self.n_outputs == 1 and self.n_slots <= 2 and name != "absolute_error"
         self.has_histograms = self.is_classification or self.has_scalar_side
-        self.value_unit = 1.0
+        self.value_unit, self._impurity_factor, self._impurity_exponent = 1.0, 1.0, 0
         self._target: Array
         if self.is_classification:
-            self.impurity_unit = 1 / math.log(2) if name in _LOGARITHMIC else 1.0
+            self._impurity_factor = 1 / math.log(2) if name in _LOGARITHMIC else 1.0
             offsets = np.cumsum([0, *self._counts[:-1]], dtype=np.int32)
             self._target = targets.values + offsets
             self.first_target: Floats = targets.values[:, 0].astype(np.float64)
             return
-        largest = max(-float(targets.values.min()), float(targets.values.max()))
-        self.value_unit = math.ldexp(1.0, math.frexp(largest)[1] - 1)
-        squared = name in ("squared_error", "friedman_mse")
-        self.impurity_unit = self.value_unit * (self.value_unit if squared else 1.0)
-        self._target = np.ascontiguousarray(targets.values.T / self.value_unit)
+        values = targets.values if weights is None else targets.values * (weights > 0)[:, None]
+        exponent = math.frexp(max(-float(values.min()), float(values.max())))[1] - 1
+        self.value_unit = math.ldexp(1.0, exponent)
+        self._impurity_exponent = exponent * (2 if name in ("squared_error", "friedman_mse") else 1)
+        self._target = np.ascontiguousarray(values.T / self.value_unit)
         self.first_target = self._target[0]
         if name == "absolute_error":
             self._target_rank = rank_table(Table(targets.values, Schema(self.n_outputs))).ranks
+
+    def impurities(self, own: Floats) -> Floats:
+        """Return a tree's impurities in the user's units; or, if float64 cannot hold those, in proportion."""
+        return rescaled(own * self._impurity_factor, self._impurity_exponent)
+
+    def own_impurity(self, impurity: float) -> float:
+        """Return an impurity, given in the user's units, in those of the kernels."""
+        with np.errstate(over="ignore", under="ignore"):
+            return float(np.ldexp(impurity / self._impurity_factor, -self._impurity_exponent))
 
     def new_criterion(self, weights: Weights) -> Any:
         """Return a criterion with room of its own, for one thread."""

@@ -21,13 +21,8 @@ class ManyOutputClasses(Vector):
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, sample)
-        slots, slot_of, class_of, n_outputs, n_slots = (
-            self.slots,
-            self.spare[0],
-            self.spare[1],
-            count_classes(self),
-            0,
-        )
+        slots, slot_of, class_of = self.slots, self.spare[0], self.spare[1]
+        n_outputs, n_slots = count_classes(self), 0
         for i in range(sample.size):
             for output in range(n_outputs):
                 label = self.target[sample.row[i], output] if output else int(sample.target[i])

@@ -24,12 +24,8 @@ class ManyNumbers(Vector):
                 own[5 + i] = self.target[k, sample.row[i]]
             own[0], own[1], own[2], own[3], own[4] = extent_of(self.loss, own[5:], size, weights)
             mass = larger(mass, own[4])
-        scale, loss, width, amounts = (
-            grid_scale(mass),
-            0.0,
-            (n_outputs + FLOATS - 1) & -FLOATS,
-            self.spare[n_outputs],
-        )
+        scale, loss = grid_scale(mass), 0.0
+        width, amounts = (n_outputs + FLOATS - 1) & -FLOATS, self.spare[n_outputs]
         for k in range(n_outputs):
             own = self.spare[k]
             extent = Extent(own[0], own[1], own[2], own[3], own[4])

@@ -64,11 +64,8 @@ class AbsoluteError(NamedTuple):
     def add_row(self, totals: Totals, side: Side, position: int, sign: float) -> Side:
         weight = sign * self.weights.by_position[position]
         for k in range(len(self.left)):
-            left, pair, j = (
-                self.left[k],
-                (weight, sign * self.amount[k, position]),
-                self.place[k, position] + 1,
-            )
+            left, j = self.left[k], self.place[k, position] + 1
+            pair = (weight, sign * self.amount[k, position])
             while j <= totals.detail.size:
                 add_to(left, 2 * j, pair)
                 j += j & -j

@@ -13,8 +13,7 @@ from hornbeam.arrays import Array, Floats, Ints
 from hornbeam.grow.optimal.problem import Problem, sum_type
 from hornbeam.grow.optimal.stumps import LIGHTEST
 from hornbeam.jit import dispatched, helper
-from hornbeam.jit.lanes import BYTES, FLOATS, bits, larger, load, smaller, spread, store, where
-from hornbeam.jit.masks import lanes_of_bits
+from hornbeam.jit.lanes import BYTES, FLOATS, bits, lanes_of_bits, larger, load, smaller, spread, store, where
 
 
 class Sides(NamedTuple):

@@ -1,1 +1,1 @@
-"""Ways to find a node's cut. All but the random one give the same, exact, answer."""
+"""Ways to find a node's cut. All but the random ones give the same, exact, answer."""

@@ -42,6 +42,8 @@ class SortedSearch(NamedTuple):
         return cut
 
     def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
+        if len(node.varying) == 0:  # after probing, nobody knows which features the children will need
+            self.presorted.span[1] = 0
         if covers(self.presorted, node) and larger(parting.n_left, len(node.rows) - parting.n_left) >= SMALLEST:
             pass_down(self.presorted, node, sorter, parting)
 

@@ -1,6 +1,6 @@
 """What the grower asks of a search."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from hornbeam.arrays import Longs
 from hornbeam.grow.criteria.interface import Criterion
@@ -16,6 +16,19 @@ class Search(Protocol):
     def find_cut(self, criterion: Criterion, columns: Any, node: Node, sorter: Sorter) -> Cut: ...
     def settle(self, columns: Any, node: Node, cut: Cut, entries: Longs) -> Cut: ...
     def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None: ...
+
+
+class Stateless(NamedTuple):
+    """The base of a search that keeps nothing from one node to the next."""
+
+    def start_tree(self) -> None:
+        pass
+
+    def settle(self, columns: Any, node: Node, cut: Cut, entries: Longs) -> Cut:
+        return cut
+
+    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
+        pass
 
 
 @dispatched

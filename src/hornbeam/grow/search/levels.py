@@ -95,11 +95,8 @@ class LevelSearch(NamedTuple):
         for group in range(n_levels):
             self.branch_of[ranks[group]] = branch = branches[group] ^ flip
             line = log.lines[log.sizes[0]]
-            line[0], line[1], line[2] = (
-                node.number,
-                scale.values[scale.value_start[feature] + ranks[group]],
-                branch,
-            )
+            level = scale.values[scale.value_start[feature] + ranks[group]]
+            line[0], line[1], line[2] = node.number, level, branch
             log.sizes[0] += 1
         for i in range(len(node.rows)):
             if entries[i] >> RANK_SHIFT != scale.missing_rank[feature]:

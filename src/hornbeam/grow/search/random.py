@@ -15,12 +15,12 @@ from hornbeam.grow.search.cuts import (
     TURN_SHIFT,
     Cut,
     Node,
-    Parting,
     add_rows,
     consider,
     floor_for,
     is_perfect,
 )
+from hornbeam.grow.search.interface import Stateless
 from hornbeam.jit import helper
 from hornbeam.jit.chance import uniform
 from hornbeam.jit.lanes import (
@@ -49,10 +49,7 @@ class Drawn(NamedTuple):
     left_rank: int  # the rank of missing values if they go left, else -1
 
 
-class SparseRandomSearch(NamedTuple):
-    def start_tree(self) -> None:
-        pass
-
+class SparseRandomSearch(Stateless):
     def find_cut(self, criterion: Criterion, columns: Columns, node: Node, sorter: Sorter) -> Cut:
         best, entries = NO_CUT, sorter.entries
         for turn in range(len(node.features)):
@@ -74,12 +71,6 @@ class SparseRandomSearch(NamedTuple):
             if is_perfect(node, best):
                 break
         return best
-
-    def settle(self, columns: Columns, node: Node, cut: Cut, entries: Longs) -> Cut:
-        return cut
-
-    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
-        pass
 
 
 @helper

@@ -1,7 +1,5 @@
 """The best cut of sparse features. The rows that hold zero move as one, and are never listed."""
 
-from typing import NamedTuple
-
 from hornbeam.arrays import Longs
 from hornbeam.grow.columns.interface import Columns, gather, zero_rank
 from hornbeam.grow.criteria.interface import Criterion, new_side
@@ -12,19 +10,16 @@ from hornbeam.grow.search.cuts import (
     TURN_SHIFT,
     Cut,
     Node,
-    Parting,
     add_rows,
     count_below,
     is_perfect,
     scan,
 )
+from hornbeam.grow.search.interface import Stateless
 from hornbeam.jit import helper
 
 
-class SparseSearch(NamedTuple):
-    def start_tree(self) -> None:
-        pass
-
+class SparseSearch(Stateless):
     def find_cut(self, criterion: Criterion, columns: Columns, node: Node, sorter: Sorter) -> Cut:
         best = NO_CUT
         for turn in range(len(node.features)):
@@ -39,33 +34,22 @@ class SparseSearch(NamedTuple):
                 break
         return best
 
-    def settle(self, columns: Columns, node: Node, cut: Cut, entries: Longs) -> Cut:
-        return cut
-
-    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
-        pass
-
 
 @helper
 def _search_around_zero(
     criterion: Criterion, node: Node, entries: Longs, turn: int, ranks: tuple[int, int], best: Cut
 ) -> Cut:
     """Scan up to the zeros from an empty side, and on from them after taking what follows off a full one."""
-    negative, positive, present = (
-        count_below(entries, ranks[0]),
-        count_below(entries, ranks[0] + 1),
-        count_below(entries, ranks[1]),
-    )
+    negative, positive = count_below(entries, ranks[0]), count_below(entries, ranks[0] + 1)
+    present = count_below(entries, ranks[1])
     has_missing, has_zeros = int(present < len(entries)), int(negative < positive)
     for missing_left in range(1 + has_missing):
         stop, name = present + has_missing - missing_left, turn << TURN_SHIFT | missing_left * MISSING_LEFT
         for beyond_zeros in range(int(has_zeros and negative == 0), 1 + has_zeros):
             if beyond_zeros:
                 # The zeros' entry points at row 0, which the scan will add, so that row comes off too.
-                moved, scanned = (
-                    entries[negative : present if missing_left else len(entries)],
-                    entries[negative:stop],
-                )
+                moved = entries[negative : present if missing_left else len(entries)]
+                scanned = entries[negative:stop]
             else:
                 moved = entries[present : len(entries) if missing_left else present]
                 scanned = entries[: positive if has_zeros else stop]
