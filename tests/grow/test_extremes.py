@@ -84,3 +84,13 @@ def test_the_scale_of_the_weights_changes_no_importance_and_no_pruning(scale):
     assert_same_splits(plain, scaled)
     np.testing.assert_allclose(scaled.feature_importances_, plain.feature_importances_)
     np.testing.assert_allclose(scaled.tree_.value, plain.tree_.value)
+
+
+def test_a_monotonic_split_does_not_depend_on_how_closely_a_node_knows_its_ranges():
+    # The second node is large and lacks the low values, so its histogram starts with empty cells.
+    x = np.tile([*range(10), np.nan], 400)[:, None]
+    y = np.where(np.isnan(x), 10, 11 * (x > 4))[:, 0]
+    dense, plain = (
+        hb.DecisionTreeRegressor(monotonic_cst=[1]).fit(table, y) for table in (x, sparse.csr_array(x))
+    )
+    assert_same_splits(dense, plain)

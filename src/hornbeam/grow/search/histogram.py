@@ -196,13 +196,13 @@ def _take(
 def _search_edges(criterion: Criterion, node: Node, histograms: Histograms, layout: Layout, best: Cut) -> Cut:
     for missing_left in range(1 + layout.has_missing):
         side, n_left = _begin(criterion, node, histograms, layout, missing_left)
-        name = layout.name | missing_left * MISSING_LEFT
+        name, missing_weight = layout.name | missing_left * MISSING_LEFT, side.weight
         floor = floor_for(node, best, name)
         for cell in range(layout.first, layout.stop - 1 + layout.has_missing - missing_left):
             side, n_left = _take(criterion, node, histograms, (side, n_left), layout.base + cell)
             if may_beat(criterion, node.totals, side, floor):
                 following = _first_rank(layout, cell + 1)
-                if following > 0:
+                if side.weight > missing_weight:  # the first cells may be empty
                     best = consider(criterion, node, side, larger(n_left, 1), name | following - 1, best)
                 floor = floor_for(node, best, name | following)
     return best
