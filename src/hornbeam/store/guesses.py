@@ -32,6 +32,9 @@ class Statistics(NamedTuple):
     def bits(self) -> "Statistics":
         return Statistics(self.n_rows, *(part.view(np.int64) for part in self[1:]))
 
+    def flat(self) -> "Statistics":
+        return self._replace(values=self.values.reshape(-1))
+
     def blank(self, count: int) -> "Statistics":
         return Statistics(*(np.zeros((count, *part.shape[1:]), part.dtype) for part in self))
 
@@ -46,31 +49,44 @@ def corrections(splits: Splits, known: Statistics) -> Statistics:
 
 def restore(splits: Splits, leaves: Statistics, corrected: Statistics) -> None:
     """Fill in the inner nodes of statistics that hold only those of the leaves."""
-    _guess(splits, leaves, leaves, leaves.bits(), corrected)
+    if leaves.values.shape[1] <= 1 and (splits.n_branches == 2).all():
+        _restore_pairs(splits, leaves.flat(), leaves.flat().bits(), corrected.flat())
+    else:
+        _guess(splits, leaves, leaves, leaves.bits(), corrected)
+
+
+@short_loop_kernel
+def _restore_pairs(inner: Splits, target: Statistics, raw: Statistics, flips: Statistics) -> None:
+    """Do what `_guess` does in half the steps, for binary trees with at most one column of values."""
+    splits, known, bits, flipped = borrow((inner, target, raw, flips))
+    for k in range(len(splits.node) - 1, -1, -1):
+        node = splits.node[k]
+        left = node + splits.distance[k]
+        w0, w1 = known.weight[left], known.weight[left + 1]
+        weight = 0.0 + w0 + w1  # a sum that starts from zero is never -0.0
+        if len(known.values):
+            v0, v1 = known.values[left], known.values[left + 1]
+            mean = (0.0 + w0 * v0 + w1 * v1) / weight
+            spread = 0.0 + w0 * (known.impurity[left] + (v0 - mean) * (v0 - mean))
+            spread += w1 * (known.impurity[left + 1] + (v1 - mean) * (v1 - mean))
+            known.values[node] = _finite(mean)
+            bits.values[node] ^= flipped.values[k]
+            known.impurity[node] = _finite(spread / weight)
+            bits.impurity[node] ^= flipped.impurity[k]
+        else:
+            bits.impurity[node] = flipped.impurity[k]
+        known.n_rows[node] = (known.n_rows[left] + known.n_rows[left + 1]) ^ flipped.n_rows[k]
+        known.weight[node] = _finite(weight)
+        bits.weight[node] ^= flipped.weight[k]
 
 
 @short_loop_kernel
 def _guess(inner: Splits, source: Statistics, target: Statistics, raw: Statistics, flips: Statistics) -> None:
     """From the bottom up, put guesses from `source` in `target`, and flip some of their `raw` bits."""
     splits, known, out, bits, flipped = borrow((inner, source, target, raw, flips))
-    arrays, n_outputs = (known, out, bits, flipped), known.values.shape[1]
-    is_binary = True
-    for k in range(len(splits.node)):
-        is_binary &= splits.n_branches[k] == 2
-    # Constant counts leave the usual trees with no inner loops.
-    if is_binary and n_outputs == 0:
-        _guess_all(splits, arrays, True, 0)
-    elif is_binary and n_outputs == 1:
-        _guess_all(splits, arrays, True, 1)
-    else:
-        _guess_all(splits, arrays, False, n_outputs)
-
-
-@helper
-def _guess_all(splits: Splits, arrays: tuple[Statistics, ...], is_binary: bool, n_outputs: int) -> None:
-    known, out, bits, flipped = arrays
+    n_outputs = known.values.shape[1]
     for k in range(len(splits.node) - 1, -1, -1):
-        node, count = splits.node[k], 2 if is_binary else splits.n_branches[k]
+        node, count = splits.node[k], splits.n_branches[k]
         first, n_rows, weight, spread = node + splits.distance[k], 0, 0.0, 0.0
         for branch in range(count):
             n_rows += known.n_rows[first + branch]
@@ -88,7 +104,7 @@ def _guess_all(splits: Splits, arrays: tuple[Statistics, ...], is_binary: bool, 
         out.n_rows[node] = n_rows ^ flipped.n_rows[k]
         out.weight[node] = _finite(weight)
         bits.weight[node] ^= flipped.weight[k]
-        out.impurity[node] = _finite(spread / (weight * n_outputs)) if n_outputs else 0.0
+        out.impurity[node] = _finite(spread / (weight * n_outputs))
         bits.impurity[node] ^= flipped.impurity[k]
 
 

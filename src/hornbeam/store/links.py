@@ -34,29 +34,24 @@ def lay_out(is_inner: Bools, leaves: Statistics) -> tuple[Ints, Tests, Statistic
     statistics = Statistics(n_rows, block[3], block[4], block[5:].reshape(count, n_outputs))
     tests.feature[:], tests.threshold[:], tests.child[:], tests.missing[:] = LEAF, math.nan, 0, 0
     inner = np.empty(count - len(leaves.weight) + 1, np.int32)
-    _spread(is_inner, leaves, inner, statistics)
+    if n_outputs > 1:
+        statistics.values[~is_inner] = leaves.values
+        leaves = leaves._replace(values=np.empty(0))
+    _spread(is_inner, leaves.flat(), inner, statistics.flat())
     return inner[:-1], tests, statistics
 
 
 @short_loop_kernel
 def _spread(marks: Bools, source: Statistics, listed: Ints, target: Statistics) -> None:
-    is_inner, leaves, inner, out = borrow((marks, source, listed, target))
-    if leaves.values.shape[1] == 1:
-        _spread_outputs(is_inner, leaves, inner, out, 1)
-    else:
-        _spread_outputs(is_inner, leaves, inner, out, leaves.values.shape[1])
-
-
-@helper
-def _spread_outputs(is_inner: Bools, leaves: Statistics, inner: Ints, out: Statistics, n_outputs: int) -> None:
     """An inner node gets the statistics of the next leaf, which costs less than a mispredicted branch."""
-    k = 0
+    is_inner, leaves, inner, out = borrow((marks, source, listed, target))
+    k, has_values = 0, len(leaves.values) > 0
     for node in range(len(is_inner)):
         leaf = node - k
         out.n_rows[node], out.weight[node] = leaves.n_rows[leaf], leaves.weight[leaf]
         out.impurity[node] = leaves.impurity[leaf]
-        for output in range(n_outputs):
-            out.values[node, output] = leaves.values[leaf, output]
+        if has_values:
+            out.values[node] = leaves.values[leaf]
         inner[k] = node
         k += is_inner[node]
 
@@ -90,7 +85,11 @@ def _follow(bounds: Longs, inner: Splits, source: Tests, marks: Bools, target: T
             return _OUTSIDE
         if tests.missing[k] >= count:
             return _NO_BRANCH
-        if _mark(reached, first, 2) if count == 2 else _mark(reached, first, count):
+        last = first + count - 1
+        if reached[first] or reached[last]:
+            return _TWO_PARENTS
+        reached[first] = reached[last] = True
+        if count > 2 and _mark(reached, first + 1, last):
             return _TWO_PARENTS
         out.feature[node], out.threshold[node] = tests.feature[k], tests.threshold[k]
         out.child[node], out.missing[node] = first - start, tests.missing[k]
@@ -98,12 +97,12 @@ def _follow(bounds: Longs, inner: Splits, source: Tests, marks: Bools, target: T
 
 
 @helper
-def _mark(reached: Bools, first: int, count: int) -> bool:
+def _mark(reached: Bools, first: int, stop: int) -> bool:
     """Mark some nodes, and return whether any was marked already."""
     before = False
-    for branch in range(count):
-        before |= reached[first + branch]
-        reached[first + branch] = True
+    for node in range(first, stop):
+        before |= reached[node]
+        reached[node] = True
     return before
 
 

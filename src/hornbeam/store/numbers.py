@@ -53,6 +53,8 @@ def _unpack(packed: list[Any], blocks: Blocks) -> Array:
         case ["bits", int(count), block]:
             bits = blocks.take(block).view(np.uint8)
             require(count >= 0 and len(bits) == (count + 7) // 8, "an array has the wrong length")
+            if not bits.any():  # as most corrections are, and the impurities of a full tree's leaves
+                return np.zeros(count, np.int8)
             return np.unpackbits(bits, count=count, bitorder="little").view(np.int8)
         case ["plain", block]:
             return blocks.take(block)

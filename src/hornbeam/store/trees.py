@@ -132,7 +132,7 @@ class _Batch:
         return unpack_floats(self._packed[name], self._blocks, count)
 
     def trees(self) -> Iterator[Tree]:
-        count = self.n_inner
+        count, corrected = self.n_inner, self._corrections()  # their length bounds the memory of the values
         inner, tests, known = lay_out(self.is_inner, self._leaf_statistics())
         threshold = self._floats("threshold", count)
         n_branches, level_splits = self._level_splits(inner, np.isnan(threshold))
@@ -144,7 +144,7 @@ class _Batch:
             Tests(self._integers("feature", count), threshold, splits.distance, missing),
             tests,
         )
-        restore(splits, known, self._corrections())
+        restore(splits, known, corrected)
         _check_weights(splits, known, np.flatnonzero(missing == EVERY_BRANCH))
         columns = [[column[span] for span in self.spans] for column in (*tests, *known)]
         values = self._shares() if self.n_slots else columns[-1]
