@@ -276,3 +276,30 @@ def test_float32_is_not_widened(make):
     X = make({"a": np.arange(40, dtype=np.float32), "b": np.ones(40, np.float32)})
     table = read_training_table(X)
     assert table.values.dtype == read(X, table.schema).dtype == np.float32
+
+
+LONG = [Decimal(2**60), Decimal(2**60 + 1)]
+
+
+@pytest.mark.parametrize(
+    "X",
+    [[[2**60, 0.5], [2**60 + 1, 0.5]], pd.DataFrame({"id": LONG}), pa.table({"id": LONG})],
+    ids=["among floats", "decimals", "arrow decimals"],
+)
+def test_long_integers_are_not_merged_on_the_way_in(X):
+    with pytest.raises(ValueError, match=f"{2**60} and {2**60 + 1}, which float64 cannot tell apart"):
+        read_training_table(X)
+
+
+def test_large_numbers_that_stay_apart_are_read():
+    rows = [[1e300, 2**60], [nan, 0.5]]
+    assert_array_equal(read_training_table(rows).values, rows)
+    decimals = pa.table({"id": [Decimal(2**60), None, Decimal("0.5")]})
+    assert_array_equal(read_training_table(decimals).values[:, 0], [2**60, nan, 0.5])
+
+
+def test_a_declared_level_that_no_row_has_is_unseen():
+    X = pd.DataFrame({"fruit": pd.Categorical(["fig", "pear", "lime"])})
+    schema = read_training_table(X[:2]).schema
+    assert schema.type_of(0).levels == ("fig", "pear")
+    assert_array_equal(read_table(X, schema, "it").values[:, 0], [0, 1, nan])

@@ -197,3 +197,39 @@ def test_a_number_weighs_every_row_but_an_array_needs_an_axis():
     assert hb.DecisionTreeClassifier().fit(X, y, 2.0).tree_.weighted_n_node_samples[0] == 4
     with pytest.raises(TypeError, match="at least 1 dimension"):
         hb.DecisionTreeClassifier().fit(X, y, np.array(2))
+
+
+@pytest.mark.parametrize(("scale", "weight"), [(2.0**660, 1), (2.0**-660, 1), (2.0**450, 2.0**200)])
+def test_the_out_of_bag_score_does_not_depend_on_units(scale, weight):
+    X, y = load_diabetes(return_X_y=True)
+    forest = hb.RandomForestRegressor(25, max_depth=3, oob_score=True, random_state=0)
+    expected = forest.fit(X, y).oob_score_
+    assert forest.fit(X, y * scale, weight).oob_score_ == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize(
+    ("class_weight", "weight", "cause"),
+    [
+        (None, 1e308, "sample_weight adds up to more"),
+        ({0: 1e200, 1: 1}, 1e200, "class_weight times sample_weight adds up"),
+        ({0: "heavy", 1: 1}, 1, "class_weight must hold finite numbers"),
+    ],
+)
+def test_weights_that_are_no_counts_are_refused(class_weight, weight, cause):
+    with pytest.raises(ValueError, match=cause):
+        hb.DecisionTreeClassifier(class_weight=class_weight).fit([[0], [1]], [0, 1], weight)
+
+
+def test_constraints_in_a_series_are_matched_by_name():
+    X, y = pd.DataFrame({"a": [0, 1, 2], "b": [0, 0, 0]}), [0, 1, 2]
+    tree = hb.DecisionTreeRegressor(monotonic_cst=pd.Series({"b": 0, "a": -1})).fit(X, y)
+    assert_array_equal(tree.predict(X), [1, 1, 1])
+
+
+def test_settings_changed_after_a_fit_do_not_change_its_results():
+    X, y = load_diabetes(return_X_y=True)
+    forest = hb.RandomForestRegressor(25, max_depth=3, oob_score=True, random_state=0).fit(X, y - 200)
+    before = forest.predict_interval(X)
+    assert_array_equal(forest.set_params(criterion="poisson").predict_interval(X), before)
+    assert hb.DecisionTreeRegressor().fit(X, y).set_params(max_features=1).max_features_ == 10

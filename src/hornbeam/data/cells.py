@@ -61,6 +61,8 @@ def plain(value: Any) -> Any:
         value = value.item()
     if isinstance(value, int):
         return value
+    if isinstance(value, Decimal) and value.is_finite() and 2**53 < abs(value) < 2**128 and value == int(value):
+        return int(value)  # as a float it could merge with a neighbour unnoticed
     if isinstance(value, float | Decimal | Real):
         return None if math.isnan(value) else float(value)
     name = type(value).__name__  # by name, so that pandas need not be imported

@@ -154,7 +154,10 @@ def arrow_column(array: Any) -> Column:
     if types.is_dictionary(type_):
         return _dictionary_column(array, "ordered" if type_.ordered else "category")
     if types.is_decimal(type_):
-        array = array.cast(pa.string()).cast(pa.float64())  # the direct cast does not round as float() does
+        floats = array.cast(pa.string()).cast(pa.float64())  # the direct cast does not round as float() does
+        if (pc.max(pc.abs(floats)).as_py() or 0) >= 2**53:  # databases keep long identifiers in decimals
+            return _object_column(np.fromiter(array.to_pylist(), object, len(array)))
+        array = floats
     elif types.is_time(type_):
         ticks = array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
         return Scaled(ticks.to_numpy(zero_copy_only=False), "time")

@@ -113,10 +113,12 @@ def _source(X: Any) -> Any:
     if isinstance(X, np.ma.MaskedArray):
         X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind == "f" else np.array(None), X.data)
     values = check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False, input_name="X")
-    if values.dtype.kind in "fiub":
+    is_list = isinstance(X, list | tuple)
+    # NumPy spells the numbers in a list as text if any item is text, and rounds large integers if any is a float.
+    is_rounded = is_list and values.dtype.kind == "f" and (np.abs(values) >= EXACT_INTEGERS).any()
+    if values.dtype.kind in "fiub" and not is_rounded:
         return values
-    # NumPy spells the numbers in a list as text if any item is text.
-    return ArrayFrame(np.array(X, dtype=object) if isinstance(X, list | tuple) else values)
+    return ArrayFrame(np.array(X, dtype=object) if is_list else values)
 
 
 def _dense_frame(values: Any, schema: Schema, feature: int) -> Frame:

@@ -91,7 +91,15 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         )
     if not weights.any():
         raise ValueError("Every sample weight is zero. At least one weight must be a non-zero number.")
+    refuse_overflow(weights, "sample_weight")
     return weights
+
+
+def refuse_overflow(weights: Floats, name: str) -> None:
+    """Refuse weights whose total is infinite, as the weights of a tree's nodes would be."""
+    with np.errstate(over="ignore"):
+        if not np.isfinite(weights.sum()):
+            raise ValueError(f"{name} adds up to more than float64 can hold. Divide it by a common factor.")
 
 
 def _unmasked(values: Any) -> Array:

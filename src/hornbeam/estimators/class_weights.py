@@ -35,7 +35,7 @@ def _listed_factors(listed: Any, classes: Array) -> Floats:
     # A class may be absent from a fold, but an unknown key beside an unlisted class looks like a misspelling.
     if unlisted and len(classes) - len(unlisted) < len(listed):
         raise ValueError(f"The classes, {unlisted}, are not in class_weight, whose keys are {list(listed)}.")
-    factors = np.array([listed.get(label, 1.0) for label in classes.tolist()], dtype=np.float64)
-    if not (np.isfinite(factors) & (factors >= 0)).all():
+    factors = [listed.get(label, 1.0) for label in classes.tolist()]
+    if not all(hasattr(factor, "__float__") and 0 <= float(factor) < np.inf for factor in factors):
         raise ValueError(f"class_weight must hold finite numbers of zero or more. Got {dict(listed)}.")
-    return factors
+    return np.array(factors, np.float64)

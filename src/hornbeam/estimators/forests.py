@@ -92,6 +92,7 @@ class Forest(SelfTuning):
             if model.classes is None:
                 in_bag, _ = in_bag_bits(map(Origin.draws, origins), data.table.n_rows)
                 fitted |= calibrate(model, data, scores, in_bag, self.n_jobs)
+                fitted["_interval_least"] = 0.0 if self.criterion == "poisson" else -np.inf
         return fitted
 
     @property
@@ -206,7 +207,7 @@ class ForestRegressor(Regressor, Forest):
             The lower and upper ends. With the Poisson criterion, neither is negative.
         """
         ends = intervals(self.model_, self._read(X), level, vars(self), self.n_jobs)
-        return squeeze_outputs(ends.clip(0) if self.criterion == "poisson" else ends)
+        return squeeze_outputs(ends.clip(vars(self).get("_interval_least", -np.inf)))
 
 
 @estimator

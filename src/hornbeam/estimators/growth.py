@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from hornbeam.arrays import Floats
-from hornbeam.data.targets import TrainingSet
+from hornbeam.data.targets import TrainingSet, refuse_overflow
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.class_weights import weigh_classes
 from hornbeam.estimators.parameters import (
@@ -132,6 +132,7 @@ class Greedy(Estimator):
         weights: Floats = factors if data.weights is None else factors * data.weights
         if not weights.any():
             raise ValueError("class_weight leaves every row with a weight of zero.")
+        refuse_overflow(weights, "class_weight times sample_weight")
         return data._replace(weights=weights)
 
 
@@ -168,6 +169,8 @@ def _directions(setting: Any, data: TrainingSet) -> NDArray[np.int8]:
     if targets.n_outputs > 1 or max(targets.class_counts, default=0) > 2:
         what = "multiple outputs" if targets.n_outputs > 1 else "multiclass classification"
         raise ValueError(f"Monotonicity constraints are not supported with {what}.")
+    if hasattr(setting, "keys") and any(isinstance(key, str) for key in dict(setting)):
+        setting = dict(setting)  # a Series that is indexed by names need not be in the columns' order
     if isinstance(setting, dict):
         if unknown := setting.keys() - set(schema.names or ()):
             raise ValueError(f"monotonic_cst names {sorted(map(str, unknown))}, which are not columns of X.")

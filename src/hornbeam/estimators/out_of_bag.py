@@ -11,6 +11,7 @@ from hornbeam.arrays import Array, Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import labels_of, squeeze_outputs
+from hornbeam.grow.held_out import relative_weights
 from hornbeam.model.model import Model, TreeModel
 
 
@@ -52,9 +53,7 @@ def out_of_bag_attributes(model: Model, data: TrainingSet, scores: Floats, metri
         truth = labels_of(model, list(truth.T))
         predicted = labels_of(model, [part[scored].argmax(axis=1) for part in parts])
     if not callable(metric):
-        from sklearn.metrics import r2_score
-
-        metric = r2_score if model.classes is None else _accuracy
+        metric = _r2 if model.classes is None else _accuracy
     return fitted | {"oob_score_": _score(metric, truth, predicted, weights)}
 
 
@@ -64,6 +63,15 @@ def _score(metric: Callable[..., float], truth: Array, predicted: Array, weights
     if weights is not None and "sample_weight" in inspect.signature(metric).parameters:
         return metric(truth, predicted, sample_weight=weights)
     return metric(truth, predicted)
+
+
+def _r2(truth: Floats, predicted: Floats, sample_weight: Floats | None = None) -> float:
+    """Return scikit-learn's R2, in units whose squares neither overflow nor vanish."""
+    from sklearn.metrics import r2_score
+
+    _, exponents = np.frexp(np.abs(truth).max(axis=0))
+    weights = None if sample_weight is None else relative_weights(sample_weight, len(truth))
+    return float(r2_score(np.ldexp(truth, -exponents), np.ldexp(predicted, -exponents), sample_weight=weights))
 
 
 def _accuracy(truth: Array, predicted: Array, sample_weight: Floats | None = None) -> float:

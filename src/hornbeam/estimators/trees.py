@@ -61,6 +61,7 @@ class GreedyTree(SingleTree, Greedy):
             )
         else:
             tree = prune(tree, self.ccp_alpha)
+        fitted["_max_features"] = nursery.recipe.limits.max_features
         return fitted | {"_model": TreeModel(data.table.schema, data.targets.classes, (tree,))}
 
     def _grow(self, data: TrainingSet) -> tuple[Tree, Nursery, int]:
@@ -113,7 +114,8 @@ class GreedyTree(SingleTree, Greedy):
     @property
     def max_features_(self) -> int:
         """The number of features that each node tries."""
-        return count_features(self.max_features, self.n_features_in_)
+        fitted: int | None = vars(self).get("_max_features")  # an ensemble's members have only their settings
+        return fitted or count_features(self.max_features, self.n_features_in_)
 
 
 @estimator

@@ -212,6 +212,7 @@ def check_estimator(estimator: Estimator, fitted: dict[str, Any]) -> None:
     require(fitted.get("_members") is None, "it sets '_members'")
     if "_interval_floors" in fitted:
         floors, multiples, width = fitted["_interval_floors"], fitted["_interval_multiples"], model.n_outputs
+        require(isinstance(fitted.get("_interval_least", 0.0), float), "the intervals have no lower limit")
         require(
             _is_array(floors, np.float64, width) and _is_array(multiples, np.float64, None, width),
             "the intervals do not match the outputs",
