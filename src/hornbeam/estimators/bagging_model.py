@@ -68,7 +68,7 @@ class Committee(Model):
     def importances(self) -> Floats:
         total = np.zeros(self.schema.n_features)
         for member, features in zip(self.members, self.features, strict=True):
-            np.add.at(total, slice(None) if features is None else features, member.feature_importances_)
+            np.add.at(total, np.arange(len(total)) if features is None else features, member.feature_importances_)
         return as_shares(total)
 
     def _answers(

@@ -81,7 +81,7 @@ class Estimator(BaseEstimator):
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
@@ -93,11 +93,11 @@ class Estimator(BaseEstimator):
         return self._settings() | {"_packed": pack_fitted(fitted)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "_packed" in state:
             from hornbeam.store.state import unpack_fitted
 
-            self._adopt(unpack_fitted(*vars(self).pop("_packed")))
+            self._adopt(unpack_fitted(*self.__dict__.pop("_packed")))
 
     def _read(self, X: Any) -> Table:
         return read_table(X, self.model_.schema, type(self).__name__)

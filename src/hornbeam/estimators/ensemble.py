@@ -144,7 +144,8 @@ class Ensemble(Estimator):
         return self.estimators_[index]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.estimators_)
+        members: Iterable[Any] = self.estimators_
+        return iter(members)
 
 
 def grow_trees(
