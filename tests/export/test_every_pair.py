@@ -1,4 +1,4 @@
-"""Each kind of model with each function that reads one: the result agrees with `predict`, or is a clear refusal."""
+"""Each kind of model with each function that reads one: it agrees with `predict`, or clearly refuses."""
 
 from xml.etree import ElementTree
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from ctrl_c import ended_by_ctrl_c
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -97,7 +98,7 @@ def test_ctrl_c_stops_the_search_and_leaves_the_estimator_unfitted(monkeypatch):
 
     monkeypatch.setattr(solver, "search", interrupting)
     model = hb.OptimalTreeClassifier(6, time_limit=None)
-    with pytest.raises(KeyboardInterrupt):
+    with ended_by_ctrl_c():
         model.fit(*noise(2000, 10))
     assert flags[0][0] == 1
     assert not hasattr(model, "is_optimal_")

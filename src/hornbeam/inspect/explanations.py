@@ -72,7 +72,10 @@ def explain(model: Any, row: Any, *, top: int = 8) -> Explanation:
     fitted = model_of(model, "explain")
     check_count("top", top, 1)
     if not isinstance(fitted, TreeModel | RuleSet | Vote):
-        raise TypeError(f"explain reads trees and rules, and this {type(model).__name__} bags other estimators.")
+        raise TypeError(
+            f"explain reads one model or a mean of greedy trees, and this {type(model).__name__} bags other "
+            "estimators. Pass one of its members, such as model.estimators_[0]."
+        )
     teller = _Teller(model, fitted, read_row(model, row, "explain"), top)
     start = Explanation(model.predict(teller.table)[0], [teller.headline()])
     if isinstance(fitted, TreeModel) and len(fitted.trees) > 1:

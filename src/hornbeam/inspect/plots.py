@@ -66,10 +66,14 @@ def plot_decision_surface(model: Any, X: Any, y: Any = None, *, ax: Any = None) 
         Where to plot. None makes a new figure.
     """
     fitted = model_of(model, "plot_decision_surface")
-    if fitted.schema.n_features > 2 or fitted.n_outputs > 1:
+    if fitted.n_outputs > 1:
         raise ValueError(
-            f"plot_decision_surface takes a model of one or two columns and one output, and this one has "
-            f"{fitted.schema.n_features} and {fitted.n_outputs}. Fit one on two columns, or see hb.report."
+            f"plot_decision_surface takes a model of one output, and this one has {fitted.n_outputs}."
+        )
+    if fitted.schema.n_features > 2:
+        raise ValueError(
+            f"plot_decision_surface takes a model of one or two columns, and this one has "
+            f"{fitted.schema.n_features}. Fit one on two columns, or see hb.report."
         )
     table = model._read(X)
     rows = np.array(table.values.toarray() if table.is_sparse else table.values, np.float64)
