@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -60,3 +61,13 @@ def test_bagging_one_member_on_all_rows_gives_that_member(table, learner):
     X, y = table
     bagged = hb.BaggingClassifier(learner, 1, bootstrap=False, random_state=0).fit(X, y)
     np.testing.assert_allclose(bagged.predict_proba(X), clone(learner).fit(X, y).predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("learner", LEARNERS, ids=str)
+def test_a_boolean_column_acts_as_its_two_levels_do_however_rare_one_is(learner):
+    rng = np.random.default_rng(0)
+    flags = pd.DataFrame(rng.random((600, 4)) < [0.02, 0.5, 0.97, 0.3], columns=list("abcd"))
+    y = flags["a"] | ~flags["c"]
+    as_flags, as_words = (clone(learner).fit(X, y).predict_proba(X) for X in (flags, flags.astype(str)))
+    assert (as_flags.argmax(axis=1) == y).all()
+    np.testing.assert_allclose(as_flags, as_words)

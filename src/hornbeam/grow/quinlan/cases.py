@@ -53,6 +53,7 @@ class Cases(NamedTuple):
     ranks: Ints  # (features, rows)
     n_ranks: Longs
     is_category: Bools
+    is_boolean: Bools  # scored as a category of two levels, and split like a number
     label: Ints
     x_log_x: Floats  # for whole numbers
 
@@ -72,7 +73,9 @@ def encode(table: Table, labels: Ints, level_counts: dict[int, int]) -> tuple[Ca
         ranks[feature] = np.append(values[start[feature] : start[feature + 1]], count)[ranks[feature]]
         n_ranks[feature], is_category[feature] = count, True
     whole = np.arange(min(table.n_rows + 1, _TABULATED), dtype=np.float64)
-    cases = Cases(ranks, n_ranks, is_category, np.array(labels, np.int32), whole * np.log2(whole.clip(1)))
+    is_boolean = np.array([column.kind == "boolean" for column in table.schema.all_types])
+    terms = whole * np.log2(whole.clip(1))
+    cases = Cases(ranks, n_ranks, is_category, is_boolean, np.array(labels, np.int32), terms)
     return cases, Values(values, start)
 
 

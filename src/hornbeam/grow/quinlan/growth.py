@@ -145,10 +145,10 @@ def _best_test(search: Search, cases: Cases, method: Method, sample: Sample) -> 
         ranks = known.cells.rank
         if len(ranks) == 0:
             score = Score(NO_TEST, 0.0, 0, 0)
-        elif not cases.is_category[feature]:
+        elif not (cases.is_category[feature] or cases.is_boolean[feature]):
             side = max(least, min(25.0, 0.1 * known.weight / search.n_classes))
             score = score_cuts(table, sides, known, (sample.weight, side), method.hurdles)
-        elif method.levels == GROUPS:
+        elif method.levels == GROUPS and cases.is_category[feature]:
             n_levels, n_groups = first_groups(search.groups, search.bench.sorter, known, len(sample.totals))
             shape = (n_levels, n_groups, len(sample.totals))
             score = score_groups(table, search.groups, known, shape, (sample.weight, least))

@@ -102,7 +102,7 @@ class Learner:
 def stretches(starts: Array, counts: Array) -> tuple[Array, Longs]:
     """Lay stretches of an array end to end. Return where each then starts, and the positions to take."""
     bounds = np.append(0, np.cumsum(counts)).astype(np.int32)
-    return bounds, np.repeat(starts - bounds[:-1], counts) + np.arange(bounds[-1])
+    return bounds, np.repeat(starts - bounds[:-1], counts).astype(np.int64) + np.arange(bounds[-1])
 
 
 def _reachable(nodes: Nodes) -> Longs:
