@@ -5,6 +5,7 @@ import threading
 
 import numpy as np
 import pytest
+from ctrl_c import ended_by_ctrl_c
 
 import hornbeam as hb
 
@@ -22,7 +23,7 @@ def test_ctrl_c_stops_a_fit(model):
     model(**settings).fit(X[:2000], y[:2000])
     unfitted = model(**settings)
     threading.Timer(0.7, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
+    with ended_by_ctrl_c():
         unfitted.fit(X, y)
     for thread in workers():
         thread.join()

@@ -97,3 +97,9 @@ def test_pure_leaves_make_a_forest_a_majority_vote():
     forest, new = hb.RandomForestClassifier(9, random_state=0).fit(X, y), X + 0.3
     votes = np.array([tree.predict(new) for tree in forest.estimators_], int)
     np.testing.assert_allclose(forest.predict_proba(new), np.eye(3)[votes].mean(axis=0))
+
+
+def test_absolute_error_on_tied_targets_heads_for_the_rare_ones():
+    # No cut moves a median, so the first one would peel off a row at a time.
+    y = np.arange(1000) // 10 == 70
+    assert hb.DecisionTreeRegressor(criterion="absolute_error").fit(column(range(1000)), y).get_depth() == 2

@@ -15,6 +15,7 @@ from hornbeam.grow.sample import Sample
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import add_to, bit_length, larger, where
 
+_TRACE = 2.0**-31
 _HALF_TOLERANCE = 1e-12  # fractional weights are rounded, so "exactly half" has to allow for that
 
 
@@ -75,9 +76,12 @@ class AbsoluteError(NamedTuple):
         return floor < math.inf
 
     def gain(self, totals: Totals, side: Side) -> float:
-        gain = totals.loss
+        # With tied targets many cuts leave both medians where they are, and gain nothing. The first would peel off
+        # one row and grow a chain, so a trace of the difference between the sides' sums decides among them.
+        gain, size = totals.loss, totals.detail.size
         for k in range(len(self.left)):
-            gain -= _fit_sides(self, k, totals.detail.size)[2]
+            excess = self.left[k, 2 * size + 1] - self.every[k, 2 * size + 1] * (side.weight / totals.weight)
+            gain += _TRACE * abs(excess) - _fit_sides(self, k, size)[2]
         return gain
 
     def predictions(self, totals: Totals, side: Side) -> tuple[float, float]:
