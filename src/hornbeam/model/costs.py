@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.table import Table
 from hornbeam.model.model import Model, TreeModel
@@ -33,5 +35,10 @@ def costs_of(model: Model) -> Floats | None:
 
 def choose(shares: Floats, costs: Floats | None) -> Array:
     """Return the position of the class to predict, for each row of class shares."""
-    chosen: Array = shares.argmax(axis=-1) if costs is None else (shares @ costs).argmin(axis=-1)
-    return chosen
+    if costs is None:
+        return np.asarray(shares.argmax(axis=-1))
+    # Class by class, as the exports add. A matrix product rounds in its own way, which would break ties otherwise.
+    expected = np.zeros_like(shares)
+    for true, line in enumerate(costs):
+        expected += shares[..., true, None] * line
+    return np.asarray(expected.argmin(axis=-1))
