@@ -129,3 +129,9 @@ def test_refusals():
             model.set_params(ccp_alpha="cv_1se", cv=cv).fit(X, y)
     with pytest.raises(ValueError, match="for single trees"):
         hb.RandomForestClassifier(ccp_alpha="cv").fit(X, y)
+
+
+def test_a_row_of_no_weight_does_not_set_the_scale_of_the_loss():
+    X, weights = np.arange(200.0)[:, None], np.arange(200) > 0
+    y = np.where(weights, X[:, 0] // 50, 1e300)
+    assert hb.DecisionTreeRegressor(ccp_alpha="cv").fit(X, y, weights).get_n_leaves() == 4

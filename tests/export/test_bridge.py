@@ -201,23 +201,28 @@ def test_to_sklearn_with_categories(model):
         [2**24, 2**24 + 1],
         [1_700_000_020, 1_700_000_021],
         [1, 1 + 1e-9],
+        [np.pi + 1e-12, np.pi + 2e-12],
         [40.712776, 40.712777],
         [1e39, 2e39],
         [0, 1 + 1e-13, 1 + 2e-13, 1 + 3e-13],
     ],
     ids=str,
 )
-def test_to_sklearn_refuses_splits_that_float32_merges(values):
-    model = hb.DecisionTreeRegressor().fit(pd.DataFrame({"t": values}), np.arange(len(values)))
+@pytest.mark.parametrize("learner", [hb.DecisionTreeRegressor, hb.ExtraTreesRegressor, hb.OptimalTreeRegressor])
+def test_to_sklearn_refuses_splits_that_float32_merges(learner, values, tmp_path):
+    hb.save(learner().fit(pd.DataFrame({"t": values}), np.arange(len(values))), tmp_path / "model.hbm")
     with pytest.raises(ValueError, match=r"'t' is split at .*float32"):
-        hb.to_sklearn(model)
+        hb.to_sklearn(hb.load(tmp_path / "model.hbm"))
 
 
-def test_given_rows_settle_whether_float32_merges():
-    close, far = np.array([[np.pi + 1e-12], [np.pi + 2e-12]]), np.array([[1_700_000_020], [1_800_000_021]])
-    with pytest.raises(ValueError, match=r"between 3.14.* and 3.14.* are one value"):
-        hb.to_sklearn(hb.DecisionTreeRegressor().fit(close, [0, 1]), close)
-    assert hb.to_sklearn(hb.DecisionTreeRegressor().fit(far, [0, 1]), far).predict(far).tolist() == [0, 1]
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_only_a_split_between_merged_values_is_refused(splitter):
+    x = np.append(np.arange(300.0), 7 + 1e-9)[:, None]
+    y = np.append(10 * np.arange(300.0), 70.01)
+    with pytest.raises(ValueError, match=r"split at 7\.0000000"):
+        hb.to_sklearn(hb.DecisionTreeRegressor(splitter=splitter).fit(x, y))
+    pruned = hb.DecisionTreeRegressor(splitter=splitter, ccp_alpha=1e-4).fit(x, y)
+    assert_agree(pruned, hb.to_sklearn(pruned), x.astype(np.float32))
 
 
 @pytest.mark.parametrize("load", [load_wine, load_iris, load_breast_cancer])
@@ -225,8 +230,7 @@ def test_ordinary_decimals_are_not_refused(load):
     """Rows that a tree did not draw may lie right on its thresholds."""
     rows, y = load(return_X_y=True)
     model = hb.RandomForestClassifier(10, random_state=0).fit(rows, y)
-    for given in (None, rows, sparse.csr_array(rows)):
-        assert_agree(model, hb.to_sklearn(model, given), rows.astype(np.float32))
+    assert_agree(model, hb.to_sklearn(model), rows.astype(np.float32))
 
 
 def test_to_sklearn_refuses_dates_and_many_levels():

@@ -67,7 +67,7 @@ def deployed(model, rows, y):
 
 
 def there_and_back(model, rows, y):
-    theirs = hb.to_sklearn(model, rows)
+    theirs = hb.to_sklearn(model)
     assert theirs.predict(rows).tolist() == model.predict(rows).tolist()
     assert hb.from_sklearn(theirs).predict(rows).tolist() == model.predict(rows).tolist()
 

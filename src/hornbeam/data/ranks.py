@@ -64,6 +64,11 @@ def midpoint(lower: float, upper: float) -> float:
     return float(where((lower <= middle) & (middle < upper), middle, lower))
 
 
+@helper
+def merge_in_float32(lower: float, upper: float) -> bool:
+    return bool(np.float32(lower) == np.float32(upper))
+
+
 def _rank_columns(columns: Floats) -> Ranks:
     """Rank each row of `columns`, which is overwritten."""
     ranks = np.empty(columns.shape, np.int32)

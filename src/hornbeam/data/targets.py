@@ -30,6 +30,10 @@ class Targets(NamedTuple):
         """The number of classes of each output; empty in regression."""
         return tuple(map(len, self.classes or ()))
 
+    def counted(self, weights: Floats | None) -> Array:
+        """Return the values, with zeros in the rows of no weight, which must not set a scale or raise an error."""
+        return self.values if weights is None else self.values * (weights > 0)[:, None]
+
     def coded_like(self, classes: tuple[Array, ...] | None, n_outputs: int) -> "Targets":
         """Return the same targets as positions in a fitted model's classes."""
         if self.n_outputs != n_outputs:

@@ -25,6 +25,11 @@ class Committee(Model):
     def n_outputs(self) -> int:
         return 1 if self.classes else self.width
 
+    @property
+    def costs(self) -> Floats | None:
+        """Misclassification costs of the members apply to their mean."""
+        return costs_of(self.members[0].model_) if is_ours(self.members[0]) else None
+
     def scores(self, table: Table, n_jobs: int | None = 1, params: Mapping[str, Any] | None = None) -> Floats:
         method = "predict_proba" if self.classes and hasattr(self.members[0], "predict_proba") else "predict"
         total = np.zeros((table.n_rows, self.width))
@@ -35,9 +40,7 @@ class Committee(Model):
     def choices(
         self, table: Table, n_jobs: int | None = 1, params: Mapping[str, Any] | None = None
     ) -> list[Array]:
-        """Misclassification costs of the members apply to their mean."""
-        costs = costs_of(self.members[0].model_) if is_ours(self.members[0]) else None
-        return [choose(self.scores(table, n_jobs, params), costs)]
+        return [choose(self.scores(table, n_jobs, params), self.costs)]
 
     def log_scores(self, table: Table, n_jobs: int | None, params: Mapping[str, Any]) -> Floats:
         """Average the members' probabilities without leaving logarithms, in which tiny ones survive."""

@@ -78,7 +78,10 @@ class CrossValidation(NamedTuple):
         """Return the pruned tree that `rule` chooses, its alpha, and a matrix of `TABLE_COLUMNS`."""
         if rule == "cv_1se" and len(folds) == 1:
             raise ValueError("ccp_alpha='cv_1se' needs two folds or more for a standard error. Use 'cv' with one.")
-        loss, collapse = Loss.of(self.nursery.recipe.criterion, self.data.targets), collapse_alphas(tree)
+        loss, collapse = (
+            Loss.of(self.nursery.recipe.criterion, self.data.targets, self.data.weights),
+            collapse_alphas(tree),
+        )
         path = path_of(tree, collapse)
         # Each subtree is the best over a run of alphas, and stands for the geometric middle of that run.
         roots = np.sqrt(path.alphas)

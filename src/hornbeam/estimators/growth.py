@@ -151,8 +151,7 @@ def draw_seeds(random_state: Any, count: int) -> list[int]:
 
 
 def _check_counts(data: TrainingSet, no_counts: str) -> None:
-    values = data.targets.values
-    counted = values if data.weights is None else values * (data.weights > 0)[:, None]
+    counted = data.targets.counted(data.weights)
     if counted.min() < 0:
         row = int(np.argwhere(counted < 0)[0, 0])
         raise ValueError(

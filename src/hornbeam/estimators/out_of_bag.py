@@ -12,6 +12,7 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import labels_of, squeeze_outputs
 from hornbeam.grow.held_out import relative_weights
+from hornbeam.model.costs import choose, costs_of
 from hornbeam.model.model import Model, TreeModel
 
 
@@ -29,7 +30,7 @@ def in_bag_bits(samples: Iterable[Longs], n_rows: int) -> tuple[Bytes, Longs]:
 def out_of_bag_scores(model: TreeModel, table: Table, samples: Iterable[Longs], n_jobs: int | None) -> Floats:
     """Return each row's mean score over the trees that left it out, or NaN if none did."""
     bits, left_out = in_bag_bits(samples, table.n_rows)
-    return model.predictor.sums(table, n_jobs, bits) / np.where(left_out > 0, left_out, np.nan)[:, None]
+    return model.predictor.sums(table, n_jobs, bits, np.where(left_out > 0, left_out, np.nan)[:, None])
 
 
 def out_of_bag_attributes(model: Model, data: TrainingSet, scores: Floats, metric: Any) -> dict[str, Any]:
@@ -51,7 +52,7 @@ def out_of_bag_attributes(model: Model, data: TrainingSet, scores: Floats, metri
         parts = model.by_output(scores)
         fitted = {"oob_decision_function_": parts[0] if len(parts) == 1 else _stack_outputs(parts)}
         truth = labels_of(model, list(truth.T))
-        predicted = labels_of(model, [part[scored].argmax(axis=1) for part in parts])
+        predicted = labels_of(model, [choose(part[scored], costs_of(model)) for part in parts])
     if not callable(metric):
         metric = _r2 if model.classes is None else _accuracy
     return fitted | {"oob_score_": _score(metric, truth, predicted, weights)}

@@ -171,7 +171,7 @@ class OutOfBagLoss:
 
     def __init__(self, data: TrainingSet, n_estimators: int) -> None:
         self._data, self._n_estimators = data, n_estimators
-        self._loss = Loss.of("squared_error", data.targets)
+        self._loss = Loss.of("squared_error", data.targets, data.weights)
         self._weights = relative_weights(data.weights, data.table.n_rows)
 
     def errors(self, tree: Tree, origin: Origin) -> tuple[Longs, Floats]:

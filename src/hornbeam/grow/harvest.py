@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from hornbeam.arrays import Floats, Ints, Longs
-from hornbeam.data.ranks import midpoint
+from hornbeam.arrays import Bytes, Floats, Ints, Longs
+from hornbeam.data.ranks import merge_in_float32, midpoint
 from hornbeam.grow.columns.interface import Scale
 from hornbeam.grow.criteria.choice import Objective, rescaled
 from hornbeam.grow.entries import LAST_RANK, RANK_SHIFT
@@ -13,7 +13,7 @@ from hornbeam.grow.grower import N_SHARES, NEIGHBOURS, START, Nodes
 from hornbeam.grow.search.cuts import MIDPOINT
 from hornbeam.grow.subtrees import Grown
 from hornbeam.jit import borrow, kernel
-from hornbeam.jit.lanes import where
+from hornbeam.jit.lanes import larger, where
 from hornbeam.model.tree import ClassShares, LevelSplits, Tree
 
 
@@ -41,8 +41,8 @@ def new_nodes(objective: Objective, n_rows: int, n_nodes: int, is_monotonic: boo
 def harvest(grown: Grown, scale: Scale, objective: Objective, weight_unit: float) -> Tree:
     """Copy a grown tree out, in the user's units."""
     (nodes, count, levels), (fraction, exponent) = grown, math.frexp(weight_unit)
-    threshold = nodes.threshold[:count].copy()
-    _place_thresholds(nodes.feature, nodes.tasks, *scale, threshold)
+    threshold, is_fine = nodes.threshold[:count].copy(), np.zeros(count, np.uint8)
+    n_fine = _place_thresholds(nodes.feature, nodes.tasks, scale, threshold, is_fine) if count > 1 else 0
     return Tree(
         nodes.feature[:count].copy(),
         threshold,
@@ -55,6 +55,7 @@ def harvest(grown: Grown, scale: Scale, objective: Objective, weight_unit: float
         if objective.is_classification
         else _means(nodes, count) * objective.value_unit,
         None if levels is None else _level_splits(levels, nodes.feature[:count]),
+        fine_splits=tuple(np.flatnonzero(is_fine).tolist()) if n_fine else (),
     )
 
 
@@ -84,25 +85,21 @@ def _shares(nodes: Nodes, count: int, n_slots: int) -> ClassShares:
 
 
 @kernel
-def _place_thresholds(
-    features: Ints, notes: Longs, values: Floats, start: Longs, missing: Ints, out: Floats
-) -> None:
-    feature, tasks, value, value_start, missing_rank, threshold = borrow(
-        (features, notes, values, start, missing, out)
-    )
+def _place_thresholds(features: Ints, notes: Longs, ranked: Scale, out: Floats, marks: Bytes) -> int:
+    """Put in the midpoints, mark the splits whose neighbours float32 merges, and return how many those are."""
+    feature, tasks, scale, threshold, is_fine = borrow((features, notes, ranked, out, marks))
+    n_fine = 0
     for node in range(len(threshold)):
-        # A node that needs no midpoint reads some other value, which is cheaper than a branch.
-        is_open = threshold[node] == MIDPOINT
-        own, ranks = where(is_open, feature[node], 0), where(is_open, tasks[node, NEIGHBOURS], 0)
-        is_bounded = ranks >> RANK_SHIFT < missing_rank[own]
-        first = where(is_open & is_bounded, value_start[own], 0)
-        ranks = where(is_bounded, ranks, 0)
-        middle = (
-            midpoint(value[first + (ranks & LAST_RANK)], value[first + (ranks >> RANK_SHIFT)])
-            if len(value)
-            else 0.0
-        )
-        threshold[node] = where(is_open, where(is_bounded, middle, math.inf), threshold[node])
+        # A node without two neighbours reads some other value, which is cheaper than a branch.
+        own, ranks = larger(feature[node], 0), tasks[node, NEIGHBOURS]
+        has_two = (not math.isnan(threshold[node])) & (ranks >> RANK_SHIFT < scale.missing_rank[own])
+        first, ranks = where(has_two, scale.value_start[own], 0), where(has_two, ranks, 0)
+        lower, upper = scale.values[first + (ranks & LAST_RANK)], scale.values[first + (ranks >> RANK_SHIFT)]
+        middle = where(has_two, midpoint(lower, upper), math.inf)
+        threshold[node] = where(threshold[node] == MIDPOINT, middle, threshold[node])
+        is_fine[node] = has_two & merge_in_float32(lower, upper)
+        n_fine += is_fine[node]
+    return n_fine
 
 
 @kernel

@@ -28,11 +28,12 @@ class Loss(NamedTuple):
     unit: float
 
     @classmethod
-    def of(cls, criterion: str, targets: Targets) -> "Loss":
+    def of(cls, criterion: str, targets: Targets, weights: Floats | None) -> "Loss":
         if targets.classes is not None:
             return cls(_BRIER, targets.values + np.cumsum([0.0, *targets.class_counts[:-1]]), 1.0)
-        unit = math.ldexp(1.0, math.frexp(float(np.abs(targets.values).max()))[1] - 1)
-        return cls(_NUMBER_LOSSES.get(criterion, _SQUARED), targets.values / unit, unit)
+        values = targets.counted(weights)
+        unit = math.ldexp(1.0, math.frexp(float(np.abs(values).max()))[1] - 1)
+        return cls(_NUMBER_LOSSES.get(criterion, _SQUARED), values / unit, unit)
 
     def in_target_units(self, losses: Floats) -> Floats:
         return losses * self.unit * (self.unit if self.kind == _SQUARED else 1.0)

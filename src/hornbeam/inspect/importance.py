@@ -50,8 +50,8 @@ def oob_importance(
     model, table = mean_of_trees(forest, "oob_importance"), forest._read(X)
     _check_rows(forest, table)
     targets = (read_numbers if model.classes is None else read_labels)(y, table.n_rows)
-    loss = Loss.of("squared_error", targets.coded_like(model.classes, model.n_outputs))
     weights = relative_weights(read_weights(sample_weight, table.n_rows), table.n_rows)
+    loss = Loss.of("squared_error", targets.coded_like(model.classes, model.n_outputs), weights)
     rises, totals = _rises_by_group(forest, model, table, (loss, weights), random_state)
     if not totals.any():
         raise ValueError("oob_importance needs rows that are out of bag, and none is. Fit with bootstrap=True.")

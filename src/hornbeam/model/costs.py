@@ -30,7 +30,7 @@ class CostedTree(Costed, TreeModel):
 
 def costs_of(model: Model) -> Floats | None:
     """Return any model's misclassification costs, or None if it predicts the most probable class."""
-    return model.costs if isinstance(model, Costed) else None
+    return getattr(model, "costs", None)
 
 
 def choose(shares: Floats, costs: Floats | None) -> Array:

@@ -73,6 +73,8 @@ class Tree:
     values: Floats | ClassShares  # in regression a (nodes, outputs) matrix
     level_splits: LevelSplits | None = None
     level_orders: dict[int, Ints] = field(default_factory=dict)
+    # The splits between two training values that float32 merges. The learners with two-way splits list them.
+    fine_splits: tuple[int, ...] = ()
 
     @property
     def n_nodes(self) -> int:
@@ -180,6 +182,7 @@ class Tree:
             impurity=self.impurity[kept],
             values=self._merged_shares(values, cut, kept) if isinstance(values, ClassShares) else values[kept],
             level_splits=self._kept_levels(cut, kept),
+            fine_splits=tuple(int(new_id[node]) for node in self.fine_splits if kept[node] and not cut[node]),
         )
 
     def _merged_shares(self, shares: ClassShares, cut: Bools, kept: Bools) -> ClassShares:

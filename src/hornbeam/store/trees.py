@@ -79,6 +79,8 @@ def _pack_batch(trees: list[Tree], blocks: Blocks) -> dict[str, Any]:
         "slot": _join(part.slot for part in shares),
         "share": _join((part.share for part in shares), np.float64),
         **_level_columns(trees, inner),
+        "fine_counts": np.array([len(tree.fine_splits) for tree in trees]),
+        "fine": _join(tree.fine_splits for tree in trees),
     }
     return {"n_slots": n_slots, "n_outputs": n_outputs} | {
         name: (pack_floats if column.dtype.kind == "f" else pack_integers)(column, blocks)
@@ -148,7 +150,7 @@ class _Batch:
         _check_weights(splits, known, np.flatnonzero(missing == EVERY_BRANCH))
         columns = [[column[span] for span in self.spans] for column in (*tests, *known)]
         values = self._shares() if self.n_slots else columns[-1]
-        return map(Tree, *columns[:-1], values, level_splits, self._orders())
+        return map(Tree, *columns[:-1], values, level_splits, self._orders(), self._fine_splits())
 
     def _leaf_statistics(self) -> Statistics:
         count = self.n_nodes - self.n_inner
@@ -209,6 +211,13 @@ class _Batch:
         places = self._integers("order", starts[-1], -_INT32)
         tables = [places[start:stop] for start, stop in pairwise(starts)]
         return [dict(zip(features[low:high], tables[low:high], strict=True)) for low, high in pairwise(firsts)]
+
+    def _fine_splits(self) -> list[tuple[int, ...]]:
+        counts = self._integers("fine_counts", len(self.spans))
+        firsts = _starts(counts).tolist()
+        nodes = self._integers("fine", firsts[-1])
+        require((nodes < np.diff(self.starts).repeat(counts)).all(), "a tree lists a split that it does not have")
+        return [tuple(nodes[low:high].tolist()) for low, high in pairwise(firsts)]
 
 
 def _check_weights(splits: Splits, known: Statistics, dividing: Longs) -> None:

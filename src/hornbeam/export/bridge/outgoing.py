@@ -12,7 +12,7 @@ from hornbeam.estimators.base import one_or_list
 from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.estimators.growth import count_features
 from hornbeam.estimators.tree_view import TreeView
-from hornbeam.export.bridge.float32 import check_rows, check_thresholds
+from hornbeam.export.bridge.float32 import check_splits
 from hornbeam.export.bridge.incoming import BY_BITSET
 from hornbeam.export.thresholds import has_levels
 from hornbeam.inspect.numerals import TIMES
@@ -27,7 +27,7 @@ _TUNED = ("cv", "cv_1se", "oob")
 _COPIED = ("threshold", "impurity", "n_node_samples", "weighted_n_node_samples", "missing_go_to_left", "feature")
 
 
-def to_sklearn(model: Any, X: Any = None) -> Any:
+def to_sklearn(model: Any) -> Any:
     """Convert a fitted tree or forest to scikit-learn's class, for tools such as shap, dtreeviz and treelite.
 
     The result predicts what `model` predicts for float32 inputs, which is what scikit-learn casts all inputs to.
@@ -36,9 +36,6 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
     ----------
     model : estimator
         A fitted tree, forest or bagging of trees. Bagging becomes a random forest.
-    X : data frame, array or sparse matrix, default=None
-        The training table, to check that no split parts two rows by values which float32 merges. A model holds
-        no data, so without `X` such a split is found only where its thresholds show it.
 
     Raises
     ------
@@ -49,10 +46,7 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
     from sklearn import ensemble, tree
 
     fitted = _representable(model_of(model, "to_sklearn"))
-    if X is None:
-        check_thresholds(fitted)
-    else:
-        check_rows(fitted, model._read(X))
+    check_splits(fitted)
     task, is_extra = "Classifier" if fitted.classes else "Regressor", "ExtraTree" in type(model).__name__
     single = getattr(tree, ("ExtraTree" if is_extra else "DecisionTree") + task)
     if not isinstance(model, Ensemble):

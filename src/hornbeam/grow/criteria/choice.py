@@ -60,7 +60,7 @@ class Objective:
             self._target = targets.values + offsets
             self.first_target: Floats = targets.values[:, 0].astype(np.float64)
             return
-        values = targets.values if weights is None else targets.values * (weights > 0)[:, None]
+        values = targets.counted(weights)
         exponent = math.frexp(max(-float(values.min()), float(values.max())))[1] - 1
         self.value_unit = math.ldexp(1.0, exponent)
         self._impurity_exponent = exponent * (2 if name in ("squared_error", "friedman_mse") else 1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Ints, Longs
-from hornbeam.data.ranks import midpoint
+from hornbeam.data.ranks import merge_in_float32, midpoint
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.grow.optimal.frames import NO_SPLIT, tree_size
@@ -34,6 +34,7 @@ class _Test(NamedTuple):
     threshold: float = math.nan
     missing: int = 0
     levels: tuple[tuple[int, int], ...] = ()  # each with its branch
+    is_fine: bool = False
 
 
 def branch(orders: Ints, ordering: int, cut: int, children: list[Node]) -> Node:
@@ -126,7 +127,7 @@ def to_tree(root: Node, data: TrainingSet, features: Longs) -> Tree:
     weight, impurity, values = map(
         np.array, zip(*(_describe(y[r], weights[r], n_classes) for r in rows), strict=True)
     )
-    feature, threshold, missing, levels = zip(*tests, strict=True)
+    feature, threshold, missing, levels, is_fine = zip(*tests, strict=True)
     is_leaf = np.equal(feature, LEAF)
     return Tree(
         feature=np.array(feature, np.int32),
@@ -138,6 +139,7 @@ def to_tree(root: Node, data: TrainingSet, features: Longs) -> Tree:
         impurity=impurity,
         values=ClassShares.from_matrix(values * is_leaf[:, None]) if n_classes else values,
         level_splits=_level_splits(levels) if any(levels) else None,
+        fine_splits=tuple(np.flatnonzero(is_fine).tolist()),
     )
 
 
@@ -160,7 +162,11 @@ def _test_of(node: Node, table: Table, feature: int) -> tuple[_Test, tuple[Node,
     if is_category:
         levels = sorted((int(level), side) for side, part in enumerate((left, right)) for level in np.unique(part))
         return _Test(feature, math.nan, missing, tuple(levels)), children
-    return _Test(feature, midpoint(left[-1], right[0]) if len(right) else math.inf, missing), children
+    if not len(right):
+        return _Test(feature, math.inf, missing), children
+    with np.errstate(over="ignore"):
+        is_fine = merge_in_float32(left[-1], right[0])
+    return _Test(feature, midpoint(left[-1], right[0]), missing, (), is_fine), children
 
 
 def _describe(y: Array, weights: Floats, n_classes: int) -> tuple[float, float, Floats]:

@@ -99,7 +99,7 @@ class Learner:
         return ClassShares.from_matrix(sparse.csr_array(shares, (len(kept), self.n_classes)).sorted_indices())
 
 
-def stretches(starts: Array, counts: Array) -> tuple[Array, Longs]:
+def stretches(starts: Array, counts: Array) -> tuple[Array, Array]:
     """Lay stretches of an array end to end. Return where each then starts, and the positions to take."""
     bounds = np.append(0, np.cumsum(counts)).astype(np.int32)
     return bounds, np.repeat(starts - bounds[:-1], counts).astype(np.int64) + np.arange(bounds[-1])

@@ -18,7 +18,7 @@ from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, gathe
 from hornbeam.grow.criteria.interface import Criterion, Side, new_side
 from hornbeam.grow.entries import RANK_SHIFT, Sorter
 from hornbeam.grow.sample import sides_of
-from hornbeam.grow.search.cuts import NO_CUT, TURN_SHIFT, Cut, Node, Parting, add_rows, is_perfect
+from hornbeam.grow.search.cuts import NO_CUT, THRESHOLD, TURN_SHIFT, Cut, Node, Parting, add_rows, is_perfect
 from hornbeam.grow.search.random import Drawn, draw_between, draw_from_ranks, draw_left_rank, draw_threshold, offer
 from hornbeam.jit import dispatched, helper
 from hornbeam.jit.lanes import (
@@ -118,9 +118,14 @@ class DenseRandomSearch(NamedTuple):
         return best
 
     def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
-        if _reads_directly(self, node, cut.name >> TURN_SHIFT):
-            _draw_from_values(self, columns, node, entries, cut.name >> TURN_SHIFT)
-        return cut
+        turn, (flat, row_step, column_step) = cut.name >> TURN_SHIFT, self.matrix
+        if not _reads_directly(self, node, turn):
+            return cut
+        column, last = flat[node.features[turn] * column_step :], 0
+        for i in range(len(node.rows)):
+            is_left = column[node.rows[i] * row_step] <= node.notes[THRESHOLD]
+            last = larger(last, where(is_left, entries[i] >> RANK_SHIFT, 0))
+        return Cut(cut.gain, cut.name | last)
 
     def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
         pass
