@@ -32,7 +32,7 @@ def check_splits(model: TreeModel) -> None:
     """Refuse a model with a split that float32 cannot make."""
     for tree in model.trees:
         too_large = np.flatnonzero(np.isfinite(tree.threshold) & (np.abs(tree.threshold) > _LARGEST))
-        for nodes, reason in [(too_large, _TOO_LARGE), (tree.fine_splits, _TOO_FINE)]:
+        for nodes, reason in [(too_large, _TOO_LARGE), (np.array(tree.fine_splits), _TOO_FINE)]:
             if len(nodes):
                 column, threshold = model.schema.mention(int(tree.feature[nodes[0]])), tree.threshold[nodes[0]]
                 raise ValueError(f"{column} is split at {threshold.item()!r}, {reason}, and fit again.")
