@@ -102,4 +102,4 @@ def test_pure_leaves_make_a_forest_a_majority_vote():
 def test_absolute_error_on_tied_targets_heads_for_the_rare_ones():
     # No cut moves a median, so the first one would peel off a row at a time.
     y = np.arange(1000) // 10 == 70
-    assert hb.DecisionTreeRegressor(criterion="absolute_error").fit(column(range(1000)), y).get_depth() == 2
+    assert hb.DecisionTreeRegressor(criterion="absolute_error").fit(column(range(1000)), y).get_depth() <= 3

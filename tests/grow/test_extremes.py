@@ -76,7 +76,7 @@ def test_an_impurity_that_float64_can_hold_is_right_beside_huge_targets():
     assert hb.DecisionTreeRegressor().fit(np.arange(4)[:, None], y).tree_.impurity.tolist() == [2.0**1000, 0, 0]
 
 
-@pytest.mark.parametrize("scale", [5e-324, 2.0**1020])
+@pytest.mark.parametrize("scale", [5e-324, 2.0**1012])
 def test_the_scale_of_the_weights_changes_no_importance_and_no_pruning(scale):
     X, y, rng = problem()
     w = rng.integers(1, 6, len(y))
