@@ -71,19 +71,19 @@ def sizes(row_counts):
 def start():
     with tempfile.TemporaryDirectory() as cache:
 
-        def run(module):
+        def seconds(module):
+            began = time.perf_counter()
             subprocess.run(
                 [sys.executable, "-c", IRIS.format(module)],
                 check=True,
                 env=os.environ | {"NUMBA_CACHE_DIR": cache},
             )
 
-        began = time.perf_counter()
-        run("hornbeam")
-        print(f"iris script, empty cache: {time.perf_counter() - began:.1f} s")
-        ours, theirs = (
-            fastest(lambda module=module: run(module), 8)[0] for module in ("hornbeam", "sklearn.ensemble")
-        )
+            return time.perf_counter() - began
+
+        print(f"iris script, empty cache: {seconds('hornbeam'):.1f} s")
+        turns = [[seconds(module) for module in ("hornbeam", "sklearn.ensemble")] for _ in range(8)]
+        ours, theirs = np.min(turns, axis=0)
         print(f"warm cache: {ours:.2f} s, {ours / theirs:.2f} times scikit-learn's")
 
 

@@ -43,7 +43,14 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@parametrize_with_checks([hb.BaggingClassifier(LogisticRegression(), 2)], expected_failed_checks=expected_failures)
+def expected_of_logits(estimator):
+    reason = "the mean of the members' logits need not rank rows as the mean of their probabilities does"
+    return expected_failures(estimator) | {"check_decision_proba_consistency": reason}
+
+
+@parametrize_with_checks(
+    [hb.BaggingClassifier(LogisticRegression(), 2)], expected_failed_checks=expected_of_logits
+)
 def test_estimator_checks_on_bagging_a_foreign_estimator(estimator, check):
     check(estimator)
 

@@ -39,7 +39,8 @@ def install(tmp_path):
     """A copy of the JIT package with one small kernel, and a function that starts a process on it."""
     source, package = Path(hornbeam.__file__).parent, tmp_path / "hornbeam"
     shutil.copytree(source / "jit", package / "jit")
-    shutil.copy(source / "arrays.py", package)
+    for name in ("arrays.py", "collector.py"):
+        shutil.copy(source / name, package)
     for name, text in {"__init__": "", "caller": CALLER, "callee": CALLEE}.items():
         (package / f"{name}.py").write_text(text)
 

@@ -6,7 +6,6 @@ it is tested with. Others get the same code by the public route.
 """
 
 import functools
-import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +13,8 @@ import numba
 from numba import types
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, overload
+
+from hornbeam.collector import collector_paused
 
 _IS_TESTED_RELEASE = numba.__version__.startswith("0.68.")
 
@@ -37,13 +38,8 @@ def kernel_options(vectorize: bool) -> dict[str, Any]:
             library._optimize_final_module = lambda: passes.getModulePassManager().run(
                 library._final_module, passes
             )
-            collects = gc.isenabled()
-            gc.disable()  # the compiler's many small objects would keep the collector busy for seconds
-            try:
+            with collector_paused():  # the compiler's many small objects would keep it busy for seconds
                 return super().compile_extra(function)
-            finally:
-                if collects:
-                    gc.enable()
 
     return {"pipeline_class": KernelCompiler}
 
