@@ -11,10 +11,10 @@ from hornbeam.arrays import Array
 from hornbeam.data import spelling
 from hornbeam.data.cells import Misfit, family_of, fits, kind_of, level_of, misfit, plain
 from hornbeam.data.frames import Coded, Column, Frame, Scaled
+from hornbeam.data.precision import refuse_merged_in_column
 from hornbeam.data.records import encode_rows
 from hornbeam.data.schema import NUMBER, ColumnType, Schema
 
-EXACT_INTEGERS = 2**53
 _FEW_ROWS = 16  # up to here, a Python call per cell costs less than the library calls per column
 _MANY_CODES = 20
 _AS_CATEGORY = "If the column holds categories, give it a categorical type or list it in categorical_features."
@@ -24,16 +24,17 @@ def learn_columns(frame: Frame, bare: Schema, declared: set[int], setting: Any) 
     """Return a frame's numbers and schema. `setting` is `categorical_features`, which lists `declared`."""
     values, types = np.empty(frame.shape, np.float32, order="F"), {}
     for feature in range(bare.n_features):
-        column, mention = frame.column(feature), bare.mention(feature)
+        mention = bare.mention(feature)
         try:
+            column = given = frame.column(feature)
             if feature in declared:
                 column = _coded(column)
                 type_ = _category(column)
             elif isinstance(column, Scaled):
                 type_ = ColumnType(column.kind, time_zone=column.time_zone)
-                refuse_merged_integers(column.values, mention)
             else:
                 type_ = _coded_type(column, mention, frame.is_typed, setting)
+            refuse_merged_in_column(given, type_, mention)
             values = _with_column(values, feature, _encode(column, type_))
         except Misfit as error:
             raise error.naming(mention) from None
@@ -55,20 +56,6 @@ def encode_columns(frame: Frame, positions: list[int] | None, schema: Schema) ->
     return values
 
 
-def refuse_merged_integers(values: Array, mention: str) -> None:
-    """Refuse a column in which two integers would become the same float64."""
-    if values.dtype.kind not in "iuO" or not len(values):
-        return
-    if max(int(values.max()), -int(values.min())) > EXACT_INTEGERS:
-        distinct = np.unique(values)
-        merged = np.flatnonzero(np.diff(distinct.astype(np.float64)) == 0)
-        if len(merged):
-            raise ValueError(
-                f"{mention} holds {distinct[merged[0]]} and {distinct[merged[0] + 1]}, which "
-                "float64 cannot tell apart. Subtract a common offset from the column, or drop it."
-            )
-
-
 def _with_column(values: Array, feature: int, column: Array) -> Array:
     """Store the next column of a matrix that stays float32 for as long as that loses nothing."""
     if values.dtype == np.float32 and not np.can_cast(column.dtype, np.float32):
@@ -85,14 +72,14 @@ def _coded_type(column: Coded, mention: str, is_typed: bool, setting: Any) -> Co
         return ColumnType("ordered", tuple(level for level in levels if level is not None))
     if column.kind == "category" and isinstance(setting, str):
         return _category(column)
-    counts = np.bincount(column.codes.astype(np.intp) + 1, minlength=len(column.distinct) + 1)[1:]
+    counts = column.counts()
     cells = {k: cell for k in np.flatnonzero(counts).tolist() if (cell := plain(column.distinct[k])) is not None}
     if not cells:
         return _category(column)
     if column.kind is None:
         _refuse_objects(column, cells, mention)
     if not any(isinstance(cell, str) or kind_of(cell) is None for cell in cells.values()):
-        return _scaled_type(column, cells, mention)
+        return _scaled_type(column, cells)
     if column.kind is None and (type_ := _spelt_type(column, cells, counts, mention, is_typed)):
         return type_
     if setting is None:
@@ -107,15 +94,13 @@ def _spelt_type(
     texts = list(map(str, cells.values()))
     if spelling.are_plain_numbers(texts):
         all_text = all(isinstance(cell, str) for cell in cells.values())
-        if not spelling.are_whole(texts):
+        if not (is_typed and all_text and spelling.are_whole(texts)):
             return NUMBER
-        if not (is_typed and all_text):
-            return _scaled_type(column, dict(zip(cells, map(int, texts), strict=True)), mention)
         if len(texts) > _MANY_CODES:
             message = f"{mention} holds whole numbers as text, which are read as {len(texts):,} categories."
             warnings.warn(f"{message} Convert it to a numeric or a categorical type.", stacklevel=7)
     elif dates := spelling.iso_dates(texts):
-        return _scaled_type(column, dict(zip(cells, dates, strict=True)), mention)
+        return _scaled_type(column, dict(zip(cells, dates, strict=True)))
     elif stray := spelling.find_stray(texts, counts[list(cells)]):
         problem = (
             "among numbers. Replace it with a number, or with NaN for a missing value."
@@ -126,7 +111,7 @@ def _spelt_type(
     return None
 
 
-def _scaled_type(column: Coded, cells: dict[int, Any], mention: str) -> ColumnType:
+def _scaled_type(column: Coded, cells: dict[int, Any]) -> ColumnType:
     first = next(iter(cells.values()))
     zone = first.tzinfo if isinstance(first, datetime) else None
     kinds = {kind_of(cell) for cell in {type(cell): cell for cell in cells.values()}.values()}
@@ -138,7 +123,6 @@ def _scaled_type(column: Coded, cells: dict[int, Any], mention: str) -> ColumnTy
         for k, cell in cells.items():
             if not fits(kind_of(cell), isinstance(cell, datetime) and cell.tzinfo is not None, type_):
                 raise _at(column, k, f"but also {first}. Convert the column to one type.")
-    refuse_merged_integers(np.array([cell for cell in cells.values() if type(cell) is int], object), mention)
     return type_
 
 
@@ -153,7 +137,7 @@ def _refuse_objects(column: Coded, cells: dict[int, Any], mention: str) -> None:
 
 
 def _category(column: Coded) -> ColumnType:
-    present = np.flatnonzero(np.bincount(column.codes.astype(np.intp) + 1)[1:]).tolist()
+    present = np.flatnonzero(column.counts()).tolist()
     levels = {level_of(column.distinct[k]) for k in present} - {None, math.inf, -math.inf}
     # A column with no values can never be split. It accepts anything later, and needs no search over levels.
     return ColumnType("category" if levels else "ordered", tuple(sorted(levels, key=lambda v: (family_of(v), v))))

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Array
+from hornbeam.data.cells import Misfit
 from hornbeam.data.schema import Kind
 
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 class Scaled(NamedTuple):
@@ -26,6 +27,10 @@ class Coded(NamedTuple):
     codes: Array
     distinct: list[Any]
     kind: Kind | None = None
+
+    def counts(self) -> Array:
+        """Return how many rows hold each of the `distinct` values."""
+        return np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.distinct) + 1)[1:]
 
 
 Column = Scaled | Coded
@@ -90,7 +95,7 @@ class PandasFrame(Frame):
 
     def floats(self, positions: list[int] | None) -> Array | None:
         dtypes = self._frame.dtypes.to_numpy()
-        if not set(dtypes if positions is None else dtypes[positions]).issubset(_FLOATS):
+        if not set(dtypes if positions is None else dtypes[positions]).issubset(FLOAT_TYPES):
             return None
         values: Array = (self._frame if positions is None else self._frame.iloc[:, positions]).to_numpy()
         return values
@@ -129,7 +134,7 @@ def as_frame(X: Any) -> Frame | None:
     if has_fields or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
         import pandas as pd
 
-        X = pd.DataFrame(X)
+        X = pd.DataFrame(X, dtype=None if has_fields else object)  # pandas would round long numbers
     if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame):
         return PandasFrame(X)
     if not hasattr(type(X), "columns"):
@@ -195,7 +200,7 @@ def _numpy_column(values: Array) -> Column:
         case "M":
             return Scaled(values, "date" if np.datetime_data(values.dtype)[0] in "YMWD" else "datetime")
         case "c":
-            raise ValueError("Complex data not supported. Give the real and imaginary parts as two columns.")
+            raise Misfit(values[0], "but complex data is not supported. Give the two parts as two columns.", 0)
     return _object_column(values.astype(str if values.dtype.kind == "S" else values.dtype).astype(object))
 
 
@@ -203,7 +208,7 @@ def _object_column(values: Array) -> Column:
     import pandas as pd
 
     if pd.api.types.infer_dtype(values, skipna=False) == "floating":
-        return Scaled(values.astype(np.float64), "number")
+        return Scaled(np.array(values.tolist()), "number")  # as wide as the widest of the floats
     try:
         codes, distinct = pd.factorize(values)
     except TypeError:  # an unhashable value, which is named when its kind is asked for

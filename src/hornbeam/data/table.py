@@ -7,14 +7,14 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from hornbeam.arrays import Array
-from hornbeam.data.columns import EXACT_INTEGERS, encode_columns, learn_columns, refuse_merged_integers
-from hornbeam.data.frames import ArrayFrame, Frame, as_frame
+from hornbeam.data.columns import encode_columns, learn_columns
+from hornbeam.data.frames import FLOAT_TYPES, ArrayFrame, Frame, as_frame
 from hornbeam.data.names import declared_categories, match_names, refuse_duplicates
+from hornbeam.data.precision import EXACT_INTEGERS, refuse_merged_in_column, refuse_merged_in_matrix
 from hornbeam.data.records import as_records, encode_records
 from hornbeam.data.schema import Schema
 
 MAX_ROWS = 1_000_000_000
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 class SparseCategoriesError(NotImplementedError, ValueError):
@@ -68,7 +68,7 @@ def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> Tab
     declared = declared_categories(categorical_features, schema)
     if not isinstance(source, Frame):
         if not declared:
-            _refuse_merged_integers(source, schema)
+            refuse_merged_in_matrix(source, schema)
             return Table(_as_floats(source), schema)
         source = _dense_frame(source, schema, min(declared))
     elif not declared and (numbers := source.floats(None)) is not None:
@@ -86,9 +86,7 @@ def read_table(X: Any, schema: Schema, owner: str) -> Table:
     if isinstance(source, Frame) and source.names is not None and schema.names is not None:
         positions = match_names(source.names, schema.names, owner)
     elif source.shape[1] != schema.n_features:
-        raise ValueError(
-            f"X has {source.shape[1]} features, but {owner} is expecting {schema.n_features} features as input."
-        )
+        raise width_error(source.shape[1], schema, owner)
     elif isinstance(source, Frame):
         positions = None
     elif schema.is_numeric:
@@ -98,6 +96,30 @@ def read_table(X: Any, schema: Schema, owner: str) -> Table:
     if schema.is_numeric and (numbers := source.floats(positions)) is not None:
         return Table(_contiguous(numbers), schema)
     return Table(encode_columns(source, positions, schema), schema)
+
+
+def read_further_table(X: Any, schema: Schema, owner: str) -> Table:
+    """Read the features to go on fitting on: in a fitted schema's coding, and as exactly as in a first fit."""
+    table = read_table(X, schema, owner)
+    if isinstance(X, Table):
+        return table
+    source = _source(X)
+    if not isinstance(source, Frame):
+        if schema.is_numeric:
+            refuse_merged_in_matrix(source, schema)
+            return table
+        source = ArrayFrame(source)
+    positions = match_names(source.names, schema.names, owner) if source.names and schema.names else None
+    if source.floats(positions) is None:
+        for feature, position in enumerate(positions or range(schema.n_features)):
+            refuse_merged_in_column(source.column(position), schema.type_of(feature), schema.mention(feature))
+    return table
+
+
+def width_error(n_features: int, schema: Schema, owner: str) -> ValueError:
+    return ValueError(
+        f"X has {n_features} features, but {owner} is expecting {schema.n_features} features as input."
+    )
 
 
 def _source(X: Any) -> Any:
@@ -138,22 +160,10 @@ def _as_floats(values: Any) -> Any:
             rows = rows.copy()
             rows.sum_duplicates()
         return rows
-    if values.dtype not in _FLOATS:
+    if values.dtype not in FLOAT_TYPES:
         values = values.astype(np.float32 if values.itemsize <= 2 else np.float64)
     return _contiguous(values)
 
 
 def _contiguous(values: Array) -> Array:
     return values if values.flags.forc and values.flags.aligned else values.copy()
-
-
-def _refuse_merged_integers(values: Any, schema: Schema) -> None:
-    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
-        return
-    if sparse.issparse(values):
-        values = sparse.csc_array(values)
-    if max(int(values.max()), -int(values.min())) <= EXACT_INTEGERS:
-        return
-    for feature in range(values.shape[1]):
-        column = values[:, [feature]].data if sparse.issparse(values) else values[:, feature]
-        refuse_merged_integers(column, schema.mention(feature))

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from hornbeam.arrays import Array, Floats
+from hornbeam.data.precision import refuse_merged
 from hornbeam.data.table import Table
 
 
@@ -75,7 +76,11 @@ def read_labels(y: Any, n_rows: int) -> Targets:
 
 def read_numbers(y: Any, n_rows: int) -> Targets:
     """Read regression targets, for one output or several."""
-    return Targets(_finite_numbers(_target_matrix(y, n_rows), "y"))
+    given = _target_matrix(y, n_rows)
+    numbers = _finite_numbers(given, "y")
+    for output, column in enumerate(given.T):
+        refuse_merged(column, "y" if given.shape[1] == 1 else f"Column {output} of y")
+    return Targets(numbers)
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:

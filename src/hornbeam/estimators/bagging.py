@@ -112,7 +112,7 @@ class Bagging(Ensemble, _Wrapper):
                 self._reads_tables,
             ):
                 raise ValueError("A warm start cannot change the kind of estimator. Set warm_start=False.")
-            table = self._read(X)
+            table = X if self._reads_tables else self._read(X)
         elif is_ours(template):
             check_parameters(template)
             table = read_training_table(X, template.categorical_features if is_usual else listed)

@@ -22,7 +22,7 @@ from hornbeam.arrays import Floats, Longs
 from hornbeam.data.names import match_names
 from hornbeam.data.records import as_records
 from hornbeam.data.schema import Schema
-from hornbeam.data.table import Table
+from hornbeam.data.table import Table, width_error
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Estimator, squeeze_outputs
 from hornbeam.estimators.ensemble import Origin
@@ -65,9 +65,7 @@ def raw_table(X: Any, schema: Schema | None, owner: str) -> Table:
         return Table(X if positions is None else frame[:, positions].to_native(), schema)
     values = check_array(X, accept_sparse=["csr", "csc"], dtype=None, ensure_all_finite=False, input_name="X")
     if schema is not None and values.shape[1] != schema.n_features:
-        raise ValueError(
-            f"X has {values.shape[1]} features, but {owner} is expecting {schema.n_features} features as input."
-        )
+        raise width_error(values.shape[1], schema, owner)
     return Table(values, schema or Schema(values.shape[1]))
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from hornbeam.arrays import Bytes, Ints, Longs
-from hornbeam.data.table import read_table
+from hornbeam.data.table import read_further_table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.growth import draw_seeds
@@ -94,7 +94,8 @@ class Ensemble(Estimator):
         if not self._continues:
             return super()._read_training_set(X, y, sample_weight)
         # New members have to speak of the same columns, levels and classes as the old ones.
-        data = super()._read_training_set(read_table(X, self.model_.schema, type(self).__name__), y, sample_weight)
+        table = read_further_table(X, self.model_.schema, type(self).__name__)
+        data = super()._read_training_set(table, y, sample_weight)
         if self._is_complete:
             return data
         return data._replace(targets=data.targets.coded_like(self.model_.classes, self.model_.n_outputs))
