@@ -1,5 +1,7 @@
 """What the tree, forest and bagging classes promise beyond scikit-learn's checks."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 import hornbeam as hb
@@ -177,6 +180,23 @@ def test_walking_the_arrays_of_tree_gives_the_predictions(model, y):
     assert (fitted.get_depth(), fitted.get_n_leaves()) == (5, np.count_nonzero(tree.feature == -2))
     with pytest.raises(ValueError, match="read-only"):
         tree.threshold[0] = 0
+
+
+@pytest.mark.parametrize("model", [*REGRESSORS[1:], hb.BaggingRegressor(Ridge(), **FEW)], ids=repr)
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
+def test_a_warm_start_scores_out_of_bag_only_on_the_same_rows(model):
+    table = X.clip(0)
+    whole = clone(model).set_params(oob_score=True).fit(table, Y)
+    steps = clone(model).set_params(n_estimators=2, warm_start=True).fit(table, Y)
+    steps = pickle.loads(pickle.dumps(steps)).set_params(n_estimators=4, oob_score=True)
+    for other in ((table[::-1], Y[::-1]), (with_value(table, (-1, -1), 9), Y), (table, with_value(Y, 7, 0))):
+        with pytest.raises(ValueError, match="rows that the earlier members were fitted on, in the same order"):
+            steps.fit(*other)
+    assert steps.fit(np.asfortranarray(table), list(Y)).oob_score_ == pytest.approx(whole.oob_score_)
+    steps.set_params(n_estimators=5, oob_score=False).fit(table[::-1], Y[::-1])
+    for rows in (slice(None), slice(None, None, -1)):  # no table suits all the members now
+        with pytest.raises(ValueError, match="rows that the earlier members were fitted on"):
+            steps.set_params(n_estimators=6, oob_score=True).fit(table[rows], Y[rows])
 
 
 def test_a_warm_start_that_adds_no_tree_keeps_the_forest_whatever_y_is():

@@ -28,7 +28,7 @@ from hornbeam.estimators.bagging_members import (
 )
 from hornbeam.estimators.bagging_model import Committee
 from hornbeam.estimators.base import Classifier, Regressor, labels_of, squeeze_outputs, warn_of_column_vector
-from hornbeam.estimators.ensemble import Ensemble, Origin, check_same_rows, grow_trees
+from hornbeam.estimators.ensemble import Ensemble, Origin, grow_trees
 from hornbeam.estimators.growth import Greedy
 from hornbeam.estimators.out_of_bag import out_of_bag_attributes, out_of_bag_scores
 from hornbeam.estimators.parameters import (
@@ -147,6 +147,7 @@ class Bagging(Ensemble, _Wrapper):
             model = Committee(schema, targets.classes, (*self._kept("members"), *members), features, width)
         origins, features = zip(*bags, *added, strict=True)
         fitted = {"_model": model, "_origins": origins, "_features": features, "_members": None}
+        fitted |= self._rows_seen(data, origins)
         return fitted | (self._out_of_bag(model, data, origins) if self.oob_score else {})
 
     def _kept(self, name: str) -> tuple[Any, ...]:
@@ -193,7 +194,6 @@ class Bagging(Ensemble, _Wrapper):
     def _out_of_bag(
         self, model: TreeModel | Committee, data: TrainingSet, origins: Sequence[Origin]
     ) -> dict[str, Any]:
-        check_same_rows(origins, data.table.n_rows)
         samples = map(Origin.draws, origins)
         if isinstance(model, Committee):
             scores = model.out_of_bag_scores(data.table, samples)

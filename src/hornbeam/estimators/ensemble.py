@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from hornbeam.arrays import Bytes, Ints, Longs
+from hornbeam.data.digest import digest
 from hornbeam.data.table import read_further_table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Estimator
@@ -121,6 +122,26 @@ class Ensemble(Estimator):
             raise ValueError("Out of bag estimation only available if bootstrap=True: no row is left out.")
         return [Origin(seed, sampling) for seed in draw_seeds(self.random_state, self.n_estimators)[n_kept:]]
 
+    def _rows_seen(self, data: TrainingSet, origins: Sequence[Origin]) -> dict[str, Any]:
+        """Refuse `oob_score` on other rows than the kept members saw. Return what lets the next fit do so.
+
+        That is the digest of each member's table, by seed. Of a member fitted without `warm_start`, only the
+        number of rows is known.
+        """
+        if not self.warm_start:
+            return {}
+        current, n_kept = digest(data), len(self._origins) if self._continues else 0
+        known = dict(vars(self).get("_digests", {}))
+        if self.oob_score and any(
+            sampling.n_rows != data.table.n_rows or known.get(seed, current) != current
+            for seed, sampling in origins[:n_kept]
+        ):
+            raise ValueError(
+                "oob_score needs the rows that the earlier members were fitted on, in the same order, and X or y "
+                "has others. Pass those rows, or set oob_score=False or warm_start=False."
+            )
+        return {"_digests": known | {origin.seed: current for origin in origins[n_kept:]}}
+
     def _with_progress(self, members: Iterable[T], count: int) -> Iterator[T]:
         if not self.verbose:
             return iter(members)
@@ -155,8 +176,3 @@ def grow_trees(
     """Yield ``grow_one(item, stop)`` in order, from threads that stop when the caller is interrupted."""
     with stop_flag() as stop:
         yield from run_all(lambda item: grow_one(item, stop), items, n_jobs, nursery.steps_per_tree * len(items))
-
-
-def check_same_rows(origins: Iterable[Origin], n_rows: int) -> None:
-    if np.any([origin.sampling.n_rows != n_rows for origin in origins]):
-        raise ValueError("oob_score needs the rows that the earlier members were fitted on, and X has others.")

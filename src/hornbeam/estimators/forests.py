@@ -13,7 +13,7 @@ from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Classifier, Regressor, squeeze_outputs, warn_of_column_vector
 from hornbeam.estimators.class_weights import weigh_classes
 from hornbeam.estimators.cross_validation import CV_RULES
-from hornbeam.estimators.ensemble import Ensemble, Origin, check_same_rows, grow_trees
+from hornbeam.estimators.ensemble import Ensemble, Origin, grow_trees
 from hornbeam.estimators.growth import Greedy, class_weight, number_criterion, or_oob
 from hornbeam.estimators.intervals import calibrate, intervals
 from hornbeam.estimators.out_of_bag import in_bag_bits, out_of_bag_attributes, out_of_bag_scores
@@ -84,9 +84,8 @@ class Forest(SelfTuning):
     def _assemble(self, data: TrainingSet, trees: tuple[Tree, ...], origins: tuple[Origin, ...]) -> dict[str, Any]:
         """Return the fitted attributes of a forest of these trees."""
         model = TreeModel(data.table.schema, data.targets.classes, trees)
-        fitted = {"_model": model, "_origins": origins, "_members": None}
+        fitted = {"_model": model, "_origins": origins, "_members": None} | self._rows_seen(data, origins)
         if self.oob_score:
-            check_same_rows(origins, data.table.n_rows)
             scores = out_of_bag_scores(model, data.table, map(Origin.draws, origins), self.n_jobs)
             fitted |= out_of_bag_attributes(model, data, scores, self.oob_score)
             if model.classes is None:
@@ -130,13 +129,8 @@ class Forest(SelfTuning):
             members = [self.estimator_ for _ in model.trees]
             for member, tree, origin in zip(members, model.trees, self._origins, strict=True):
                 member.random_state = origin.seed
-                member._adopt(
-                    {
-                        "_model": TreeModel(model.schema, classes, (tree,)),
-                        "_origin": origin,
-                        "_labels": model.classes,
-                    }
-                )
+                own = TreeModel(model.schema, classes, (tree,))
+                member._adopt({"_model": own, "_origin": origin, "_labels": model.classes})
             self._members = (members, members.copy())
         listed: list[GreedyTree] = vars(self)["_members"][0]
         return listed
@@ -158,10 +152,8 @@ class Forest(SelfTuning):
         if not members:
             raise ValueError("estimators_ needs at least one tree.")
         trees = tuple(member._tree_model.trees[0] for member in members)
-        self._model, self._origins = (
-            TreeModel(model.schema, model.classes, trees),
-            tuple(member._origin for member in members),
-        )
+        self._model = TreeModel(model.schema, model.classes, trees)
+        self._origins = tuple(member._origin for member in members)
         self._members = (members, members.copy())
 
     def apply(self, X: Any) -> Longs:
