@@ -5,13 +5,13 @@ import numpy as np
 from hornbeam.arrays import Array, Floats
 from hornbeam.grow.optimal.frames import (
     BEST,
-    SCREENED,
     SIZE,
     Frame,
     Workspace,
     offer,
     order_of,
     return_trials,
+    split_of,
     take_trials,
 )
 from hornbeam.grow.optimal.orders import copy_marked, mark_side
@@ -91,7 +91,6 @@ def _screen_orderings(screen: Screen, space: Workspace, frame: Frame, min_leaf: 
         left, right = smaller(load(stumps, 0), left), smaller(load(stumps, lanes), right)
     store(least, 0, left)
     store(least, lanes, right)
-    frame.counts[SCREENED] += len(frame.orders)
     return True
 
 
@@ -126,10 +125,11 @@ def _offer_trials(problem: Problem, space: Workspace, frame: Frame, trials: Floa
         if min(cut, frame.counts[SIZE] - cut) < problem.min_leaf:
             continue
         cost = _screened_cost(problem, space, lane, 0) + _screened_cost(problem, space, lane, 1)
-        for side in range(2 * (problem.min_weight > 0)):
-            cost -= _screened_cost(problem, space, lane, side)
-            cost += _side_cost(problem, space, frame, (trials[lane], lane, side), frame.costs[BEST] - cost)
-        offer(problem, frame, cost, read_span(trials[lane]).ordering << 32 | cut)
+        if problem.min_weight > 0:
+            for side in range(2):
+                cost -= _screened_cost(problem, space, lane, side)
+                cost += _side_cost(problem, space, frame, (trials[lane], lane, side), frame.costs[BEST] - cost)
+        offer(problem, frame, cost, split_of(trials[lane]))
 
 
 @helper

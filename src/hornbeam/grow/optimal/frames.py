@@ -8,6 +8,7 @@ from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
 from hornbeam.grow.optimal.problem import Problem
 from hornbeam.grow.optimal.spans import (
     COLUMNS,
+    CUT,
     HINT,
     Span,
     choose_cuts,
@@ -25,12 +26,13 @@ from hornbeam.jit.lanes import BYTES
 # A frame's costs: the one to beat; a floor known beforehand; the least floor of the trees tried; and, for the
 # split being tried, the sum of its children's costs so far and by how much they may exceed what is needed.
 BEST, KNOWN, FLOOR, DRAFT, SLACK = range(5)
-# Its counts: rows; spans on its stack; children of the split being tried that are done; and work, for tuning.
-SIZE, SPANS, STAGE, OPENED, SCREENED = range(5)
+# Its counts: rows; spans on its stack; and children of the split being tried that are done.
+SIZE, SPANS, STAGE = range(3)
 
-# A tree is its splits in preorder, each as ``ordering << 32 | cut``. Every subtree takes the room of a full one.
+# A tree is its splits in preorder, each as `split_of` packs it. Every subtree takes the room of a full one.
 # The last level is left out, as one pass finds it again.
 NO_SPLIT, NO_TREE = -1, -2
+CUT_BITS = 32
 
 _MOST_HALVINGS = 34
 
@@ -70,7 +72,7 @@ def make_workspace(problem: Problem, shape: tuple[int, int], dtype: np.dtype, st
     return Workspace(
         orders=np.empty((depth + 1, n_orderings * n_rows + 1), np.int32),
         costs=np.zeros((depth + 1, 5)),
-        counts=np.zeros((depth + 1, 5), np.int64),
+        counts=np.zeros((depth + 1, 3), np.int64),
         trees=np.zeros((depth + 1, tree_size(depth)), np.int64),
         drafts=np.zeros((depth + 1, tree_size(depth)), np.int64),
         # A stack is sorted by halvings, and holds at most two spans per lane for each number of them.
@@ -89,6 +91,12 @@ def make_workspace(problem: Problem, shape: tuple[int, int], dtype: np.dtype, st
 @helper
 def tree_size(depth: int) -> int:
     return (1 << (depth - 1)) - 1
+
+
+@helper
+def split_of(trial: Floats) -> int:
+    """Return a trial's ordering and cut as one number."""
+    return read_span(trial).ordering << CUT_BITS | int(trial[CUT])
 
 
 @helper

@@ -13,7 +13,6 @@ from hornbeam.grow.optimal.frames import (
     KNOWN,
     NO_SPLIT,
     NO_TREE,
-    OPENED,
     SIZE,
     SLACK,
     SPANS,
@@ -24,6 +23,7 @@ from hornbeam.grow.optimal.frames import (
     offer,
     order_of,
     return_trials,
+    split_of,
     take_trials,
     tree_size,
 )
@@ -89,7 +89,6 @@ def _open(problem: Problem, space: Workspace, frame: Frame, task: tuple[int, Lon
     node = tally(problem, order_of(frame, 0), space.sums)
     frame.costs[FLOOR], frame.tree[0] = node.loss + price, NO_TREE
     frame.counts[SPANS] = frame.counts[STAGE] = 0
-    frame.counts[OPENED] += 1
     if size >= problem.min_leaf and node.weight >= problem.min_weight:
         offer(problem, frame, node.loss + price, NO_SPLIT)
     if frame.costs[BEST] - problem.tolerance <= 2 * price:
@@ -171,8 +170,7 @@ def _take_child(problem: Problem, space: Workspace, child: Frame, depth: int) ->
     if frame.counts[STAGE] == 0 and not is_hopeless:
         frame.counts[STAGE] = 1
         return
-    split = read_span(trial).ordering << 32 | int(trial[CUT])
-    if frame.counts[STAGE] == 1 and offer(problem, frame, frame.costs[DRAFT], split):
+    if frame.counts[STAGE] == 1 and offer(problem, frame, frame.costs[DRAFT], split_of(trial)):
         for i in range(1, tree_size(depth)):
             frame.tree[i] = draft[i]
     frame.counts[STAGE] = 0

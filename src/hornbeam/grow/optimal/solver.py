@@ -9,12 +9,13 @@ import numpy as np
 from hornbeam.arrays import Bytes, Ints, Longs
 from hornbeam.data.targets import TrainingSet
 from hornbeam.grow.optimal.frames import BEST, KNOWN, NO_TREE, SIZE, Workspace, make_workspace
-from hornbeam.grow.optimal.nodes import Adoption, Node, branch, forks_of, to_tree, unpack
+from hornbeam.grow.optimal.nodes import Node, branch, unpack
 from hornbeam.grow.optimal.orderings import find_orderings
 from hornbeam.grow.optimal.problem import Goal, Problem, pose
 from hornbeam.grow.optimal.screens import Screen, make_screen
 from hornbeam.grow.optimal.search import EXHAUSTIVE, Effort, search
 from hornbeam.grow.optimal.stumps import best_stumps
+from hornbeam.grow.optimal.translation import Adoption, forks_of, to_tree
 from hornbeam.model.tree import Tree
 from hornbeam.threads import run_all, stop_flag
 

@@ -1,0 +1,149 @@
+"""From the common `Tree` to the solver's nodes, and back."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Array, Floats, Ints, Longs
+from hornbeam.data.ranks import merge_in_float32, midpoint
+from hornbeam.data.table import Table
+from hornbeam.data.targets import TrainingSet
+from hornbeam.grow.optimal.nodes import Node, branch, leaf
+from hornbeam.grow.optimal.orderings import Fork
+from hornbeam.grow.optimal.orders import divide
+from hornbeam.grow.optimal.problem import Problem
+from hornbeam.model.tree import LEAF, ClassShares, LevelSplits, Tree
+
+
+def forks_of(tree: Tree, table: Table) -> dict[int, Fork]:
+    """Return how each inner node of a binary tree divides the table's rows."""
+    forks, waiting = {}, [(0, np.arange(table.n_rows))]
+    while waiting:
+        node, rows = waiting.pop()
+        if (feature := int(tree.feature[node])) == LEAF:
+            continue
+        x = _column(table, feature, rows)
+        if n_levels := table.schema.level_counts.get(feature):
+            goes_right = tree.level_branches(node, n_levels)[np.nan_to_num(x).astype(np.int64)]
+        else:
+            goes_right = x > tree.threshold[node]
+        goes_left = np.where(np.isnan(x), tree.missing[node], goes_right) == 0
+        forks[node] = Fork(feature, rows, goes_left)
+        waiting += [(int(tree.child[node]), rows[goes_left]), (int(tree.child[node]) + 1, rows[~goes_left])]
+    return forks
+
+
+class Adoption(NamedTuple):
+    """A tree to start from, and what it takes to express its splits as cuts."""
+
+    problem: Problem
+    tree: Tree
+    forks: dict[int, Fork]
+    features: Longs  # of the orderings
+
+    def subtree(self, node: int, orders: Ints) -> Node:
+        """Return the tree from a node down, without the splits that do not pay for their leaves."""
+        unsplit = leaf(self.problem, orders)
+        if node not in self.forks:
+            return unsplit
+        ordering, cut, is_mirrored = self._as_cut(self.forks[node], orders)
+        parts, first = divide(orders, ordering, cut, len(self.problem.slot)), int(self.tree.child[node])
+        children = [self.subtree(first + (side ^ is_mirrored), part) for side, part in enumerate(parts)]
+        split = branch(orders, ordering, cut, children)
+        return split if split.cost < unsplit.cost - self.problem.tolerance else unsplit
+
+    def _as_cut(self, fork: Fork, orders: Ints) -> tuple[int, int, bool]:
+        goes_left = np.empty(len(self.problem.slot), bool)
+        goes_left[fork.rows] = fork.goes_left
+        for ordering in np.flatnonzero(self.features == fork.feature).tolist():
+            sides = goes_left[orders[ordering] >> 1]
+            cuts = np.flatnonzero(sides[1:] != sides[:-1]) + 1
+            if len(cuts) == 1 and orders[ordering, cuts[0]] & 1:
+                return ordering, int(cuts[0]), not sides[0]
+        raise AssertionError(f"No ordering holds the greedy tree's split on column {fork.feature}.")
+
+
+class _Test(NamedTuple):
+    """What a node of the common tree asks."""
+
+    feature: int = LEAF
+    threshold: float = math.nan
+    missing: int = 0
+    levels: tuple[tuple[int, int], ...] = ()  # each with its branch
+    is_fine: bool = False
+
+
+def to_tree(root: Node, data: TrainingSet, features: Longs) -> Tree:
+    """Return the common tree, with thresholds, rules for missing values and statistics as greedy trees have."""
+    nodes, tests, first_child = [root], [], []
+    for node in nodes:
+        test, children = _test_of(node, data.table, int(features[node.ordering]))
+        tests.append(test)
+        first_child.append(len(nodes) if children else 0)
+        nodes += children
+    rows = [node.orders[0] >> 1 for node in nodes]
+    y = data.targets.values[:, 0]
+    weights = np.ones(len(y)) if data.weights is None else data.weights
+    n_classes = sum(data.targets.class_counts)
+    weight, impurity, values = map(
+        np.array, zip(*(_describe(y[r], weights[r], n_classes) for r in rows), strict=True)
+    )
+    feature, threshold, missing, levels, is_fine = zip(*tests, strict=True)
+    is_leaf = np.equal(feature, LEAF)
+    return Tree(
+        feature=np.array(feature, np.int32),
+        threshold=np.array(threshold),
+        child=np.array(first_child, np.int32),
+        missing=np.array(missing, np.int32),
+        n_rows=np.array(list(map(len, rows)), np.int32),
+        weight=weight,
+        impurity=impurity,
+        values=ClassShares.from_matrix(values * is_leaf[:, None]) if n_classes else values,
+        level_splits=_level_splits(levels) if any(levels) else None,
+        fine_splits=tuple(np.flatnonzero(is_fine).tolist()),
+    )
+
+
+def _column(table: Table, feature: int, rows: Array) -> Floats:
+    return np.asarray(table.values[:, feature][rows], np.float64)
+
+
+def _test_of(node: Node, table: Table, feature: int) -> tuple[_Test, tuple[Node, ...]]:
+    """Return a node's test, and its children in the order of the test's branches."""
+    if not node.children:
+        return _Test(), ()
+    x = _column(table, feature, node.orders[node.ordering] >> 1)
+    children, (left, right) = node.children, (part[~np.isnan(part)] for part in (x[: node.cut], x[node.cut :]))
+    has_missing = len(left) + len(right) < len(x)
+    missing = int(len(left) == node.cut if has_missing else len(right) >= len(left))
+    is_category = feature in table.schema.level_counts
+    # Missing values on their own take branch 1 of a threshold, but branch 0 of a list, whose last must be listed.
+    if not len(right if is_category else left):
+        children, left, right, missing = children[::-1], right, left, 1 - missing
+    if is_category:
+        levels = sorted((int(level), side) for side, part in enumerate((left, right)) for level in np.unique(part))
+        return _Test(feature, math.nan, missing, tuple(levels)), children
+    if not len(right):
+        return _Test(feature, math.inf, missing), children
+    with np.errstate(over="ignore"):
+        is_fine = merge_in_float32(left[-1], right[0])
+    return _Test(feature, midpoint(left[-1], right[0]), missing, (), is_fine), children
+
+
+def _describe(y: Array, weights: Floats, n_classes: int) -> tuple[float, float, Floats]:
+    """Return a node's weight, its Gini impurity or variance, and its class shares or mean."""
+    weight = float(weights.sum())
+    if n_classes:
+        totals = np.bincount(y, weights, n_classes)
+        shares = totals / totals.sum()
+        return weight, float(shares @ (1 - shares)), shares
+    shares = weights / weight
+    mean = np.clip(shares @ y, y.min(), y.max())
+    with np.errstate(over="ignore"):
+        return weight, float(shares @ (y - mean) ** 2), np.array([mean])
+
+
+def _level_splits(levels: tuple[tuple[tuple[int, int], ...], ...]) -> LevelSplits:
+    level, side = np.array([pair for listed in levels for pair in listed], np.int32).T.copy()
+    return LevelSplits(np.cumsum([0, *map(len, levels)], dtype=np.int32), level, side)
