@@ -2,7 +2,7 @@
 
 Rows are put in the order of the tree's leaves, so that neighbours are alike, and cut into *blocks* of 64. Each
 block has a bounding box. A test is put to 64 boxes, or to a block's 64 rows, in a few vector steps, and the
-answers are the bits of a word. Memory is linear in the rows.
+answers are the bits of a word.
 """
 
 from typing import NamedTuple
@@ -58,8 +58,12 @@ class Covers(NamedTuple):
     """Per rule, a stretch of the blocks in which it covers rows, and those rows as bits."""
 
     start: Longs
+    end: Longs
     block: Ints
     rows: Longs
+
+    def take(self, rules: Longs) -> "Covers":
+        return Covers(self.start[rules], self.end[rules], self.block, self.rows)
 
 
 def new_index(cases: Cases, weights: Floats, order: Longs) -> Index:
@@ -155,9 +159,8 @@ def find_covers(index: Index, tests: Tests, drafts: Drafts) -> Covers:
     n_blocks = len(index.label) // BLOCK
     room = 32 * len(drafts.label) + n_blocks
     while True:
-        covers = Covers(
-            np.zeros(len(drafts.label) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int64)
-        )
+        start, end = np.empty((2, len(drafts.label)), np.int64)
+        covers = Covers(start, end, np.empty(room, np.int32), np.empty(room, np.int64))
         if _fill_covers((index, tests, drafts), covers, np.empty(n_blocks, np.int64)):
             return covers
         room *= 4
@@ -168,7 +171,7 @@ def _fill_covers(given: tuple[Index, Tests, Drafts], result: Covers, room: Longs
     (index, tests, drafts), covers, found = borrow((given, result, room))
     count = 0
     for rule in range(len(drafts.label)):
-        own = tests_of(drafts, rule)
+        own, covers.start[rule] = tests_of(drafts, rule), count
         n_found = _find_blocks(index, tests, own, found)
         if count + n_found > len(covers.block):
             return False
@@ -178,5 +181,18 @@ def _fill_covers(given: tuple[Index, Tests, Drafts], result: Covers, room: Longs
                 rows, k = passing(index, tests, own[k], found[j], rows), k + 1
             covers.block[count], covers.rows[count] = found[j], rows
             count += rows != 0
-        covers.start[rule + 1] = count
+        covers.end[rule] = count
     return True
+
+
+@helper
+def list_rows(covers: Covers, rule: int, room: Ints) -> Ints:
+    """Return the rows that a rule covers, in order, as the start of `room`."""
+    count = 0
+    for j in range(covers.start[rule], covers.end[rule]):
+        first, rows = covers.block[j] * BLOCK, covers.rows[j]
+        while rows != 0:
+            room[count] = first + lowest_bit(rows)
+            rows ^= 1 << lowest_bit(rows)
+            count += 1
+    return room[:count]

@@ -6,12 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Floats, Longs
-from hornbeam.grow.quinlan.coverage import (
-    UNBOUNDED,
-    Drafts,
-    Index,
-    Tests,
-)
+from hornbeam.grow.quinlan.coverage import UNBOUNDED, Drafts, Index, Tests
 from hornbeam.grow.quinlan.simplifying import simplify
 from hornbeam.grow.quinlan.trees import Learner
 from hornbeam.jit import borrow, helper, kernel

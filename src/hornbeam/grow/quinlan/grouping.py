@@ -15,7 +15,7 @@ import numpy as np
 from hornbeam.arrays import Floats, Ints
 from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter, sort_entries
 from hornbeam.grow.quinlan.cases import reaches, x_log_x
-from hornbeam.grow.quinlan.scoring import NO_TEST, TIE, Known, Score, split_information
+from hornbeam.grow.quinlan.scoring import NO_SCORE, TIE, Known, Score, split_information
 from hornbeam.jit import helper
 
 MAX_GROUPS = 64  # more levels than this start in bins of similar ones, since merging takes cubic time
@@ -99,11 +99,8 @@ def _bin_levels(groups: Groups, sorter: Sorter, known: Known, n_classes: int) ->
         level, top = entries[i] & POSITION, (entries[i] >> RANK_SHIFT) // _PURITIES
         bin_ = top * min(half, n_classes) // n_classes + int(min(passed / max(known.weight, size), 1.0) * half)
         n_groups += bin_ > last_bin
-        groups.start[level], last_bin, passed = (
-            n_groups - 1,
-            max(bin_, last_bin),
-            passed + groups.level_weight[level],
-        )
+        groups.start[level], last_bin = n_groups - 1, max(bin_, last_bin)
+        passed += groups.level_weight[level]
     return n_groups
 
 
@@ -116,7 +113,7 @@ def score_groups(
     `weights` holds the node's weight, and the weight that two branches must hold.
     """
     (n_levels, n, n_classes), (whole, least) = shape, weights
-    best, best_ratio = Score(NO_TEST, 0.0, 0, 0), 0.0
+    best, best_ratio = NO_SCORE, 0.0
     changed = -1  # all
     for n_left in range(n, 1, -1):
         _update_losses(table, groups, n, n_classes, changed)

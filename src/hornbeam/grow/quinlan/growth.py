@@ -25,6 +25,7 @@ from hornbeam.grow.quinlan.nodes import (
     split,
 )
 from hornbeam.grow.quinlan.scoring import (
+    NO_SCORE,
     NO_TEST,
     TIE,
     Bench,
@@ -40,6 +41,7 @@ from hornbeam.model.tree import EVERY_BRANCH, LEAF
 
 _NEAR_AVERAGE = 1e-3  # a test's gain may be this far below the average
 _NO_BETTER = 1e-3  # a subtree must save this many training errors
+_SIDE_SHARE, _AMPLE_SIDE = 0.1, 25.0  # a cut leaves this share of the rows per class on each side, or so many
 _NEVER = 1 << 62
 _LEVELS_PER_ROW = 0.3  # a column with more stays out of the average gain
 
@@ -88,7 +90,7 @@ def grow(data: tuple[Cases, Values], method: Method, room: tuple[Nodes, Arena, S
             return False
         sample, errors = _sample(search, cases, arena, node, nodes.depth[node])
         nodes.feature[node], nodes.weight[node], nodes.errors[node] = LEAF, sample.weight, errors
-        feature, score, levels = -1, Score(NO_TEST, 0.0, 0, 0), search.labels[:0]
+        feature, score, levels = -1, NO_SCORE, search.labels[:0]
         if errors > 0 and reaches(sample.weight, 2 * method.min_cases):
             feature, score, levels = _best_test(search, cases, method, sample)
         if feature < 0:
@@ -133,7 +135,7 @@ def _best_test(search: Search, cases: Cases, method: Method, sample: Sample) -> 
     The winner is scored once more, in the same loop, so that its groups are the ones left in `search`.
     """
     table, sides, least, n = cases.x_log_x, search.bench.sides, method.min_cases, len(search.features)
-    feature, score, ranks = -1, Score(NO_TEST, 0.0, 0, 0), search.labels[:0]
+    feature, score, ranks = -1, NO_SCORE, search.labels[:0]
     for k in range(n + 1):
         feature = search.features[k] if k < n else _choose(search, method, sample.weight)
         if feature < 0:
@@ -144,9 +146,9 @@ def _best_test(search: Search, cases: Cases, method: Method, sample: Sample) -> 
         known = known_cells(search.bench, cases, sample, feature)
         ranks = known.cells.rank
         if len(ranks) == 0:
-            score = Score(NO_TEST, 0.0, 0, 0)
+            score = NO_SCORE
         elif not (cases.is_category[feature] or cases.is_boolean[feature]):
-            side = max(least, min(25.0, 0.1 * known.weight / search.n_classes))
+            side = max(least, min(_AMPLE_SIDE, _SIDE_SHARE * known.weight / search.n_classes))
             score = score_cuts(table, sides, known, (sample.weight, side), method.hurdles)
         elif method.levels == GROUPS and cases.is_category[feature]:
             n_levels, n_groups = first_groups(search.groups, search.bench.sorter, known, len(sample.totals))

@@ -4,13 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from hornbeam.arrays import Bools, Floats, Longs
-from hornbeam.grow.quinlan.coverage import BLOCK, Covers, Drafts, Index, find_covers, new_index, tests_of
+from hornbeam.arrays import Bools, Bytes, Floats, Ints, Longs
+from hornbeam.grow.quinlan.coverage import Covers, Drafts, find_covers, new_index, tests_of
 from hornbeam.grow.quinlan.drafting import Branches, draft_rules, read_branches
-from hornbeam.grow.quinlan.selection import Matches, Poll, drop_harmful, settle_votes, shortest_subsets
-from hornbeam.grow.quinlan.trees import Learner, stretches
+from hornbeam.grow.quinlan.selection import Matches, class_weights, harmless, new_poll, settle_votes
+from hornbeam.grow.quinlan.subsets import shortest_subsets
+from hornbeam.grow.quinlan.trees import Learner
 from hornbeam.model.conditions import merged
 from hornbeam.model.costs import choose
 from hornbeam.model.model import TreeModel, as_shares
@@ -27,23 +27,23 @@ class Pool(NamedTuple):
 
     drafts: Drafts
     bits: Floats
-    cover: sparse.csr_array  # (rules, rows)
-    classes: sparse.csr_array  # (rows, classes): each row's weight, under its class
+    covers: Covers
+    label: Ints  # per row
+    weight: Floats
+    n_classes: int
 
     def take(self, rules: Longs) -> "Pool":
-        return Pool(self.drafts.take(rules), self.bits[rules], self.cover[rules], self.classes)
+        return self._replace(drafts=self.drafts.take(rules), bits=self.bits[rules], covers=self.covers.take(rules))
 
     def counts(self) -> Floats:
         """Return the weight of each class under each rule, and last, under none."""
-        uncovered = np.bincount(self.cover.indices, minlength=self.cover.shape[1]) == 0
-        return np.vstack([(self.cover @ self.classes).toarray(), uncovered @ self.classes])
+        return class_weights(self.matches(), self.n_classes)
 
     def prior(self) -> Floats:
-        return as_shares(self.classes.sum(axis=0))
+        return as_shares(np.bincount(self.label, self.weight, self.n_classes))
 
     def matches(self) -> Matches:
-        start, row = self.cover.indptr.astype(np.int64), self.cover.indices.astype(np.int64)
-        return Matches(start, row, self.drafts.label, self.classes.indices.astype(np.int32), self.classes.data)
+        return Matches(self.covers, self.drafts.label, self.label, self.weight, np.empty_like(self.label))
 
 
 class RuleMaker:
@@ -52,27 +52,29 @@ class RuleMaker:
     def __init__(self, learner: Learner, tree: Tree, weights: Floats) -> None:
         self._learner, self._branches = learner, read_branches(learner, tree)
         self._order = _leaf_order(learner, tree, weights)
-        self._index, self._classes = new_index(learner.cases, weights, self._order), self._by_class(weights)
+        self._index = new_index(learner.cases, weights, self._order)
         self._drafts, self._rates = draft_rules(learner, tree, self._branches, self._index)
 
     def ordered(self) -> RuleSet:
         """Return a list in which the first rule that a row meets decides."""
-        pool = self._pool(_WORST_IN_A_LIST, thinned=True)
+        pool = self._pool(_WORST_IN_A_LIST)
+        chosen = shortest_subsets(self._index, pool.covers, pool.drafts.label, pool.bits, self._learner.stop)
+        pool = pool.take(np.flatnonzero(chosen))
         confidences = _confidences(pool.counts()[:-1], pool.drafts.label)
         pool = pool.take(np.argsort(-confidences.round(9), kind="stable"))
         while True:
             shares = smoothed(pool.counts(), pool.prior())
-            kept = _harmless(pool, int(shares[-1].argmax()))
+            kept = harmless(pool.matches(), int(shares[-1].argmax()))
             if kept.all():
                 return self._finish(pool, shares, True, None)
             pool = pool.take(np.flatnonzero(kept))
 
     def voting(self, counts: Floats | None = None, costs: Floats | None = None) -> RuleSet:
         """Return rules that vote. If there are `counts`, their figures report those instead of the weights."""
-        pool = self._pool(_WORST_IN_A_VOTE, thinned=False)
-        pool = pool.take(np.flatnonzero(_worth_a_vote(pool, self._learner)))
+        pool = self._pool(_WORST_IN_A_VOTE)
+        pool = pool.take(np.flatnonzero(_worth_a_vote(pool, self._learner.stop)))
         if counts is not None:
-            pool = pool._replace(classes=self._by_class(counts))
+            pool = pool._replace(weight=counts[self._order])
         under, prior, labels = pool.counts(), pool.prior(), pool.drafts.label
         if costs is not None:
             return self._finish(pool, smoothed(under, prior), False, costs)
@@ -81,17 +83,10 @@ class RuleMaker:
         shares = confidence * (labels[:, None] == np.arange(len(prior))) + (1 - confidence) / len(prior)
         return self._finish(pool, np.vstack([shares, _default_shares(under[-1], prior)]), False, None)
 
-    def _pool(self, worst_rate: float, thinned: bool) -> Pool:
-        drafts, bits = _distinct(self._drafts, self._rates, worst_rate, self._branches)
-        covers, chosen = find_covers(self._index, self._branches.tests, drafts), np.arange(len(bits))
-        if thinned:
-            chosen = chosen[shortest_subsets(self._index, covers, drafts.label, bits, self._learner.stop)]
-        return Pool(drafts.take(chosen), bits[chosen], _as_matrix(covers, chosen, self._index), self._classes)
-
-    def _by_class(self, weights: Floats) -> sparse.csr_array:
-        order, labels = self._order, self._learner.cases.label
-        shape = len(order), self._learner.n_classes
-        return sparse.csr_array((weights[order], labels[order], np.arange(len(order) + 1)), shape)
+    def _pool(self, worst_rate: float) -> Pool:
+        index, (drafts, bits) = self._index, _distinct(self._drafts, self._rates, worst_rate, self._branches)
+        covers, rows = find_covers(index, self._branches.tests, drafts), slice(index.n_rows)
+        return Pool(drafts, bits, covers, index.label[rows], index.weight[rows], self._learner.n_classes)
 
     def _finish(self, pool: Pool, shares: Floats, ordered: bool, costs: Floats | None) -> RuleSet:
         under, labels, learner = pool.counts(), choose(shares, costs), self._learner
@@ -142,33 +137,9 @@ def _distinct(drafts: Drafts, rates: Floats, worst_rate: float, branches: Branch
     return drafts.take(np.array(list(firsts.values()), np.int64)), np.array(bits).clip(1)
 
 
-def _as_matrix(covers: Covers, rules: Longs, index: Index) -> sparse.csr_array:
-    start, places = stretches(covers.start[rules], np.diff(covers.start)[rules])
-    words = covers.rows[places].astype("<i8")
-    word, bit = np.divmod(np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little")), BLOCK)
-    rows = covers.block[places][word] * BLOCK + bit
-    return sparse.csr_array((np.ones(len(rows)), rows, word.searchsorted(start)), (len(rules), index.n_rows))
-
-
-def _harmless(pool: Pool, default: int) -> Bools:
-    (n_rules, n_rows), matches = pool.cover.shape, pool.matches()
-    owners, kept = np.full(n_rows, n_rules), np.empty(n_rules, np.bool_)
-    np.minimum.at(owners, matches.row, np.repeat(np.arange(n_rules), np.diff(matches.start)))
-    drop_harmful(matches, owners, np.full(n_rows, default), kept)
-    return kept
-
-
-def _worth_a_vote(pool: Pool, learner: Learner) -> Bools:
-    under, is_in = pool.counts(), np.ones(len(pool.bits), np.bool_)
+def _worth_a_vote(pool: Pool, stop: Bytes) -> Bools:
+    under, shape = pool.counts(), (len(pool.label), pool.n_classes)
     default = int(_default_shares(under[-1], pool.prior()).argmax())
-    votes, winners = np.zeros(pool.classes.shape), np.full(pool.classes.shape[0], default)
-    poll = Poll(
-        _confidences(under[:-1], pool.drafts.label),
-        pool.bits * _ERRORS_PER_BIT,
-        is_in,
-        votes,
-        winners,
-        default,
-    )
-    settle_votes(pool.matches(), poll, learner.stop)
-    return is_in
+    poll = new_poll(_confidences(under[:-1], pool.drafts.label), pool.bits * _ERRORS_PER_BIT, shape, default)
+    settle_votes(pool.matches(), poll, stop)
+    return poll.is_in

@@ -56,6 +56,7 @@ class Score(NamedTuple):
 
 
 NO_TEST = -math.inf  # as a gain
+NO_SCORE = Score(NO_TEST, 0.0, 0, 0)
 
 
 class Bench(NamedTuple):
@@ -159,7 +160,7 @@ def score_cuts(
             if saved > best + TIE * whole:
                 best, best_left, place = saved, left, j
     if place < 0:
-        return Score(NO_TEST, 0.0, 0, 0)
+        return NO_SCORE
     choices = float(n_cuts)
     if hurdles.fewer_cuts:
         # A cut in a wide gap is named by a rough position.
@@ -167,7 +168,7 @@ def score_cuts(
         choices = min(gaps, float(n_cuts - _cuts_within_a_class(known.cells, first, last)))
     gain = (best - hurdles.threshold * math.log2(choices)) / whole
     if gain <= TIE:
-        return Score(NO_TEST, 0.0, 0, 0)
+        return NO_SCORE
     branches = x_log_x(table, best_left) + x_log_x(table, known.weight - best_left)
     return Score(gain, split_information(table, whole, known.weight, branches), rank[place], rank[place + 1])
 
@@ -205,6 +206,6 @@ def score_levels(table: Floats, sides: Floats, known: Known, whole: float, least
             n_large += reaches(size, least)
             first, size = j + 1, 0.0
     if n_large < 2:
-        return Score(NO_TEST, 0.0, 0, 0)
+        return NO_SCORE
     gain = (x_log_x(table, known.weight) - known.terms - branches + terms) / whole
     return Score(gain, split_information(table, whole, known.weight, branches), 0, 0)

@@ -1,150 +1,77 @@
-"""Choosing among drafted rules."""
+"""Choosing rules by the errors that they make together, in an ordered list or in a vote."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.arrays import Bools, Bytes, Floats, Ints, Longs
-from hornbeam.grow.quinlan.coverage import BLOCK, Covers, Index, of_class, weigh
-from hornbeam.grow.quinlan.drafting import log_choose
+from hornbeam.grow.quinlan.coverage import Covers, list_rows
 from hornbeam.jit import borrow, helper, kernel, read_flag
-from hornbeam.jit.lanes import lowest_bit
 
-_THEORY = 0.25  # rules can be stated in many equivalent ways, so their bits are discounted
 _MAX_SWEEPS = 12
-
-
-class _Search(NamedTuple):
-    """The subset of one class's rules that is being tried."""
-
-    is_in: Bools
-    times: Ints  # how many of them cover each row
-    once: Longs  # per block: the rows that exactly one covers
-    some: Longs  # and those that any covers
-
-
-class _Message(NamedTuple):
-    """A subset of rules, by what it takes to send it and its exceptions."""
-
-    n_rules: int
-    bits: float
-    right: float  # the weight of the rows that it covers, in its class
-    wrong: float
-
-
-def shortest_subsets(index: Index, covers: Covers, labels: Longs, bits: Floats, stop: Bytes) -> Bools:
-    """Mark, for each class, the rules that describe it most briefly. Rules come by class, the best first."""
-    n_blocks, chosen = len(index.label) // BLOCK, np.zeros(len(labels), np.bool_)
-    once, some = np.zeros((2, n_blocks), np.int64)
-    search = _Search(chosen.copy(), np.zeros(len(index.label), np.int32), once, some)
-    totals = np.bincount(index.label[: index.n_rows], index.weight[: index.n_rows])
-    for label, first, count in zip(*np.unique(labels, return_index=True, return_counts=True), strict=True):
-        task = int(label), int(first), int(first + count), float(totals[label]), float(totals.sum())
-        _search_class((index, covers, bits), task, search, chosen, stop)
-    return chosen
-
-
-@kernel
-def _search_class(
-    given: tuple[Index, Covers, Floats],
-    task: tuple[int, int, int, float, float],
-    room: _Search,
-    result: Bools,
-    flag: Bytes,
-) -> None:
-    """Let rules in and out while that shortens the message: once starting from none, and once from all."""
-    (index, covers, bits), search, chosen, stop = borrow((given, room, result, flag))
-    label, first, end, in_class, total = task
-    shortest = math.inf
-    for from_all in range(2):
-        message, length = _Message(0, 0.0, 0.0, 0.0), log_choose(total, in_class)
-        for sweep in range(1 - from_all, _MAX_SWEEPS):
-            changed = False
-            for k in range(end - first):
-                rule = end - 1 - k if from_all else first + k
-                other = _toggled(index, covers, search, (rule, label, bits[rule]), message)
-                other_length = _length(other, in_class, total)
-                if sweep == 0 or other_length < length - 1e-6:
-                    _toggle(covers, search, rule)
-                    message, length, changed = other, other_length, True
-            if not changed or read_flag(stop):
-                break
-        for rule in range(first, end):
-            if length < shortest - 1e-6:
-                chosen[rule] = search.is_in[rule]
-            if search.is_in[rule]:
-                _toggle(covers, search, rule)
-        shortest = min(shortest, length)
-
-
-@helper
-def _length(message: _Message, in_class: float, total: float) -> float:
-    covered = message.right + message.wrong
-    theory = message.bits - math.lgamma(message.n_rules + 1.0) / math.log(2.0)
-    exceptions = log_choose(covered, message.wrong) + log_choose(total - covered, in_class - message.right)
-    return _THEORY * theory + exceptions
-
-
-@helper
-def _toggled(
-    index: Index, covers: Covers, search: _Search, draft: tuple[int, int, float], old: _Message
-) -> _Message:
-    """Return the message with a rule taken out, or let in."""
-    (rule, label, bits), right, wrong = draft, 0.0, 0.0
-    for j in range(covers.start[rule], covers.start[rule + 1]):
-        block = covers.block[j]
-        rows = covers.rows[j] & (search.once[block] if search.is_in[rule] else ~search.some[block])
-        if rows != 0:
-            own = of_class(index, block, label)
-            right, wrong = right + weigh(index, block, rows & own), wrong + weigh(index, block, rows & ~own)
-    sign = -1 if search.is_in[rule] else 1
-    return _Message(old.n_rules + sign, old.bits + sign * bits, old.right + sign * right, old.wrong + sign * wrong)
-
-
-@helper
-def _toggle(covers: Covers, search: _Search, rule: int) -> None:
-    step, search.is_in[rule] = -1 if search.is_in[rule] else 1, not search.is_in[rule]
-    for j in range(covers.start[rule], covers.start[rule + 1]):
-        block, rows = covers.block[j], covers.rows[j]
-        once, some = search.once[block] & ~rows, search.some[block] & ~rows
-        while rows != 0:
-            i = lowest_bit(rows)
-            rows ^= 1 << i
-            times = search.times[block * BLOCK + i] = search.times[block * BLOCK + i] + step
-            once, some = once | int(times == 1) << i, some | int(times > 0) << i
-        search.once[block], search.some[block] = once, some
+_TIE = 1e-9  # votes, or gains, that differ by less are equal
 
 
 class Matches(NamedTuple):
-    """The rows that each rule covers, in CSR layout, with each rule's class and each row's class and weight."""
+    """The rows that each rule covers, with each rule's class and each row's class and weight."""
 
-    start: Longs
-    row: Longs
+    covers: Covers
     rule_label: Longs
     label: Ints
     weight: Floats
+    listed: Ints  # room for the rows of one rule
+
+
+def class_weights(matches: Matches, n_classes: int) -> Floats:
+    """Return the weight of each class under each rule, and last, under none."""
+    under = np.zeros((len(matches.rule_label) + 1, n_classes))
+    uncovered = matches.weight.copy()
+    _weigh_classes(matches, under[:-1], uncovered)
+    under[-1] = np.bincount(matches.label, uncovered, n_classes)
+    return under
 
 
 @kernel
-def drop_harmful(given: Matches, owners: Longs, fallback: Longs, result: Bools) -> None:
-    """Unmark the rules of an ordered list without which it makes fewer errors, and those that never decide.
+def _weigh_classes(given: Matches, result: Floats, left_over: Floats) -> None:
+    matches, under, uncovered = borrow((given, result, left_over))
+    for rule in range(len(under)):
+        rows = list_rows(matches.covers, rule, matches.listed)
+        for j in range(len(rows)):
+            under[rule, matches.label[rows[j]]] += matches.weight[rows[j]]
+            uncovered[rows[j]] = 0.0
 
-    `owners` is the first rule that covers each row. `fallback` starts as the default class, and becomes what
-    the rules after the current one say of each row.
-    """
-    matches, owner, later, kept = borrow((given, owners, fallback, result))
+
+def harmless(matches: Matches, default: int) -> Bools:
+    """Mark the rules of an ordered list that decide some row, and without which it makes no fewer errors."""
+    n_rows, kept = len(matches.label), np.empty(len(matches.rule_label), np.bool_)
+    _mark_harmless(matches, (np.empty(n_rows, np.int64), np.full(n_rows, default)), kept)
+    return kept
+
+
+@kernel
+def _mark_harmless(given: Matches, room: tuple[Longs, Longs], result: Bools) -> None:
+    """Per row, `owner` is the first rule that covers it, and `later` the class from those after the current."""
+    matches, (owner, later), kept = borrow((given, room, result))
     for rule in range(len(kept) - 1, -1, -1):
-        rows, saved, decides = matches.row[matches.start[rule] : matches.start[rule + 1]], 0.0, False
+        rows = list_rows(matches.covers, rule, matches.listed)
+        for j in range(len(rows)):
+            owner[rows[j]] = rule
+    for rule in range(len(kept) - 1, -1, -1):
+        rows, label = list_rows(matches.covers, rule, matches.listed), matches.rule_label[rule]
+        saved, decides = 0.0, False
         for j in range(len(rows)):
             if owner[rows[j]] == rule:
-                label, decides = matches.label[rows[j]], True
-                saved += matches.weight[rows[j]] * (
-                    int(matches.rule_label[rule] == label) - int(later[rows[j]] == label)
-                )
+                saved, decides = saved + _errors_saved(matches, rows[j], later[rows[j]], label), True
         kept[rule] = decides and saved >= 0
-        for j in range(len(rows) if kept[rule] else 0):
-            later[rows[j]] = matches.rule_label[rule]
+        if kept[rule]:
+            for j in range(len(rows)):
+                later[rows[j]] = label
+
+
+@helper
+def _errors_saved(matches: Matches, row: int, old: int, new: int) -> float:
+    """Return what is gained by predicting the class `new` for a row in place of `old`."""
+    return float(matches.weight[row] * (int(new == matches.label[row]) - int(old == matches.label[row])))
 
 
 class Poll(NamedTuple):
@@ -158,25 +85,25 @@ class Poll(NamedTuple):
     default: int
 
 
+def new_poll(vote: Floats, price: Floats, shape: tuple[int, int], default: int) -> Poll:
+    """Return a poll of (rows, classes) in which no rule is in yet."""
+    return Poll(vote, price, np.zeros(len(vote), np.bool_), np.zeros(shape), np.full(shape[0], default), default)
+
+
 @kernel
 def settle_votes(given: Matches, room: Poll, flag: Bytes) -> None:
     """Let rules in and out, the last first, while that lowers the errors of the vote plus the rules' prices.
 
-    The first sweep casts the votes of the rules that are marked as in.
+    The first sweep lets all of them in.
     """
     matches, poll, stop = borrow((given, room, flag))
     for sweep in range(_MAX_SWEEPS):
-        changed = sweep == 0
+        changed = False
         for rule in range(len(poll.vote) - 1, -1, -1):
-            rows, label = matches.row[matches.start[rule] : matches.start[rule + 1]], matches.rule_label[rule]
-            sign = -1.0 if poll.is_in[rule] and sweep else 1.0
-            vote, gain = sign * poll.vote[rule], -sign * poll.price[rule]
-            for j in range(len(rows) if sweep else 0):
-                row, truth = rows[j], matches.label[rows[j]]
-                gain += matches.weight[row] * (
-                    int(_winner(poll, row, label, vote) == truth) - int(poll.winner[row] == truth)
-                )
-            if gain > 1e-9 if sweep else poll.is_in[rule]:
+            rows, label = list_rows(matches.covers, rule, matches.listed), matches.rule_label[rule]
+            sign = -1.0 if poll.is_in[rule] else 1.0
+            vote = sign * poll.vote[rule]
+            if sweep == 0 or _gain(matches, poll, rows, label, vote) - sign * poll.price[rule] > _TIE:
                 for j in range(len(rows)):
                     poll.winner[rows[j]] = _winner(poll, rows[j], label, vote)
                     poll.votes[rows[j], label] += vote
@@ -186,16 +113,25 @@ def settle_votes(given: Matches, room: Poll, flag: Bytes) -> None:
 
 
 @helper
+def _gain(matches: Matches, poll: Poll, rows: Ints, label: int, vote: float) -> float:
+    """Return the errors that one more vote for `label` would save among `rows`."""
+    gain = 0.0
+    for j in range(len(rows)):
+        gain += _errors_saved(matches, rows[j], poll.winner[rows[j]], _winner(poll, rows[j], label, vote))
+    return gain
+
+
+@helper
 def _winner(poll: Poll, row: int, label: int, vote: float) -> int:
     """Return a row's class if `label` got one more vote, which may be negative."""
     votes, winner = poll.votes[row], poll.winner[row]
     if vote > 0:
-        return label if votes[label] + vote > votes[winner] + 1e-9 else int(winner)
+        return label if votes[label] + vote > votes[winner] + _TIE else int(winner)
     if winner != label:
         return int(winner)
     winner, most = poll.default, 0.0
     for c in range(len(votes)):
         total = votes[c] + vote * (c == label)
-        if total > most + 1e-9:
+        if total > most + _TIE:
             winner, most = c, total
     return int(winner)

@@ -3,6 +3,9 @@
 What matters is the rows that fail none of a rule's tests, or just one. Each test's outcome for all rows is a
 line of bits. Neighbouring leaves share most tests, so only a few recent lines are kept. Dropping a test only
 ever brings rows nearer to the rule, so each row is weighed once, when it first comes within one test.
+
+Time grows with rules times rows. Skipping blocks by their boxes, as `coverage` does, would not change that: a
+simplified rule is broad, and on noisy data about a tenth of all rows come within one test of it.
 """
 
 from typing import NamedTuple
@@ -109,12 +112,8 @@ def _find_near_rows(lines: _Lines, survey: _Survey, n: int) -> None:
     for block in range(len(near)):
         clean[block] = near[block] = -1
     for k in range(0, n, _AT_ONCE):
-        first, second, third, fourth = (
-            passed[line[k]],
-            passed[line[k + 1]],
-            passed[line[k + 2]],
-            passed[line[k + 3]],
-        )
+        first, second = passed[line[k]], passed[line[k + 1]]
+        third, fourth = passed[line[k + 2]], passed[line[k + 3]]
         for block in range(len(near)):
             a, b, c, d = first[block], second[block], third[block], fourth[block]
             all_four, three = a & b & c & d, (a & b & (c | d)) | (c & d & (a | b))

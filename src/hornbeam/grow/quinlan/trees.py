@@ -78,7 +78,7 @@ class Learner:
         numeric = inner & (n_listed == 0)
         threshold = np.full(len(kept), np.nan)
         threshold[numeric] = self.values.values[self.values.start[feature[numeric]] + cut[numeric]]
-        start, listed = stretches(cut, n_listed)
+        start, listed = _stretches(cut, n_listed)
         return Tree(
             feature,
             threshold,
@@ -93,13 +93,13 @@ class Learner:
 
     def _shares(self, census: Census, kept: Longs, wanted: Bools) -> ClassShares:
         counts = census.n_classes[kept] * wanted
-        start, places = stretches(census.start[kept], counts)
+        start, places = _stretches(census.start[kept], counts)
         node, weight = np.repeat(np.arange(len(kept)), counts), census.weight[places]
         shares = (weight / np.bincount(node, weight)[node], census.label[places], start)
         return ClassShares.from_matrix(sparse.csr_array(shares, (len(kept), self.n_classes)).sorted_indices())
 
 
-def stretches(starts: Array, counts: Array) -> tuple[Array, Array]:
+def _stretches(starts: Array, counts: Array) -> tuple[Array, Array]:
     """Lay stretches of an array end to end. Return where each then starts, and the positions to take."""
     bounds = np.append(0, np.cumsum(counts)).astype(np.int32)
     return bounds, np.repeat(starts - bounds[:-1], counts).astype(np.int64) + np.arange(bounds[-1])
