@@ -12,12 +12,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hornbeam.cli.columns import categorical, is_number
 from hornbeam.cli.console import counted, note
 from hornbeam.cli.files import read_cells
 from hornbeam.cli.options import Source
 from hornbeam.cli.parsing import MISSING, Parser, Text, as_strings, finite
 from hornbeam.cli.texts import tidy
-from hornbeam.cli.training import categorical, is_number
 from hornbeam.data.cells import level_of
 from hornbeam.data.names import listing, missing_columns_error
 from hornbeam.data.schema import ColumnType, Schema
@@ -132,9 +132,8 @@ class Reader:
         if type_.kind == "number":
             return parser.numbers(text)
         if type_.kind not in ("date", "datetime"):
-            return {"boolean": parser.booleans, "time": parser.times, "duration": parser.durations}[type_.kind](
-                text
-            )
+            by_kind = {"boolean": parser.booleans, "time": parser.times, "duration": parser.durations}
+            return by_kind[type_.kind](text)
         values = parser.dates(text)
         if bool(getattr(values.type, "tz", None)) != bool(type_.time_zone):
             mend = (

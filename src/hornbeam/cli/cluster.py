@@ -7,6 +7,7 @@ import numpy as np
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from hornbeam import distributed
+from hornbeam.cli.columns import say_dropped
 from hornbeam.cli.console import counted, note, say
 from hornbeam.cli.fitting import save
 from hornbeam.cli.learners import Recipe, make_estimator
@@ -14,7 +15,7 @@ from hornbeam.cli.options import Learner, Roles, Task
 from hornbeam.cli.output import check_output
 from hornbeam.cli.scores import Scores, say_scores
 from hornbeam.cli.showing import say_columns, summary
-from hornbeam.cli.training import MOST_NUMBERED_CLASSES, are_classes, refuse_identifiers, say_dropped
+from hornbeam.cli.training import MOST_NUMBERED_CLASSES, are_classes, refuse_identifiers
 from hornbeam.distributed.cluster import connected
 from hornbeam.distributed.fitting import check_columns, files_matching
 

@@ -10,11 +10,11 @@ import numpy as np
 import hornbeam as hb
 from hornbeam.arrays import Array, Floats
 from hornbeam.cli.applying import Reader, class_positions
+from hornbeam.cli.columns import read_numbers, read_weights, rows_with_target
 from hornbeam.cli.console import counted, note, say, say_table
 from hornbeam.cli.options import Source
 from hornbeam.cli.output import check_output
 from hornbeam.cli.scores import best_constant, say_scores, scores_of
-from hornbeam.cli.training import read_numbers, read_weights, rows_with_target
 from hornbeam.data.names import listing
 from hornbeam.data.table import Table
 from hornbeam.store.files import replacing

@@ -73,10 +73,8 @@ def _say_honest_score(model: Any, table: Table, training: Training, seed: int) -
     if hasattr(model, "oob_score_"):
         how, predicted = "out of bag", _out_of_bag(model)
     else:
-        how, predicted = (
-            "cross-validated",
-            _cross_validated(model, table, training, _folds(truth, counts, classifies, seed)),
-        )
+        folds = _folds(truth, counts, classifies, seed)
+        how, predicted = "cross-validated", _cross_validated(model, table, training, folds)
     scored = counts & ~np.isnan(predicted)
     if not scored.any():
         say("Score: there are too few rows to hold any out.")
@@ -113,10 +111,7 @@ def _cross_validated(model: Any, table: Table, training: Training, folds: Array)
     for fold in progress(range(folds.max() + 1 if folds.max() else 0), "Cross-validating"):
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         weights = None if training.weights is None else training.weights[train]
-        answers = (
-            clone(model)
-            .fit(table.take(train), training.targets[train], sample_weight=weights)
-            .predict(table.take(test))
-        )
+        fitted = clone(model).fit(table.take(train), training.targets[train], sample_weight=weights)
+        answers = fitted.predict(table.take(test))
         predicted[test] = np.searchsorted(model.classes_, answers) if training.task is Task.CLASSIFY else answers
     return predicted

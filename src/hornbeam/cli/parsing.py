@@ -17,18 +17,9 @@ from hornbeam.cli.options import Source
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
 _NO_MEASUREMENT = ("na", "n/a", "nan", "null", "none", "nat")  # in any case, but only where text is no value
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
-_DAYS = [
-    "%d/%m/%Y",
-    "%m/%d/%Y",
-    "%d/%m/%y",
-    "%m/%d/%y",
-    "%d-%m-%Y",
-    "%m-%d-%Y",
-    "%d.%m.%Y",
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-]
-_DAYS += ["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"]
+_IN_DIGITS = ["%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y"]
+_WITH_MONTH_NAMES = ["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"]
+_DAYS = [*_IN_DIGITS, "%Y/%m/%d", "%Y.%m.%d", *_WITH_MONTH_NAMES]
 _CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
 _FORMATS = _DAYS + [f"{day} {clock}" for day in _DAYS for clock in _CLOCKS]
 _ISO_TYPES = (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC"))

@@ -15,6 +15,7 @@ from hornbeam.cli.console import note
 from hornbeam.cli.options import Source
 from hornbeam.cli.output import check_output, write_tables
 from hornbeam.data.table import Table, read_table
+from hornbeam.export.spelling import output_suffixes
 
 _BATCH_CELLS = 1 << 19
 
@@ -68,8 +69,7 @@ def _tables(model: Any, reader: Reader, extras: Extras) -> Iterator[Any]:
 
 def _answers(model: Any, table: Table, extras: Extras) -> dict[str, Array]:
     """Return the output's columns. With several outputs, each name ends in the output's number."""
-    several = model.n_outputs_ > 1
-    tags = [f"_{output}" for output in range(model.n_outputs_)] if several else [""]
+    several, tags = model.n_outputs_ > 1, output_suffixes(model.n_outputs_)
     predictions = model.predict(table).reshape(table.n_rows, -1)
     columns = {f"prediction{tag}": predictions[:, output] for output, tag in enumerate(tags)}
     if extras.proba:

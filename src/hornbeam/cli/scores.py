@@ -6,6 +6,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.cli.console import say_table
+from hornbeam.inspect.numerals import rounded
 
 Scores = dict[str, float | None]
 _TITLES = {"balanced_accuracy": "balanced accuracy", "r2": "R2", "rmse": "RMSE", "mae": "MAE"}
@@ -48,4 +49,4 @@ def _shown(value: Any, name: str = "") -> str:
         return "undefined" if value is None else repr(value)
     if name in ("accuracy", "balanced_accuracy", "r2"):
         return f"{value:z.3f}"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    return rounded(value)

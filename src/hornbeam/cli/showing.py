@@ -15,6 +15,7 @@ from hornbeam.cli.options import Format, Source
 from hornbeam.cli.output import check_output
 from hornbeam.data.names import listing
 from hornbeam.data.schema import Schema
+from hornbeam.inspect.numerals import rounded
 from hornbeam.store.files import replacing
 
 _UNSAID = ("verbose", "oob_score", "random_state")
@@ -68,14 +69,10 @@ def show(model_path: Path, as_rules: bool) -> None:
     order = np.argsort(-importances, kind="stable")[:_MOST_COLUMNS].tolist()
     say_table((schema.name_of(f), _type_name(schema, f), f"{importances[f]:.3f}") for f in order)
     if hasattr(model, "tree_"):
-        say("\n" + _as_text(model).rstrip("\n"))
+        say("\n" + hb.export_text(model, max_depth=None).rstrip("\n"))
     elif getattr(model, "rules", False) and getattr(model, "trials", 1) == 1:
         say()
         _say_rules(model)
-
-
-def _as_text(model: Any) -> str:
-    return str(hb.export_text(model, max_depth=model.get_depth()))
 
 
 def _say_rules(model: Any) -> None:
@@ -83,13 +80,7 @@ def _say_rules(model: Any) -> None:
     say(table.attrs["note"])
     names = [*table.columns.drop("rule"), "rule"]  # the one long column goes last
     rows = table[names].itertuples(index=False)
-    say_table([names, *([_rounded(cell) for cell in row] for row in rows)])
-
-
-def _rounded(cell: Any) -> Any:
-    if not isinstance(cell, float):
-        return cell
-    return f"{cell:.0f}" if 1000 <= abs(cell) < 1e15 else f"{cell:.4g}"
+    say_table([names, *([rounded(cell) if isinstance(cell, float) else cell for cell in row] for row in rows)])
 
 
 def explain(model_path: Path, source: Source, row: int) -> None:

@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from hornbeam.data.names import match_names
 from hornbeam.distributed.fitting import as_frame
 from hornbeam.estimators.base import Estimator
+from hornbeam.export.spelling import output_suffixes
 
 
 class _Parcel:
@@ -56,8 +57,8 @@ def predict_proba(model: Any, X: Any) -> Any:
     if not is_classifier(model):
         raise TypeError(f"{type(model).__name__} predicts numbers, which have no probabilities.")
     classes = model.model_.classes
-    stems = ["probability"] if len(classes) == 1 else [f"probability_{output}" for output in range(len(classes))]
-    names = [f"{stem}_{label}" for stem, labels in zip(stems, classes, strict=True) for label in labels]
+    outputs = zip(output_suffixes(len(classes)), classes, strict=True)
+    names = [f"probability{suffix}_{label}" for suffix, labels in outputs for label in labels]
     return _mapped(model, rows, "predict_proba", pd.DataFrame(columns=names, dtype=float))
 
 

@@ -63,7 +63,7 @@ def learn_shares(forest: Forest, parts: Sequence[Sequence[Any]], deal: Deal, cli
     """Return a forest's fitted attributes, given delayed partitions: each of them X, y and perhaps weights."""
     given, unsettled = (dask.delayed(value, traverse=False) for value in (deal, for_workers(forest, {})))
     hands = [dask.delayed(_deal)(given, number, *part) for number, part in enumerate(parts)]
-    shares = [dask.delayed(_join)(*(hand[k] for hand in hands)) for k in range(deal.n_used)]
+    shares = [dask.delayed(_join)(given, *(hand[k] for hand in hands)) for k in range(deal.n_used)]
     choice = dask.delayed(_choose)(unsettled, given, shares[0]) if forest._searched else dask.delayed(dict)()
     probe = dask.delayed(_probe)(unsettled, given, shares[0]) if forest.oob_score else dask.delayed(tuple)()
     batches = [
@@ -95,12 +95,12 @@ def _deal(deal: Deal, number: int, X: Any, y: Any, weights: Any = None) -> list[
     chance = np.random.default_rng([deal.seed, number])
     rows = chance.permutation(len(X) if data.weights is None else np.flatnonzero(data.weights))
     turns = chance.permutation(deal.n_shares)[: deal.n_used]
-    # The levels would travel with every piece, so `_join`'s result gets them back from the deal.
+    # The levels would travel with every piece, so they are left off until `_join`.
     bare = data._replace(table=table._replace(schema=None))  # type: ignore[arg-type]
     return [bare.take(np.sort(rows[turn :: deal.n_shares])) for turn in turns]
 
 
-def _join(*pieces: TrainingSet | None) -> TrainingSet:
+def _join(deal: Deal, *pieces: TrainingSet | None) -> TrainingSet:
     filled = [piece for piece in pieces if piece is not None and piece.table.n_rows]
     if not filled:
         raise ValueError(
@@ -108,30 +108,25 @@ def _join(*pieces: TrainingSet | None) -> TrainingSet:
         )
     tables, targets, weights = zip(*filled, strict=True)
     return TrainingSet(
-        tables[0]._replace(values=np.concatenate([table.values for table in tables])),
+        Table(np.concatenate([table.values for table in tables]), deal.layout.schema),
         targets[0]._replace(values=np.concatenate([part.values for part in targets])),
         None if weights[0] is None else np.concatenate(weights),
     )
 
 
-def _with_schema(deal: Deal, share: TrainingSet) -> TrainingSet:
-    return share._replace(table=Table(share.table.values, deal.layout.schema))
-
-
 def _choose(forest: Forest, deal: Deal, share: TrainingSet) -> dict[str, Any]:
-    weighted = forest._weighted(_with_schema(deal, share))
+    weighted = forest._weighted(share)
     return forest._choose(weighted, deal.origins(forest, weighted)[0])
 
 
 def _grow(forest: Forest, chosen: dict[str, Any], deal: Deal, share: TrainingSet, trees: list[int]) -> list[Tree]:
-    weighted = forest._weighted(_with_schema(deal, share))
+    weighted = forest._weighted(share)
     origins = deal.origins(forest, weighted)
     return Plot(forest._settled(chosen), weighted).grow([origins[k] for k in trees])
 
 
 def _probe(forest: Forest, deal: Deal, share: TrainingSet) -> tuple[TrainingSet, list[Longs]]:
     """Return some rows of the first share, and which of them each tree draws."""
-    share = _with_schema(deal, share)
     n_rows, origins = share.table.n_rows, deal.origins(forest, forest._weighted(share))
     rows = np.random.default_rng(deal.seed).choice(n_rows, min(n_rows, _SCORED_ROWS), replace=False)
     drawn = [np.empty(0, np.int64)] * deal.n_trees

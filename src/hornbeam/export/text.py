@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.inspect.node_labels import to_places
-from hornbeam.inspect.numerals import shortest
-from hornbeam.inspect.subjects import Subject, check_count
+from hornbeam.inspect.arguments import check_count
+from hornbeam.inspect.numerals import shortest, to_places
+from hornbeam.inspect.subjects import Subject
 from hornbeam.inspect.words import one_line
 from hornbeam.model.tree import EVERY_BRANCH
 

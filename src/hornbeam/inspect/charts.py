@@ -13,7 +13,7 @@ LEFT, RIGHT, TOP, BOTTOM = 62, 322, 12, 172  # the frame, in a picture of 340 by
 
 
 class Series(NamedTuple):
-    """Points joined by a "line", shown as "dots", or joined by a dashed "guide"."""
+    """Points joined by a "line", shown as "dots", "marked" with both, or joined by a dashed "guide"."""
 
     x: Array
     y: Array

@@ -6,6 +6,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.table import Table
+from hornbeam.inspect.arguments import dense
 from hornbeam.inspect.assessment import Assessment
 from hornbeam.inspect.charts import Chart, Series, chart, limits
 from hornbeam.inspect.numerals import rounded
@@ -36,8 +37,7 @@ class Rival(NamedTuple):
 
 
 def _column(table: Table, feature: int) -> Floats:
-    values = table.values[:, [feature]]
-    return np.array(values.toarray() if table.is_sparse else values, np.float64)[:, 0]
+    return dense(table.values[:, [feature]])[:, 0]
 
 
 def _is_listed(words: Words, feature: int) -> bool:
@@ -48,12 +48,11 @@ def _axis_text(words: Words, feature: int, x: float) -> str:
     return rounded(x, 3) if words.schema.type_of(feature).kind == "number" else words.value(feature, x)[:16]
 
 
-def dependences(case: Assessment, words: Words, features: list[int], slot: int, title: str) -> list[Dependence]:
+def dependences(case: Assessment, words: Words, features: list[int], slot: int) -> list[Dependence]:
     """Return the mean score in `slot` over a sample of rows, as each column is set to one value after another."""
     size = min(_SAMPLE_ROWS, max(1, _SAMPLE_CELLS // case.model.schema.n_features))
     rows = np.random.default_rng(0).permutation(np.flatnonzero(case.weights))[:size]
-    sample = case.table.take(rows).values
-    sample = np.array(sample.toarray() if case.table.is_sparse else sample, np.float64)
+    sample = dense(case.table.values[rows])
     curves = {}
     for feature in features:
         if len(grid := _grid(_column(case.table, feature), _is_listed(words, feature))):
@@ -62,13 +61,13 @@ def dependences(case: Assessment, words: Words, features: list[int], slot: int, 
             scores = case.own(case.model.scores(Table(varied, case.model.schema), case.estimator._n_jobs))
             curves[feature] = grid, np.average(scores[:, slot].reshape(len(grid), -1), 1, case.weights[rows])
     scale = limits([means for _, means in curves.values()] or [np.zeros(1)])
-    return [_dependence(words, feature, Series(*curve), scale, title) for feature, curve in curves.items()]
+    return [_dependence(words, feature, Series(*curve), scale) for feature, curve in curves.items()]
 
 
-def _dependence(words: Words, feature: int, curve: Series, scale: tuple[float, float], title: str) -> Dependence:
+def _dependence(words: Words, feature: int, curve: Series, scale: tuple[float, float]) -> Dependence:
     name = words.name(feature)
     if not _is_listed(words, feature):
-        return Dependence(name, chart([curve], ("", title), scale, lambda x: _axis_text(words, feature, x)), [])
+        return Dependence(name, chart([curve], ("", ""), scale, lambda x: _axis_text(words, feature, x)), [])
     places = np.interp(curve.y, scale, (0, 1))
     levels = [(words.value(feature, x), rounded(y, 3), at) for x, y, at in zip(*curve[:2], places, strict=True)]
     return Dependence(name, None, levels)

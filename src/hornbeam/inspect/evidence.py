@@ -1,12 +1,6 @@
 """What a node predicts and on how many rows, and the nodes that one row passes."""
 
-from typing import Any
-
-import numpy as np
-from scipy import sparse
-
 from hornbeam.arrays import Floats
-from hornbeam.data.table import Table
 from hornbeam.inspect.numerals import count, percent, rounded
 from hornbeam.inspect.subjects import Subject
 
@@ -32,24 +26,6 @@ def verdict(subject: Subject, node: int) -> tuple[str, str]:
         return few(names), rows_text(weight)
     share = values[subject.choices[node, 0]]
     return f"{names[0]} {percent(share)}", f"{count(share * weight)} of {count(weight)}"
-
-
-def read_row(estimator: Any, row: Any, caller: str) -> Floats:
-    """Return the numbers of one row: a dict, a Series, a sequence of values, or a table of one row."""
-    if hasattr(row, "to_dict") and getattr(row, "ndim", 2) == 1:
-        named = estimator.model_.schema.names is not None and all(isinstance(key, str) for key in row.index)
-        row = row.to_dict() if named else list(row)
-    if sparse.issparse(row):
-        row = row.toarray()
-    if isinstance(row, list | tuple | np.ndarray) and np.ndim(row) == 1:
-        names = estimator.model_.schema.names
-        row = dict(zip(names, row, strict=True)) if names and len(names) == len(row) else [list(row)]
-    table: Table = estimator._read(row)
-    if table.n_rows != 1:
-        raise ValueError(f"{caller} takes one row, and got {table.n_rows:,}. Pass one, such as X.iloc[0].")
-    if np.isinf(table.values).any():
-        raise table.infinity_error()
-    return np.array(table.values[0], np.float64)
 
 
 def reach(subject: Subject, row: Floats) -> dict[int, float]:

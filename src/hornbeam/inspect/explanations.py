@@ -8,11 +8,12 @@ import numpy as np
 
 from hornbeam.arrays import Floats
 from hornbeam.data.table import Table
+from hornbeam.inspect.arguments import check_count, read_row
 from hornbeam.inspect.changes import answers, smallest_changes
-from hornbeam.inspect.evidence import few, reach, read_row, rows_text, verdict
+from hornbeam.inspect.evidence import few, reach, rows_text, verdict
 from hornbeam.inspect.numerals import percent, rounded
 from hornbeam.inspect.shapley import contributions
-from hornbeam.inspect.subjects import Subject, check_count, class_labels, model_of
+from hornbeam.inspect.subjects import Subject, class_labels, model_of
 from hornbeam.inspect.words import Words, listed
 from hornbeam.model.conditions import Condition, merged
 from hornbeam.model.costs import costs_of

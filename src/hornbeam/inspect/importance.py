@@ -6,8 +6,9 @@ import numpy as np
 
 from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
-from hornbeam.data.targets import read_labels, read_numbers, read_weights
+from hornbeam.data.targets import read_weights
 from hornbeam.grow.held_out import Loss, mean_and_error, relative_weights
+from hornbeam.inspect.arguments import read_targets
 from hornbeam.inspect.forks import Forks, branch_for, position_of
 from hornbeam.inspect.subjects import mean_of_trees
 from hornbeam.jit import borrow, dispatched, helper, read_flag, short_loop_kernel
@@ -49,9 +50,9 @@ def oob_importance(
 
     model, table = mean_of_trees(forest, "oob_importance"), forest._read(X)
     _check_rows(forest, table)
-    targets = (read_numbers if model.classes is None else read_labels)(y, table.n_rows)
+    targets = read_targets(model, y, table.n_rows)
     weights = relative_weights(read_weights(sample_weight, table.n_rows), table.n_rows)
-    loss = Loss.of("squared_error", targets.coded_like(model.classes, model.n_outputs), weights)
+    loss = Loss.of("squared_error", targets, weights)
     rises, totals = _rises_by_group(forest, model, table, (loss, weights), random_state)
     if not totals.any():
         raise ValueError("oob_importance needs rows that are out of bag, and none is. Fit with bootstrap=True.")

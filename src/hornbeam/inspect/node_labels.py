@@ -8,23 +8,14 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Floats
-from hornbeam.inspect.subjects import Subject, check_count
+from hornbeam.inspect.arguments import check_count
+from hornbeam.inspect.numerals import to_places
+from hornbeam.inspect.scenes import need_matplotlib
+from hornbeam.inspect.subjects import Subject
 from hornbeam.inspect.words import Words, one_line
 from hornbeam.model.tree import EVERY_BRANCH
 
 _MAX_LEVELS = 12
-
-
-def need_matplotlib(caller: str) -> None:
-    try:
-        import matplotlib  # noqa: F401
-    except ImportError as error:
-        raise ImportError(f"{caller} requires matplotlib. Install it with: pip install matplotlib") from error
-
-
-def to_places(number: float, places: int, scale: float) -> float:
-    """Round to decimal places; or to significant digits, if numbers as large as `scale` would all be lost."""
-    return float(f"{number:.{places}e}") if scale < 10.0 ** (1 - places) <= 1 else round(float(number), places)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +84,8 @@ class NodeLabels:
         tree = self.subject.tree
         if tree.feature[node] < 0:
             return []
-        name, (_, first) = (
-            self.words.name(int(tree.feature[node])),
-            self.subject.branches(node, self._states_missing)[0],
-        )
+        name = self.words.name(int(tree.feature[node]))
+        _, first = self.subject.branches(node, self._states_missing)[0]
         shared = ["missing: every branch"] * bool(tree.missing[node] == EVERY_BRANCH)
         return [self.words.test(first, name) if self.is_yes_or_no(node) else f"{name}?", *shared]
 

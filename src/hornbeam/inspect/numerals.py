@@ -88,3 +88,8 @@ def time_text(microseconds: float, column: ColumnType) -> str:
         return (datetime.datetime.min + datetime.timedelta(microseconds=whole)).time().isoformat()
     instant = pd.Timestamp(np.datetime64(whole, "us"))
     return str(instant.tz_localize("UTC").tz_convert(column.time_zone) if column.time_zone else instant)
+
+
+def to_places(number: float, places: int, scale: float) -> float:
+    """Round to decimal places; or to significant digits, if numbers as large as `scale` would all be lost."""
+    return float(f"{number:.{places}e}") if scale < 10.0 ** (1 - places) <= 1 else round(float(number), places)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hornbeam.inspect.evidence import reach, read_row
+from hornbeam.inspect.arguments import check_count, read_row
+from hornbeam.inspect.evidence import reach
 from hornbeam.inspect.layout import Outline, outline, place
-from hornbeam.inspect.node_labels import NodeLabels, need_matplotlib
-from hornbeam.inspect.scenes import Scene, text_width
-from hornbeam.inspect.subjects import Subject, check_count
+from hornbeam.inspect.node_labels import NodeLabels
+from hornbeam.inspect.scenes import Scene, need_matplotlib, text_width
+from hornbeam.inspect.subjects import Subject
 from hornbeam.inspect.tree_scene import TreeScene
 
 _MAX_PIXELS = 40_000_000

@@ -6,10 +6,9 @@ import numpy as np
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.table import Table
-from hornbeam.data.targets import read_labels, read_numbers
+from hornbeam.inspect.arguments import dense, read_targets
 from hornbeam.inspect.changes import answers
-from hornbeam.inspect.node_labels import need_matplotlib
-from hornbeam.inspect.scenes import FAINT, INK, PALETTE, blend
+from hornbeam.inspect.scenes import FAINT, INK, PALETTE, blend, need_matplotlib
 from hornbeam.inspect.subjects import class_labels, model_of
 from hornbeam.inspect.words import Words, count_levels
 from hornbeam.model.model import Model
@@ -75,14 +74,12 @@ def plot_decision_surface(model: Any, X: Any, y: Any = None, *, ax: Any = None) 
             f"plot_decision_surface takes a model of one or two columns, and this one has "
             f"{fitted.schema.n_features}. Fit one on two columns, or see hb.report."
         )
-    table = model._read(X)
-    rows = np.array(table.values.toarray() if table.is_sparse else table.values, np.float64)
+    rows = dense(model._read(X).values)
     whole, truth = np.isfinite(rows).all(axis=1), None
     if not whole.any():
         raise ValueError("plot_decision_surface needs a row without missing values, and X has none.")
     if y is not None:
-        targets = (read_numbers if fitted.classes is None else read_labels)(y, len(rows))
-        truth = targets.coded_like(fitted.classes, 1).values[whole, 0]
+        truth = read_targets(fitted, y, len(rows)).values[whole, 0]
     ax = _axes(ax, "plot_decision_surface")
     (_plot_steps if rows.shape[1] == 1 else _plot_regions)(ax, fitted, rows[whole], truth)
     for feature, axis in enumerate((ax.xaxis, ax.yaxis)[: rows.shape[1]]):

@@ -12,8 +12,9 @@ import numpy as np
 from sklearn.base import clone
 
 from hornbeam.arrays import Floats
-from hornbeam.data.targets import read_labels, read_numbers, read_weights
+from hornbeam.data.targets import read_weights
 from hornbeam.inspect import charts
+from hornbeam.inspect.arguments import check_count, read_targets
 from hornbeam.inspect.assessment import Assessment
 from hornbeam.inspect.effects import dependences, rivals
 from hornbeam.inspect.evidence import verdict
@@ -21,7 +22,7 @@ from hornbeam.inspect.importance import oob_importance
 from hornbeam.inspect.layout import outline
 from hornbeam.inspect.numerals import count, percent, rounded
 from hornbeam.inspect.rule_table import rules, tree_table
-from hornbeam.inspect.subjects import Subject, check_count, class_labels, model_of
+from hornbeam.inspect.subjects import Subject, class_labels, is_searched, model_of
 from hornbeam.inspect.tree_scene import TreeScene
 from hornbeam.inspect.words import Words
 from hornbeam.model.model import TreeModel
@@ -77,8 +78,7 @@ def report(
     check_count("output", output, 0)
     if output >= fitted.n_outputs:
         raise ValueError(f"output={output} is too large: the model has {fitted.n_outputs}, counted from 0.")
-    targets = (read_numbers if fitted.classes is None else read_labels)(y, table.n_rows)
-    truth = targets.coded_like(fitted.classes, fitted.n_outputs).values[:, output]
+    truth = read_targets(fitted, y, table.n_rows).values[:, output]
     weights = read_weights(sample_weight, table.n_rows)
     weights = np.ones(table.n_rows) if weights is None else weights
     case = Assessment(model, fitted, table, truth, weights, output, held_out)
@@ -102,8 +102,7 @@ def _first_members(forest: Any) -> Any:
 def _settings(model: Any) -> dict[str, Any]:
     defaults, settings = type(model)().get_params(deep=False), []
     for name, value in model.get_params(deep=False).items():
-        is_searched = isinstance(value, str) and value in ("cv", "cv_1se", "oob")
-        chosen = f", which chose {rounded(getattr(model, f'{name}_'))}" if is_searched else ""
+        chosen = f", which chose {rounded(getattr(model, f'{name}_'))}" if is_searched(value) else ""
         settings.append((name, repr(value)[:200] + chosen, repr(value) != repr(defaults[name])))
     return {"title": type(model).__name__, "settings": sorted(settings, key=lambda setting: not setting[2])}
 
@@ -114,41 +113,33 @@ def _scores(case: Assessment) -> dict[str, Any]:
     names = class_labels(case.model)[case.output]
     common = np.sort(np.argsort(-case.constant, kind="stable")[:_CLASSES])
     matrix = case.confusion(common)
+    label, name = (1, names[1]) if len(names) == 2 else (None, "the predicted class")
     return {
         "baseline": "the classes' frequencies",
         "confusion": list(zip([names[k] for k in common], matrix.tolist(), strict=True)),
         "n_classes": len(names),
-        "check": case.calibration(1, names[1])
-        if len(names) == 2
-        else case.calibration(None, "the predicted class"),
+        "check": case.calibration(label, name),
     }
 
 
 def _columns(case: Assessment, importances: Floats, errors: Floats | None) -> dict[str, Any]:
-    words, order = (
-        Words(case.model.schema, "brief", max_levels=8),
-        np.argsort(-importances, kind="stable").tolist(),
-    )
+    words = Words(case.model.schema, "brief", max_levels=8)
+    order = np.argsort(-importances, kind="stable").tolist()
     slot, effect = 0, "mean prediction"
     if case.model.classes is not None:
         names = class_labels(case.model)[case.output]
         slot = 1 if len(names) == 2 else int(case.constant.argmax())
         effect = f"mean probability of {names[slot]}"
     largest = max(importances.max(), 0) or 1
+    bars = [
+        (words.name(f), importances[f], max(importances[f], 0) / largest, None if errors is None else errors[f])
+        for f in order[:_IMPORTANCES]
+    ]
     return {
-        "importances": [
-            (
-                words.name(f),
-                importances[f],
-                max(importances[f], 0) / largest,
-                None if errors is None else errors[f],
-            )
-            for f in order[:_IMPORTANCES]
-            if importances.any()
-        ],
+        "importances": bars if importances.any() else [],
         "n_shuffled": _SHUFFLED_TREES,
         "effect": effect,
-        "dependences": dependences(case, words, order[:_DEPENDENCES], slot, ""),
+        "dependences": dependences(case, words, order[:_DEPENDENCES], slot),
         "rivals": rivals(case, words, order[:_CONTENDERS], slot),
         "n_contenders": _CONTENDERS,
     }

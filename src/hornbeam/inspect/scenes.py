@@ -155,3 +155,10 @@ def _svg_label(label: Label) -> str:
     place = f'x="{label.x:.1f}" y="{label.y + 0.35 * label.size:.1f}" font-size="{label.size}"'
     weight = ' font-weight="bold"' * label.bold
     return f'<text {place} fill="{label.colour}"{weight}>{html.escape(label.text)}</text>'
+
+
+def need_matplotlib(caller: str) -> None:
+    try:
+        import matplotlib  # noqa: F401
+    except ImportError as error:
+        raise ImportError(f"{caller} requires matplotlib. Install it with: pip install matplotlib") from error

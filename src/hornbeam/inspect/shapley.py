@@ -21,6 +21,7 @@ import numpy as np
 from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.estimators.base import one_or_list, squeeze_outputs
+from hornbeam.inspect.arguments import dense
 from hornbeam.inspect.forks import Forks, branch_for
 from hornbeam.inspect.subjects import mean_of_trees
 from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
@@ -131,8 +132,7 @@ def contributions(model: TreeModel, table: Table, n_jobs: int | None) -> tuple[F
         size = max(1, size // FLOATS) * FLOATS
 
         def fill(start: int) -> None:
-            part = table.take(slice(start, start + size))
-            cells = part.values.toarray() if part.is_sparse else part.values
+            cells = dense(table.values[start : start + size])
             if np.isinf(cells).any():
                 raise table.infinity_error()
             values[start : start + size] = _mean_contributions(plans, cells, stop)
@@ -214,11 +214,8 @@ def _advance(forks: Forks, path: _Path, level: int, n_distinct: int) -> tuple[in
     node = path.node[level]
     if forks.feature[node] >= 0:
         feature, level = forks.feature[node], level + 1
-        path.node[level], path.earlier[level], path.latest[feature] = (
-            forks.child[node],
-            path.latest[feature],
-            level,
-        )
+        path.node[level], path.earlier[level] = forks.child[node], path.latest[feature]
+        path.latest[feature] = level
         if path.earlier[level] == 0:
             path.distinct[n_distinct] = feature
             n_distinct += 1

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from hornbeam.arrays import Floats, Longs
 from hornbeam.estimators.base import Estimator
+from hornbeam.estimators.cross_validation import CV_RULES
 from hornbeam.estimators.quinlan import ErrorPruned
 from hornbeam.inspect.numerals import Fidelity
 from hornbeam.inspect.words import Words, one_line
@@ -44,9 +44,9 @@ def mean_of_trees(estimator: Any, caller: str) -> TreeModel:
     return model
 
 
-def check_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"The '{name}' parameter must be a whole number of at least {least}. Got {value!r}.")
+def is_searched(value: Any) -> bool:
+    """Return whether a setting asks the fit to choose. The choice is the fitted attribute of that name."""
+    return isinstance(value, str) and value in (*CV_RULES, "oob")
 
 
 def class_labels(model: Model) -> list[list[str]]:

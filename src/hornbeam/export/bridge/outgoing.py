@@ -16,14 +16,13 @@ from hornbeam.export.bridge.float32 import check_splits
 from hornbeam.export.bridge.incoming import BY_BITSET
 from hornbeam.export.thresholds import has_levels
 from hornbeam.inspect.numerals import TIMES
-from hornbeam.inspect.subjects import model_of
+from hornbeam.inspect.subjects import is_searched, model_of
 from hornbeam.model.conditions import branch_conditions
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.tree import EVERY_BRANCH, Tree
 
 _MAX_LEVELS = 256
 _LEAF_KIND = -1
-_TUNED = ("cv", "cv_1se", "oob")
 _COPIED = ("threshold", "impurity", "n_node_samples", "weighted_n_node_samples", "missing_go_to_left", "feature")
 
 
@@ -103,8 +102,7 @@ def _shell(kind: Any, source: Any, model: TreeModel) -> Any:
         settings = source.estimator_.get_params() | own
     for name in result.get_params().keys() & settings.keys():
         value = settings[name]
-        is_tuned = isinstance(value, str) and value in _TUNED
-        setattr(result, name, getattr(source, name + "_") if is_tuned else copy.deepcopy(value))
+        setattr(result, name, getattr(source, name + "_") if is_searched(value) else copy.deepcopy(value))
     if isinstance(result.monotonic_cst, dict):
         result.monotonic_cst = [result.monotonic_cst.get(name, 0) for name in schema.names or ()]
     result.n_features_in_, result.n_outputs_ = schema.n_features, model.n_outputs

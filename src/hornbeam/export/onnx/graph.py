@@ -10,8 +10,8 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.schema import Schema
-from hornbeam.export.fitted import exact_doubles, unused_name
 from hornbeam.export.formulas import Language
+from hornbeam.export.spelling import exact_doubles, unused_name
 from hornbeam.export.thresholds import as_thresholds, has_levels, is_two_way
 from hornbeam.inspect.numerals import TIMES
 from hornbeam.model.conditions import Condition

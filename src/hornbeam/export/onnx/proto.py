@@ -7,6 +7,7 @@ import numpy as np
 import hornbeam
 from hornbeam.arrays import Array
 from hornbeam.export.formulas import predictions
+from hornbeam.export.spelling import output_suffixes
 from hornbeam.inspect.subjects import model_of
 from hornbeam.model.model import Model
 
@@ -74,7 +75,7 @@ def _outputs(graph: "Graph", model: Model) -> list["ValueInfoProto"]:
         )
 
     predicted, probabilities = predictions(graph, model)
-    suffixes = [""] if len(predicted) == 1 else [f"_{k}" for k in range(len(predicted))]
+    suffixes = output_suffixes(len(predicted))
     if model.classes is None:
         return [
             output(f"prediction{suffix}", graph.for_each_row(graph.flat(value)), np.float64)

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hornbeam.data.schema import ColumnType
-from hornbeam.export.fitted import exact_doubles
+from hornbeam.export.spelling import exact_doubles
 
 _NESTED_STEPS = 25
 _LEADING_NUMBER = re.compile(r"-?[\d.]+")
@@ -225,9 +225,8 @@ class PostgreSQL(_Typed):
 
     def step(self, number: int, select: str) -> str:
         """Planning takes the cube of the number of nested steps, so now and then one is stored."""
-        return ("MATERIALIZED " if number % _NESTED_STEPS == _NESTED_STEPS - 1 else "") + super().step(
-            number, select
-        )
+        is_stored = number % _NESTED_STEPS == _NESTED_STEPS - 1
+        return "MATERIALIZED " * is_stored + super().step(number, select)
 
     def identity(self, name: str) -> Hashable:
         return name.encode()[:63].decode(errors="ignore")

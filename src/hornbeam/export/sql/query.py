@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from hornbeam.data.schema import Schema
-from hornbeam.export.fitted import unused_name
 from hornbeam.export.formulas import predictions
+from hornbeam.export.spelling import output_suffixes, unused_name
 from hornbeam.export.sql.dialects import DIALECTS, Dialect
 from hornbeam.export.sql.steps import Steps, Term
 from hornbeam.inspect.subjects import model_of
@@ -85,7 +85,7 @@ def _refuse_twins(names: Sequence[str], speech: Dialect, mend: str) -> None:
 def _results(steps: Steps, model: Model, speech: Dialect) -> list[tuple[str, Term]]:
     """Return the name and expression of each column of the result."""
     predicted, probabilities = predictions(steps, model)
-    suffixes = [""] if len(predicted) == 1 else [f"_{output}" for output in range(len(predicted))]
+    suffixes = output_suffixes(len(predicted))
     if model.classes is None:
         return [(f"prediction{suffix}", term) for suffix, [term] in zip(suffixes, predicted, strict=True)]
     chosen = []

@@ -1,4 +1,4 @@
-"""What the exports that predict elsewhere have in common."""
+"""How levels and names are written where a model predicts outside the library."""
 
 import math
 from collections.abc import Collection, Hashable, Sequence
@@ -18,3 +18,8 @@ def unused_name(name: str, taken: Collection[str]) -> str:
     while any(other.lower().startswith(name) for other in taken):
         name += "_"
     return name
+
+
+def output_suffixes(n_outputs: int) -> list[str]:
+    """Return what follows "prediction" or "probability" in the name of each output's columns."""
+    return [""] if n_outputs == 1 else [f"_{output}" for output in range(n_outputs)]
