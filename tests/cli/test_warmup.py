@@ -8,24 +8,50 @@ from pathlib import Path
 from hornbeam.cli import warming
 
 SCRIPT = """
+import itertools
+import numba
+import numpy as np
+from scipy import sparse
 from hornbeam.jit import decorators
 
-waiting = set()
+kernels, met = set(), set()
 
-def watched(function, vectorize):
-    waiting.add(name := f"{function.__module__}.{function.__name__}")
-    return lambda *arguments: (waiting.discard(name), function(*arguments))[1]
+def watched(function, *_, **__):
+    kernels.add(name := f"{function.__module__}.{function.__name__}")
+
+    def call(*arguments):
+        met.add((name, str(numba.typeof(arguments))))
+        result = function(*arguments)
+        return result.item() if isinstance(result, np.generic) else result
+
+    return call
 
 decorators._compiled = watched
+import hornbeam as hb
 from hornbeam.cli.main import run
-print("status", run(["warmup", "--jobs", "1"]), "never called", sorted(waiting))
+
+status, warmed = run(["warmup", "--jobs", "1"]), set(met)
+
+X = np.random.default_rng(0).integers(9, size=(20, 3))
+read_only = np.asfortranarray(X, np.float32)
+read_only.flags.writeable = False
+tables = [(X, None), (read_only, None), (read_only, [1]), (sparse.csc_matrix(X), None)]
+goals = [("Classifier", X[:, 0]), ("Regressor", X[:, 0]), ("Regressor", read_only)]
+for stem, (table, levels), (task, y) in itertools.product(["RandomForest", "ExtraTrees"], tables, goals):
+    settings = {"max_depth": np.int8(2), "categorical_features": levels, "bootstrap": True, "random_state": 0}
+    forest = getattr(hb, stem + task)(2, **settings).fit(table, y, read_only[:, 2] + 0.5)
+    forest.predict(table), forest.apply(table), hb.shap_values(forest, table[:1])
+    hb.oob_importance(forest, table, y)
+
+never, late = kernels - {name for name, _ in warmed}, {name for name, _ in met - warmed}
+print("status", status, "never called", sorted(never), "compiled later", sorted(late))
 """
 
 
-def test_every_step_runs_and_every_kernel_is_called(tmp_path):
+def test_every_kernel_meets_the_types_that_later_uses_bring(tmp_path):
     settings = {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path), "HORNBEAM_TRACEBACK": "1"}
     out = subprocess.check_output([sys.executable, "-c", SCRIPT], env=os.environ | settings, text=True)
-    assert out.splitlines()[-1] == "status 0 never called []"
+    assert out.splitlines()[-1] == "status 0 never called [] compiled later []"
 
 
 def test_steps_run_on_other_processes(hornbeam, monkeypatch):

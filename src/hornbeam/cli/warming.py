@@ -73,7 +73,7 @@ def steps(quick: bool) -> list[Step]:
     goals = _COMMON if quick else _GOALS
     kinds = [("best", _DENSE)] if quick else list(itertools.product(("best", "random"), (_DENSE, _SPARSE)))
     work: list[Step] = [partial(_grow, goal, splitter, layouts) for splitter, layouts in kinds for goal in goals]
-    work += [partial(_size_and_read, goal, _DENSE[:1] if quick else _DENSE + _SPARSE) for goal in _COMMON]
+    work += [partial(_size_and_read, goal, _DENSE if quick else _DENSE + _SPARSE) for goal in _COMMON]
     work.append(_long_table)
     searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
     return work if quick else [*work, _quinlan, *(partial(_optimal, *search) for search in searches)]
