@@ -161,10 +161,38 @@ def unpickle_and_predict(side):
     return lambda: pickle.loads(data).predict(side.X[:1])
 
 
-def plot(side):
+def render(plot):
     figure = FigureCanvasAgg(Figure()).figure
-    side.library.plot_tree(side.model, max_depth=3, filled=True, ax=figure.subplots())
+    plot(ax=figure.subplots())
     figure.savefig(io.BytesIO(), format="png")
+
+
+def tree_plot(side):
+    return partial(render, partial(side.library.plot_tree, side.model, max_depth=3, filled=True))
+
+
+def surface_plot(side):
+    """Both sides draw the predictions on a grid of 400 by 400, and the rows on top."""
+    X = side.X[:, :2]
+    model = side.new().fit(X, side.y)
+
+    def theirs(ax):
+        inspection.DecisionBoundaryDisplay.from_estimator(
+            model, X, response_method="predict", ax=ax, grid_resolution=400
+        )
+        ax.scatter(*X.T, c=side.y)
+
+    ours = partial(hb.plot_decision_surface, model, X, side.y)
+    return partial(render, ours if side.library is hb else theirs)
+
+
+def permuting(side):
+    return partial(inspection.permutation_importance, side.model, side.X, side.y, n_repeats=1)
+
+
+def permuting_out_of_bag(side):
+    """scikit-learn's nearest is to permute the training rows."""
+    return partial(hb.oob_importance, side.model, side.X, side.y) if side.library is hb else permuting(side)
 
 
 def pruned_by_cv(side):
@@ -221,11 +249,10 @@ FEATURES = {
     "clone": (repeated(lambda s: partial(clone, s.model)), FOREST, TREE),
     "export_text": (exporting("export_text"), TREE, REGRESSION_TREE),
     "export_graphviz": (exporting("export_graphviz", filled=True, max_depth=10), TREE, REGRESSION_TREE),
-    "plot_tree": (whole(plot), TREE),
-    "permutation_importance": (
-        repeated(lambda s: partial(inspection.permutation_importance, s.model, s.X, s.y, n_repeats=1)),
-        FOREST,
-    ),
+    "plot_tree": (repeated(tree_plot), TREE),
+    "plot_decision_surface": (repeated(surface_plot), FOREST),
+    "permutation_importance": (repeated(permuting), FOREST),
+    "oob_importance": (repeated(permuting_out_of_bag), FOREST),
     "partial_dependence, brute": (dependence("brute"), REGRESSION),
     "partial_dependence, auto": (dependence("auto"), REGRESSION, REGRESSION_TREE),
     "cross_val_score": (with_data(model_selection.cross_val_score, cv=3), FOREST, TREE),
