@@ -253,3 +253,9 @@ def test_settings_changed_after_a_fit_do_not_change_its_results():
     before = forest.predict_interval(X)
     assert_array_equal(forest.set_params(criterion="poisson").predict_interval(X), before)
     assert hb.DecisionTreeRegressor().fit(X, y).set_params(max_features=1).max_features_ == 10
+
+
+@pytest.mark.parametrize("kind", [hb.ID3Classifier, hb.C45Classifier, hb.C50Classifier, hb.OptimalTreeClassifier])
+def test_rows_of_no_weight_do_not_shift_the_row_that_an_error_names(kind):
+    with pytest.raises(ValueError, match="infinite in row 3"):
+        kind().fit([[0], [1], [2], [np.inf]], [0, 1, 0, 1], [0, 0, 1, 1])

@@ -56,6 +56,8 @@ class Frame:
 
 
 class ArrayFrame(Frame):
+    """A NumPy matrix, whose one type says nothing about any column."""
+
     is_typed = False
 
     def __init__(self, values: Array) -> None:
@@ -102,6 +104,8 @@ class PandasFrame(Frame):
 
 
 class NarwhalsFrame(Frame):
+    """A Polars or Arrow frame, or any other that narwhals knows."""
+
     def __init__(self, frame: Any) -> None:
         self._frame, self.shape = frame, frame.shape
         self.names = self._names = tuple(map(str, frame.columns))

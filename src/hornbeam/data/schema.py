@@ -29,7 +29,7 @@ class ColumnType:
     @cached_property
     def encode(self) -> Callable[[Any], float]:
         """The function that turns one value into its number. An unseen level is NaN."""
-        from hornbeam.data.cells import encoder
+        from hornbeam.data.cells import encoder  # which is built on this module
 
         return encoder(self)
 

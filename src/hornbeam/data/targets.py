@@ -31,6 +31,11 @@ class Targets(NamedTuple):
         """The number of classes of each output; empty in regression."""
         return tuple(map(len, self.classes or ()))
 
+    @property
+    def n_scores(self) -> int:
+        """The width of a model's scores: one for each class of each output, or for each numeric output."""
+        return sum(self.class_counts) or self.n_outputs
+
     def counted(self, weights: Floats | None) -> Array:
         """Return the values, with zeros in the rows of no weight, which must not set a scale or raise an error."""
         return self.values if weights is None else self.values * (weights > 0)[:, None]
@@ -61,6 +66,14 @@ class TrainingSet(NamedTuple):
         """Return these rows, with the same schema and classes."""
         targets = self.targets._replace(values=self.targets.values[rows])
         return TrainingSet(self.table.take(rows), targets, None if self.weights is None else self.weights[rows])
+
+    def present(self) -> "TrainingSet":
+        """Return the rows of positive weight, of a dense table."""
+        if self.weights is None or self.weights.all():
+            return self
+        if np.isinf(self.table.values).any():
+            raise self.table.infinity_error()  # while rows have the numbers that the user knows
+        return self.take(np.flatnonzero(self.weights))
 
 
 def read_labels(y: Any, n_rows: int) -> Targets:

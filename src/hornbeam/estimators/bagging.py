@@ -6,10 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import clone
 from sklearn.utils import get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 
 from hornbeam.arrays import Array, Bytes, Floats, Longs
@@ -27,6 +25,7 @@ from hornbeam.estimators.bagging_members import (
     takes_weights,
 )
 from hornbeam.estimators.bagging_model import Committee
+from hornbeam.estimators.bagging_routing import routed, router
 from hornbeam.estimators.base import Classifier, Regressor, labels_of, squeeze_outputs, warn_of_column_vector
 from hornbeam.estimators.ensemble import Ensemble, Origin, grow_trees
 from hornbeam.estimators.growth import Greedy
@@ -96,7 +95,7 @@ class Bagging(Ensemble, _Wrapper):
             Metadata for the members, if scikit-learn's metadata routing is enabled.
         """
         data = self._read_training_set(X, y, sample_weight)
-        return self._adopt(self._learn(data, self._routed("fit", fit_params).get("fit", {})))
+        return self._adopt(self._learn(data, routed(self, "fit", fit_params).get("fit", {})))
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         check_parameters(self)
@@ -107,12 +106,10 @@ class Bagging(Ensemble, _Wrapper):
                 f"{type(self).__name__} cannot bag a {type(template).__name__}, which is for the other task."
             )
         if self._continues:
-            if (is_plain_tree(template), is_ours(template)) != (
-                isinstance(self.model_, TreeModel),
-                self._reads_tables,
-            ):
+            has_trees = isinstance(self.model_, TreeModel)
+            if is_plain_tree(template) != has_trees or is_ours(template) != self._reads_tables:
                 raise ValueError("A warm start cannot change the kind of estimator. Set warm_start=False.")
-            table = X if self._reads_tables else self._read(X)
+            table = X if self._reads_tables else self._read(X)  # `Ensemble` reads ours in the fitted coding
         elif is_ours(template):
             check_parameters(template)
             table = read_training_table(X, template.categorical_features if is_usual else listed)
@@ -139,12 +136,9 @@ class Bagging(Ensemble, _Wrapper):
         else:
             added = self._new_bags(self._weighing_origins(data, len(bags)), schema.n_features)
             tasks = ((template, data, bag, fit_params or {}) for bag in added)
-            members = self._with_progress(in_parallel(fit_member, tasks, template, self.n_jobs), len(added))
-            features, width = (
-                tuple(bag.features for bag in bags + added),
-                sum(targets.class_counts) or targets.n_outputs,
-            )
-            model = Committee(schema, targets.classes, (*self._kept("members"), *members), features, width)
+            fitting = self._with_progress(in_parallel(fit_member, tasks, template, self.n_jobs), len(added))
+            members, features = (*self._kept("members"), *fitting), tuple(bag.features for bag in bags + added)
+            model = Committee(schema, targets.classes, members, features, targets.n_scores)
         origins, features = zip(*bags, *added, strict=True)
         fitted = {"_model": model, "_origins": origins, "_features": features, "_members": None}
         fitted |= self._rows_seen(data, origins)
@@ -155,11 +149,7 @@ class Bagging(Ensemble, _Wrapper):
 
     def _new_bags(self, origins: Sequence[Origin], n_features: int) -> list[Bag]:
         count = self._feature_count(n_features)
-        if count == n_features and not self.bootstrap_features:
-            return [Bag(origin, None) for origin in origins]
-        streams = (np.random.default_rng([origin.seed, 1]) for origin in origins)  # unrelated to the rows' stream
-        drawn = (np.sort(stream.choice(n_features, count, bool(self.bootstrap_features))) for stream in streams)
-        return list(map(Bag, origins, drawn))
+        return [Bag.drawn(origin, n_features, count, bool(self.bootstrap_features)) for origin in origins]
 
     def _feature_count(self, n_features: int) -> int:
         count = count_from(self.max_features, n_features, math.floor)
@@ -209,34 +199,14 @@ class Bagging(Ensemble, _Wrapper):
         return super()._read(X) if self._reads_tables else raw_table(X, self.model_.schema, type(self).__name__)
 
     def _scores(self, X: Any, method: str, params: dict[str, Any]) -> Floats:
-        model, routed = self.model_, self._routed(method, params)
+        model, metadata = self.model_, routed(self, method, params)
         if isinstance(model, Committee):
-            return model.scores(self._read(X), self.n_jobs, routed)
+            return model.scores(self._read(X), self.n_jobs, metadata)
         return model.scores(self._read(X), self.n_jobs)
-
-    def _routed(self, method: str, params: dict[str, Any]) -> Mapping[str, Any]:
-        """Return the metadata for each of the members' methods."""
-        if not params:
-            return {}
-        if not get_config()["enable_metadata_routing"]:
-            raise ValueError(
-                f"Passing extra keyword arguments to {type(self).__name__}.{method} is only supported if "
-                f"enable_metadata_routing=True, which sklearn.set_config sets. Got {sorted(params)}."
-            )
-        routed: Mapping[str, Any] = process_routing(self, method, **params).estimator
-        return routed
 
     def get_metadata_routing(self) -> Any:
         """Return scikit-learn's description of the metadata that is passed on to the members."""
-        template, mapping = self._template, MethodMapping()
-        shares = (
-            "predict_proba" if isinstance(self, Classifier) and hasattr(template, "predict_proba") else "predict"
-        )
-        logarithms = "predict_log_proba" if hasattr(template, "predict_log_proba") else shares
-        callees = {"predict": shares, "predict_proba": shares, "predict_log_proba": logarithms}
-        for caller in ("fit", "decision_function", *callees):
-            mapping.add(caller=caller, callee=callees.get(caller, caller))
-        return MetadataRouter(owner=self).add_self_request(self).add(estimator=template, method_mapping=mapping)
+        return router(self, self._template)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -286,9 +256,9 @@ class BaggingClassifier(Classifier, Bagging):
 
     def predict(self, X: Any, **params: Any) -> Array:
         """Return each row's most probable class. `params` is metadata for the members."""
-        model, routed = self.model_, self._routed("predict", params)
+        model, metadata = self.model_, routed(self, "predict", params)
         if isinstance(model, Committee):
-            return labels_of(model, model.choices(self._read(X), self.n_jobs, routed))
+            return labels_of(model, model.choices(self._read(X), self.n_jobs, metadata))
         return super().predict(X)
 
     def predict_proba(self, X: Any, **params: Any) -> Floats:
@@ -299,7 +269,7 @@ class BaggingClassifier(Classifier, Bagging):
         """Return the logarithms of `predict_proba`."""
         model = self.model_
         if isinstance(model, Committee) and hasattr(model.members[0], "predict_log_proba"):
-            return model.log_scores(self._read(X), self.n_jobs, self._routed("predict_log_proba", params))
+            return model.log_scores(self._read(X), self.n_jobs, routed(self, "predict_log_proba", params))
         with np.errstate(divide="ignore"):
             return np.log(self._scores(X, "predict_log_proba", params))
 
@@ -309,7 +279,7 @@ class BaggingClassifier(Classifier, Bagging):
         model = self.model_
         if not isinstance(model, Committee):
             raise ValueError("The fitted members are trees, which have no decision function. Fit again.")
-        return model.decisions(self._read(X), self.n_jobs, self._routed("decision_function", params))
+        return model.decisions(self._read(X), self.n_jobs, routed(self, "decision_function", params))
 
 
 @estimator

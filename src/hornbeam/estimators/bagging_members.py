@@ -42,6 +42,14 @@ class Bag(NamedTuple):
     origin: Origin
     features: Longs | None  # None for all
 
+    @classmethod
+    def drawn(cls, origin: Origin, n_features: int, count: int, with_replacement: bool) -> "Bag":
+        """Return the bag of an origin's rows and `count` random columns."""
+        if count == n_features and not with_replacement:
+            return cls(origin, None)
+        stream = np.random.default_rng([origin.seed, 1])  # unrelated to the rows' stream
+        return cls(origin, np.sort(stream.choice(n_features, count, with_replacement)))
+
 
 def is_ours(estimator: Any) -> bool:
     """Return whether an estimator takes a `Table`. A user's subclass may do anything with X, so it does not."""
@@ -130,6 +138,7 @@ class ProportionalSampling(RowSampling):
 
 
 def is_plain_tree(template: Any) -> bool:
+    """Return whether copies of an estimator can grow as a forest's trees do."""
     return isinstance(template, GreedyTree) and is_ours(template) and not isinstance(template.ccp_alpha, str)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.targets import TrainingSet
+from hornbeam.estimators.base import squeeze_outputs
 from hornbeam.estimators.class_weights import weigh_classes
 from hornbeam.estimators.parameters import Allowed, parameter, whole
 from hornbeam.grow.held_out import Loss, Visits, losses_along_path, mean_and_error, relative_weights
@@ -55,7 +56,7 @@ def make_folds(cv: Any, data: TrainingSet, seed: int) -> list[Fold]:
             raise ValueError(f"cv must give positions among the {n_rows} rows of X: {error}") from error
         return rows[present[rows]]
 
-    pairs = cv.split(data.table.values, y[:, 0] if y.shape[1] == 1 else y) if hasattr(cv, "split") else cv
+    pairs = cv.split(data.table.values, squeeze_outputs(y)) if hasattr(cv, "split") else cv
     folds = [Fold(positions(train), positions(test)) for train, test in pairs]
     folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
     if not folds:
@@ -78,10 +79,8 @@ class CrossValidation(NamedTuple):
         """Return the pruned tree that `rule` chooses, its alpha, and a matrix of `TABLE_COLUMNS`."""
         if rule == "cv_1se" and len(folds) == 1:
             raise ValueError("ccp_alpha='cv_1se' needs two folds or more for a standard error. Use 'cv' with one.")
-        loss, collapse = (
-            Loss.of(self.nursery.recipe.criterion, self.data.targets, self.data.weights),
-            collapse_alphas(tree),
-        )
+        loss = Loss.of(self.nursery.recipe.criterion, self.data.targets, self.data.weights)
+        collapse = collapse_alphas(tree)
         path = path_of(tree, collapse)
         # Each subtree is the best over a run of alphas, and stands for the geometric middle of that run.
         roots = np.sqrt(path.alphas)

@@ -3,8 +3,6 @@
 import math
 from typing import Any, ClassVar
 
-import numpy as np
-
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Classifier, Regressor
 from hornbeam.estimators.growth import Greedy, class_weight
@@ -54,10 +52,7 @@ class OptimalTree(SingleTree):
     _takes_sparse: ClassVar[bool] = False
 
     def _learn(self, data: TrainingSet) -> dict[str, Any]:
-        if data.weights is not None and not data.weights.all():
-            if np.isinf(data.table.values).any():
-                raise data.table.infinity_error()  # while rows have the numbers that the user knows
-            data = data.take(np.flatnonzero(data.weights))
+        data = data.present()
         depth, n_rows = int(self.max_depth), data.table.n_rows
         min_leaf = min(count_from(self.min_samples_leaf, n_rows, math.ceil), n_rows)
         min_share = float(self.min_weight_fraction_leaf)

@@ -33,8 +33,7 @@ class Quinlan(Classifier, SingleTree):
     _takes_sparse: ClassVar[bool] = False
 
     def _learn(self, data: TrainingSet) -> dict[str, Any]:
-        if data.weights is not None and not data.weights.all():
-            data = data.take(np.flatnonzero(data.weights))
+        data = data.present()
         weights = np.ones(data.table.n_rows) if data.weights is None else data.weights
         with stop_flag() as stop:
             steps = 10 * data.table.values.size

@@ -11,6 +11,8 @@ from hornbeam.model.model import TreeModel
 
 
 class SingleTree(Estimator):
+    """An estimator whose model is, with most settings, one tree."""
+
     @property
     def _tree_model(self) -> TreeModel:
         model = self.model_

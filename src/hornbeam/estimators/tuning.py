@@ -187,8 +187,7 @@ class OutOfBagLoss:
 
     def of(self, trees_errors: Iterable[tuple[Longs, Floats]]) -> float:
         """Return the loss, given the `errors` of each tree. It is NaN if no row was left out twice."""
-        targets = self._data.targets
-        sums = np.zeros((len(self._weights), sum(targets.class_counts) or targets.n_outputs))
+        sums = np.zeros((len(self._weights), self._data.targets.n_scores))
         counts, squares = np.zeros((2, len(sums)))
         for rows, errors in trees_errors:
             counts[rows] += 1

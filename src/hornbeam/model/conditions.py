@@ -46,11 +46,8 @@ class Condition:
 
     def __and__(self, other: "Condition") -> "Condition":
         """Return the condition, on the same column, that both make together."""
-        levels = (
-            self.levels
-            if other.levels is None
-            else other.levels & (other.levels if self.levels is None else self.levels)
-        )
+        listed = [own for own in (self.levels, other.levels) if own is not None]
+        levels = frozenset.intersection(*listed) if listed else None
         missing = min(self.missing, other.missing, key=_STRICTEST_FIRST.index)
         return Condition(self.feature, max(self.low, other.low), min(self.high, other.high), levels, missing)
 

@@ -17,7 +17,7 @@ MAX_DOCUMENT_BYTES = 256 << 20
 _SIGNATURE = b"\x89HBM\r\n\x1a\n"  # as in PNG, it shows when a transfer has rewritten line ends
 _HEAD = struct.Struct("<8sIIQQ")  # signature, version, checksum, bytes in the document, bytes in the arrays
 HEAD_BYTES = _HEAD.size
-_WIDTHS = (1, 2, 4, 8)
+WIDTHS = (1, 2, 4, 8)  # of a block's integers, in bytes
 
 
 class ModelFileError(ValueError):
@@ -96,7 +96,7 @@ def unseal(data: memoryview) -> tuple[Any, Blocks]:
     offset, blocks = HEAD_BYTES + document_bytes, Blocks()
     document = json.loads(str(data[HEAD_BYTES:offset], "utf-8"))
     for number, (width, count) in enumerate(document["blocks"]):
-        require(width in _WIDTHS and 0 <= width * count <= len(data) - offset, "an array lies outside it")
+        require(width in WIDTHS and 0 <= width * count <= len(data) - offset, "an array lies outside it")
         blocks.arrays[number] = np.frombuffer(data, f"<i{width}", count, offset)
         offset += width * count
     require(offset == len(data), "it holds bytes that belong to no array")

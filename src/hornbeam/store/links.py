@@ -65,9 +65,8 @@ def link(starts: Longs, splits: Splits, inner: Tests, out: Tests) -> None:
     fault = _follow(starts, splits, inner, reached, out)
     require(fault != _OUTSIDE, "a child lies outside its tree")
     require(fault != _NO_BRANCH, "missing values take a branch that does not exist")
-    require(
-        not fault and np.count_nonzero(reached) == len(reached) - len(starts) + 1, "its nodes do not form trees"
-    )
+    n_roots = len(starts) - 1
+    require(not fault and np.count_nonzero(reached) == len(reached) - n_roots, "its nodes do not form trees")
 
 
 @short_loop_kernel

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Array, Floats
-from hornbeam.store.container import Blocks, require
+from hornbeam.store.container import WIDTHS, Blocks, require
 
-_WIDTHS = (1, 2, 4, 8)
 _WORTH_A_TABLE = 3  # bytes per number
 
 
@@ -19,14 +18,13 @@ def pack_integers(values: Array, blocks: Blocks, may_tabulate: bool = True) -> l
     outside = [(values < -limit) | (values > limit) for limit in (2**7 - 1, 2**15 - 1, 2**31 - 1)]
     counts = [int(np.count_nonzero(mask)) for mask in outside] + [0]
     sizes = [
-        width * (len(values) + counts[k])
-        + sum(w * count for w, count in zip(_WIDTHS[k:], counts[k:], strict=True))
-        for k, width in enumerate(_WIDTHS)
+        width * (len(values) + counts[k]) + sum(w * count for w, count in zip(WIDTHS[k:], counts[k:], strict=True))
+        for k, width in enumerate(WIDTHS)
     ]
     if may_tabulate and min(sizes) > _WORTH_A_TABLE * len(values) and (table := _tabulate(values, min(sizes))):
         return ["table", *(pack_integers(part, blocks, False) for part in table)]
-    best = min((k for k in range(len(_WIDTHS)) if counts[k] < len(values)), key=sizes.__getitem__)
-    narrow = values.astype(f"i{_WIDTHS[best]}")
+    best = min((k for k in range(len(WIDTHS)) if counts[k] < len(values)), key=sizes.__getitem__)
+    narrow = values.astype(f"i{WIDTHS[best]}")
     if not counts[best]:
         return ["plain", blocks.put(narrow)]
     narrow[outside[best]] = np.iinfo(narrow.dtype).min
