@@ -157,6 +157,48 @@ def smallest(lanes: Any) -> Any:
     return np.float64(lanes.min()) if lanes.dtype.kind == "f" else int(lanes.min())
 
 
+@primitive(lambda lanes: lanes.dtype, _reducing(lambda builder, _, left, right: builder.or_(left, right)))
+def union(lanes: Any) -> int:
+    """Return the bits that are set in any lane of integers."""
+    return int(np.bitwise_or.reduce(lanes))
+
+
+def _emit_last_of(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return builder.extract_element(args[0], cgutils.int32_t(sig.args[0].count - 1))
+
+
+@primitive(lambda lanes: lanes.dtype, _emit_last_of)
+def last_of(lanes: Any) -> Any:
+    return lanes[-1]
+
+
+def _emit_running_sum(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    sums, count = args[0], sig.args[0].count
+    for step in (1 << k for k in range(count.bit_length() - 1)):
+        picks = ir.VectorType(cgutils.int32_t, count)(list(range(count - step, 2 * count - step)))
+        sums = builder.add(sums, builder.shuffle_vector(sums.type(None), sums, picks))
+    return sums
+
+
+@primitive(lambda lanes: lanes, _emit_running_sum)
+def running_sum(lanes: Any) -> Any:
+    """Return the sum of each lane of integers and those before it."""
+    return lanes.cumsum()
+
+
+def _other_kind(lanes: Lanes) -> Lanes:
+    return Lanes(types.int64 if lanes.dtype == types.float64 else types.float64, FLOATS)
+
+
+@primitive(
+    _other_kind,
+    lambda context, builder, sig, args: builder.bitcast(*args, context.get_value_type(sig.return_type)),
+)
+def reinterpret(lanes: Any) -> Any:
+    """Return lanes of float64 as the int64 with the same bits, or the other way."""
+    return lanes.view(np.int64 if lanes.dtype.kind == "f" else np.float64)
+
+
 def _emit_count_from(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     start = convert(context, builder, args[0], sig.args[0], sig.return_type)
     return builder.add(start, start.type(list(range(FLOATS))))
@@ -202,13 +244,13 @@ def store_where(view: Array, start: int, lanes: Any, mask: Any) -> None:
 
 
 def _emit_bits(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-    packed = builder.bitcast(args[0], ir.IntType(sig.args[0].count))
+    packed = builder.bitcast(args[0], ir.IntType(getattr(sig.args[0], "count", 1)))
     return builder.zext(packed, ir.IntType(64))
 
 
 @primitive(lambda mask: types.int64, _emit_bits)
 def bits(mask: Any) -> int:
-    """Return the outcome of a comparison of lanes as an integer, with lane i in bit i."""
+    """Return the outcome of a comparison as an integer, with lane i in bit i."""
     return sum(1 << int(lane) for lane in np.flatnonzero(mask))
 
 
@@ -230,6 +272,16 @@ def _emit_count(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 @primitive(lambda mask: types.int64, _emit_count)
 def count_true(mask: Any) -> int:
     return int(np.count_nonzero(mask))
+
+
+def _emit_count_bits(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return _call(builder, f"ctpop.{_suffix(sig.args[0])}", args[0].type, *args)
+
+
+@primitive(lambda lanes: lanes, _emit_count_bits)
+def count_bits(lanes: Any) -> Any:
+    """Return how many bits are set in each lane of int64."""
+    return np.array([int(word).bit_count() for word in lanes])
 
 
 def _emit_lowest_bit(context: Any, builder: Any, sig: Any, args: Any) -> Any:

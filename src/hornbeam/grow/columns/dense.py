@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Bytes, Ints, Longs
+from hornbeam.arrays import Bytes, Ints, Longs, aligned_zeros
 from hornbeam.data.ranks import Ranks
 from hornbeam.grow.columns.interface import Scale, feature_bits
 from hornbeam.grow.entries import RANK_SHIFT
@@ -110,15 +110,28 @@ def reader_for(table: Codes, rows: Longs) -> Reader:
 
 @helper
 def gather_dense(table: Codes, feature: int, rows: Longs, entries: Longs) -> None:
+    """Write every row's entry at its position."""
+    _gather(table, feature, rows, entries, True)
+
+
+@helper
+def gather_ranks(table: Codes, feature: int, rows: Longs, ranks: Ints) -> None:
+    """Write every row's rank at its position."""
+    _gather(table, feature, rows, ranks, False)
+
+
+@helper
+def _gather(table: Codes, feature: int, rows: Longs, out: Longs | Ints, as_entries: bool) -> None:
+    shift = RANK_SHIFT * as_entries
     if table.slot[feature] == EXACT:
         reader = reader_for(table, rows)
         codes = reader.codes[feature * reader.feature_step :]
         for i in range(len(rows)):
-            entries[i] = codes[rows[i] * reader.row_step] << RANK_SHIFT | i
+            out[i] = codes[rows[i] * reader.row_step] << shift | i * as_entries
     else:
         ranks = table.ranks[table.slot[feature]]
         for i in range(len(rows)):
-            entries[i] = ranks[rows[i]] << RANK_SHIFT | i
+            out[i] = ranks[rows[i]] << shift | i * as_entries
 
 
 @helper
@@ -166,8 +179,7 @@ def _survey(columns: DenseColumns, first: int, rows: Longs, wanted: int) -> int:
 def encode_dense(groups: Iterable[Ranks], n_rows: int, n_features: int) -> DenseColumns:
     """Encode a table from its ranked columns."""
     stride = 1 << (n_features - 1).bit_length() if n_features <= BYTES else n_features
-    raw = np.zeros(n_rows * stride + 3 * BYTES, np.uint8)
-    codes = raw[-raw.ctypes.data % BYTES :]  # so that no row of a narrow table straddles two cache lines
+    codes = aligned_zeros((n_rows * stride + 2 * BYTES,), np.uint8)  # no row of a narrow table straddles two lines
     n_slots = 1 + n_features * (n_rows > MISSING_CODE)
     # Room for every feature is reserved, but memory is only committed for the slots that get written.
     ranks, first_rank = np.empty((n_slots, n_rows), np.int32), np.empty((n_slots, MISSING_CODE + 1), np.int32)

@@ -12,7 +12,7 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.grow.criteria.interface import Weights
 from hornbeam.grow.criteria.losses import Logs, Squares
-from hornbeam.grow.criteria.many_classes import ManyClasses, ManyOutputClasses
+from hornbeam.grow.criteria.many_classes import FEW, FewClasses, ManyClasses
 from hornbeam.grow.criteria.many_numbers import ManyNumbers
 from hornbeam.grow.criteria.median import AbsoluteError
 from hornbeam.grow.criteria.scalar import OneNumber, TwoClasses
@@ -52,6 +52,7 @@ class Objective:
         self.is_classification = bool(self._counts)
         self.has_scalar_side = self.n_outputs == 1 and self.n_slots <= 2 and name != "absolute_error"
         self.has_histograms = self.is_classification or self.has_scalar_side
+        self.has_few_planes = self.has_histograms and self.n_outputs == 1 and self.n_slots <= FEW
         self.value_unit, self._impurity_factor, self._impurity_exponent = 1.0, 1.0, 0
         self._target: Array
         if self.is_classification:
@@ -92,8 +93,8 @@ class Objective:
             return ManyNumbers(
                 self._loss, weights, slots, self._target, amounts, np.empty((n_outputs + 1, n_rows + 5))
             )
-        rows, spare = np.empty(n_rows * n_outputs, np.int32), np.full((2, self.n_slots), -1, np.int32)
-        classes = ManyClasses if n_outputs == 1 else ManyOutputClasses
+        rows, spare = np.empty(n_rows * n_outputs, np.int64), np.full((2, self.n_slots), -1, np.int32)
+        classes = FewClasses if self.has_few_planes else ManyClasses
         return classes(self._loss, weights, slots, self._target, rows, spare)
 
     def _new_absolute_error(self, weights: Weights) -> AbsoluteError:

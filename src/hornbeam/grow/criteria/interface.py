@@ -11,23 +11,26 @@ amount
 side
     The rows left of a cut. The others are on the right.
 cell
-    The summed weights and amounts of one bucket of a histogram.
+    One bucket of a histogram. Each sum that a criterion needs of it is kept in a *plane* of its own.
 gain
     The drop in weight times impurity that a cut brings.
 
-Within a node, weights and amounts are scaled and rounded to whole numbers whose sums stay below 2**52. Sums and
+Within a node, weights and amounts are scaled and rounded to whole numbers whose sums stay below 2**51. Sums and
 differences of floats are then exact: they depend neither on the order of the rows nor on the search method.
 """
 
 from typing import Any, NamedTuple, Protocol
 
-from hornbeam.arrays import Floats, Ints
+import numpy as np
+
+from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.sample import Sample
 from hornbeam.jit import dispatched, helper
-from hornbeam.jit.lanes import FLOATS, count_from, larger, load, spread, store, total, where
+from hornbeam.jit.lanes import FLOATS, count_from, larger, load, reinterpret, spread, store, total, where
 
 GRID = 2.0**50
 _ROUNDER = 1.5 * 2.0**52
+_ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 
 
 class Weights(NamedTuple):
@@ -45,7 +48,7 @@ class Totals(NamedTuple):
     loss: float  # weight times impurity; zero if the node is pure
     ceiling: float  # no cut can gain more
     loss_unit: float
-    cell_size: int  # floats in a cell; zero if the criterion has no histograms
+    n_planes: int  # that the gains at the edges need; zero if the criterion has no histograms
     detail: Any  # the criterion's own
 
 
@@ -68,10 +71,13 @@ class Criterion(Protocol):
     def gain(self, totals: Totals, side: Side) -> float: ...
     def predictions(self, totals: Totals, side: Side) -> tuple[float, float]: ...
     def excess(self, totals: Totals, side: Side, out: Floats) -> int: ...
-    def load_row(self, totals: Totals, position: int) -> Any: ...
-    def deposit(self, totals: Totals, cells: Floats, cell: int, row: Any) -> None: ...
-    def add_cell(self, totals: Totals, side: Side, cells: Floats, cell: int) -> Side: ...
-    def cell_may_beat(self, totals: Totals, side: Side, cell: Floats, floor: float) -> bool: ...
+    def count_planes(self, totals: Totals, bounded: bool) -> int: ...
+    def prepare_rows(self, totals: Totals, span: tuple[int, int], parts: Longs) -> None: ...
+    def load_row(self, parts: Longs, place: tuple[int, int], bounded: bool) -> Any: ...
+    def deposit(self, planes: Longs, cell: int, row: Any) -> None: ...
+    def side_at(self, totals: Totals, sums: Floats, cell: int) -> Side: ...
+    def edge_ceilings(self, totals: Totals, sums: Floats, cell: int) -> tuple[Any, Any]: ...
+    def cells_may_beat(self, totals: Totals, sums: Floats, cell: int, floor: float) -> int: ...
 
 
 @dispatched
@@ -123,27 +129,57 @@ def excess(criterion: Criterion, totals: Totals, side: Side, out: Floats) -> int
 
 
 @dispatched
-def load_row(criterion: Criterion, totals: Totals, position: int) -> Any:
-    """Return a row as `deposit` takes it."""
-    return criterion.load_row(totals, position)
+def count_planes(criterion: Criterion, totals: Totals, bounded: bool) -> int:
+    """Return how many planes rows are deposited in. They must be `bounded` if `cells_may_beat` is to be asked."""
+    return criterion.count_planes(totals, bounded)
 
 
 @dispatched
-def deposit(criterion: Criterion, totals: Totals, cells: Floats, cell: int, row: Any) -> None:
-    """Add a row to the cell of that number."""
-    criterion.deposit(totals, cells, cell, row)
+def prepare_rows(criterion: Criterion, totals: Totals, span: tuple[int, int], parts: Longs) -> None:
+    """Write the rows with a given start and number to the three lines of `parts`, as integers."""
+    criterion.prepare_rows(totals, span, parts)
 
 
 @dispatched
-def add_cell(criterion: Criterion, totals: Totals, side: Side, cells: Floats, cell: int) -> Side:
-    """Move the rows of the cell of that number to the left."""
-    return criterion.add_cell(totals, side, cells, cell)
+def load_row(criterion: Criterion, parts: Longs, place: tuple[int, int], bounded: bool) -> Any:
+    """Return a row as `deposit` takes it, given the start of the prepared rows and its place among them."""
+    return criterion.load_row(parts, place, bounded)
 
 
 @dispatched
-def cell_may_beat(criterion: Criterion, totals: Totals, side: Side, cell: Floats, floor: float) -> bool:
-    """Return False only if moving some of a cell's rows to the left cannot gain more than `floor`."""
-    return criterion.cell_may_beat(totals, side, cell, floor)
+def deposit(criterion: Criterion, planes: Longs, cell: int, row: Any) -> None:
+    """Add a row to a cell."""
+    criterion.deposit(planes, cell, row)
+
+
+@dispatched
+def side_at(criterion: Criterion, totals: Totals, sums: Floats, cell: int) -> Side:
+    """Start over, with a cell and those before it on the left. `sums` holds the planes' running sums."""
+    return criterion.side_at(totals, sums, cell)
+
+
+@dispatched
+def edge_ceilings(criterion: Criterion, totals: Totals, sums: Floats, cell: int) -> tuple[Any, Any]:
+    """Return lanes with the left weight of the cuts after `cell` and the next ones, and at least their gain."""
+    return criterion.edge_ceilings(totals, sums, cell)
+
+
+@dispatched
+def cells_may_beat(criterion: Criterion, totals: Totals, sums: Floats, cell: int, floor: float) -> int:
+    """Return a bit for `cell` and each next one, clear only if no cut through it gains more than `floor`."""
+    return criterion.cells_may_beat(totals, sums, cell, floor)
+
+
+@helper
+def to_integers(lanes: Any) -> Any:
+    """Round lanes of floats below 2**51 to integers. Without AVX-512, a conversion would go lane by lane."""
+    return reinterpret(lanes + _ROUNDER) - _ROUNDER_BITS
+
+
+@helper
+def to_floats(lanes: Any) -> Any:
+    """Undo `to_integers`."""
+    return reinterpret(lanes + _ROUNDER_BITS) - _ROUNDER
 
 
 @helper

@@ -53,6 +53,8 @@ class Logs(NamedTuple):
 
 Loss: TypeAlias = Squares | Logs
 
+ROUNDING_ROOM = 1 + 1e-9  # bounds are raised by this factor, so that rounding cannot hide a tie
+
 
 @dispatched
 def slot_gain(loss: Loss, excess: float, left: float, right: float, mean: float) -> float:
@@ -88,6 +90,12 @@ def row_loss(loss: Loss, residual: float, mean: float) -> float:
 def is_logarithmic(loss: Loss) -> bool:
     """Return whether gains take logarithms, so that the bound from `stiffness` is not the gain itself."""
     return loss.is_logarithmic()
+
+
+@helper
+def ceiling_room(loss: Loss) -> float:
+    """Return the factor for a ceiling that is worked out like the gain. For squares, ties stay below the margin."""
+    return ROUNDING_ROOM if is_logarithmic(loss) else 1 + 2.0**-46
 
 
 @helper

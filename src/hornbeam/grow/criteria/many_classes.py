@@ -2,18 +2,32 @@
 
 from typing import Any
 
-from hornbeam.arrays import Floats, Ints
-from hornbeam.grow.criteria.interface import Side, Totals, load_weights
-from hornbeam.grow.criteria.losses import class_loss, is_logarithmic, slot_ceiling
-from hornbeam.grow.criteria.scalar import ROUNDING_ROOM
+from hornbeam.arrays import Floats, Ints, Longs
+from hornbeam.grow.criteria.interface import Side, Totals, load_weights, to_integers
+from hornbeam.grow.criteria.losses import ROUNDING_ROOM, ceiling_room, class_loss, is_logarithmic, slot_ceiling
 from hornbeam.grow.criteria.vector import Detail, Vector, count_classes, describe_slots, fill_left
 from hornbeam.grow.sample import Sample
 from hornbeam.jit import helper
-from hornbeam.jit.lanes import FLOATS, larger, load, spread, store, total
+from hornbeam.jit.lanes import (
+    FLOATS,
+    bits,
+    count_bits,
+    count_from,
+    larger,
+    load,
+    lowest_bit,
+    spread,
+    store,
+    total,
+    union,
+    where,
+)
+
+FEW = 32  # classes
 
 
-class ManyOutputClasses(Vector):
-    """Only the classes that occur in a node get a slot, so small nodes are cheap however many there are.
+class ManyClasses(Vector):
+    """Only the classes that occur in a node get a slot and a plane, so small nodes are cheap however many there are.
 
     ``spare[0]`` maps a class to its slot, and is -1 between nodes. ``spare[1]`` maps back. A side keeps its
     `sum_of_squares` as ``first - 2 * weight * second + weight**2 * curvature``, which a row updates in O(1).
@@ -31,13 +45,9 @@ class ManyOutputClasses(Vector):
                     n_slots += 1
                 self.rows[i * n_outputs + output] = slot = slot_of[label]
                 slots.amount[slot] += self.weights.by_position[i]
-        loss = 0.0
         for k in range(n_slots):
             slot_of[class_of[k]] = -1
-            loss += class_loss(self.loss, slots.amount[k], weight - slots.amount[k])
-        width, curvature = describe_slots(self, n_slots, weight)
-        detail = Detail(n_slots, width, curvature, curvature * weight * weight * 2.0**-42)
-        return Totals(weight, unit, loss, loss, unit / n_outputs, width, detail)
+        return _totals(self, n_slots, weight, unit)
 
     def new_side(self, totals: Totals, fill: float) -> Side:
         weight, curvature = fill_left(self, totals, fill), totals.detail.curvature
@@ -64,55 +74,101 @@ class ManyOutputClasses(Vector):
             second += pull * slots.mean[k]
         return Side(side.weight + weight, first, second)
 
-    def load_row(self, totals: Totals, position: int) -> Any:
-        slots = self.rows[position * count_classes(self) :]
-        return self.weights.by_position[position], slots[0], slots
+    def count_planes(self, totals: Totals, bounded: bool) -> int:
+        return totals.n_planes
 
-    def deposit(self, totals: Totals, cells: Floats, cell: int, row: Any) -> None:
+    def prepare_rows(self, totals: Totals, span: tuple[int, int], parts: Longs) -> None:
+        for i in range(0, span[1], FLOATS):
+            store(parts[0], i, to_integers(load(self.weights.by_position, span[0] + i)))
+
+    def load_row(self, parts: Longs, place: tuple[int, int], bounded: bool) -> Any:
+        slots = self.rows[(place[0] + place[1]) * count_classes(self) :]
+        return parts[0, place[1]], slots[0], slots
+
+    def deposit(self, planes: Longs, cell: int, row: Any) -> None:
         weight, first, slots = row
-        cells[cell * totals.cell_size + first] += weight
+        planes[first][cell] += weight
         for output in range(1, count_classes(self)):
-            cells[cell * totals.cell_size + slots[output]] += weight
+            planes[slots[output]][cell] += weight
 
-    def add_cell(self, totals: Totals, side: Side, cells: Floats, cell: int) -> Side:
-        slots = self.slots
-        weight = side.weight + _cell_weight(self, totals, cells[cell * totals.cell_size :])
-        first = second = spread(cells, 0.0)
-        for k in range(0, totals.cell_size, FLOATS):
-            left = load(slots.left, k) + load(cells, cell * totals.cell_size + k)
-            store(slots.left, k, left)
-            pull = left * load(slots.stiffness, k)
-            first += pull * left
-            second += pull * load(slots.mean, k)
-        return Side(weight, total(first), total(second))
+    def side_at(self, totals: Totals, sums: Floats, cell: int) -> Side:
+        slots, weight, first, second = self.slots, 0.0, 0.0, 0.0
+        for k in range(totals.n_planes):
+            slots.left[k] = left = sums[k, cell]
+            pull = left * slots.stiffness[k] if is_logarithmic(self.loss) else left
+            weight, first, second = weight + left, first + pull * left, second + pull * slots.mean[k]
+        store(slots.left, totals.n_planes, 0.0)
+        return Side(weight / count_classes(self), first, second)
 
-    def cell_may_beat(self, totals: Totals, side: Side, cell: Floats, floor: float) -> bool:
+    def edge_ceilings(self, totals: Totals, sums: Floats, cell: int) -> tuple[Any, Any]:
+        slots, left, ceiling = self.slots, _weight_up_to(self, totals, sums, cell), spread(sums, 0.0)
+        right, per_weight = totals.weight - left, 1 / totals.weight
+        for k in range(totals.n_planes):
+            own = load(sums[k], cell)
+            excess = (own * right - (slots.amount[k] - own) * left) * per_weight
+            if is_logarithmic(self.loss):
+                ceiling += slot_ceiling(self.loss, excess, left, right, slots.mean[k])
+            else:
+                ceiling += excess * excess
+        if not is_logarithmic(self.loss):
+            ceiling = ceiling * slot_ceiling(self.loss, 1.0, left, right, 0.0)
+        return left, ceiling * ceiling_room(self.loss)
+
+    def cells_may_beat(self, totals: Totals, sums: Floats, cell: int, floor: float) -> int:
         # Each class gains most with its rows in the cell on one side and all others on the other.
-        weight = _cell_weight(self, totals, cell)
-        left, right = side.weight, totals.weight - side.weight - weight
-        ceiling = spread(cell, 0.0)
-        for k in range(0, totals.cell_size, FLOATS):
-            own, mean, before = load(cell, k), load(self.slots.mean, k), load(self.slots.left, k)
-            others = weight - own
-            up = slot_ceiling(self.loss, before + own - (left + own) * mean, left + own, right + others, mean)
+        left, through = _weight_up_to(self, totals, sums, cell - 1), _weight_up_to(self, totals, sums, cell)
+        right, ceiling = totals.weight - through, spread(sums, 0.0)
+        for k in range(totals.n_planes):
+            before, after, mean = load(sums[k], cell - 1), load(sums[k], cell), self.slots.mean[k]
+            own = after - before
+            others = through - left - own
+            up = slot_ceiling(self.loss, after - (left + own) * mean, left + own, right + others, mean)
             down = slot_ceiling(self.loss, before - (left + others) * mean, left + others, right + own, mean)
             ceiling += larger(up, larger(down, 0.0))
-        return weight > 0 and total(ceiling) * ROUNDING_ROOM > floor
+        return bits(ceiling * ROUNDING_ROOM > floor)
 
     def count_classes(self) -> int:
         return int(self.target.shape[1])
 
 
-class ManyClasses(ManyOutputClasses):
-    """One output, known at compile time."""
+class FewClasses(ManyClasses):
+    """One output of up to `FEW` classes. A node's classes are the bits of a word, and its rows are read in lanes."""
+
+    def summarise(self, sample: Sample, values: Floats) -> Totals:
+        weight, unit = load_weights(self.weights, sample)
+        seen = spread(self.rows, 0)
+        for start in range(0, sample.size, FLOATS):
+            seen = seen | where(count_from(start) < sample.size, 1 << to_integers(load(sample.target, start)), 0)
+        present = waiting = union(seen)
+        n_slots, rest = 0, weight
+        while waiting & (waiting - 1):
+            label, amounts = lowest_bit(waiting), spread(sample.target, 0.0)
+            for start in range(0, sample.size, FLOATS):
+                amounts += where(load(sample.target, start) == label, load(self.weights.by_position, start), 0.0)
+            self.spare[1, n_slots], self.slots.amount[n_slots] = label, total(amounts)
+            n_slots, rest, waiting = n_slots + 1, rest - total(amounts), waiting & (waiting - 1)
+        self.spare[1, n_slots], self.slots.amount[n_slots] = lowest_bit(waiting), rest
+        for start in range(0, sample.size, FLOATS):
+            store(self.rows, start, count_bits(present & (1 << to_integers(load(sample.target, start))) - 1))
+        return _totals(self, n_slots + 1, weight, unit)
 
     def count_classes(self) -> int:
         return 1
 
 
 @helper
-def _cell_weight(criterion: Vector, totals: Totals, cell: Floats) -> float:
-    amounts = load(cell, 0)
-    for k in range(FLOATS, totals.cell_size, FLOATS):
-        amounts += load(cell, k)
-    return total(amounts) / count_classes(criterion)
+def _totals(criterion: ManyClasses, n_slots: int, weight: float, unit: float) -> Totals:
+    amount, loss = criterion.slots.amount, 0.0
+    for k in range(n_slots):
+        loss += class_loss(criterion.loss, amount[k], weight - amount[k])
+    width, curvature = describe_slots(criterion, n_slots, weight)
+    detail = Detail(n_slots, width, curvature, curvature * weight * weight * 2.0**-42)
+    return Totals(weight, unit, loss, loss, unit / count_classes(criterion), n_slots, detail)
+
+
+@helper
+def _weight_up_to(criterion: Vector, totals: Totals, sums: Floats, cell: int) -> Any:
+    amounts = load(sums[0], cell)
+    for k in range(1, totals.n_planes):
+        amounts += load(sums[k], cell)
+    return amounts / count_classes(criterion)

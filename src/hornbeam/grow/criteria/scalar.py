@@ -3,15 +3,22 @@
 import math
 from typing import Any, NamedTuple
 
-from hornbeam.arrays import Floats, Ints
-from hornbeam.grow.criteria.interface import Side, Totals, Weights, load_weights
-from hornbeam.grow.criteria.losses import Loss, class_loss, is_logarithmic, slot_ceiling, slot_gain, stiffness
+from hornbeam.arrays import Floats, Ints, Longs
+from hornbeam.grow.criteria.interface import Side, Totals, Weights, load_weights, to_integers
+from hornbeam.grow.criteria.losses import (
+    ROUNDING_ROOM,
+    Loss,
+    ceiling_room,
+    class_loss,
+    is_logarithmic,
+    slot_ceiling,
+    slot_gain,
+    stiffness,
+)
 from hornbeam.grow.criteria.numbers import TINY, extent_of, grid_scale, loss_unit, to_amounts
 from hornbeam.grow.sample import Sample
 from hornbeam.jit import dispatched, helper
-from hornbeam.jit.lanes import FLOATS, add_to, larger, largest, load, spread, store, total, where
-
-ROUNDING_ROOM = 1 + 1e-9  # bounds are raised by this factor, so that rounding cannot hide a tie
+from hornbeam.jit.lanes import FLOATS, bits, larger, largest, load, spread, store, total, where
 
 
 class Detail(NamedTuple):
@@ -41,7 +48,7 @@ class Scalar(NamedTuple):
 
     def may_beat(self, totals: Totals, side: Side, floor: float) -> bool:
         excess = side.first - side.weight * totals.detail.mean
-        return _exceeds(self, totals.detail, excess, (side.weight, totals.weight - side.weight), floor)
+        return _exceeds(self, totals.detail, excess, (side.weight, totals.weight - side.weight), floor) > 0
 
     def gain(self, totals: Totals, side: Side) -> float:
         detail, left, right = totals.detail, side.weight, totals.weight - side.weight
@@ -63,28 +70,34 @@ class Scalar(NamedTuple):
         out[0] = side.first - side.weight * totals.detail.mean
         return 1
 
-    def add_cell(self, totals: Totals, side: Side, cells: Floats, cell: int) -> Side:
-        weight, amount, _ = read_cell(self, totals, cells[cell * totals.cell_size :])
-        return Side(side.weight + weight, side.first + amount, 0.0)
+    def side_at(self, totals: Totals, sums: Floats, cell: int) -> Side:
+        amount = sums[1, cell]
+        return Side(sums[0, cell] + amount if is_two_classes(self) else sums[0, cell], amount, 0.0)
 
-    def cell_may_beat(self, totals: Totals, side: Side, cell: Floats, floor: float) -> bool:
+    def edge_ceilings(self, totals: Totals, sums: Floats, cell: int) -> tuple[Any, Any]:
+        left, amount = _sums_up_to(self, sums, cell)
+        right = totals.weight - left
+        excess = (amount * right - (totals.detail.amount - amount) * left) * (1 / totals.weight)
+        return left, _ceiling(self, totals.detail, excess, (left, right)) * ceiling_room(self.loss)
+
+    def cells_may_beat(self, totals: Totals, sums: Floats, cell: int, floor: float) -> int:
         # The gain is greatest with all of the cell's rows that raise the excess on one side and all that lower
         # it on the other. For two classes these corners are exact.
         detail = totals.detail
-        weight, amount, rise = read_cell(self, totals, cell)
-        fall = rise - (amount - weight * detail.mean)
+        (left, before), (through, after) = _sums_up_to(self, sums, cell - 1), _sums_up_to(self, sums, cell)
+        if is_two_classes(self):
+            rise = (after - before) * detail.rest
+        else:
+            rise = load(sums[2], cell) - load(sums[2], cell - 1)
+        fall = rise - (after - before - (through - left) * detail.mean)
         rising, falling = rise * detail.weight_per_rise, fall * detail.weight_per_fall
-        excess, left, right = (
-            side.first - side.weight * detail.mean,
-            side.weight,
-            totals.weight - side.weight - weight,
-        )
+        excess, right = before - left * detail.mean, totals.weight - through
         up = _exceeds(self, detail, excess + rise, (left + rising, right + falling), floor)
         return up | _exceeds(self, detail, excess - fall, (left + falling, right + rising), floor)
 
 
 class TwoClasses(Scalar):
-    """The amount is the second class's weight. A cell holds the weight of each class."""
+    """The amount is the second class's weight. Each class has a plane for its weight."""
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, sample)
@@ -108,21 +121,26 @@ class TwoClasses(Scalar):
         slots[0], shares[0] = 1 - has_first, where(has_first > 0, totals.detail.rest, 1.0)
         return has_first + has_second
 
-    def load_row(self, totals: Totals, position: int) -> Any:
-        return int(self.amounts[position] > 0), self.weights.by_position[position]
+    def count_planes(self, totals: Totals, bounded: bool) -> int:
+        return 2
 
-    def deposit(self, totals: Totals, cells: Floats, cell: int, row: Any) -> None:
-        cells[2 * cell + row[0]] += row[1]
+    def prepare_rows(self, totals: Totals, span: tuple[int, int], parts: Longs) -> None:
+        for i in range(0, span[1], FLOATS):
+            store(parts[0], i, to_integers(load(self.weights.by_position, span[0] + i)))
+            store(parts[1], i, load(self.amounts, span[0] + i) > 0.0)
 
-    def read_cell(self, totals: Totals, cell: Floats) -> tuple[float, float, float]:
-        return cell[0] + cell[1], cell[1], cell[1] * totals.detail.rest
+    def load_row(self, parts: Longs, place: tuple[int, int], bounded: bool) -> Any:
+        return parts[0, place[1]], parts[1, place[1]]
+
+    def deposit(self, planes: Longs, cell: int, row: Any) -> None:
+        planes[row[1]][cell] += row[0]
 
     def is_two_classes(self) -> bool:
         return True
 
 
 class OneNumber(Scalar):
-    """A cell holds weight, amount, the sum of the rows' positive excesses, and a float of padding."""
+    """The planes hold weight, amount and, for bounds, the sum of the rows' positive excesses."""
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, sample)
@@ -142,29 +160,32 @@ class OneNumber(Scalar):
         fall = larger(mean - (extent.lowest - extent.origin) * scale, TINY)
         stiff = stiffness(self.loss, mean) * weight * ROUNDING_ROOM
         detail = Detail(amount, mean, 0.0, stiff, 1 / rise, 1 / fall, extent.origin, scale)
-        return Totals(weight, unit, loss, ceiling, unit * loss_unit(self.loss, scale), 4, detail)
+        return Totals(weight, unit, loss, ceiling, unit * loss_unit(self.loss, scale), 2, detail)
 
     def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int:
         return 0
 
-    def load_row(self, totals: Totals, position: int) -> Any:
-        weight, amount = self.weights.by_position[position], self.amounts[position]
-        return weight, amount, larger(amount - weight * totals.detail.mean, 0.0), 0.0
+    def count_planes(self, totals: Totals, bounded: bool) -> int:
+        return 2 + bounded
 
-    def deposit(self, totals: Totals, cells: Floats, cell: int, row: Any) -> None:
-        add_to(cells, 4 * cell, row)
+    def prepare_rows(self, totals: Totals, span: tuple[int, int], parts: Longs) -> None:
+        for i in range(0, span[1], FLOATS):
+            weight, amount = load(self.weights.by_position, span[0] + i), load(self.amounts, span[0] + i)
+            store(parts[0], i, to_integers(weight))
+            store(parts[1], i, to_integers(amount))
+            store(parts[2], i, to_integers(larger(amount - weight * totals.detail.mean, 0.0)))
 
-    def read_cell(self, totals: Totals, cell: Floats) -> tuple[float, float, float]:
-        return cell[0], cell[1], cell[2]
+    def load_row(self, parts: Longs, place: tuple[int, int], bounded: bool) -> Any:
+        return parts[0, place[1]], parts[1, place[1]], parts[2, place[1]], bounded
+
+    def deposit(self, planes: Longs, cell: int, row: Any) -> None:
+        planes[0][cell] += row[0]
+        planes[1][cell] += row[1]
+        if row[3]:
+            planes[2][cell] += row[2]
 
     def is_two_classes(self) -> bool:
         return False
-
-
-@dispatched
-def read_cell(criterion: Any, totals: Totals, cell: Floats) -> tuple[float, float, float]:
-    """Return a cell's weight, its amount, and the most that its rows can raise the excess."""
-    return criterion.read_cell(totals, cell)  # type: ignore[no-any-return]
 
 
 @dispatched
@@ -185,13 +206,27 @@ def _gain_in_order_of_target(criterion: Scalar, sample: Sample, weight: float, m
 
 
 @helper
-def _exceeds(criterion: Scalar, detail: Detail, excess: float, weights: tuple[float, float], floor: float) -> bool:
-    """Return whether a bound on the gain is above `floor`. The weights may sum to less than the node's."""
+def _sums_up_to(criterion: Scalar, sums: Floats, cell: int) -> tuple[Any, Any]:
+    """Return lanes of weights and of amounts."""
+    first, amount = load(sums[0], cell), load(sums[1], cell)
+    return first + amount if is_two_classes(criterion) else first, amount
+
+
+@helper
+def _ceiling(criterion: Scalar, detail: Detail, excess: Any, weights: tuple[Any, Any]) -> Any:
     left, right = weights
-    passes = excess * excess * detail.stiffness > floor * left * right
-    if is_logarithmic(criterion.loss) and passes:
-        ceiling = slot_ceiling(criterion.loss, excess, left, right, detail.mean)
-        if is_two_classes(criterion):
-            ceiling += slot_ceiling(criterion.loss, -excess, left, right, detail.rest)
-        return not ceiling * ROUNDING_ROOM <= floor
-    return passes
+    ceiling = slot_ceiling(criterion.loss, excess, left, right, detail.mean)
+    if not is_two_classes(criterion):
+        return ceiling
+    if not is_logarithmic(criterion.loss):
+        return ceiling + ceiling
+    return ceiling + slot_ceiling(criterion.loss, 0.0 - excess, left, right, detail.rest)
+
+
+@helper
+def _exceeds(criterion: Scalar, detail: Detail, excess: Any, weights: tuple[Any, Any], floor: float) -> int:
+    """Return a bit per lane: whether a bound on the gain is above `floor`. Some weight may be on neither side."""
+    passing = bits(excess * excess * detail.stiffness > floor * weights[0] * weights[1])
+    if is_logarithmic(criterion.loss) and passing:
+        passing &= ~bits(_ceiling(criterion, detail, excess, weights) * ROUNDING_ROOM <= floor)
+    return passing

@@ -3,10 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
-from hornbeam.arrays import Floats, Ints
+from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.criteria.interface import Side, Totals, Weights
-from hornbeam.grow.criteria.losses import Loss, is_logarithmic, slot_ceiling, slot_gain, stiffness
-from hornbeam.grow.criteria.scalar import ROUNDING_ROOM
+from hornbeam.grow.criteria.losses import ROUNDING_ROOM, Loss, is_logarithmic, slot_ceiling, slot_gain, stiffness
 from hornbeam.jit import dispatched, helper
 from hornbeam.jit.lanes import FLOATS, larger, load, spread, store, total
 
@@ -14,7 +13,7 @@ from hornbeam.jit.lanes import FLOATS, larger, load, spread, store, total
 class Detail(NamedTuple):
     n_slots: int  # in use in this node
     width: int  # n_slots rounded up to whole lanes
-    curvature: float  # see ManyOutputClasses
+    curvature: float  # see ManyClasses
     slack: float  # covers the rounding in the running sums
 
 
@@ -34,7 +33,7 @@ class Vector(NamedTuple):
     weights: Weights
     slots: Slots
     target: Floats | Ints  # (outputs, rows) numbers, or (rows, outputs) classes numbered through all outputs
-    rows: Floats | Ints  # flat, by position: amounts, or slots in use
+    rows: Floats | Longs  # flat, by position: amounts, or slots in use
     spare: Floats | Ints
 
     def may_beat(self, totals: Totals, side: Side, floor: float) -> bool:

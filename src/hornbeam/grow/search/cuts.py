@@ -108,10 +108,8 @@ def consider(criterion: Criterion, node: Node, side: Side, n_left: int, name: in
 
 
 @helper
-def scan(
-    criterion: Criterion, node: Node, entries: Longs, start: tuple[Side, int, int], best: Cut
-) -> tuple[Side, Cut]:
-    """Try every cut between two ranks of sorted entries. All but the last entry end up on the left.
+def scan(criterion: Criterion, node: Node, entries: Longs, start: tuple[Side, int, int], best: Cut) -> Cut:
+    """Try every cut between two ranks of sorted entries.
 
     `start` is the side to begin with, its number of rows, and the cuts' name less the rank.
     """
@@ -123,7 +121,7 @@ def scan(
         if may_beat(criterion, node.totals, side, where(is_cut, floor, math.inf)):
             best = consider(criterion, node, side, n_left + i + 1, name | entries[i] >> RANK_SHIFT, best)
             floor = floor_for(node, best, name | entries[i + 1] >> RANK_SHIFT)
-    return side, best
+    return best
 
 
 @helper
@@ -154,5 +152,5 @@ def search_sorted(
         side = add_rows(criterion, node.totals, new_side(criterion, node.totals, 0.0), missing, 1.0)
         start = (side, len(missing), turn << TURN_SHIFT | missing_left * MISSING_LEFT)
         # One missing entry at the end brings the cut between present and missing.
-        _, best = scan(criterion, node, entries[: present + has_missing - missing_left], start, best)
+        best = scan(criterion, node, entries[: present + has_missing - missing_left], start, best)
     return best

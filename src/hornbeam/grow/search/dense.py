@@ -6,12 +6,13 @@ from hornbeam.arrays import Longs
 from hornbeam.grow.columns.dense import DenseColumns, gather_dense
 from hornbeam.grow.criteria.interface import Criterion
 from hornbeam.grow.entries import Sorter, sort_entries
+from hornbeam.grow.search.cells import MOST_PLANES
 from hornbeam.grow.search.cuts import NO_CUT, Cut, Node, Parting, is_perfect, search_sorted
-from hornbeam.grow.search.histogram import Histograms, cell_cost, search_histograms
+from hornbeam.grow.search.histogram import Histograms, search_histograms
 from hornbeam.grow.search.interface import find_cut, follow_split, start_tree
 from hornbeam.grow.search.presorted import SMALLEST, Presorted, covers, entries_of, pass_down
 from hornbeam.jit import helper
-from hornbeam.jit.lanes import larger
+from hornbeam.jit.lanes import larger, smaller
 
 
 class SortedSearch(NamedTuple):
@@ -49,10 +50,28 @@ class SortedSearch(NamedTuple):
 
 
 class HistogramSearch(NamedTuple):
-    """Uses histograms in large nodes, and leaves the others to `in_order`."""
+    """Uses histograms in every node."""
 
     histograms: Histograms
-    from_rows: int  # with two classes; more classes need more
+
+    def start_tree(self) -> None:
+        pass
+
+    def find_cut(self, criterion: Criterion, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
+        return search_histograms(criterion, columns, node, self.histograms, sorter)
+
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
+        return cut
+
+    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
+        pass
+
+
+class MixedSearch(NamedTuple):
+    """For many classes. A cell costs as much as there are classes, so small nodes are left to `in_order`."""
+
+    histograms: Histograms
+    rows_per_plane: int
     in_order: SortedSearch
 
     def start_tree(self) -> None:
@@ -60,9 +79,9 @@ class HistogramSearch(NamedTuple):
 
     def find_cut(self, criterion: Criterion, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
         presorted = self.in_order.presorted
-        is_large = len(node.rows) >= self.from_rows * cell_cost(node)
+        is_large = node.totals.n_planes <= smaller(len(node.rows) // self.rows_per_plane, MOST_PLANES)
         if is_large and not covers(presorted, node) and not _is_worth_presorting(presorted, node):
-            return search_histograms(criterion, columns, node, (self.histograms, sorter), NO_CUT)
+            return search_histograms(criterion, columns, node, self.histograms, sorter)
         return find_cut(self.in_order, criterion, columns, node, sorter)
 
     def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:

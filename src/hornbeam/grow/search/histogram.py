@@ -1,265 +1,250 @@
 """Exact search through histograms.
 
-One pass over a node's rows fills the histograms of several features. Every edge between two cells is scored. A
-cell that holds several ranks may hide a better cut, but the criterion can bound that cut's gain from the
-cell's sums. Only the rows of cells whose bound beats the best edge are sorted and scanned.
-
-Code c falls in cell ``(c + 1) >> shift``, which leaves the missing code a cell to itself at any shift.
+Every edge between two cells is scored, eight at a time. A coarse cell may hide a better cut, but the criterion
+can bound that cut's gain from the cell's sums. Only the rows of the *live* cells, whose bound beats the best
+edge, are sorted and scanned.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Bytes, Floats, Ints, Longs
+from hornbeam.arrays import Bytes, Floats, Ints, Longs, aligned_zeros
 from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, reader_for
-from hornbeam.grow.criteria.interface import (
-    Criterion,
-    Side,
-    add_cell,
-    cell_may_beat,
-    deposit,
-    load_row,
-    may_beat,
-    new_side,
-)
+from hornbeam.grow.criteria.interface import Criterion, cells_may_beat, edge_ceilings, side_at
 from hornbeam.grow.entries import RANK_SHIFT, Sorter, sort_entries
-from hornbeam.grow.search.cuts import MISSING_LEFT, TURN_SHIFT, Cut, Node, add_rows, consider, floor_for, scan
+from hornbeam.grow.search.cells import (
+    COARSE,
+    KIND,
+    MISSING_CELL,
+    RANKED,
+    SHIFT,
+    START,
+    TALLY,
+    WIDTH,
+    Batch,
+    Cells,
+    fill,
+    lay_out,
+    new_cells,
+)
+from hornbeam.grow.search.cuts import (
+    MISSING_LEFT,
+    NO_CUT,
+    TIE,
+    TURN_SHIFT,
+    Cut,
+    Node,
+    consider,
+    floor_for,
+    is_perfect,
+    scan,
+)
 from hornbeam.jit import helper
-from hornbeam.jit.lanes import FLOATS, bit_length, compress, count_from, count_true, larger, load, smaller, store
-
-_MAX_CELLS = MISSING_CODE + 2
-_BATCH_FLOATS = 1 << 13  # the histograms that fill together should stay in the fastest caches
-_BATCH_FEATURES = 64
-_ROWS_PER_CELL = 6
-_EXACT_CELLS_PER_ROW = 2
-
-# The columns of `Histograms.plan`.
-_OFFSET, _BIAS, _SHIFT, _FEATURE = range(4)
+from hornbeam.jit.lanes import (
+    BYTES,
+    FLOATS,
+    bits,
+    compress,
+    count_from,
+    count_true,
+    larger,
+    largest,
+    load,
+    lowest_bit,
+    smaller,
+    spread,
+    store,
+    where,
+)
 
 
 class Histograms(NamedTuple):
-    """Room for one batch of features."""
+    """Room to search in."""
 
-    cells: Floats
-    tally: Ints  # rows per cell, kept only where a leaf needs more than one
-    live: Bytes  # per cell of one feature
-    plan: Longs
+    cells: Cells
+    left: Floats  # per cell, the weight left of its upper edge
+    ceiling: Floats  # per cell, at least the gain at that edge
+    live_cells: Longs  # of one stretch
+    is_live: Bytes  # per code
 
 
-class Layout(NamedTuple):
-    """One feature's histogram. Its cells are ``base + first`` up to, not including, ``base + stop``."""
+class Stretch(NamedTuple):
+    """One feature's cells, with its missing values on one side."""
 
     feature: int
-    name: int  # of its cuts, less the rank and the side for missing values
+    name: int  # of its cuts, less the rank
+    start: int
+    stop: int  # of the values that are present
     shift: int
-    base: int
-    first: int
-    stop: int
-    has_missing: bool
+    lowest: int  # the code of the first cell
     first_rank: Ints
 
 
-def new_histograms(n_slots: int) -> Histograms:
-    floats = _BATCH_FLOATS + (_MAX_CELLS + 1) * (n_slots + FLOATS)
-    plan = np.empty((_BATCH_FEATURES, 4), np.int64)
-    return Histograms(np.empty(floats), np.empty(floats, np.int32), np.empty(_MAX_CELLS, np.uint8), plan)
-
-
-@helper
-def cell_cost(node: Node) -> int:
-    """Return the rough cost of scanning a cell, where two classes cost one."""
-    return 1 + node.totals.cell_size // FLOATS
+def new_histograms(n_slots: int, ranked_up_to: int) -> Histograms:
+    cells = new_cells(n_slots, ranked_up_to)
+    left, ceiling = aligned_zeros((2, cells.sums.shape[1]), np.float64)
+    live = np.empty(MISSING_CODE + 2, np.int64), np.empty(MISSING_CODE + 2 * BYTES, np.uint8)
+    return Histograms(cells, left, ceiling, *live)
 
 
 @helper
 def search_histograms(
-    criterion: Criterion, columns: DenseColumns, node: Node, room: tuple[Histograms, Sorter], best: Cut
+    criterion: Criterion, columns: DenseColumns, node: Node, histograms: Histograms, sorter: Sorter
 ) -> Cut:
     """Try every cut of the node's features."""
-    histograms, done = room[0], 0
-    while done < len(node.features):
-        count = _plan(columns, node, histograms, done)
-        _fill(criterion, columns, node, histograms, count)
-        for k in range(count):
-            best = _search_edges(criterion, node, histograms, _layout(columns, histograms, k, done), best)
-        for k in range(count):
-            layout = _layout(columns, histograms, k, done)
-            if layout.shift or columns.table.slot[layout.feature] != EXACT:
-                stop = _mark_live(criterion, node, histograms, layout, best)
-                if stop:
-                    entries = _sort_live(columns, node, room, layout)
-                    best = _search_live(criterion, node, histograms, (layout, stop, entries), best)
-        done += count
+    cells, best, done = histograms.cells, NO_CUT, 0
+    while done < len(node.features) and not is_perfect(node, best):
+        batch = lay_out(columns, node, cells, done)
+        fill(criterion, columns, node, cells, batch)
+        best = _search_edges(criterion, columns, node, (histograms, batch), best)
+        for k in range(batch.n_features if batch.has_coarse else 0):
+            n_sides = (cells.stretches[k, KIND] == COARSE) << (cells.stretches[k, MISSING_CELL] > 0)
+            for missing_left in range(n_sides):
+                stretch = _stretch(columns, node, cells.stretches[k], done + k, missing_left)
+                n_live = _mark_live(criterion, node, histograms, stretch, best)
+                if n_live:
+                    entries = _sort_live(columns, node, histograms.is_live, stretch.feature, sorter)
+                    best = _search_live(criterion, node, histograms, (stretch, n_live, entries), best)
+        done += batch.n_features
     return best
 
 
 @helper
-def _plan(columns: DenseColumns, node: Node, histograms: Histograms, done: int) -> int:
-    """Lay out and clear the histograms of the next features, and return how many fit."""
-    ranges, plan, size = columns.ranges, histograms.plan, node.totals.cell_size
-    count = used = 0
-    affordable = len(node.rows) // cell_cost(node)
-    while done + count < len(node.features) and count < len(plan) and used * size < _BATCH_FLOATS:
-        feature = node.features[done + count]
-        span = ranges.top[feature] - ranges.lowest[feature]
-        shift = larger(0, bit_length(span) - bit_length(larger(4, affordable // _ROWS_PER_CELL)))
-        if columns.table.slot[feature] == EXACT and span <= affordable * _EXACT_CELLS_PER_ROW:
-            shift = 0
-        first = (ranges.lowest[feature] + 1) >> shift
-        plan[count, _FEATURE], plan[count, _SHIFT] = feature, shift
-        plan[count, _OFFSET] = feature * reader_for(columns.table, node.rows).feature_step
-        plan[count, _BIAS] = 1 + ((used - first) << shift)
-        used += ((ranges.highest[feature] + 1) >> shift) + 1 - first
-        count += 1
-    for start in range(0, used * size, FLOATS):
-        store(histograms.cells, start, 0.0)
-    if node.min_rows > 1:
-        for cell in range(used):
-            histograms.tally[cell] = 0
-    return count
-
-
-@helper
-def _layout(columns: DenseColumns, histograms: Histograms, k: int, done: int) -> Layout:
-    ranges, plan = columns.ranges, histograms.plan[k]
-    feature, shift = plan[_FEATURE], plan[_SHIFT]
-    return Layout(
+def _stretch(columns: DenseColumns, node: Node, laid_out: Longs, turn: int, missing_left: int) -> Stretch:
+    feature, start = node.features[turn], laid_out[START] + missing_left * laid_out[WIDTH]
+    return Stretch(
         feature,
-        (done + k) << TURN_SHIFT,
-        shift,
-        (plan[_BIAS] - 1) >> shift,
-        (ranges.lowest[feature] + 1) >> shift,
-        (ranges.top[feature] >> shift) + 1,
-        ranges.highest[feature] == MISSING_CODE,
+        turn << TURN_SHIFT | missing_left * MISSING_LEFT,
+        start,
+        start + where(laid_out[MISSING_CELL] > 0, laid_out[MISSING_CELL], laid_out[WIDTH]),
+        laid_out[SHIFT],
+        columns.ranges.lowest[feature] - ((laid_out[KIND] == COARSE) << laid_out[SHIFT]),
         columns.table.first_rank[columns.table.slot[feature]],
     )
 
 
 @helper
-def _fill(criterion: Criterion, columns: DenseColumns, node: Node, histograms: Histograms, count: int) -> None:
-    reader, rows, plan = reader_for(columns.table, node.rows), node.rows, histograms.plan
-    for i in range(0, len(rows) - 1, 2):
-        codes, other_codes = (
-            reader.codes[rows[i] * reader.row_step :],
-            reader.codes[rows[i + 1] * reader.row_step :],
-        )
-        row, other = load_row(criterion, node.totals, i), load_row(criterion, node.totals, i + 1)
-        for k in range(count):
-            cell, other_cell = _cell(plan[k], codes), _cell(plan[k], other_codes)
-            deposit(criterion, node.totals, histograms.cells, cell, row)
-            deposit(criterion, node.totals, histograms.cells, other_cell, other)
-    if len(rows) & 1:
-        codes, row = (
-            reader.codes[rows[len(rows) - 1] * reader.row_step :],
-            load_row(criterion, node.totals, len(rows) - 1),
-        )
-        for k in range(count):
-            deposit(criterion, node.totals, histograms.cells, _cell(plan[k], codes), row)
-    for i in range(len(rows) if node.min_rows > 1 else 0):
-        for k in range(count):
-            histograms.tally[_cell(plan[k], reader.codes[rows[i] * reader.row_step :])] += 1
+def _first_code(stretch: Stretch, cell: int) -> int:
+    return int(smaller(stretch.lowest + ((cell - stretch.start) << stretch.shift), MISSING_CODE))
 
 
 @helper
-def _cell(plan: Longs, codes: Bytes) -> int:
-    return int((codes[plan[_OFFSET]] + plan[_BIAS]) >> plan[_SHIFT])
+def _rows_up_to(node: Node, cells: Cells, cell: int) -> int:
+    """Return the rows in a cell and before it. They are only counted where a leaf needs more than one."""
+    return int(cells.sums[TALLY, cell]) if node.min_rows > 1 else 0
 
 
 @helper
-def _first_rank(layout: Layout, cell: int) -> int:
-    return int(layout.first_rank[smaller(larger((cell << layout.shift) - 1, 0), MISSING_CODE)])
+def _score_edges(criterion: Criterion, node: Node, histograms: Histograms, n_cells: int) -> float:
+    """Fill in `left` and `ceiling`, and return the highest ceiling."""
+    sums, highest = histograms.cells.sums, spread(histograms.ceiling, -math.inf)
+    for cell in range(0, n_cells, FLOATS):
+        left, ceiling = edge_ceilings(criterion, node.totals, sums[1:], cell)
+        ceiling = where(smaller(left, node.totals.weight - left) < node.min_weight, -math.inf, ceiling)
+        if node.min_rows > 1:
+            n_left = load(sums[TALLY], cell)
+            ceiling = where(smaller(n_left, len(node.rows) - n_left) < node.min_rows, -math.inf, ceiling)
+        store(histograms.left, cell, left)
+        store(histograms.ceiling, cell, ceiling)
+        highest = larger(ceiling, highest)
+    return float(largest(highest))
 
 
 @helper
-def _begin(
-    criterion: Criterion, node: Node, histograms: Histograms, layout: Layout, missing_left: int
-) -> tuple[Side, int]:
-    """Return the side that a sweep over the cells starts with, and its rows if they are counted."""
-    side = new_side(criterion, node.totals, 0.0)
-    if missing_left:
-        return _take(criterion, node, histograms, (side, 0), layout.base + ((MISSING_CODE + 1) >> layout.shift))
-    return side, 0
+def _search_edges(
+    criterion: Criterion, columns: DenseColumns, node: Node, filled: tuple[Histograms, Batch], best: Cut
+) -> Cut:
+    """Try the edges with the highest ceiling; and the others only if none of those comes up to it."""
+    (histograms, batch), margin = filled, node.totals.loss * TIE
+    lowest = _score_edges(criterion, node, histograms, batch.n_cells) - 2 * margin
+    while True:
+        floor = larger(lowest, floor_for(node, best, batch.first << TURN_SHIFT))
+        for start in range(0, batch.n_cells, FLOATS):
+            passing = bits(load(histograms.ceiling, start) > floor)
+            while passing:
+                cell = start + lowest_bit(passing)
+                name = _name_edge(columns, node, histograms, batch.first, cell)
+                if name >= 0:
+                    side = side_at(criterion, node.totals, histograms.cells.sums[1:], cell)
+                    n_left = larger(_rows_up_to(node, histograms.cells, cell), 1)
+                    best = consider(criterion, node, side, n_left, name, best)
+                    floor = larger(lowest, floor_for(node, best, name + 1))
+                passing &= (passing - 1) & bits(load(histograms.ceiling, start) > floor)
+        if best.gain >= lowest + margin:
+            return best
+        lowest = -math.inf
 
 
 @helper
-def _take(
-    criterion: Criterion, node: Node, histograms: Histograms, left: tuple[Side, int], cell: int
-) -> tuple[Side, int]:
-    side, n_left = left
-    if node.min_rows > 1:
-        n_left += histograms.tally[cell]
-    return add_cell(criterion, node.totals, side, histograms.cells, cell), n_left
+def _name_edge(columns: DenseColumns, node: Node, histograms: Histograms, first_turn: int, cell: int) -> int:
+    """Return the name of the cut after a cell, or -1 if the cell holds no row with a value."""
+    k = histograms.cells.owner[cell >> 3]
+    laid_out = histograms.cells.stretches[k]
+    missing_left = int(cell >= laid_out[START] + laid_out[WIDTH])
+    own = cell - missing_left * laid_out[WIDTH]
+    if histograms.left[own] == (own > laid_out[START]) * histograms.left[larger(own - 1, 0)]:
+        return -1
+    stretch = _stretch(columns, node, laid_out, first_turn + k, missing_left)
+    if laid_out[KIND] == RANKED:
+        return int(stretch.name | histograms.cells.rank_in[own])
+    return int(stretch.name | stretch.first_rank[_first_code(stretch, cell + 1)] - 1)
 
 
 @helper
-def _search_edges(criterion: Criterion, node: Node, histograms: Histograms, layout: Layout, best: Cut) -> Cut:
-    for missing_left in range(1 + layout.has_missing):
-        side, n_left = _begin(criterion, node, histograms, layout, missing_left)
-        name, missing_weight = layout.name | missing_left * MISSING_LEFT, side.weight
-        floor = floor_for(node, best, name)
-        for cell in range(layout.first, layout.stop - 1 + layout.has_missing - missing_left):
-            side, n_left = _take(criterion, node, histograms, (side, n_left), layout.base + cell)
-            if may_beat(criterion, node.totals, side, floor):
-                following = _first_rank(layout, cell + 1)
-                if side.weight > missing_weight:  # the first cells may be empty
-                    best = consider(criterion, node, side, larger(n_left, 1), name | following - 1, best)
-                floor = floor_for(node, best, name | following)
-    return best
+def _mark_live(criterion: Criterion, node: Node, histograms: Histograms, stretch: Stretch, best: Cut) -> int:
+    """List the cells that may hide a cut as good as `best`, mark their codes, and return how many there are."""
+    floor, left, is_live, count = floor_for(node, best, stretch.name), histograms.left, histograms.is_live, 0
+    for start in range(stretch.start + 1, stretch.stop, FLOATS):
+        live = bits((count_from(start) < stretch.stop) & (load(left, start) > load(left, start - 1)))
+        if floor > 0:
+            live &= cells_may_beat(criterion, node.totals, histograms.cells.sums[1:], start, floor)
+        while live:
+            cell, live = start + lowest_bit(live), live & (live - 1)
+            low, high = _first_code(stretch, cell), _first_code(stretch, cell + 1)
+            histograms.live_cells[count] = cell
+            count += stretch.first_rank[high] - stretch.first_rank[low] > 1
+    for code in range(0, MISSING_CODE if count else 0, BYTES):
+        store(is_live, code, 0)
+    for k in range(count):
+        store(is_live, _first_code(stretch, histograms.live_cells[k]), 1)
+        store(is_live, _first_code(stretch, histograms.live_cells[k] + 1), 0)
+    return count
 
 
 @helper
-def _mark_live(criterion: Criterion, node: Node, histograms: Histograms, layout: Layout, best: Cut) -> int:
-    """Mark the cells that may hide a cut as good as `best`. Return where the last one ends, or 0 for none."""
-    live, floor, stop = histograms.live, floor_for(node, best, layout.name), 0
-    live[(MISSING_CODE + 1) >> layout.shift] = 0
-    for missing_left in range(1 + layout.has_missing):
-        side, _ = _begin(criterion, node, histograms, layout, missing_left)
-        for cell in range(layout.first, layout.stop):
-            sums = histograms.cells[(layout.base + cell) * node.totals.cell_size :]
-            hides = best.name < 0 or cell_may_beat(criterion, node.totals, side, sums, floor)
-            live[cell] &= missing_left
-            if hides and _first_rank(layout, cell + 1) - _first_rank(layout, cell) > 1:
-                live[cell], stop = 1, larger(stop, cell + 1)
-            side = add_cell(criterion, node.totals, side, histograms.cells, layout.base + cell)
-    return stop
-
-
-@helper
-def _sort_live(columns: DenseColumns, node: Node, room: tuple[Histograms, Sorter], layout: Layout) -> Longs:
+def _sort_live(columns: DenseColumns, node: Node, is_live: Bytes, feature: int, sorter: Sorter) -> Longs:
     """Return the sorted entries of the rows in live cells."""
-    table, rows, live, entries, count = columns.table, node.rows, room[0].live, room[1].entries, 0
-    reader, slot = reader_for(table, rows), table.slot[layout.feature]
-    codes = reader.codes[layout.feature * reader.feature_step :]
+    table, rows, entries, count = columns.table, node.rows, sorter.entries, 0
+    reader, slot = reader_for(table, rows), table.slot[feature]
+    codes = reader.codes[feature * reader.feature_step :]
     for i in range(len(rows)):
-        entries[i] = live[(codes[rows[i] * reader.row_step] + 1) >> layout.shift]
+        entries[i] = is_live[codes[rows[i] * reader.row_step]]
     for start in range(0, len(rows), FLOATS):
-        is_live = (count_from(start) < len(rows)) & (load(entries, start) > 0)
-        store(entries, count, compress(count_from(start), is_live))
-        count += count_true(is_live)
+        chosen = (count_from(start) < len(rows)) & (load(entries, start) > 0)
+        store(entries, count, compress(count_from(start), chosen))
+        count += count_true(chosen)
     for k in range(count):
         row = rows[entries[k]]
         entries[k] |= (codes[row * reader.row_step] if slot == EXACT else table.ranks[slot, row]) << RANK_SHIFT
-    return sort_entries(room[1], count)
+    return sort_entries(sorter, count)
 
 
 @helper
 def _search_live(
-    criterion: Criterion, node: Node, histograms: Histograms, marked: tuple[Layout, int, Longs], best: Cut
+    criterion: Criterion, node: Node, histograms: Histograms, marked: tuple[Stretch, int, Longs], best: Cut
 ) -> Cut:
-    """Sweep over the cells again, and through each run of live ones row by row."""
-    layout, stop, entries = marked
-    for missing_left in range(1 + layout.has_missing):
-        side, n_left = _begin(criterion, node, histograms, layout, missing_left)
-        name, done = layout.name | missing_left * MISSING_LEFT, 0
-        for cell in range(layout.first, stop):
-            if not histograms.live[cell]:
-                side, n_left = _take(criterion, node, histograms, (side, n_left), layout.base + cell)
-            elif cell + 1 == stop or not histograms.live[cell + 1]:
-                end, limit = done, _first_rank(layout, cell + 1) << RANK_SHIFT
-                while end < len(entries) and entries[end] < limit:
-                    end += 1
-                side, best = scan(criterion, node, entries[done:end], (side, n_left, name), best)
-                side = add_rows(criterion, node.totals, side, entries[larger(done, end - 1) : end], 1.0)
-                n_left, done = n_left + end - done, end
+    """Scan the rows of each live cell, starting from the sums of the cells before it."""
+    (stretch, n_live, entries), cells, done = marked, histograms.cells, 0
+    for k in range(n_live):
+        cell, end = histograms.live_cells[k], done
+        limit = stretch.first_rank[_first_code(stretch, cell + 1)] << RANK_SHIFT
+        while end < len(entries) and entries[end] < limit:
+            end += 1
+        if end - done > 1:
+            side = side_at(criterion, node.totals, cells.sums[1:], cell - 1)
+            start = (side, _rows_up_to(node, cells, cell - 1), stretch.name)
+            best = scan(criterion, node, entries[done:end], start, best)
+        done = end
     return best

@@ -56,5 +56,5 @@ def _search_around_zero(
             side = new_side(criterion, node.totals, float(beyond_zeros))
             side = add_rows(criterion, node.totals, side, moved, 1.0 - 2 * beyond_zeros)
             n_left = len(node.rows) - len(moved) if beyond_zeros else len(moved)
-            _, best = scan(criterion, node, scanned, (side, n_left, name), best)
+            best = scan(criterion, node, scanned, (side, n_left, name), best)
     return best
