@@ -15,6 +15,7 @@ TASKS = [
     ("absolute_error", 0, 2),
     ("squared_error", 0, 9),
     ("poisson", 0, 2),
+    ("gini", 40, 1),
 ]
 
 

@@ -11,11 +11,9 @@ from scipy import sparse
 import hornbeam as hb
 from hornbeam.grow.nursery import Nursery, Tuning
 
-NEVER = 10**9
 METHODS = {
-    "sorting": Tuning(histograms_from=NEVER, presort_up_to=0),
-    "histograms": Tuning(histograms_from=0, presort_up_to=0),
-    "presorted": Tuning(histograms_from=NEVER, presort_up_to=NEVER),
+    "sorting": Tuning(uses_histograms=False),
+    "histograms": Tuning(ranked_up_to=0, rows_per_plane=1, presort_up_to=0),
     "automatic": Tuning(),
 }
 

@@ -22,6 +22,7 @@ from hornbeam.grow.harvest import harvest, new_nodes
 from hornbeam.grow.level_orders import Reordering, new_reordering, with_places_as_values
 from hornbeam.grow.sample import new_sample
 from hornbeam.grow.sampling import RowWeights, fill_sample
+from hornbeam.grow.search.cells import RANKED_UP_TO
 from hornbeam.grow.search.dense import HistogramSearch, MixedSearch, SortedSearch
 from hornbeam.grow.search.histogram import new_histograms
 from hornbeam.grow.search.levels import new_level_search
@@ -38,11 +39,12 @@ _PRESORTED_ENTRIES = 1 << 22
 
 @dataclass(frozen=True)
 class Tuning:
-    """Node sizes at which one exact search method gives way to another. They change speed, never the tree."""
+    """Where one exact search method gives way to another. That changes speed, never the tree."""
 
-    ranked_up_to: int = 64
-    rows_per_plane: int = 4
-    presort_up_to: int = 512
+    uses_histograms: bool = True
+    ranked_up_to: int = RANKED_UP_TO  # rows
+    rows_per_plane: int = 4  # with many classes, the least for histograms
+    presort_up_to: int = 512  # rows, where there are histograms too
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,12 +169,11 @@ class Nursery:
             is_direct = self._columns.table.slot != EXACT
             is_direct[list(self._level_counts)] = False
             return new_dense_random_search(self._values, is_direct, objective.has_scalar_side)
+        capacity = 0 if limits.max_leaves else min(self.n_rows, _PRESORTED_ENTRIES // self.n_features)
+        if not (objective.has_histograms and tuning.uses_histograms):
+            return SortedSearch(new_presorted(self.n_features, capacity))
+        histograms = new_histograms(objective.n_slots, tuning.ranked_up_to)
         if objective.has_few_planes:
-            return HistogramSearch(new_histograms(objective.n_slots, tuning.ranked_up_to))
-        capacity = min(self.n_rows, _PRESORTED_ENTRIES // self.n_features)
-        if objective.has_histograms:
-            capacity = min(capacity, tuning.presort_up_to)
-        in_order = SortedSearch(new_presorted(self.n_features, 0 if limits.max_leaves else capacity | 1))
-        if not objective.has_histograms:
-            return in_order
-        return MixedSearch(new_histograms(objective.n_slots, tuning.ranked_up_to), tuning.rows_per_plane, in_order)
+            return HistogramSearch(histograms)
+        in_order = SortedSearch(new_presorted(self.n_features, min(capacity, tuning.presort_up_to)))
+        return MixedSearch(histograms, tuning.rows_per_plane, in_order)

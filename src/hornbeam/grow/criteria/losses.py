@@ -94,7 +94,7 @@ def is_logarithmic(loss: Loss) -> bool:
 
 @helper
 def ceiling_room(loss: Loss) -> float:
-    """Return the factor for a ceiling that is worked out like the gain. For squares, ties stay below the margin."""
+    """Return the factor for a ceiling that rounds like the gain. With squares, it lets no later tie pass."""
     return ROUNDING_ROOM if is_logarithmic(loss) else 1 + 2.0**-46
 
 

@@ -27,7 +27,7 @@ FEW = 32  # classes
 
 
 class ManyClasses(Vector):
-    """Only the classes that occur in a node get a slot and a plane, so small nodes are cheap however many there are.
+    """Only the classes in a node get a slot and a plane, so small nodes are cheap however many there are.
 
     ``spare[0]`` maps a class to its slot, and is -1 between nodes. ``spare[1]`` maps back. A side keeps its
     `sum_of_squares` as ``first - 2 * weight * second + weight**2 * curvature``, which a row updates in O(1).
@@ -132,7 +132,7 @@ class ManyClasses(Vector):
 
 
 class FewClasses(ManyClasses):
-    """One output of up to `FEW` classes. A node's classes are the bits of a word, and its rows are read in lanes."""
+    """One output of up to `FEW` classes. Those of a node are the bits of a word, and rows are read in lanes."""
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, sample)

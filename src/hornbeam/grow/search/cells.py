@@ -1,7 +1,7 @@
 """The histograms of a batch of features: laying them out, filling them, and summing them up.
 
 All lie in one row of cells, each in a *stretch* that starts on whole lanes. The criterion keeps each of its sums
-in a *plane* of its own, so that later steps treat eight cells at once. A feature's cells are of one of three kinds:
+in a *plane* of its own, so that later steps treat eight cells at once. Cells are of three kinds:
 
 ranked
     In a small node, a row's cell is the number of rows with a lower rank. That sorts without a branch.

@@ -23,7 +23,8 @@ class Presorted(NamedTuple):
 
 
 def new_presorted(n_features: int, capacity: int) -> Presorted:
-    return Presorted(np.empty((2 * n_features, capacity + FLOATS), np.int64), np.zeros(2, np.int64), capacity)
+    width = (capacity | 1) + FLOATS  # odd, or the lines would collide in the cache
+    return Presorted(np.empty((2 * n_features, width), np.int64), np.zeros(2, np.int64), capacity)
 
 
 @helper
