@@ -4,25 +4,30 @@ Only the order of a feature's values matters to a split, so learners work on ran
 A missing value has the rank after the last.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Ints, Longs
 from hornbeam.data.blocks import Strided, copy_line, strided
 from hornbeam.data.table import Table
-from hornbeam.jit import borrow, helper, kernel
-from hornbeam.jit.chance import scramble
-from hornbeam.jit.lanes import where
+from hornbeam.jit import borrow, helper, kernel, short_loop_kernel
+from hornbeam.jit.lanes import smaller, where
 from hornbeam.threads import run_all
+
+T = TypeVar("T")
 
 _GROUP_CELLS = 1 << 17  # columns are ranked in groups of about this size, to spread Python's overhead
 _GROUP_COLUMNS = 4  # but at least this many share one pass over the rows
 _HASH_FROM_ROWS = 1024
-_ROWS_PER_VALUE = 4  # with fewer rows to a distinct value, sorting beats hashing
-_MAX_HASHED = 1 << 15
+_ROWS_PER_VALUE = 16  # with fewer rows to a distinct value, sorting beats hashing
+_MAX_HASHED = 1 << 14
 _MAX_PROBES = 64
+_MIXER = 0x2545F4914F6CDD1D
+_MOVES_PER_ROW = 8
+_ALL_BUT_SIGN = (1 << 63) - 1
 
 
 class Ranks(NamedTuple):
@@ -35,26 +40,25 @@ class Ranks(NamedTuple):
 
 def rank_table(table: Table, n_jobs: int | None = 1) -> Ranks:
     """Return the ranks of all columns of a dense table."""
-    groups = list(rank_groups(table, n_jobs))
+    groups = rank_groups(table, lambda _, group: group, n_jobs)
     counts = np.concatenate([[0], *(np.diff(group.value_start) for group in groups)])
     ranks = np.concatenate([group.ranks for group in groups])
     return Ranks(ranks, np.concatenate([group.values for group in groups]), counts.cumsum())
 
 
-def rank_groups(table: Table, n_jobs: int | None) -> Iterator[Ranks]:
-    """Yield the ranks of a dense table, a few neighbouring columns at a time."""
+def rank_groups(table: Table, take: Callable[[int, Ranks], T], n_jobs: int | None) -> list[T]:
+    """Rank a dense table a few neighbouring columns at a time, and list ``take(first column, ranks)``."""
     n_rows, n_features = table.values.shape
     size = max(_GROUP_COLUMNS, _GROUP_CELLS // n_rows)
     matrix = strided(table.values)
 
-    def rank_group(first: int) -> Ranks:
+    def rank_group(first: int) -> T:
         columns = np.empty((min(size, n_features - first), n_rows))
-        _copy_columns(matrix, first, columns)
-        if np.isinf(columns).any():
+        if not _copy_columns(matrix, first, columns):
             raise table.infinity_error()
-        return _rank_columns(columns)
+        return take(first, _rank_columns(columns))
 
-    return run_all(rank_group, range(0, n_features, size), n_jobs, n_rows * n_features)
+    return list(run_all(rank_group, range(0, n_features, size), n_jobs, n_rows * n_features))
 
 
 @helper
@@ -70,82 +74,136 @@ def merge_in_float32(lower: float, upper: float) -> bool:
 
 
 def _rank_columns(columns: Floats) -> Ranks:
-    """Rank each row of `columns`, which is overwritten."""
-    ranks = np.empty(columns.shape, np.int32)
+    """Rank each row of `columns`. Where one has few distinct values, only those are sorted."""
+    ranks, every = np.empty(columns.shape, np.int32), np.arange(len(columns))
     if columns.shape[1] < _HASH_FROM_ROWS:
-        return Ranks(ranks, *_rank_by_sorting(columns, ranks))
-    values = [_rank_long_column(column, out) for column, out in zip(columns, ranks, strict=True)]
-    return Ranks(ranks, np.concatenate(values), np.cumsum([0, *map(len, values)]))
+        return Ranks(ranks, *_rank_by_sorting(columns, every, ranks))
+    most = min(_MAX_HASHED, columns.shape[1] // _ROWS_PER_VALUE)
+    distinct, counts = np.full((len(columns), most), np.inf), np.empty(len(columns), np.int64)
+    slots = np.empty(8 << most.bit_length(), np.uint16)
+    _number_distinct(columns.view(np.int64), slots, distinct.view(np.int64), counts, ranks)
+    hashed, others = every[counts > 0], every[counts == 0]
+    distinct = distinct[:, : max(1, counts.max())].copy()
+    rank_of = np.empty(distinct.shape, np.int32)
+    found = {}
+    for source, chosen, out in ((distinct, hashed, rank_of), (columns, others, ranks)):
+        values, starts = _rank_by_sorting(source, chosen, out)
+        found |= {j: values[start:stop] for j, start, stop in zip(chosen, starts, starts[1:], strict=False)}
+    _renumber(hashed, rank_of, ranks)
+    in_order = [found[j] for j in every]
+    return Ranks(ranks, np.concatenate(in_order), np.cumsum([0, *map(len, in_order)]))
 
 
-def _rank_long_column(column: Floats, ranks: Ints) -> Floats:
-    """Fill in a column's ranks and return its distinct values. If those are few, only they are sorted."""
-    distinct = np.empty(min(_MAX_HASHED, len(column) // _ROWS_PER_VALUE))
-    slots = np.full(4 << len(distinct).bit_length(), -1, np.int32)
-    count = _number_distinct(column.view(np.int64), slots, distinct.view(np.int64), ranks)
-    if count < 0:
-        return _rank_by_sorting(column[None], ranks[None])[0]
-    rank_of_number = np.empty(count, np.int32)
-    values, _ = _rank_by_sorting(distinct[None, :count], rank_of_number[None])
-    rank_of_number.take(ranks, out=ranks, mode="clip")
-    return values
+def _rank_by_sorting(columns: Floats, chosen: Longs, ranks: Ints) -> tuple[Floats, Longs]:
+    """Fill in the ranks of some columns, and return their values and where each one's start.
 
-
-def _rank_by_sorting(columns: Floats, ranks: Ints) -> tuple[Floats, Longs]:
-    columns[np.isnan(columns)] = np.inf  # NaN would send NumPy's sort down its slow path
-    values, value_start = np.empty(columns.size), np.zeros(len(columns) + 1, np.int64)
-    _rank_in_order(columns, columns.argsort(axis=1), Ranks(ranks, values, value_start))
-    return values[: value_start[-1]].copy(), value_start
+    Sorting integers is several times as fast as `argsort`. So a row's number takes the place of its value's last
+    bits, and the few rows that this leaves out of order are mended afterwards.
+    """
+    order = np.empty((len(chosen), columns.shape[1]), np.int64)
+    ranked = Ranks(ranks, np.empty(order.size), np.zeros(len(chosen) + 1, np.int64))
+    row_bits = (1 << columns.shape[1].bit_length()) - 1
+    _label_rows(columns.view(np.int64), chosen, row_bits, order)
+    order.sort(axis=1)
+    done = 0
+    while (done := _rank_in_order(columns, chosen, (order, row_bits, done), ranked)) < len(chosen):
+        order[done] = columns[chosen[done]].argsort()
+    return ranked.values[: ranked.value_start[-1]], ranked.value_start
 
 
 @kernel
-def _copy_columns(matrix: Strided, first: int, columns: Floats) -> None:
-    """Copy neighbouring columns of a matrix to the rows of `columns`."""
+def _copy_columns(matrix: Strided, first: int, columns: Floats) -> bool:
+    """Copy neighbouring columns to the rows of `columns`, with infinity for NaN. Return whether none had it."""
     source, target = borrow((matrix, columns))
+    is_infinite = False
     for start in range(0, target.shape[1], 256):
-        stop = min(start + 256, target.shape[1])
         for j in range(len(target)):
-            offset = start * source.row_step + (first + j) * source.column_step
-            copy_line(source.flat[offset:], source.row_step, target[j][start:stop])
+            line = target[j][start : min(start + 256, target.shape[1])]
+            copy_line(
+                source.flat[start * source.row_step + (first + j) * source.column_step :], source.row_step, line
+            )
+            for i in range(len(line)):
+                is_infinite |= abs(line[i]) == math.inf
+                line[i] = smaller(line[i] + 0.0, math.inf)  # adding zero turns -0.0 into 0.0
+    return not is_infinite
+
+
+@short_loop_kernel
+def _label_rows(bits: Longs, which: Longs, row_bits: int, labelled: Longs) -> None:
+    """Write integers that sort as the floats with these bits do, with the row's number in `row_bits`."""
+    words, chosen, out = borrow((bits, which, labelled))
+    for k in range(len(chosen)):
+        source, target = words[chosen[k]], out[k]
+        for i in range(len(source)):
+            target[i] = (source[i] ^ (source[i] >> 63 & _ALL_BUT_SIGN)) & ~row_bits | i
+
+
+@short_loop_kernel
+def _rank_in_order(columns: Floats, which: Longs, orders: tuple[Longs, int, int], ranked: Ranks) -> int:
+    """Fill `ranked` from some column on. Return the first whose order is too far from right, or their number."""
+    source, chosen, (order, row_bits, first), out = borrow((columns, which, orders, ranked))
+    for k in range(first, len(chosen)):
+        rows, ranks, values = order[k], out.ranks[chosen[k]], out.values[out.value_start[k] :]
+        if not _mend_order(source[chosen[k]], rows, row_bits, values):
+            return k
+        rank, previous = -1, -math.inf
+        for i in range(len(rows)):
+            rank += values[i] > previous
+            ranks[rows[i] & row_bits] = rank
+            values[rank] = previous = values[i]
+        out.value_start[k + 1] = out.value_start[k] + rank + (previous < math.inf)
+    return len(chosen)
+
+
+@helper
+def _mend_order(column: Floats, rows: Longs, row_bits: int, values: Floats) -> bool:
+    """Finish sorting the rows by insertion, and list their values. Return False if that takes too many moves."""
+    moves_left = _MOVES_PER_ROW * len(rows)
+    for i in range(len(rows)):
+        values[i] = column[rows[i] & row_bits]
+    for i in range(1, len(rows)):
+        j = i
+        while j and values[j - 1] > values[j]:
+            values[j - 1], values[j], rows[j - 1], rows[j] = values[j], values[j - 1], rows[j], rows[j - 1]
+            j, moves_left = j - 1, moves_left - 1
+        if moves_left < 0:
+            return False
+    return True
 
 
 @kernel
-def _rank_in_order(columns: Floats, orders: Longs, ranked: Ranks) -> None:
-    """Fill `ranked`, given the order that sorts each column. Infinity stands for a missing value."""
-    source, order, out = borrow((columns, orders, ranked))
-    for j in range(len(source)):
-        values = out.values[out.value_start[j] :]
-        rank, previous = -1, -np.inf
-        for i in range(source.shape[1]):
-            value = source[j, order[j, i]]
-            rank += value > previous
-            out.ranks[j, order[j, i]] = rank
-            values[rank] = previous = value + 0.0  # which turns -0.0 into 0.0
-        out.value_start[j + 1] = out.value_start[j] + rank + (previous < np.inf)
+def _number_distinct(bits: Longs, slots: Array, distinct: Longs, sizes: Longs, numbers: Ints) -> None:
+    """Number each column's words in order of first appearance. Its size is how many differ, or 0 if too many."""
+    words, table, seen, counts, out = borrow((bits, slots, distinct, sizes, numbers))
+    for j in range(len(words)):
+        for slot in range(len(table)):
+            table[slot] = 0
+        counts[j] = _number_words(words[j], table, seen[j], out[j])
 
 
-@kernel
-def _number_distinct(words: Longs, slots: Ints, distinct: Longs, numbers: Array) -> int:
-    """Number the words in order of first appearance. Return how many differ, or -1 to give up."""
-    source, table, seen, out = borrow((words, slots, distinct, numbers))
-    count = 0
-    for i in range(len(source)):
-        slot = _find_slot(table, seen, source[i])
-        if slot < 0 or (table[slot] < 0 and count == len(seen)):
-            return -1
-        if table[slot] < 0:
-            table[slot], seen[count] = count, source[i]
-            count += 1
+@helper
+def _number_words(words: Longs, table: Array, seen: Longs, out: Ints) -> int:
+    """A free slot of the hash table holds 0, and so stands for the first word too."""
+    seen[0], count, mask = words[0], 1, len(table) - 1
+    for i in range(len(words)):
+        word = words[i]
+        slot = home = (word ^ word >> 32) * _MIXER >> 40 & mask
+        while seen[table[slot]] != word:
+            if count == len(seen) or (slot - home) & mask == _MAX_PROBES:
+                return 0
+            if table[slot]:
+                slot = (slot + 1) & mask
+            else:
+                table[slot], seen[count] = count, word
+                count += 1
         out[i] = table[slot]
     return count
 
 
-@helper
-def _find_slot(table: Ints, seen: Longs, word: int) -> int:
-    """Return the slot that holds `word` or is free for it, or -1 after too many collisions."""
-    start = scramble(word, 0) >> 32
-    for probe in range(_MAX_PROBES):
-        slot = (start + probe) & (len(table) - 1)
-        if table[slot] < 0 or seen[table[slot]] == word:
-            return slot
-    return -1
+@short_loop_kernel
+def _renumber(which: Longs, new_numbers: Ints, numbers: Ints) -> None:
+    chosen, rank_of, ranks = borrow((which, new_numbers, numbers))
+    for k in range(len(chosen)):
+        own, new = ranks[chosen[k]], rank_of[chosen[k]]
+        for i in range(len(own)):
+            own[i] = new[own[i]]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hornbeam.arrays import Bytes, Floats, Ints, Longs
 from hornbeam.grow.columns.interface import Columns, Draw, draw_features, gather_all
 from hornbeam.grow.criteria.interface import Criterion, Totals, list_shares, summarise
-from hornbeam.grow.entries import LAST_RANK, RANK_SHIFT, Sorter
+from hornbeam.grow.entries import LAST_RANK, POSITION, RANK_SHIFT, Sorter
 from hornbeam.grow.frontier import Frontier, pop, push
 from hornbeam.grow.sample import Sample, divide, part_of
 from hornbeam.grow.search.cuts import (
@@ -32,10 +32,10 @@ from hornbeam.model.tree import LEAF
 
 # The columns of `Nodes.tasks`.
 START, DEPTH, SEED, N_LEFT, NEIGHBOURS = range(5)
-N_SHARES = N_LEFT  # at a leaf
+N_SHARES, FIRST_SHARE = N_LEFT, NEIGHBOURS  # at a leaf
 
 # The items of `Room.progress`.
-NEXT_NODE, N_WAITING, N_QUEUED = range(3)
+NEXT_NODE, N_WAITING, N_QUEUED, NEXT_SHARE = range(4)
 
 _WEIGHT_TOLERANCE = 1 - 1e-10  # so that rounding cannot refuse a leaf of exactly the least weight
 
@@ -66,7 +66,7 @@ class Nodes(NamedTuple):
     values: Floats  # (nodes, outputs); no columns in classification
     tasks: Longs
     bounds: Floats  # (nodes, 3): lowest and highest prediction, and the middle of the split; if monotonic
-    slots: Ints  # a leaf's class shares start at its first row's place, times the number of outputs
+    slots: Ints  # a subtree's class shares start at its first row's place, times the number of outputs
     shares: Floats
     n_outputs: int
 
@@ -103,6 +103,7 @@ def grow(parts: Grower, root: int, first_child: int, budget: int, stop: Bytes) -
     next_node, n_waiting, n_queued = progress[NEXT_NODE], progress[N_WAITING], progress[N_QUEUED]
     if root >= 0:
         start_tree(grower.search)
+        progress[NEXT_SHARE] = grower.nodes.tasks[root, START] * grower.nodes.n_outputs
         frontier.stack[0], next_node, n_waiting, n_queued = root, first_child, 1, 0
     while (n_waiting or n_queued) and budget > 0 and not read_flag(stop_flag):
         is_full = 0 < max_leaves <= (next_node + 1) // 2
@@ -168,8 +169,9 @@ def _visit(grower: Grower, at: int, may_split: bool) -> float:
             return decrease
     nodes.feature[at], nodes.threshold[at], nodes.child[at], nodes.missing[at] = LEAF, math.nan, 0, 0
     if len(nodes.slots):
-        first = task[START] * nodes.n_outputs
-        task[N_SHARES] = list_shares(criterion, totals, nodes.slots[first:], nodes.shares[first:])
+        task[FIRST_SHARE] = first = grower.room.progress[NEXT_SHARE]
+        task[N_SHARES] = count = list_shares(criterion, totals, nodes.slots[first:], nodes.shares[first:])
+        grower.room.progress[NEXT_SHARE] = first + count
     return -1.0
 
 
@@ -211,7 +213,9 @@ def _split(grower: Grower, sample: Sample, node: Node, cut: Cut) -> None:
     n_left, lower, upper, top = divide(sample, room.spare, room.sorter.entries, last, left_rank)
     follow_split(grower.search, node, room.sorter, Parting(last, left_rank, n_left))
     # Looking up the neighbouring values would stall on a cache miss here, so the harvest does it.
-    nodes.tasks[at, N_LEFT], nodes.tasks[at, NEIGHBOURS] = n_left, upper << RANK_SHIFT | lower
+    part = 0 if scale.value_start[feature] == scale.value_start[feature + 1] else RANK_SHIFT
+    nodes.tasks[at, NEIGHBOURS] = (upper >> part) << RANK_SHIFT | (lower >> part) & POSITION
+    nodes.tasks[at, N_LEFT] = n_left
     nodes.feature[at], nodes.threshold[at] = feature, node.notes[THRESHOLD]
     nodes.missing[at] = not missing_left if top == missing_rank else 2 * n_left <= sample.size
     if len(node.monotony.direction):

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from hornbeam.arrays import Bytes, Floats, Ints, Longs
+from hornbeam.data.blocks import Strided
 from hornbeam.data.ranks import merge_in_float32, midpoint
 from hornbeam.grow.columns.interface import Scale
 from hornbeam.grow.criteria.choice import Objective, rescaled
-from hornbeam.grow.entries import LAST_RANK, RANK_SHIFT
-from hornbeam.grow.grower import N_SHARES, NEIGHBOURS, START, Nodes
+from hornbeam.grow.entries import POSITION, RANK_SHIFT
+from hornbeam.grow.grower import FIRST_SHARE, N_SHARES, NEIGHBOURS, Nodes
 from hornbeam.grow.search.cuts import MIDPOINT
 from hornbeam.grow.subtrees import Grown
 from hornbeam.jit import borrow, kernel
@@ -38,11 +39,11 @@ def new_nodes(objective: Objective, n_rows: int, n_nodes: int, is_monotonic: boo
     )
 
 
-def harvest(grown: Grown, scale: Scale, objective: Objective, weight_unit: float) -> Tree:
-    """Copy a grown tree out, in the user's units."""
+def harvest(grown: Grown, source: tuple[Scale, Strided], objective: Objective, weight_unit: float) -> Tree:
+    """Copy a grown tree out, in the user's units. Thresholds come from the scale, or else from the table."""
     (nodes, count, levels), (fraction, exponent) = grown, math.frexp(weight_unit)
     threshold, is_fine = nodes.threshold[:count].copy(), np.zeros(count, np.uint8)
-    n_fine = _place_thresholds(nodes.feature, nodes.tasks, scale, threshold, is_fine) if count > 1 else 0
+    n_fine = _place_thresholds(nodes.feature, nodes.tasks, source, threshold, is_fine) if count > 1 else 0
     return Tree(
         nodes.feature[:count].copy(),
         threshold,
@@ -76,7 +77,7 @@ def _shares(nodes: Nodes, count: int, n_slots: int) -> ClassShares:
     start, feature, bounds = np.empty(count + 1, np.int32), nodes.feature[:count], nodes.bounds[:count]
     size = min(len(nodes.slots), (count + 1) // 2 * n_slots)
     slot, share = np.empty(size, np.int32), np.empty(size)
-    size = _order_shares((feature, nodes.tasks, nodes.slots, nodes.shares), nodes.n_outputs, (start, slot, share))
+    size = _order_shares((feature, nodes.tasks, nodes.slots, nodes.shares), (start, slot, share))
     shares = ClassShares(start, slot[:size].copy(), share[:size].copy(), n_slots)
     if not len(bounds) or n_slots == 1:
         return shares
@@ -85,16 +86,23 @@ def _shares(nodes: Nodes, count: int, n_slots: int) -> ClassShares:
 
 
 @kernel
-def _place_thresholds(features: Ints, notes: Longs, ranked: Scale, out: Floats, marks: Bytes) -> int:
+def _place_thresholds(
+    features: Ints, notes: Longs, source: tuple[Scale, Strided], out: Floats, marks: Bytes
+) -> int:
     """Put in the midpoints, mark the splits whose neighbours float32 merges, and return how many those are."""
-    feature, tasks, scale, threshold, is_fine = borrow((features, notes, ranked, out, marks))
-    n_fine = 0
+    feature, tasks, (scale, matrix), threshold, is_fine = borrow((features, notes, source, out, marks))
+    n_fine, step = 0, matrix.row_step
     for node in range(len(threshold)):
-        # A node without two neighbours reads some other value, which is cheaper than a branch.
-        own, ranks = larger(feature[node], 0), tasks[node, NEIGHBOURS]
-        has_two = (not math.isnan(threshold[node])) & (ranks >> RANK_SHIFT < scale.missing_rank[own])
-        first, ranks = where(has_two, scale.value_start[own], 0), where(has_two, ranks, 0)
-        lower, upper = scale.values[first + (ranks & LAST_RANK)], scale.values[first + (ranks >> RANK_SHIFT)]
+        # Both places are read, at their start where they do not apply. That is cheaper than a branch.
+        own, is_cut = larger(feature[node], 0), not math.isnan(threshold[node])
+        first, size = scale.value_start[own], scale.value_start[own + 1] - scale.value_start[own]
+        neighbours, by_row = tasks[node, NEIGHBOURS], is_cut & (size == 0)
+        by_rank = is_cut & (neighbours >> RANK_SHIFT < size)
+        values, ranks = scale.values[where(by_rank, first, 0) :], where(by_rank, neighbours, 0)
+        column, rows = matrix.flat[where(by_row, own, 0) * matrix.column_step :], where(by_row, neighbours, 0)
+        lower = where(by_row, float(column[(rows & POSITION) * step]) + 0.0, values[ranks & POSITION])
+        upper = where(by_row, float(column[(rows >> RANK_SHIFT) * step]) + 0.0, values[ranks >> RANK_SHIFT])
+        has_two = (by_rank | by_row) & (lower < upper)
         middle = where(has_two, midpoint(lower, upper), math.inf)
         threshold[node] = where(threshold[node] == MIDPOINT, middle, threshold[node])
         is_fine[node] = has_two & merge_in_float32(lower, upper)
@@ -103,15 +111,13 @@ def _place_thresholds(features: Ints, notes: Longs, ranked: Scale, out: Floats, 
 
 
 @kernel
-def _order_shares(
-    listed: tuple[Ints, Longs, Ints, Floats], n_outputs: int, ordered: tuple[Ints, Ints, Floats]
-) -> int:
+def _order_shares(listed: tuple[Ints, Longs, Ints, Floats], ordered: tuple[Ints, Ints, Floats]) -> int:
     """Copy the leaves' shares from the order of growth to the order of the nodes. Return how many there are."""
     (feature, tasks, slots, shares), (start, slot, share) = borrow((listed, ordered))
     size = start[0] = 0
     for node in range(len(feature)):
         if feature[node] < 0:
-            first = tasks[node, START] * n_outputs
+            first = tasks[node, FIRST_SHARE]
             for k in range(first, first + tasks[node, N_SHARES]):
                 slot[size], share[size] = slots[k], shares[k]
                 size += 1

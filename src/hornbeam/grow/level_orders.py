@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
-from hornbeam.grow.columns.dense import EXACT, Codes, DenseColumns, choose_codes
+from hornbeam.grow.columns.dense import EXACT, Codes, DenseColumns
+from hornbeam.grow.columns.encoding import choose_codes
 from hornbeam.grow.criteria.choice import Objective
 from hornbeam.grow.criteria.interface import Criterion, Totals, add_row, excess, new_side, summarise
 from hornbeam.grow.entries import POSITION, Sorter
@@ -76,8 +77,9 @@ def new_reordering(
     table, most = original.table, max(level_counts.values())
     own = table._replace(codes=table.codes.copy(), by_column=table.by_column.copy())
     if table.slot[list(level_counts)].any():
-        n_used = table.slot.max() + 1
-        own = own._replace(ranks=table.ranks[:n_used].copy(), first_rank=table.first_rank[:n_used].copy())
+        own = own._replace(ranks=np.empty_like(table.ranks), first_rank=table.first_rank.copy())
+        for slot in table.slot[table.slot != EXACT]:  # the other slots take no memory until they are written
+            own.ranks[slot] = table.ranks[slot]
     start = np.cumsum([0, *level_counts.values()])
     return Reordering(
         original,

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Bools, Bytes, Floats, Longs
-from hornbeam.data.ranks import rank_groups
+from hornbeam.data.blocks import strided
 from hornbeam.data.targets import TrainingSet
-from hornbeam.grow.columns.dense import EXACT, encode_dense
+from hornbeam.grow.columns.dense import EXACT
+from hornbeam.grow.columns.encoding import encode_dense
 from hornbeam.grow.columns.interface import Draw, feature_bits
 from hornbeam.grow.columns.sparse import SparseColumns, encode_sparse
 from hornbeam.grow.criteria.choice import Objective
@@ -20,7 +21,7 @@ from hornbeam.grow.frontier import new_frontier
 from hornbeam.grow.grower import Grower, Limits, Room, open_node
 from hornbeam.grow.harvest import harvest, new_nodes
 from hornbeam.grow.level_orders import Reordering, new_reordering, with_places_as_values
-from hornbeam.grow.sample import new_sample
+from hornbeam.grow.sample import Sample, new_sample
 from hornbeam.grow.sampling import RowWeights, fill_sample
 from hornbeam.grow.search.cells import RANKED_UP_TO
 from hornbeam.grow.search.dense import HistogramSearch, MixedSearch, SortedSearch
@@ -71,13 +72,15 @@ class Nursery:
         self._objective = Objective(recipe.criterion, data.targets, data.weights)
         self._weights = RowWeights.of(data.weights, self.n_rows)
         self._level_counts = data.table.schema.level_counts
-        self._values = data.table.values
         self._columns: Any
         if data.table.is_sparse:
-            self._columns = encode_sparse(data.table)
+            self._columns, self._matrix = encode_sparse(data.table), strided(np.zeros((1, 1)))
         else:
-            self._columns = encode_dense(rank_groups(data.table, n_jobs), self.n_rows, self.n_features)
-            self._columns = self._columns._replace(needs_tight_ranges=recipe.random_splits)
+            keeps_values = np.full(self.n_features, recipe.random_splits)
+            keeps_values[list(self._level_counts)] = True
+            columns = encode_dense(data.table, keeps_values, n_jobs)
+            self._columns = columns._replace(needs_tight_ranges=recipe.random_splits)
+            self._matrix = strided(data.table.values)
         self._placed = with_places_as_values(self._columns, self._level_counts) if self._level_counts else None
         self._all_features = feature_bits(np.ones(self.n_features, bool))
         self._threads = threading.local()
@@ -124,7 +127,7 @@ class Nursery:
             nodes = new_nodes(objective, size, 2 * size, is_monotonic=len(nodes.bounds) > 0)
         open_node(nodes, 0, 0, size, (0, seed))
         grown = grow_together(own_grower, nodes, n_threads, stop) if is_shared else grow_alone(grower, stop)
-        tree = harvest(grown, grower.columns.scale, objective, weights.unit)
+        tree = harvest(grown, (grower.columns.scale, self._matrix), objective, weights.unit)
         return replace(tree, level_orders=reordering.tables(tree.feature)) if reordering else tree
 
     def _workplace(self, whole_weights: bool) -> tuple[Any, Reordering | None]:
@@ -140,13 +143,15 @@ class Nursery:
         objective, n_rows, limits = self._objective, self.n_rows, self.recipe.limits
         weights = Weights(np.empty(n_rows + FLOATS), 0.0 if whole_weights else GRID / objective.n_outputs)
         n_nodes = 2 * min(n_rows, limits.max_leaves or n_rows, 2 ** min(limits.max_depth, 62))
+        sorter = new_sorter(n_rows)
         room = Room(
-            spare=new_sample(n_rows),
-            sorter=new_sorter(n_rows),
+            # The search is over when the rows are divided, so its room is free by then.
+            spare=Sample(sorter.spare, weights.by_position, np.empty(n_rows + FLOATS), 0),
+            sorter=sorter,
             draw=Draw(self._all_features.copy(), np.empty(self.n_features, np.int32)),
             frontier=new_frontier(n_nodes, best_first=limits.max_leaves > 0),
             notes=np.zeros(2),
-            progress=np.zeros(3, np.int64),
+            progress=np.zeros(4, np.int64),
         )
         search = self._new_search()
         if self._level_counts and not reordering:
@@ -168,7 +173,7 @@ class Nursery:
         if self.recipe.random_splits:
             is_direct = self._columns.table.slot != EXACT
             is_direct[list(self._level_counts)] = False
-            return new_dense_random_search(self._values, is_direct, objective.has_scalar_side)
+            return new_dense_random_search(self._matrix, self.n_rows, is_direct, objective.has_scalar_side)
         capacity = 0 if limits.max_leaves else min(self.n_rows, _PRESORTED_ENTRIES // self.n_features)
         if not (objective.has_histograms and tuning.uses_histograms):
             return SortedSearch(new_presorted(self.n_features, capacity))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Longs
-from hornbeam.grow.entries import LAST_RANK, RANK_SHIFT
+from hornbeam.grow.entries import RANK_SHIFT
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import (
     FLOATS,
@@ -23,6 +23,8 @@ from hornbeam.jit.lanes import (
     where,
 )
 
+_NONE_ABOVE = (1 << 63) - 1
+
 
 class Sample(NamedTuple):
     """The first `size` items are rows. Weight and target move with a row, so that nodes read them in lanes."""
@@ -34,9 +36,11 @@ class Sample(NamedTuple):
 
 
 class Division(NamedTuple):
+    """The cut's neighbours have a rank above, as an entry has, and a row of the table below."""
+
     n_left: int
-    lower: int  # the highest rank up to the cut
-    upper: int  # the lowest rank above it
+    lower: int  # with the highest rank up to the cut
+    upper: int  # with the lowest rank above it
     top: int  # the highest rank of all
 
 
@@ -61,12 +65,13 @@ def sides_of(ranks: Any, valid: Any, last: int, missing_rank: int) -> tuple[Any,
 def divide(sample: Sample, spare: Sample, entries: Longs, last: int, missing_rank: int) -> Division:
     """Put first the rows that go left, keeping the order of both sides. Nothing past the rows is written."""
     n_left = n_right = 0
-    lower, upper, top = spread(entries, 0), spread(entries, LAST_RANK), spread(entries, 0)
+    lower, upper, top = spread(entries, 0), spread(entries, _NONE_ABOVE), spread(entries, 0)
     for start in range(0, sample.size, FLOATS):
         valid, ranks = count_from(start) < sample.size, load(entries, start) >> RANK_SHIFT
-        lower = larger(lower, where(valid & (ranks <= last), ranks, 0))
-        upper = smaller(upper, where(valid & (ranks > last), ranks, LAST_RANK))
-        top = larger(top, where(valid, ranks, 0))
+        ranked_rows = ranks << RANK_SHIFT | load(sample.row, start)
+        lower = where(valid & (ranks <= last), larger(lower, ranked_rows), lower)
+        upper = where(valid & (ranks > last), smaller(upper, ranked_rows), upper)
+        top = where(valid, larger(top, ranks), top)
         sides, places = sides_of(ranks, valid, last, missing_rank), (start, n_left, n_right)
         _deal(sample.row, spare.row, places, sides, valid)
         _deal(sample.weight, spare.weight, places, sides, valid)

@@ -4,16 +4,14 @@ A feature with at most 255 distinct values is *exact*: its byte code is its rank
 a run of ranks that holds about 1/255 of the rows. The code 255 means missing.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Bytes, Ints, Longs, aligned_zeros
-from hornbeam.data.ranks import Ranks
-from hornbeam.grow.columns.interface import Scale, feature_bits
+from hornbeam.arrays import Bytes, Ints, Longs
+from hornbeam.grow.columns.interface import Scale
 from hornbeam.grow.entries import RANK_SHIFT
-from hornbeam.jit import borrow, helper, kernel, prefetch
+from hornbeam.jit import helper, prefetch
 from hornbeam.jit.lanes import BYTES, bits, larger, load, lowest_bit, smaller, spread, store
 
 MISSING_CODE = 255
@@ -174,75 +172,3 @@ def _survey(columns: DenseColumns, first: int, rows: Longs, wanted: int) -> int:
     store(columns.ranges.highest, first, highest)
     store(columns.ranges.top, first, top)
     return bits(lowest != highest) & wanted
-
-
-def encode_dense(groups: Iterable[Ranks], n_rows: int, n_features: int) -> DenseColumns:
-    """Encode a table from its ranked columns."""
-    stride = 1 << (n_features - 1).bit_length() if n_features <= BYTES else n_features
-    codes = aligned_zeros((n_rows * stride + 2 * BYTES,), np.uint8)  # no row of a narrow table straddles two lines
-    n_slots = 1 + n_features * (n_rows > MISSING_CODE)
-    # Room for every feature is reserved, but memory is only committed for the slots that get written.
-    ranks, first_rank = np.empty((n_slots, n_rows), np.int32), np.empty((n_slots, MISSING_CODE + 1), np.int32)
-    first_rank[EXACT] = np.arange(MISSING_CODE + 1)
-    by_column, slot = np.empty((n_features, n_rows), np.uint8), np.zeros(n_features, np.int32)
-    highest, top = np.zeros((2, n_features + BYTES), np.uint8)
-    table = Codes(codes, stride, by_column.ravel(), slot, ranks, first_rank, np.empty(0, np.int64), highest, top)
-    values, counts, first, used = [], [], 0, 0
-    for group in groups:
-        used = _write_group(group, table, first, used, np.empty(n_rows + 1, np.int32))
-        values.append(group.values)
-        counts.append(np.diff(group.value_start))
-        first += len(group.ranks)
-    sizes = np.concatenate(counts)
-    scale = Scale(np.concatenate(values), np.append(0, sizes.cumsum()), sizes.clip(MISSING_CODE).astype(np.int32))
-    top[:n_features] = np.minimum(sizes, MISSING_CODE)
-    highest[:n_features] = np.maximum(by_column.max(axis=1), np.minimum(sizes, MISSING_CODE) - 1)
-    table = table._replace(coarse=feature_bits(slot != EXACT))
-    _write_rows(by_column, codes, stride)
-    return DenseColumns(scale, table, Ranges(codes, codes, codes), False).for_thread()
-
-
-@kernel
-def _write_group(ranked: Ranks, encoded: Codes, first: int, used: int, spare: Ints) -> int:
-    """Encode the features from `first` on by column, given `used` slots so far. Return the slots now used."""
-    group, table, code_of = borrow((ranked, encoded, spare))
-    for j in range(len(group.ranks)):
-        ranks, size = group.ranks[j], group.value_start[j + 1] - group.value_start[j]
-        codes = table.by_column[(first + j) * len(ranks) :]
-        if size <= MISSING_CODE:
-            for i in range(len(ranks)):
-                codes[i] = ranks[i] if ranks[i] < size else MISSING_CODE
-            continue
-        used += 1
-        table.slot[first + j] = used
-        choose_codes(ranks, code_of[: size + 1], table.first_rank[used])
-        for i in range(len(ranks)):
-            table.ranks[used, i], codes[i] = ranks[i], code_of[ranks[i]]
-    return used
-
-
-@kernel
-def _write_rows(columns: Bytes, rows: Bytes, stride: int) -> None:
-    by_column, by_row = borrow((columns, rows))
-    for start in range(0, by_column.shape[1], 256):
-        for j in range(len(by_column)):
-            for i in range(start, smaller(start + 256, by_column.shape[1])):
-                by_row[i * stride + j] = by_column[j, i]
-
-
-@helper
-def choose_codes(ranks: Ints, code_of: Ints, first_rank: Ints) -> None:
-    """Code each rank by the middle of its rows' quantiles. A frequent value so gets a code to itself."""
-    size = len(code_of) - 1
-    for rank in range(size + 1):
-        code_of[rank] = 0
-    for i in range(len(ranks)):
-        code_of[ranks[i]] += 1
-    per_row, passed, filled = MISSING_CODE / (len(ranks) - code_of[size] + 1), 0, 0
-    for rank in range(size + 1):
-        count = code_of[rank]
-        code_of[rank] = code = int((passed + count / 2) * per_row) if rank < size else MISSING_CODE
-        passed += count
-        while filled <= code:
-            first_rank[filled] = rank
-            filled += 1

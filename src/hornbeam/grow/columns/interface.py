@@ -15,7 +15,10 @@ _PROBES_PER_FEATURE = 4
 
 
 class Scale(NamedTuple):
-    """From ranks back to values: rank r of feature f stands for ``values[value_start[f] + r]``."""
+    """From ranks back to values: rank r of feature f stands for ``values[value_start[f] + r]``.
+
+    A feature may list no values, to save memory. They are then read from the table, by row.
+    """
 
     values: Floats
     value_start: Longs

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Array, Bools, Bytes, Floats, Longs
-from hornbeam.data.blocks import Strided, strided
+from hornbeam.arrays import Bools, Bytes, Floats, Longs
+from hornbeam.data.blocks import Strided
 from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, gather_dense, prefetch_ahead
 from hornbeam.grow.criteria.interface import Criterion, Side, new_side
 from hornbeam.grow.entries import RANK_SHIFT, Sorter
@@ -131,13 +131,15 @@ class DenseRandomSearch(NamedTuple):
         pass
 
 
-def new_dense_random_search(values: Array, is_direct: Bools, has_scalar_side: bool) -> DenseRandomSearch:
+def new_dense_random_search(
+    matrix: Strided, n_rows: int, is_direct: Bools, has_scalar_side: bool
+) -> DenseRandomSearch:
     return DenseRandomSearch(
         InLanes() if has_scalar_side else RowByRow(),
-        strided(values),
+        matrix,
         is_direct.astype(np.uint8),
         np.empty(_DIRECT_UP_TO + FLOATS),
-        np.empty((_MARKED_FEATURES // BYTES, len(values) + FLOATS), np.int64),
+        np.empty((_MARKED_FEATURES // BYTES, n_rows + FLOATS), np.int64),
         np.zeros(_MARKED_FEATURES, np.uint8),
         np.empty(_MARKED_FEATURES),
     )
