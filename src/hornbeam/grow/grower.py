@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam.arrays import Bytes, Floats, Ints, Longs
-from hornbeam.grow.columns.interface import Columns, Draw, draw_features, gather_all
+from hornbeam.grow.columns.interface import Columns, Draw, draw_features, list_ranks
 from hornbeam.grow.criteria.interface import Criterion, Totals, list_shares, summarise
 from hornbeam.grow.entries import LAST_RANK, POSITION, RANK_SHIFT, Sorter
 from hornbeam.grow.frontier import Frontier, pop, push
@@ -205,7 +205,7 @@ def _split(grower: Grower, sample: Sample, node: Node, cut: Cut) -> None:
     """Divide the node's rows by the cut, and record its test."""
     nodes, room, scale, at = grower.nodes, grower.room, grower.columns.scale, node.number
     feature = node.features[cut.name >> TURN_SHIFT]
-    gather_all(grower.columns, feature, node.rows, room.sorter.entries)
+    list_ranks(grower.columns, feature, node.rows, room.sorter.entries)
     cut = settle(grower.search, grower.columns, node, cut, room.sorter.entries)
     last, missing_left = cut.name & LAST_RANK, cut.name & MISSING_LEFT > 0
     missing_rank = scale.missing_rank[feature]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hornbeam.arrays import Bytes, Floats, Ints, Longs
+from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.data.blocks import Strided
 from hornbeam.data.ranks import merge_in_float32, midpoint
 from hornbeam.grow.columns.interface import Scale
@@ -13,8 +13,7 @@ from hornbeam.grow.entries import POSITION, RANK_SHIFT
 from hornbeam.grow.grower import FIRST_SHARE, N_SHARES, NEIGHBOURS, Nodes
 from hornbeam.grow.search.cuts import MIDPOINT
 from hornbeam.grow.subtrees import Grown
-from hornbeam.jit import borrow, kernel
-from hornbeam.jit.lanes import larger, where
+from hornbeam.jit import borrow, helper, kernel, short_loop_kernel
 from hornbeam.model.tree import ClassShares, LevelSplits, Tree
 
 
@@ -42,22 +41,25 @@ def new_nodes(objective: Objective, n_rows: int, n_nodes: int, is_monotonic: boo
 def harvest(grown: Grown, source: tuple[Scale, Strided], objective: Objective, weight_unit: float) -> Tree:
     """Copy a grown tree out, in the user's units. Thresholds come from the scale, or else from the table."""
     (nodes, count, levels), (fraction, exponent) = grown, math.frexp(weight_unit)
-    threshold, is_fine = nodes.threshold[:count].copy(), np.zeros(count, np.uint8)
-    n_fine = _place_thresholds(nodes.feature, nodes.tasks, source, threshold, is_fine) if count > 1 else 0
-    return Tree(
-        nodes.feature[:count].copy(),
-        threshold,
-        nodes.child[:count].copy(),
-        nodes.missing[:count].copy(),
-        nodes.n_rows[:count].copy(),
-        rescaled(nodes.weight[:count] * (2 * fraction), exponent - 1),
-        objective.impurities(nodes.impurity[:count]),
-        _shares(nodes, count, objective.n_slots)
-        if objective.is_classification
-        else _means(nodes, count) * objective.value_unit,
-        None if levels is None else _level_splits(levels, nodes.feature[:count]),
-        fine_splits=tuple(np.flatnonzero(is_fine).tolist()) if n_fine else (),
-    )
+    # Touching fresh pages can take a fifth of a fit, and one large block gets huge ones.
+    block = np.empty((5 + nodes.values.shape[1], count))
+    integers, (threshold, weight, impurity) = block[:2].view(np.int32).reshape(4, count), block[2:5]
+    for line, grown_line in zip(integers, (nodes.feature, nodes.child, nodes.missing, nodes.n_rows), strict=True):
+        line[:] = grown_line[:count]
+    feature, child, missing, n_rows = integers
+    threshold[:] = nodes.threshold[:count]
+    fine = np.empty(count // 2 + 1, np.int32)
+    n_fine = _place_thresholds(feature, nodes.tasks, source, threshold, fine)
+    weight[:] = rescaled(nodes.weight[:count] * (2 * fraction), exponent - 1)
+    impurity[:] = objective.impurities(nodes.impurity[:count])
+    values: ClassShares | Floats
+    if objective.is_classification:
+        values = _shares(nodes, count, objective.n_slots)
+    else:
+        values = np.multiply(_means(nodes, count), objective.value_unit, out=block[5:].reshape(count, -1))
+    level_splits = None if levels is None else _level_splits(levels, feature)
+    statistics = (n_rows, weight, impurity, values)
+    return Tree(feature, threshold, child, missing, *statistics, level_splits, {}, tuple(fine[:n_fine].tolist()))
 
 
 def _level_splits(lines: Ints, feature: Ints) -> LevelSplits | None:
@@ -85,29 +87,33 @@ def _shares(nodes: Nodes, count: int, n_slots: int) -> ClassShares:
     return ClassShares.from_matrix(np.c_[1 - second, second] * (feature[:, None] < 0))
 
 
-@kernel
-def _place_thresholds(
-    features: Ints, notes: Longs, source: tuple[Scale, Strided], out: Floats, marks: Bytes
-) -> int:
-    """Put in the midpoints, mark the splits whose neighbours float32 merges, and return how many those are."""
-    feature, tasks, (scale, matrix), threshold, is_fine = borrow((features, notes, source, out, marks))
-    n_fine, step = 0, matrix.row_step
+@short_loop_kernel
+def _place_thresholds(features: Ints, notes: Longs, source: tuple[Scale, Strided], out: Floats, fine: Ints) -> int:
+    """Put in the midpoints, list the splits whose neighbours float32 merges, and return how many those are."""
+    feature, tasks, (scale, matrix), threshold, listed = borrow((features, notes, source, out, fine))
+    n_cuts = n_fine = 0
     for node in range(len(threshold)):
-        # Both places are read, at their start where they do not apply. That is cheaper than a branch.
-        own, is_cut = larger(feature[node], 0), not math.isnan(threshold[node])
-        first, size = scale.value_start[own], scale.value_start[own + 1] - scale.value_start[own]
-        neighbours, by_row = tasks[node, NEIGHBOURS], is_cut & (size == 0)
-        by_rank = is_cut & (neighbours >> RANK_SHIFT < size)
-        values, ranks = scale.values[where(by_rank, first, 0) :], where(by_rank, neighbours, 0)
-        column, rows = matrix.flat[where(by_row, own, 0) * matrix.column_step :], where(by_row, neighbours, 0)
-        lower = where(by_row, float(column[(rows & POSITION) * step]) + 0.0, values[ranks & POSITION])
-        upper = where(by_row, float(column[(rows >> RANK_SHIFT) * step]) + 0.0, values[ranks >> RANK_SHIFT])
-        has_two = (by_rank | by_row) & (lower < upper)
-        middle = where(has_two, midpoint(lower, upper), math.inf)
-        threshold[node] = where(threshold[node] == MIDPOINT, middle, threshold[node])
-        is_fine[node] = has_two & merge_in_float32(lower, upper)
-        n_fine += is_fine[node]
+        listed[n_cuts] = node
+        n_cuts += not math.isnan(threshold[node])
+    for k in range(n_cuts):
+        node = listed[k]
+        lower, upper = _neighbours(scale, matrix, feature[node], tasks[node, NEIGHBOURS])
+        if threshold[node] == MIDPOINT:
+            threshold[node] = midpoint(lower, upper) if lower < upper else math.inf
+        if merge_in_float32(lower, upper):
+            listed[n_fine], n_fine = node, n_fine + 1
     return n_fine
+
+
+@helper
+def _neighbours(scale: Scale, matrix: Strided, feature: int, both: int) -> tuple[float, float]:
+    """Return the values on both sides of a cut, given their ranks or rows. A missing one is NaN."""
+    first, lower, upper = scale.value_start[feature], both & POSITION, both >> RANK_SHIFT
+    size = scale.value_start[feature + 1] - first
+    if size:
+        return scale.values[first + lower], scale.values[first + upper] if upper < size else math.nan
+    column = matrix.flat[feature * matrix.column_step :]
+    return float(column[lower * matrix.row_step]) + 0.0, float(column[upper * matrix.row_step]) + 0.0
 
 
 @kernel

@@ -62,12 +62,12 @@ def sides_of(ranks: Any, valid: Any, last: int, missing_rank: int) -> tuple[Any,
 
 
 @helper
-def divide(sample: Sample, spare: Sample, entries: Longs, last: int, missing_rank: int) -> Division:
-    """Put first the rows that go left, keeping the order of both sides. Nothing past the rows is written."""
+def divide(sample: Sample, spare: Sample, by_position: Longs, last: int, missing_rank: int) -> Division:
+    """Given the rows' ranks, put first those that go left, in order. Nothing past the rows is written."""
     n_left = n_right = 0
-    lower, upper, top = spread(entries, 0), spread(entries, _NONE_ABOVE), spread(entries, 0)
+    lower, upper, top = spread(by_position, 0), spread(by_position, _NONE_ABOVE), spread(by_position, 0)
     for start in range(0, sample.size, FLOATS):
-        valid, ranks = count_from(start) < sample.size, load(entries, start) >> RANK_SHIFT
+        valid, ranks = count_from(start) < sample.size, load(by_position, start)
         ranked_rows = ranks << RANK_SHIFT | load(sample.row, start)
         lower = where(valid & (ranks <= last), larger(lower, ranked_rows), lower)
         upper = where(valid & (ranks > last), smaller(upper, ranked_rows), upper)

@@ -186,6 +186,26 @@ def running_sum(lanes: Any) -> Any:
     return lanes.cumsum()
 
 
+def _every_other(first: int) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        picks = list(range(first, 2 * sig.return_type.count, 2))
+        return builder.shuffle_vector(*args, ir.VectorType(cgutils.int32_t, len(picks))(picks))
+
+    return emit
+
+
+@primitive(common, _every_other(0))
+def evens(low: Any, high: Any) -> Any:
+    """Return every other lane of two sets of lanes, from the first on."""
+    return np.append(low, high)[0::2]
+
+
+@primitive(common, _every_other(1))
+def odds(low: Any, high: Any) -> Any:
+    """Return the lanes that `evens` leaves."""
+    return np.append(low, high)[1::2]
+
+
 def _other_kind(lanes: Lanes) -> Lanes:
     return Lanes(types.int64 if lanes.dtype == types.float64 else types.float64, FLOATS)
 

@@ -87,8 +87,8 @@ class DenseColumns(NamedTuple):
         gather_dense(self.table, feature, rows, entries)
         return len(rows)
 
-    def gather_all(self, feature: int, rows: Longs, entries: Longs) -> None:
-        gather_dense(self.table, feature, rows, entries)
+    def list_ranks(self, feature: int, rows: Longs, ranks: Longs) -> None:
+        gather_ranks(self.table, feature, rows, ranks)
 
     def zero_rank(self, feature: int) -> int:
         return 0
@@ -113,13 +113,13 @@ def gather_dense(table: Codes, feature: int, rows: Longs, entries: Longs) -> Non
 
 
 @helper
-def gather_ranks(table: Codes, feature: int, rows: Longs, ranks: Ints) -> None:
+def gather_ranks(table: Codes, feature: int, rows: Longs, ranks: Longs) -> None:
     """Write every row's rank at its position."""
     _gather(table, feature, rows, ranks, False)
 
 
 @helper
-def _gather(table: Codes, feature: int, rows: Longs, out: Longs | Ints, as_entries: bool) -> None:
+def _gather(table: Codes, feature: int, rows: Longs, out: Longs, as_entries: bool) -> None:
     shift = RANK_SHIFT * as_entries
     if table.slot[feature] == EXACT:
         reader = reader_for(table, rows)
@@ -158,16 +158,17 @@ def _differ_in_code(columns: DenseColumns, feature: int, rows: Longs) -> bool:
 @helper
 def _survey(columns: DenseColumns, first: int, rows: Longs, wanted: int) -> int:
     """Find the ranges of 64 features from `first`. Return a bit for each wanted one whose codes vary."""
-    table, glance = columns.table, _GLANCE if len(rows) >= _LARGE and not columns.needs_tight_ranges else -1
-    codes, stride = table.codes[first:], table.stride
+    table, is_large = columns.table, len(rows) >= _LARGE
+    codes, stride, last = table.codes[first:], table.stride, len(rows) - 1
     lowest, highest, top = spread(codes, MISSING_CODE), spread(codes, 0), spread(codes, 0)
-    for i in range(len(rows)):
-        if i == glance and bits(lowest != highest) & wanted == wanted:
+    for start in range(0, len(rows), _GLANCE):
+        if is_large and not columns.needs_tight_ranges and bits(lowest < highest) & wanted == wanted:
             lowest, highest, top = spread(codes, 0), load(table.highest, first), load(table.top, first)
             break
-        prefetch_ahead(codes, stride, rows, i)
-        row = load(codes, rows[i] * stride)
-        lowest, highest, top = smaller(lowest, row), larger(highest, row), larger(top, row + 1)
+        for i in range(start, smaller(start + _GLANCE, len(rows)), 2):
+            one, other = load(codes, rows[i] * stride), load(codes, rows[smaller(i + 1, last)] * stride)
+            lowest, highest = smaller(lowest, smaller(one, other)), larger(highest, larger(one, other))
+            top = larger(top, larger(one + 1, other + 1))
     store(columns.ranges.lowest, first, lowest)
     store(columns.ranges.highest, first, highest)
     store(columns.ranges.top, first, top)

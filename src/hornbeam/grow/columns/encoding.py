@@ -25,8 +25,7 @@ def encode_dense(table: Table, keeps_values: Bools, n_jobs: int | None) -> Dense
     counts, values = zip(*rank_groups(table, write, n_jobs), strict=True)
     sizes = np.concatenate(counts)
     value_start = np.append(0, np.cumsum(sizes * (keeps_values | (sizes <= MISSING_CODE))))
-    # A last value gives even an empty scale something to read.
-    scale = Scale(np.concatenate([*values, [0.0]]), value_start, sizes.clip(MISSING_CODE).astype(np.int32))
+    scale = Scale(np.concatenate(values), value_start, sizes.clip(MISSING_CODE).astype(np.int32))
     _write_rows(codes.by_column.reshape(n_features, n_rows), codes.codes, codes.stride)
     codes = codes._replace(coarse=feature_bits(codes.slot != EXACT))
     return DenseColumns(scale, codes, Ranges(codes.top, codes.top, codes.top), False).for_thread()

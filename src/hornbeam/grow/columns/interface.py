@@ -34,7 +34,7 @@ class Columns(Protocol):
     def varies(self, feature: int, rows: Longs) -> bool: ...
     def list_varying(self, rows: Longs, allowed: Longs, out: Ints) -> int: ...
     def gather(self, feature: int, rows: Longs, entries: Longs) -> int: ...
-    def gather_all(self, feature: int, rows: Longs, entries: Longs) -> None: ...
+    def list_ranks(self, feature: int, rows: Longs, ranks: Longs) -> None: ...
     def zero_rank(self, feature: int) -> int: ...
 
 
@@ -63,9 +63,9 @@ def gather(columns: Columns, feature: int, rows: Longs, entries: Longs) -> int:
 
 
 @dispatched
-def gather_all(columns: Columns, feature: int, rows: Longs, entries: Longs) -> None:
-    """Write every row's entry at its position."""
-    columns.gather_all(feature, rows, entries)
+def list_ranks(columns: Columns, feature: int, rows: Longs, ranks: Longs) -> None:
+    """Write every row's rank at its position."""
+    columns.list_ranks(feature, rows, ranks)
 
 
 @dispatched

@@ -76,12 +76,12 @@ class SparseColumns(NamedTuple):
             entries[k] = stored[k]
         return len(stored)
 
-    def gather_all(self, feature: int, rows: Longs, entries: Longs) -> None:
+    def list_ranks(self, feature: int, rows: Longs, ranks: Longs) -> None:
         for i in range(len(rows)):
-            entries[i] = self.zeros[feature] << RANK_SHIFT | i
+            ranks[i] = self.zeros[feature]
         stored = _stored(self, feature, rows)
         for k in range(len(stored)):
-            entries[stored[k] & POSITION] = stored[k]
+            ranks[stored[k] & POSITION] = stored[k] >> RANK_SHIFT
 
     def zero_rank(self, feature: int) -> int:
         return int(self.zeros[feature])

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.arrays import Array, Floats
+from hornbeam.arrays import Array, Floats, aligned_zeros
 from hornbeam.data.ranks import rank_table
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.grow.criteria.interface import Weights
+from hornbeam.grow.criteria.interface import MOST_CELLS, Weights
 from hornbeam.grow.criteria.losses import Logs, Squares
 from hornbeam.grow.criteria.many_classes import FEW, FewClasses, ManyClasses
 from hornbeam.grow.criteria.many_numbers import ManyNumbers
@@ -85,15 +85,15 @@ class Objective:
         if self._name == "absolute_error":
             return self._new_absolute_error(weights)
         if self.has_scalar_side:
-            layout = TwoClasses if self.is_classification else OneNumber
-            return layout(self._loss, weights, np.empty(n_rows))
+            layout, n_cells = (TwoClasses, 0) if self.is_classification else (OneNumber, MOST_CELLS)
+            return layout(self._loss, weights, np.empty(n_rows), aligned_zeros((4 * n_cells,), np.float64))
         slots = Slots(*np.zeros((4, self.n_slots + FLOATS)))
         if not self.is_classification:
             amounts: Floats = np.zeros(n_rows * math.ceil(n_outputs / FLOATS) * FLOATS)
             return ManyNumbers(
                 self._loss, weights, slots, self._target, amounts, np.empty((n_outputs + 1, n_rows + 5))
             )
-        rows, spare = np.empty(n_rows * n_outputs, np.int64), np.full((2, self.n_slots), -1, np.int32)
+        rows, spare = np.empty(n_rows * n_outputs, np.int64), np.full((2, self.n_slots + 1), -1, np.int32)
         classes = FewClasses if self.has_few_planes else ManyClasses
         return classes(self._loss, weights, slots, self._target, rows, spare)
 

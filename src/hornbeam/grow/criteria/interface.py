@@ -29,6 +29,7 @@ from hornbeam.jit import dispatched, helper
 from hornbeam.jit.lanes import FLOATS, count_from, larger, load, reinterpret, spread, store, total, where
 
 GRID = 2.0**50
+MOST_CELLS = 259 * FLOATS  # in a plane
 _ROUNDER = 1.5 * 2.0**52
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 
@@ -73,8 +74,10 @@ class Criterion(Protocol):
     def excess(self, totals: Totals, side: Side, out: Floats) -> int: ...
     def count_planes(self, totals: Totals, bounded: bool) -> int: ...
     def prepare_rows(self, totals: Totals, span: tuple[int, int], parts: Longs) -> None: ...
-    def load_row(self, parts: Longs, place: tuple[int, int], bounded: bool) -> Any: ...
+    def load_row(self, totals: Totals, parts: Longs, place: tuple[int, int]) -> Any: ...
     def deposit(self, planes: Longs, cell: int, row: Any) -> None: ...
+    def collect(self, planes: Longs, n_cells: int, bounded: bool) -> None: ...
+    def list_rows(self, totals: Totals, size: int, planes: Floats) -> None: ...
     def side_at(self, totals: Totals, sums: Floats, cell: int) -> Side: ...
     def edge_ceilings(self, totals: Totals, sums: Floats, cell: int) -> tuple[Any, Any]: ...
     def cells_may_beat(self, totals: Totals, sums: Floats, cell: int, floor: float) -> int: ...
@@ -136,20 +139,32 @@ def count_planes(criterion: Criterion, totals: Totals, bounded: bool) -> int:
 
 @dispatched
 def prepare_rows(criterion: Criterion, totals: Totals, span: tuple[int, int], parts: Longs) -> None:
-    """Write the rows with a given start and number to the three lines of `parts`, as integers."""
+    """Write the rows with a given start and number to the two lines of `parts`, where that speeds `load_row`."""
     criterion.prepare_rows(totals, span, parts)
 
 
 @dispatched
-def load_row(criterion: Criterion, parts: Longs, place: tuple[int, int], bounded: bool) -> Any:
+def load_row(criterion: Criterion, totals: Totals, parts: Longs, place: tuple[int, int]) -> Any:
     """Return a row as `deposit` takes it, given the start of the prepared rows and its place among them."""
-    return criterion.load_row(parts, place, bounded)
+    return criterion.load_row(totals, parts, place)
 
 
 @dispatched
 def deposit(criterion: Criterion, planes: Longs, cell: int, row: Any) -> None:
     """Add a row to a cell."""
     criterion.deposit(planes, cell, row)
+
+
+@dispatched
+def collect(criterion: Criterion, planes: Longs, n_cells: int, bounded: bool) -> None:
+    """Bring to the planes whatever `deposit` has kept elsewhere."""
+    criterion.collect(planes, n_cells, bounded)
+
+
+@dispatched
+def list_rows(criterion: Criterion, totals: Totals, size: int, planes: Floats) -> None:
+    """Write what each row adds to each plane, at the row's position."""
+    criterion.list_rows(totals, size, planes)
 
 
 @dispatched

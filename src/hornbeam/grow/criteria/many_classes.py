@@ -81,7 +81,7 @@ class ManyClasses(Vector):
         for i in range(0, span[1], FLOATS):
             store(parts[0], i, to_integers(load(self.weights.by_position, span[0] + i)))
 
-    def load_row(self, parts: Longs, place: tuple[int, int], bounded: bool) -> Any:
+    def load_row(self, totals: Totals, parts: Longs, place: tuple[int, int]) -> Any:
         slots = self.rows[(place[0] + place[1]) * count_classes(self) :]
         return parts[0, place[1]], slots[0], slots
 
@@ -90,6 +90,17 @@ class ManyClasses(Vector):
         planes[first][cell] += weight
         for output in range(1, count_classes(self)):
             planes[slots[output]][cell] += weight
+
+    def collect(self, planes: Longs, n_cells: int, bounded: bool) -> None:
+        pass
+
+    def list_rows(self, totals: Totals, size: int, planes: Floats) -> None:
+        for k in range(totals.n_planes):
+            for i in range(0, size, FLOATS):
+                store(planes[k], i, 0.0)
+        for i in range(size):
+            for output in range(count_classes(self)):
+                planes[self.rows[i * count_classes(self) + output], i] = self.weights.by_position[i]
 
     def side_at(self, totals: Totals, sums: Floats, cell: int) -> Side:
         slots, weight, first, second = self.slots, 0.0, 0.0, 0.0
@@ -140,17 +151,22 @@ class FewClasses(ManyClasses):
         for start in range(0, sample.size, FLOATS):
             seen = seen | where(count_from(start) < sample.size, 1 << to_integers(load(sample.target, start)), 0)
         present = waiting = union(seen)
-        n_slots, rest = 0, weight
-        while waiting & (waiting - 1):
-            label, amounts = lowest_bit(waiting), spread(sample.target, 0.0)
+        n_slots, class_of, amount = 0, self.spare[1], self.slots.amount
+        while waiting:  # two classes at a time
+            rest = waiting & (waiting - 1)
+            class_of[n_slots], class_of[n_slots + 1] = one, other = (
+                lowest_bit(waiting),
+                lowest_bit(rest | 1 << FEW),
+            )
+            ones = others = spread(amount, 0.0)
             for start in range(0, sample.size, FLOATS):
-                amounts += where(load(sample.target, start) == label, load(self.weights.by_position, start), 0.0)
-            self.spare[1, n_slots], self.slots.amount[n_slots] = label, total(amounts)
-            n_slots, rest, waiting = n_slots + 1, rest - total(amounts), waiting & (waiting - 1)
-        self.spare[1, n_slots], self.slots.amount[n_slots] = lowest_bit(waiting), rest
+                labels, own = load(sample.target, start), load(self.weights.by_position, start)
+                ones, others = where(labels == one, ones + own, ones), where(labels == other, others + own, others)
+            amount[n_slots], amount[n_slots + 1] = total(ones), total(others)
+            n_slots, waiting = n_slots + 1 + (rest != 0), rest & (rest - 1)
         for start in range(0, sample.size, FLOATS):
             store(self.rows, start, count_bits(present & (1 << to_integers(load(sample.target, start))) - 1))
-        return _totals(self, n_slots + 1, weight, unit)
+        return _totals(self, n_slots, weight, unit)
 
     def count_classes(self) -> int:
         return 1

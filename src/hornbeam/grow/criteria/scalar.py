@@ -18,7 +18,20 @@ from hornbeam.grow.criteria.losses import (
 from hornbeam.grow.criteria.numbers import TINY, extent_of, grid_scale, loss_unit, to_amounts
 from hornbeam.grow.sample import Sample
 from hornbeam.jit import dispatched, helper
-from hornbeam.jit.lanes import FLOATS, bits, larger, largest, load, spread, store, total, where
+from hornbeam.jit.lanes import (
+    FLOATS,
+    add_to,
+    bits,
+    evens,
+    larger,
+    largest,
+    load,
+    odds,
+    spread,
+    store,
+    total,
+    where,
+)
 
 
 class Detail(NamedTuple):
@@ -38,6 +51,7 @@ class Scalar(NamedTuple):
     loss: Loss
     weights: Weights
     amounts: Floats  # by position
+    cells: Floats  # see OneNumber
 
     def new_side(self, totals: Totals, fill: float) -> Side:
         return Side(fill * totals.weight, fill * totals.detail.amount, 0.0)
@@ -69,6 +83,12 @@ class Scalar(NamedTuple):
     def excess(self, totals: Totals, side: Side, out: Floats) -> int:
         out[0] = side.first - side.weight * totals.detail.mean
         return 1
+
+    def list_rows(self, totals: Totals, size: int, planes: Floats) -> None:
+        for i in range(0, size, FLOATS):
+            weight, amount = load(self.weights.by_position, i), load(self.amounts, i)
+            store(planes[0], i, weight - amount if is_two_classes(self) else weight)
+            store(planes[1], i, amount)
 
     def side_at(self, totals: Totals, sums: Floats, cell: int) -> Side:
         amount = sums[1, cell]
@@ -129,21 +149,30 @@ class TwoClasses(Scalar):
             store(parts[0], i, to_integers(load(self.weights.by_position, span[0] + i)))
             store(parts[1], i, load(self.amounts, span[0] + i) > 0.0)
 
-    def load_row(self, parts: Longs, place: tuple[int, int], bounded: bool) -> Any:
+    def load_row(self, totals: Totals, parts: Longs, place: tuple[int, int]) -> Any:
         return parts[0, place[1]], parts[1, place[1]]
 
     def deposit(self, planes: Longs, cell: int, row: Any) -> None:
         planes[row[1]][cell] += row[0]
+
+    def collect(self, planes: Longs, n_cells: int, bounded: bool) -> None:
+        pass
 
     def is_two_classes(self) -> bool:
         return True
 
 
 class OneNumber(Scalar):
-    """The planes hold weight, amount and, for bounds, the sum of the rows' positive excesses."""
+    """The planes hold weight, amount and, for bounds, the sum of the rows' positive excesses.
+
+    While rows are deposited, a cell's three sums lie together in `cells`, so that one step adds them all.
+    """
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, sample)
+        if sample.size == 1:  # as half the nodes of a full tree are
+            values[0] = sample.target[0]
+            return Totals(weight, unit, 0.0, 0.0, unit, 2, Detail(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, values[0], 1.0))
         weights = (self.weights.by_position, weight)
         extent = extent_of(self.loss, sample.target, sample.size, weights)
         scale, amount, loss = 1.0, 0.0, 0.0
@@ -169,20 +198,25 @@ class OneNumber(Scalar):
         return 2 + bounded
 
     def prepare_rows(self, totals: Totals, span: tuple[int, int], parts: Longs) -> None:
-        for i in range(0, span[1], FLOATS):
-            weight, amount = load(self.weights.by_position, span[0] + i), load(self.amounts, span[0] + i)
-            store(parts[0], i, to_integers(weight))
-            store(parts[1], i, to_integers(amount))
-            store(parts[2], i, to_integers(larger(amount - weight * totals.detail.mean, 0.0)))
+        pass
 
-    def load_row(self, parts: Longs, place: tuple[int, int], bounded: bool) -> Any:
-        return parts[0, place[1]], parts[1, place[1]], parts[2, place[1]], bounded
+    def load_row(self, totals: Totals, parts: Longs, place: tuple[int, int]) -> Any:
+        weight, amount = self.weights.by_position[place[0] + place[1]], self.amounts[place[0] + place[1]]
+        return weight, amount, larger(amount - weight * totals.detail.mean, 0.0), 0.0
 
     def deposit(self, planes: Longs, cell: int, row: Any) -> None:
-        planes[0][cell] += row[0]
-        planes[1][cell] += row[1]
-        if row[3]:
-            planes[2][cell] += row[2]
+        add_to(self.cells, 4 * cell, row)
+
+    def collect(self, planes: Longs, n_cells: int, bounded: bool) -> None:
+        for cell in range(0, n_cells, FLOATS):
+            own = self.cells[4 * cell :]
+            low = _take(own, 0), _take(own, FLOATS)
+            high = _take(own, 2 * FLOATS), _take(own, 3 * FLOATS)
+            first_and_third = evens(low[0], low[1]), evens(high[0], high[1])
+            store(planes[0], cell, to_integers(evens(first_and_third[0], first_and_third[1])))
+            store(planes[1], cell, to_integers(evens(odds(low[0], low[1]), odds(high[0], high[1]))))
+            if bounded:
+                store(planes[2], cell, to_integers(odds(first_and_third[0], first_and_third[1])))
 
     def is_two_classes(self) -> bool:
         return False
@@ -203,6 +237,13 @@ def _gain_in_order_of_target(criterion: Scalar, sample: Sample, weight: float, m
         amounts += where(targets > sample.target[i], criterion.amounts[i], spread(sample.target, 0.0))
     gains = slot_ceiling(criterion.loss, amounts - left * mean, left, weight - left, mean)
     return float(largest(where((left > 0.0) & (left < weight), gains, 0.0)))
+
+
+@helper
+def _take(cells: Floats, start: int) -> Any:
+    lanes = load(cells, start)
+    store(cells, start, 0.0)
+    return lanes
 
 
 @helper

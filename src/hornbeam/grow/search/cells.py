@@ -4,13 +4,14 @@ All lie in one row of cells, each in a *stretch* that starts on whole lanes. The
 in a *plane* of its own, so that later steps treat eight cells at once. Cells are of three kinds:
 
 ranked
-    In a small node, a row's cell is the number of rows with a lower rank. That sorts without a branch.
+    In a small node, each row has a cell, whose sums are those of all rows up to its rank. Comparing every pair of
+    rows is quadratic, but needs no sort and no branch.
 exact
     A cell for each code of an exact feature.
 coarse
     A cell for ``2**shift`` codes, which may hold several ranks. An empty cell leads the stretch.
 
-Missing values have the cell after the last. The stretch is then followed by a twin that has them in its first.
+Missing values have the cell after the last. The stretch is then followed by a twin, whose sums start with them.
 """
 
 from typing import Any, NamedTuple
@@ -18,12 +19,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam.arrays import Bytes, Floats, Ints, Longs, aligned_zeros
+from hornbeam.arrays import Bytes, Floats, Longs, aligned_zeros
 from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, gather_ranks, reader_for
 from hornbeam.grow.criteria.interface import (
+    MOST_CELLS,
     Criterion,
+    collect,
     count_planes,
     deposit,
+    list_rows,
     load_row,
     prepare_rows,
     to_floats,
@@ -34,7 +38,6 @@ from hornbeam.jit.lanes import (
     BYTES,
     FLOATS,
     bit_length,
-    count_true,
     larger,
     last_of,
     load,
@@ -42,6 +45,7 @@ from hornbeam.jit.lanes import (
     smaller,
     spread,
     store,
+    where,
 )
 
 RANKED_UP_TO = 64  # rows
@@ -49,8 +53,7 @@ MOST_PLANES = 1024
 TALLY = 0  # the plane that counts rows, where a leaf needs more than one; the criterion's planes follow
 
 _FEATURES = 16  # in a batch
-_KEYS = BYTES // 4  # ranks in one set of lanes
-_NO_RANK = np.iinfo(np.int32).max
+_NO_RANK = 1 << 32
 _CODES = MISSING_CODE + 1 + BYTES // 2  # with room for the last lanes
 _CHUNK = 512  # rows, whose codes stay in the cache while all features read them
 
@@ -67,10 +70,9 @@ class Cells(NamedTuple):
     stretches: Longs  # per feature; MISSING_CELL counts from the start, and is zero without missing values
     owner: Bytes  # per lanes of cells, the feature's place in the batch
     goes_on: NDArray[np.int8]  # per lanes of cells, 0 at the start of a stretch and else -1
-    rank_in: Ints  # per ranked cell that holds a row
-    keys: Ints  # (ranked features, rows): the ranks
-    key_start: Longs  # per ranked feature
-    cell_of: NDArray[np.int16]  # flat, `_CODES` to each of the other features
+    ranks: Longs  # per ranked cell
+    by_row: Floats  # (planes, rows of a small node)
+    cell_of: NDArray[np.int16]  # flat, `_CODES` to each feature that is not ranked
     code_start: Longs  # per such feature, in its `Reader`
     steps: NDArray[np.int16]  # 0, 1, 2, ...
     parts: Longs  # for `prepare_rows`
@@ -79,11 +81,11 @@ class Cells(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """The node's features from turn `first` on, of which `n_ranked` are ranked."""
+    """The node's features from turn `first` on, of which `n_coded` are not ranked."""
 
     first: int
     n_features: int
-    n_ranked: int
+    n_coded: int
     n_cells: int
     has_coarse: bool
     has_missing: bool
@@ -94,21 +96,22 @@ KNOBS = np.array([16, 12, 3, 2, 8, 0, 0, 0])
 
 def new_cells(n_slots: int, ranked_up_to: int) -> Cells:
     # Any one feature fits with its twin. An odd number of lanes keeps the planes from colliding in the cache.
-    shape = (1 + min(max(n_slots, 3), MOST_PLANES), FLOATS * (259 if n_slots <= 32 else 67))
+    shape = (2 + min(max(n_slots, 3), MOST_PLANES), MOST_CELLS if n_slots <= 32 else FLOATS * 67)
     n_lanes = shape[1] // FLOATS + BYTES
+    by_row = aligned_zeros((shape[0], RANKED_UP_TO + FLOATS), np.float64)
+    by_row[TALLY] = 1
     return Cells(
         filled=aligned_zeros(shape, np.int64),
         sums=aligned_zeros(shape, np.float64),
         stretches=np.empty((_FEATURES, 5), np.int64),
         owner=np.empty(n_lanes, np.uint8),
         goes_on=np.empty(n_lanes, np.int8),
-        rank_in=np.empty(shape[1], np.int32),
-        keys=aligned_zeros((_FEATURES, RANKED_UP_TO + 2 * _KEYS), np.int32),
-        key_start=np.empty(_FEATURES, np.int64),
+        ranks=aligned_zeros((shape[1] + FLOATS,), np.int64),
+        by_row=by_row,
         cell_of=np.empty((_FEATURES + 3) * _CODES, np.int16),
         code_start=np.zeros(_FEATURES + 3, np.int64),
         steps=np.arange(_CODES, dtype=np.int16),
-        parts=aligned_zeros((3, _CHUNK + FLOATS), np.int64),
+        parts=aligned_zeros((2, _CHUNK + FLOATS), np.int64),
         ranked_up_to=min(ranked_up_to, RANKED_UP_TO),
         knobs=KNOBS,
     )
@@ -120,38 +123,38 @@ def lay_out(columns: DenseColumns, node: Node, cells: Cells, first: int) -> Batc
     ranges, size = columns.ranges, len(node.rows)
     # In a tiny node, one of the first features is likely to be perfect.
     most = smaller(len(node.features) - first, smaller(1 << smaller(size - 2, 4), _FEATURES))
-    count = n_ranked = used = kinds = any_missing = 0
+    count = n_coded = used = kinds = any_missing = 0
     while count < most:
         feature = node.features[first + count]
         span, has_missing = ranges.top[feature] - ranges.lowest[feature], ranges.highest[feature] == MISSING_CODE
         kind, shift, n_cells = _choose(node, cells, span, columns.table.slot[feature] == EXACT)
+        n_cells += has_missing & (kind == RANKED)  # for the cut that parts present from missing
         width = (n_cells + has_missing + FLOATS - 1) & -FLOATS
         if used + (width << has_missing) >= cells.filled.shape[1]:
             break
         if kind == RANKED:
-            keys, cells.key_start[n_ranked] = cells.keys[n_ranked], used
-            gather_ranks(columns.table, feature, node.rows, keys)
-            store(keys, size, _NO_RANK)
-            store(keys, size + _KEYS, _NO_RANK)
+            gather_ranks(columns.table, feature, node.rows, cells.ranks[used:])
+            store(cells.ranks, used + size, _NO_RANK)
             if has_missing:
-                n_cells = _count_lower(keys, size, columns.scale.missing_rank[feature])
-            n_ranked += 1
+                store(cells.ranks, used + size + 2, _NO_RANK)
+                cells.ranks[used + size] = columns.scale.missing_rank[feature] - 1
         else:
-            cell_of, lowest = cells.cell_of[(count - n_ranked) * _CODES :], ranges.lowest[feature]
+            cell_of, lowest = cells.cell_of[n_coded * _CODES :], ranges.lowest[feature]
             for step in range(0, span, BYTES // 2):
                 store(cell_of, lowest + step, (load(cells.steps, step) >> shift) + (used + (kind == COARSE)))
             cell_of[MISSING_CODE] = used + n_cells
-            cells.code_start[count - n_ranked] = feature * reader_for(columns.table, node.rows).feature_step
+            cells.code_start[n_coded] = feature * reader_for(columns.table, node.rows).feature_step
+            store(cells.goes_on, used >> 3, -1)
+            cells.goes_on[used >> 3], n_coded = 0, n_coded + 1
         stretch = cells.stretches[count]
         stretch[START], stretch[WIDTH], stretch[MISSING_CELL] = used, width, n_cells * has_missing
         stretch[KIND], stretch[SHIFT] = kind, shift
-        for _ in range(1 + has_missing):
-            store(cells.owner, used >> 3, count)
-            store(cells.goes_on, used >> 3, -1)
-            cells.goes_on[used >> 3] = 0
-            used += width
+        store(cells.owner, used >> 3, count)
+        if has_missing:
+            store(cells.owner, (used + width) >> 3, count)
+        used += width << has_missing
         count, kinds, any_missing = count + 1, kinds | 1 << kind, any_missing | has_missing
-    return Batch(first, count, n_ranked, used, kinds >> COARSE > 0, any_missing > 0)
+    return Batch(first, count, n_coded, used, kinds >> COARSE > 0, any_missing > 0)
 
 
 @helper
@@ -171,19 +174,25 @@ def _choose(node: Node, cells: Cells, span: int, is_exact: bool) -> tuple[int, i
 @helper
 def fill(criterion: Criterion, columns: DenseColumns, node: Node, cells: Cells, batch: Batch) -> None:
     """Put the node's rows in their cells, and bring `cells.sums` up to date."""
-    for start in range(0, len(node.rows), _CHUNK):
-        span = (start, smaller(_CHUNK, len(node.rows) - start))
-        prepare_rows(criterion, node.totals, span, cells.parts)
-        for k in range(0, batch.n_features - batch.n_ranked, 4):
-            _fill_four(criterion, columns, node, cells, batch, (k, span))
-    for k in range(batch.n_ranked):
-        _fill_ranked(criterion, node, cells, k)
     planes = (int(node.min_rows == 1), 1 + count_planes(criterion, node.totals, batch.has_coarse))
+    if batch.n_coded:
+        for start in range(0, len(node.rows), _CHUNK):
+            span = (start, smaller(_CHUNK, len(node.rows) - start))
+            prepare_rows(criterion, node.totals, span, cells.parts)
+            for k in range(0, batch.n_coded, 4):
+                _fill_four(criterion, columns, node, cells, batch, (k, span))
+        collect(criterion, cells.filled[1:], batch.n_cells, batch.has_coarse)
+        for plane in range(planes[0], planes[1]):
+            _sum_up(cells.filled[plane][: batch.n_cells], cells.goes_on, cells.sums[plane])
+    if batch.n_coded < batch.n_features:
+        list_rows(criterion, node.totals, len(node.rows), cells.by_row[1:])
+        for plane in range(planes[0], planes[1], 2):
+            for k in range(batch.n_features):
+                if cells.stretches[k, KIND] == RANKED:
+                    _sum_pairs(cells, plane, cells.stretches[k], len(node.rows))
     for k in range(batch.n_features if batch.has_missing else 0):
-        if cells.stretches[k, MISSING_CELL]:
-            _fill_twin(cells.filled, planes, cells.stretches[k])
-    for plane in range(planes[0], planes[1]):
-        _sum_up(cells.filled[plane][: batch.n_cells], cells.goes_on, cells.sums[plane])
+        for plane in range(planes[0], planes[1] if cells.stretches[k, MISSING_CELL] else 0):
+            _sum_twin(cells.sums[plane], cells.stretches[k])
 
 
 @helper
@@ -197,11 +206,11 @@ def _fill_four(
 ) -> None:
     """Fill up to four features from some rows. Their addresses stay in registers, and their sums overlap."""
     (k, (start, size)), (codes, step, _) = part, reader_for(columns.table, node.rows)
-    count, rows, planes = batch.n_features - batch.n_ranked - k, node.rows[start:], cells.filled[1:]
-    starts, cell_of, bounded = cells.code_start[k:], cells.cell_of[k * _CODES :], batch.has_coarse
+    count, rows, planes = batch.n_coded - k, node.rows[start:], cells.filled[1:]
+    starts, cell_of = cells.code_start[k:], cells.cell_of[k * _CODES :]
     first, second, third, fourth = codes[starts[0] :], codes[starts[1] :], codes[starts[2] :], codes[starts[3] :]
     for i in range(size):
-        at, row = rows[i] * step, load_row(criterion, cells.parts, (start, i), bounded)
+        at, row = rows[i] * step, load_row(criterion, node.totals, cells.parts, (start, i))
         deposit(criterion, planes, cell_of[first[at]], row)
         if count > 1:
             deposit(criterion, planes, cell_of[_CODES + second[at]], row)
@@ -216,36 +225,30 @@ def _fill_four(
 
 
 @helper
-def _fill_ranked(criterion: Criterion, node: Node, cells: Cells, k: int) -> None:
-    keys, start, size = cells.keys[k], cells.key_start[k], len(node.rows)
-    for i in range(size):
-        key = keys[i]
-        cell = start + _count_lower(keys, size, key)
-        deposit(criterion, cells.filled[1:], cell, load_row(criterion, cells.parts, (0, i), False))
-        cells.rank_in[cell] = key
-        if node.min_rows > 1:
-            cells.filled[TALLY, cell] += 1
+def _sum_pairs(cells: Cells, plane: int, stretch: Longs, size: int) -> None:
+    """Sum two planes of a ranked stretch, sixteen cells at a time."""
+    start, width, one, other = stretch[START], stretch[WIDTH], cells.by_row[plane], cells.by_row[plane + 1]
+    ranks, sums, other_sums = cells.ranks[start:], cells.sums[plane][start:], cells.sums[plane + 1][start:]
+    for cell in range(0, width, 2 * FLOATS):
+        low, high = load(ranks, cell), load(ranks, cell + FLOATS)
+        a = b = c = d = spread(sums, 0.0)
+        for i in range(size):
+            in_low, in_high = ranks[i] <= low, ranks[i] <= high
+            a, b = where(in_low, a + one[i], a), where(in_low, b + other[i], b)
+            c, d = where(in_high, c + one[i], c), where(in_high, d + other[i], d)
+        store(sums, cell, a)
+        store(other_sums, cell, b)
+        if cell + FLOATS < width:
+            store(sums, cell + FLOATS, c)
+            store(other_sums, cell + FLOATS, d)
 
 
 @helper
-def _count_lower(keys: Ints, size: int, key: int) -> int:
-    count = count_true(load(keys, 0) < key)
-    if size > _KEYS:
-        count += count_true(load(keys, _KEYS) < key)
-        if size > 2 * _KEYS:
-            count += count_true(load(keys, 2 * _KEYS) < key) + count_true(load(keys, 3 * _KEYS) < key)
-    return count
-
-
-@helper
-def _fill_twin(filled: Longs, planes: tuple[int, int], stretch: Longs) -> None:
-    width, missing = stretch[WIDTH], stretch[MISSING_CELL]
-    for plane in range(planes[0], planes[1]):
-        own = filled[plane][stretch[START] :]
-        for cell in range(0, width, FLOATS):
-            store(own, width + cell, load(own, cell))
-        own[width] += own[missing]
-        own[width + missing] = 0
+def _sum_twin(sums: Floats, stretch: Longs) -> None:
+    own, width = sums[stretch[START] :], stretch[WIDTH]
+    missing = own[stretch[MISSING_CELL]] - own[stretch[MISSING_CELL] - 1]
+    for cell in range(0, width, FLOATS):
+        store(own, width + cell, load(own, cell) + missing)
 
 
 @helper

@@ -39,7 +39,7 @@ class SortedSearch(NamedTuple):
                 break
         return best
 
-    def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
         return cut
 
     def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
@@ -60,7 +60,7 @@ class HistogramSearch(NamedTuple):
     def find_cut(self, criterion: Criterion, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
         return search_histograms(criterion, columns, node, self.histograms, sorter)
 
-    def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
         return cut
 
     def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
@@ -84,7 +84,7 @@ class MixedSearch(NamedTuple):
             return search_histograms(criterion, columns, node, self.histograms, sorter)
         return find_cut(self.in_order, criterion, columns, node, sorter)
 
-    def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
         return cut
 
     def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from hornbeam.arrays import Bytes, Floats, Ints, Longs, aligned_zeros
 from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, reader_for
 from hornbeam.grow.criteria.interface import Criterion, cells_may_beat, edge_ceilings, side_at
-from hornbeam.grow.entries import RANK_SHIFT, Sorter, sort_entries
+from hornbeam.grow.entries import LAST_RANK, RANK_SHIFT, Sorter, sort_entries
 from hornbeam.grow.search.cells import (
     COARSE,
     KIND,
@@ -166,11 +166,12 @@ def _search_edges(
             while passing:
                 cell = start + lowest_bit(passing)
                 name = _name_edge(columns, node, histograms, batch.first, cell)
-                if name >= 0:
+                if (name >= 0) & (name != best.name) & (histograms.ceiling[cell] > floor_for(node, best, name)):
                     side = side_at(criterion, node.totals, histograms.cells.sums[1:], cell)
                     n_left = larger(_rows_up_to(node, histograms.cells, cell), 1)
                     best = consider(criterion, node, side, n_left, name, best)
-                    floor = larger(lowest, floor_for(node, best, name + 1))
+                # The names of a ranked stretch come in any order.
+                floor = larger(lowest, floor_for(node, best, name & ~LAST_RANK))
                 passing &= (passing - 1) & bits(load(histograms.ceiling, start) > floor)
         if best.gain >= lowest + margin:
             return best
@@ -184,11 +185,11 @@ def _name_edge(columns: DenseColumns, node: Node, histograms: Histograms, first_
     laid_out = histograms.cells.stretches[k]
     missing_left = int(cell >= laid_out[START] + laid_out[WIDTH])
     own = cell - missing_left * laid_out[WIDTH]
-    if histograms.left[own] == (own > laid_out[START]) * histograms.left[larger(own - 1, 0)]:
-        return -1
     stretch = _stretch(columns, node, laid_out, first_turn + k, missing_left)
     if laid_out[KIND] == RANKED:
-        return int(stretch.name | histograms.cells.rank_in[own])
+        return int(stretch.name | histograms.cells.ranks[own])
+    if histograms.left[own] == (own > laid_out[START]) * histograms.left[larger(own - 1, 0)]:
+        return -1
     return int(stretch.name | stretch.first_rank[_first_code(stretch, cell + 1)] - 1)
 
 

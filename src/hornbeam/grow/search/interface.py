@@ -14,7 +14,7 @@ class Search(Protocol):
 
     def start_tree(self) -> None: ...
     def find_cut(self, criterion: Criterion, columns: Any, node: Node, sorter: Sorter) -> Cut: ...
-    def settle(self, columns: Any, node: Node, cut: Cut, entries: Longs) -> Cut: ...
+    def settle(self, columns: Any, node: Node, cut: Cut, ranks: Longs) -> Cut: ...
     def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None: ...
 
 
@@ -24,7 +24,7 @@ class Stateless(NamedTuple):
     def start_tree(self) -> None:
         pass
 
-    def settle(self, columns: Any, node: Node, cut: Cut, entries: Longs) -> Cut:
+    def settle(self, columns: Any, node: Node, cut: Cut, ranks: Longs) -> Cut:
         return cut
 
     def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
@@ -44,12 +44,12 @@ def find_cut(search: Search, criterion: Criterion, columns: Any, node: Node, sor
 
 
 @dispatched
-def settle(search: Search, columns: Any, node: Node, cut: Cut, entries: Longs) -> Cut:
-    """Return the chosen cut as one between ranks. To make it one, the search may rewrite the rows' entries."""
-    return search.settle(columns, node, cut, entries)
+def settle(search: Search, columns: Any, node: Node, cut: Cut, ranks: Longs) -> Cut:
+    """Return the chosen cut as one between ranks. To make it one, the search may rewrite the rows' ranks."""
+    return search.settle(columns, node, cut, ranks)
 
 
 @dispatched
 def follow_split(search: Search, node: Node, sorter: Sorter, parting: Parting) -> None:
-    """Hear how the node's rows were parted. The sorter holds their entries, by position."""
+    """Hear how the node's rows were parted. The sorter holds their ranks, by position."""
     search.follow_split(node, sorter, parting)

@@ -14,7 +14,7 @@ from hornbeam.arrays import Bytes, Ints, Longs
 from hornbeam.grow.columns.dense import DenseColumns
 from hornbeam.grow.criteria.choice import Objective
 from hornbeam.grow.criteria.interface import Criterion, may_beat, new_side
-from hornbeam.grow.entries import LAST_RANK, POSITION, RANK_SHIFT, Sorter
+from hornbeam.grow.entries import LAST_RANK, Sorter
 from hornbeam.grow.search.cuts import (
     MISSING_LEFT,
     THRESHOLD,
@@ -85,22 +85,22 @@ class LevelSearch(NamedTuple):
                 best = _search_groups(self, criterion, node, groups, turn, best)
         return best
 
-    def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
         feature = node.features[cut.name >> TURN_SHIFT]
         if not self.is_category[feature]:
             return cut
-        scale, log, (ranks, branches) = columns.scale, self.log, (self.chosen[0], self.chosen[1])
-        n_levels = log.sizes[1] - (ranks[log.sizes[1] - 1] == scale.missing_rank[feature])
+        scale, log, (chosen, branches) = columns.scale, self.log, (self.chosen[0], self.chosen[1])
+        n_levels = log.sizes[1] - (chosen[log.sizes[1] - 1] == scale.missing_rank[feature])
         flip = 1 - branches[n_levels - 1]  # a node's branches are counted from the levels that it lists
         for group in range(n_levels):
-            self.branch_of[ranks[group]] = branch = branches[group] ^ flip
+            self.branch_of[chosen[group]] = branch = branches[group] ^ flip
             line = log.lines[log.sizes[0]]
-            level = scale.values[scale.value_start[feature] + ranks[group]]
+            level = scale.values[scale.value_start[feature] + chosen[group]]
             line[0], line[1], line[2] = node.number, level, branch
             log.sizes[0] += 1
         for i in range(len(node.rows)):
-            if entries[i] >> RANK_SHIFT != scale.missing_rank[feature]:
-                entries[i] = self.branch_of[entries[i] >> RANK_SHIFT] << RANK_SHIFT | entries[i] & POSITION
+            if ranks[i] != scale.missing_rank[feature]:
+                ranks[i] = self.branch_of[ranks[i]]
         node.notes[THRESHOLD] = math.nan
         missing_left = n_levels < log.sizes[1] and branches[n_levels] == flip
         return Cut(cut.gain, cut.name & ~LAST_RANK | missing_left * MISSING_LEFT)

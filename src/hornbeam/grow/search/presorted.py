@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Longs
-from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter
+from hornbeam.grow.entries import POSITION, Sorter
 from hornbeam.grow.search.cuts import Node, Parting
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import FLOATS, compress, count_from, count_true, load, store_where, where
@@ -46,7 +46,7 @@ def pass_down(presorted: Presorted, node: Node, sorter: Sorter, parting: Parting
     moves, moved, size = sorter.entries, sorter.spare, len(node.rows)
     n_right = 0
     for i in range(size):
-        rank = moves[i] >> RANK_SHIFT
+        rank = moves[i]
         right = (rank > parting.last) & (rank != parting.missing_rank)
         moves[i] = where(right, n_right | _RIGHT, i - n_right) - i  # what to add to each of the row's entries
         n_right += right

@@ -117,14 +117,14 @@ class DenseRandomSearch(NamedTuple):
                 break
         return best
 
-    def settle(self, columns: DenseColumns, node: Node, cut: Cut, entries: Longs) -> Cut:
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
         turn, (flat, row_step, column_step) = cut.name >> TURN_SHIFT, self.matrix
         if not _reads_directly(self, node, turn):
             return cut
         column, last = flat[node.features[turn] * column_step :], 0
         for i in range(len(node.rows)):
             is_left = column[node.rows[i] * row_step] <= node.notes[THRESHOLD]
-            last = larger(last, where(is_left, entries[i] >> RANK_SHIFT, 0))
+            last = larger(last, where(is_left, ranks[i], 0))
         return Cut(cut.gain, cut.name | last)
 
     def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
