@@ -48,7 +48,7 @@ from hornbeam.jit.lanes import (
     where,
 )
 
-RANKED_UP_TO = 64  # rows
+RANKED_UP_TO = 48  # rows
 MOST_PLANES = 1024
 TALLY = 0  # the plane that counts rows, where a leaf needs more than one; the criterion's planes follow
 
@@ -91,7 +91,7 @@ class Batch(NamedTuple):
     has_missing: bool
 
 
-KNOBS = np.array([16, 12, 3, 2, 8, 0, 0, 0])
+KNOBS = np.array([12, 12, 2, 2, 8, 0, 0, 0])
 
 
 def new_cells(n_slots: int, ranked_up_to: int) -> Cells:
@@ -229,18 +229,24 @@ def _sum_pairs(cells: Cells, plane: int, stretch: Longs, size: int) -> None:
     """Sum two planes of a ranked stretch, sixteen cells at a time."""
     start, width, one, other = stretch[START], stretch[WIDTH], cells.by_row[plane], cells.by_row[plane + 1]
     ranks, sums, other_sums = cells.ranks[start:], cells.sums[plane][start:], cells.sums[plane + 1][start:]
-    for cell in range(0, width, 2 * FLOATS):
-        low, high = load(ranks, cell), load(ranks, cell + FLOATS)
+    for cell in range(0, width - FLOATS, 2 * FLOATS):
+        low, high = load(ranks, cell) + 1, load(ranks, cell + FLOATS) + 1
         a = b = c = d = spread(sums, 0.0)
         for i in range(size):
-            in_low, in_high = ranks[i] <= low, ranks[i] <= high
+            in_low, in_high = ranks[i] < low, ranks[i] < high
             a, b = where(in_low, a + one[i], a), where(in_low, b + other[i], b)
             c, d = where(in_high, c + one[i], c), where(in_high, d + other[i], d)
         store(sums, cell, a)
         store(other_sums, cell, b)
-        if cell + FLOATS < width:
-            store(sums, cell + FLOATS, c)
-            store(other_sums, cell + FLOATS, d)
+        store(sums, cell + FLOATS, c)
+        store(other_sums, cell + FLOATS, d)
+    if width & FLOATS:
+        last = load(ranks, width - FLOATS) + 1
+        a = b = spread(sums, 0.0)
+        for i in range(size):
+            a, b = where(ranks[i] < last, a + one[i], a), where(ranks[i] < last, b + other[i], b)
+        store(sums, width - FLOATS, a)
+        store(other_sums, width - FLOATS, b)
 
 
 @helper

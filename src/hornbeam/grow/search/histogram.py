@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Bytes, Floats, Ints, Longs, aligned_zeros
-from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, reader_for
-from hornbeam.grow.criteria.interface import Criterion, cells_may_beat, edge_ceilings, side_at
+from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, gather_ranks, reader_for
+from hornbeam.grow.criteria.interface import Criterion, add_row, cells_may_beat, edge_ceilings, new_side, side_at
 from hornbeam.grow.entries import LAST_RANK, RANK_SHIFT, Sorter, sort_entries
 from hornbeam.grow.search.cells import (
     COARSE,
@@ -95,6 +95,8 @@ def search_histograms(
 ) -> Cut:
     """Try every cut of the node's features."""
     cells, best, done = histograms.cells, NO_CUT, 0
+    if len(node.rows) == 2 and len(node.features):
+        best = _part_two(criterion, columns, node, sorter.entries)
     while done < len(node.features) and not is_perfect(node, best):
         batch = lay_out(columns, node, cells, done)
         fill(criterion, columns, node, cells, batch)
@@ -109,6 +111,14 @@ def search_histograms(
                     best = _search_live(criterion, node, histograms, (stretch, n_live, entries), best)
         done += batch.n_features
     return best
+
+
+@helper
+def _part_two(criterion: Criterion, columns: DenseColumns, node: Node, ranks: Longs) -> Cut:
+    """Try the first feature's cut between two rows. If it is allowed, it is perfect."""
+    gather_ranks(columns.table, node.features[0], node.rows, ranks)
+    side = add_row(criterion, node.totals, new_side(criterion, node.totals, 0.0), int(ranks[1] < ranks[0]), 1.0)
+    return consider(criterion, node, side, 1, smaller(ranks[0], ranks[1]), NO_CUT)
 
 
 @helper
