@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hornbeam.arrays import Array, Floats
+from hornbeam.arrays import Array
 from hornbeam.jit import helper
 
 
@@ -24,7 +24,7 @@ def strided(matrix: Array) -> Strided:
 
 
 @helper
-def copy_line(source: Array, step: int, target: Floats) -> None:
+def copy_line(source: Array, step: int, target: Array) -> None:
     """Fill `target` with every `step`-th item of `source`."""
     if step == 1:  # a loop of its own, which LLVM can vectorise
         for i in range(len(target)):

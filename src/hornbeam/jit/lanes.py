@@ -53,6 +53,12 @@ def load(view: Array, start: int) -> Any:
     return view[start : start + BYTES // view.itemsize].copy().view(_Value)
 
 
+@primitive(lambda view: types.int64, lambda context, builder, sig, args: ir.IntType(64)(_filling(*sig.args).count))
+def lane_count(view: Array) -> int:
+    """Return how many items of `view` a `load` takes."""
+    return BYTES // view.itemsize
+
+
 def _emit_store(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     lanes = _filling(sig.args[0])
     value = convert(context, builder, args[2], sig.args[2], lanes)

@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hornbeam.arrays import Array, Bytes, Floats, Longs
+from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs, aligned_zeros
 from hornbeam.data.table import Table
 from hornbeam.jit import borrow, for_types_of, kernel
-from hornbeam.model.routes import WALKERS, Block, GeneralRoutes, Routes, pack, walk
-from hornbeam.model.rows import HAS_INFINITY, HAS_MISSING, Rows, load_rows, rows_of, unload_rows
+from hornbeam.model.crowns import ROWS_AT_ONCE
+from hornbeam.model.routes import Block, Routes, pack, walk
+from hornbeam.model.rows import HAS_INFINITY, HAS_MISSING, TILE, Rows, load_rows, offset_of, rows_of, unload_rows
 from hornbeam.model.sinks import NameLeaves, Sink, summing_sink
 from hornbeam.model.tree import ClassShares, Tree
 from hornbeam.threads import WORTH_A_THREAD, run_all, thread_count
@@ -30,11 +30,15 @@ class Predictor:
     def __init__(self, trees: Sequence[Tree], n_features: int) -> None:
         self._trees, self._unit = _summable(trees)
         self._routes = pack(self._trees, n_features)
-        self._width = self._routes.nodes.selection.width
-        # A row that splits up waits at no more nodes than its tree has.
-        self._waiting = max(tree.n_nodes for tree in trees) if isinstance(self._routes, GeneralRoutes) else 0
+        self._selection = self._routes.nodes.selection
         self._compiled: dict[Any, Callable[..., bool]] = {}
-        self._block_rows = max(1, min(_BLOCK_CELLS // self._width, _BLOCK_ROWS))
+        self._block_rows = max(1, min(_BLOCK_CELLS // self._selection.width, _BLOCK_ROWS))
+        if self._selection.height == TILE:
+            self._block_rows -= self._block_rows % ROWS_AT_ONCE
+
+    @cached_property
+    def _float32_routes(self) -> Routes:
+        return self._routes.for_float32()
 
     @cached_property
     def _summing(self) -> tuple[Sink, int]:
@@ -61,12 +65,12 @@ class Predictor:
 
     def _run(self, table: Table, sink: Sink, out: Array, n_jobs: int | None, skipped: Bytes) -> Array:
         rows, n_rows, n_trees = rows_of(table), len(out), len(self._trees)
-        kind = (type(rows), table.values.dtype, type(sink))
+        kind = (type(rows), dtype := table.values.dtype, type(sink))
+        routes = self._routes if dtype.itemsize == 8 else self._float32_routes
 
         def run_span(span: tuple[int, int]) -> None:
-            cells = np.zeros(min(self._block_rows, span[1] - span[0]) * self._width + self._waiting)
-            scratch = np.empty((6, WALKERS + self._waiting), np.uint32)
-            arguments = (self._routes, rows, sink, span, self._block_rows, (cells, scratch, skipped), out)
+            buffers = (self._new_cells(span[1] - span[0], dtype), skipped, *routes.new_room())
+            arguments = (routes, rows, sink, span, self._block_rows, buffers, out)
             if kind not in self._compiled:  # dispatch by type would take a third of the time for one row
                 self._compiled[kind] = for_types_of(_predict, *arguments)
             if not self._compiled[kind](*arguments):
@@ -80,6 +84,12 @@ class Predictor:
             spans = [(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
             list(run_all(run_span, spans, threads, WORTH_A_THREAD * (len(spans) > 1)))
         return out
+
+    def _new_cells(self, n_rows: int, dtype: Any) -> Array:
+        _, _, width, height = self._selection
+        if n_rows < TILE or height == 1:
+            return np.zeros(max(min(n_rows, self._block_rows), height) * width, dtype)
+        return aligned_zeros((min(n_rows + -n_rows % ROWS_AT_ONCE, self._block_rows) * width,), dtype)
 
 
 def _summable(trees: Sequence[Tree]) -> tuple[Sequence[Tree], float]:
@@ -98,21 +108,23 @@ def _predict(
     destination: Sink,
     span: tuple[int, int],
     size: int,
-    buffers: tuple[Floats, NDArray[np.uint32], Bytes],
+    buffers: tuple[Array, Bytes, Ints, Array],
     result: Floats,
 ) -> bool:
     """Walk the rows of `span` in blocks of at most `size`. Return False on meeting an infinite value."""
-    routes, rows, sink, (cells, scratch, skipped), out = borrow((packed, table, destination, buffers, result))
+    routes, rows, sink, (cells, skipped, scratch, spare), out = borrow(
+        (packed, table, destination, buffers, result)
+    )
     selection = routes.nodes.selection
-    width = selection.width
+    last_column = cells[(selection.width - 1) * selection.height :]
     for start in range(span[0], span[1], size):
         n_rows = min(size, span[1] - start)
         content = load_rows(rows, selection, (start, n_rows), cells)
         if content == HAS_INFINITY:
             return False
         for i in range(n_rows):
-            cells[(i + 1) * width - 1] = -math.inf
+            last_column[offset_of(selection, i)] = math.nan
         has_missing = content == HAS_MISSING or len(routes.nodes.orders.feature) > 0
-        walk(routes, Block(cells, width, start, n_rows, has_missing, skipped, scratch), sink, out)
+        walk(routes, Block(cells, start, n_rows, has_missing, skipped, scratch, spare), sink, out)
         unload_rows(rows, selection, (start, n_rows), cells)
     return True

@@ -1,64 +1,52 @@
-"""Trees packed for prediction, and the two ways of walking them.
-
-Rows are walked in a block with two kinds of extra column: one per category that trees order for themselves,
-holding the row's place in the current tree's order; and a last one that holds minus infinity.
-"""
+"""The two ways of walking packed trees."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hornbeam.arrays import Bytes, Floats, Ints, Longs
+from hornbeam.arrays import Array, Bytes, Floats, Ints
 from hornbeam.jit import dispatched, helper, prefetch
-from hornbeam.model.rows import Selection, select
-from hornbeam.model.sinks import Arrival, Sink, arrive, leaf_notes
+from hornbeam.jit.lanes import BYTES, compress, count_true, larger, load, lowest_bit, store, where
+from hornbeam.model.crowns import Crowns, find_crowns, rule_out
+from hornbeam.model.packing import Nodes, pack_nodes
+from hornbeam.model.rows import TILE, offset_of
+from hornbeam.model.sinks import Arrival, Sink, arrive
 from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
 
-WALKERS = 256  # rows, or rows times trees, that step together
+WALKERS = 512  # rows, or rows times trees, that step together
+INTS = BYTES // 4
+
 _STEPS_PER_ROUND = 4
+_COLUMNS_PER_TREE = 24  # with more, making tiles costs more than the crowns save
+_WIDEST_TILE = 1024
+_SKIPPED = np.iinfo(np.int32).max  # as a walker's leaf
+_COUNTING = np.arange(WALKERS + INTS, dtype=np.int32)
+
+# The lines of `Block.scratch`.
+_AT, _BEFORE, _OFFSET, _WALKER, _ENDED, _ENDED_AT, _LEAF, N_LINES = range(8)
 
 
 class Block(NamedTuple):
     """Some rows on their way through the trees."""
 
-    cells: Floats  # flat, `width` to a row; GeneralRoutes keeps the shares of waiting nodes at its end
-    width: int
+    cells: Array
     first_row: int
     n_rows: int
     has_missing: bool
     skipped: Bytes  # (trees, rows / 8) bits, set where a tree must not see a row; or empty
-    scratch: NDArray[np.uint32]
-
-
-class Orders(NamedTuple):
-    """Every tree's `level_orders`, joined. A missing level has the place NaN."""
-
-    feature: Longs
-    start: Longs  # (trees, features)
-    place: NDArray[np.float32]
-
-
-class Nodes(NamedTuple):
-    """Sixteen bytes per node, seen through two arrays: threshold, block column, first child.
-
-    A leaf is its own child and tests the last column, so a row that has arrived stays where it is.
-    """
-
-    threshold: Floats  # at 2 * node; at a leaf, its note
-    link: NDArray[np.uint32]  # the column at 4 * node + 2, and the child at 4 * node + 3
-    root: Longs
-    orders: Orders
-    selection: Selection
+    scratch: Ints
+    spare: Array  # for `rule_out`; or for the shares of the nodes at which a row waits
 
 
 class BinaryRoutes(NamedTuple):
-    """Trees with two-way threshold tests only. Many rows take each step together, without a branch."""
+    """Trees with two-way threshold tests only. Many *walkers* take each step together, without a branch."""
 
     nodes: Nodes
-    missing_right: Bytes
+    missing_left: Bytes
+    crowns: Crowns
+    counting: Ints
 
     def walk(self, block: Block, sink: Sink, out: Floats) -> None:
         nodes, n_trees = self.nodes, len(self.nodes.root)
@@ -66,19 +54,22 @@ class BinaryRoutes(NamedTuple):
         for first in range(0, n_trees, together):
             _place_levels(nodes, first, block)
             for start in range(0, block.n_rows, WALKERS):
-                trees, rows = (
-                    (first, min(first + together, n_trees)),
-                    (start, min(start + WALKERS, block.n_rows)),
-                )
-                count = _set_out(nodes, block, trees, rows)
-                _walk_together(self, block, count)
-                for walker in range(count):
-                    node, row = block.scratch[3, walker], block.first_row + block.scratch[4, walker]
-                    arrive(
-                        sink,
-                        Arrival(row, block.scratch[5, walker], node, nodes.threshold[2 * node], 1.0),
-                        out,
-                    )
+                size, n_together = min(WALKERS, block.n_rows - start), min(together, n_trees - first)
+                for k in range(n_together):
+                    _set_out(self, block, first + k, (start, start + size), k * size)
+                _walk_together(self, block, n_together * size)
+                for k in range(n_together):
+                    for i in range(size):
+                        node, row = block.scratch[_LEAF, k * size + i], block.first_row + start + i
+                        if node != _SKIPPED:
+                            arrive(sink, Arrival(row, first + k, node, nodes.threshold[2 * node], 1.0), out)
+
+    def for_float32(self) -> "BinaryRoutes":
+        return self._replace(crowns=self.crowns.for_float32())
+
+    def new_room(self) -> tuple[Ints, Array]:
+        """Return the `scratch` and `spare` of a block."""
+        return np.empty((N_LINES, WALKERS + INTS), np.int32), np.empty(WALKERS, self.crowns.ruled_out.dtype)
 
 
 class GeneralRoutes(NamedTuple):
@@ -89,6 +80,7 @@ class GeneralRoutes(NamedTuple):
     n_branches: Ints
     share: Floats  # of the parent's weight
     levels: LevelSplits
+    most_waiting: int  # a row that splits up waits at no more nodes than its tree has
 
     def walk(self, block: Block, sink: Sink, out: Floats) -> None:
         for tree in range(len(self.nodes.root)):
@@ -96,6 +88,12 @@ class GeneralRoutes(NamedTuple):
             for i in range(block.n_rows):
                 if not _skips(block, tree, i):
                     _walk_alone(self, block, Arrival(i, tree, self.nodes.root[tree], 0.0, 1.0), sink, out)
+
+    def for_float32(self) -> "GeneralRoutes":
+        return self
+
+    def new_room(self) -> tuple[Ints, Array]:
+        return np.empty((1, self.most_waiting), np.int32), np.empty(self.most_waiting)
 
 
 Routes: TypeAlias = BinaryRoutes | GeneralRoutes
@@ -115,58 +113,99 @@ def _skips(block: Block, tree: int, i: int) -> bool:
 
 @helper
 def _place_levels(nodes: Nodes, tree: int, block: Block) -> None:
-    orders = nodes.orders
+    orders, selection = nodes.orders, nodes.selection
     for k in range(len(orders.feature)):
-        place, column = orders.place[orders.start[tree, k] :], block.width - 2 - k
+        place, levels = (
+            orders.place[orders.start[tree, k] :],
+            block.cells[selection.column_of[orders.feature[k]] :],
+        )
+        places = block.cells[(selection.width - 2 - k) * selection.height :]
         for i in range(block.n_rows):
-            level = block.cells[i * block.width + nodes.selection.column_of[orders.feature[k]]]
-            block.cells[i * block.width + column] = place[int(level) + 1 if level >= 0 else 0]
+            level = levels[offset_of(selection, i)]
+            places[offset_of(selection, i)] = place[int(level) + 1 if level >= 0 else 0]
 
 
 @helper
-def _set_out(nodes: Nodes, block: Block, trees: tuple[int, int], rows: tuple[int, int]) -> int:
-    """Put a walker at the root for each pair of a tree and a row, and return how many there are."""
-    scratch, count = block.scratch, 0
-    for tree in range(trees[0], trees[1]):
-        for i in range(rows[0], rows[1]):
-            scratch[0, count], scratch[1, count], scratch[2, count] = nodes.root[tree], i * block.width, count
-            scratch[4, count], scratch[5, count] = i, tree
-            count += not _skips(block, tree, i)
-    return count
+def _set_out(routes: BinaryRoutes, block: Block, tree: int, rows: tuple[int, int], first: int) -> None:
+    """Number a walker for each row from `first` on, and put it at the tree's root or below its crown."""
+    scratch, selection, size = block.scratch, routes.nodes.selection, rows[1] - rows[0]
+    at = scratch[_AT][first:]
+    for i in range(0, size, INTS):
+        store(at, i, routes.nodes.root[tree])
+        store(scratch[_BEFORE], first + i, -1)
+        store(scratch[_OFFSET], first + i, offset_of(selection, load(routes.counting, i) + rows[0]))
+        store(scratch[_WALKER], first + i, load(routes.counting, first + i))
+    if selection.height == TILE and block.n_rows >= TILE:
+        rule_out(routes.crowns, tree, (block.cells, selection, block.has_missing), rows, block.spare)
+        exits = routes.crowns.exit[tree]
+        for i in range(size):
+            at[i] = exits[lowest_bit(~block.spare[i])]
+    for i in range(size if len(block.skipped) else 0):
+        at[i] = where(_skips(block, tree, rows[0] + i), ~_SKIPPED, at[i])
 
 
 @helper
-def _walk_together(routes: BinaryRoutes, block: Block, count: int) -> None:
+def _walk_together(routes: BinaryRoutes, block: Block, total: int) -> None:
     """Step all walkers down to their leaves, dropping those that have arrived every few steps."""
-    threshold, link, cells = routes.nodes.threshold, routes.nodes.link, block.cells
-    at, offset, walker, leaf = block.scratch[0], block.scratch[1], block.scratch[2], block.scratch[3]
+    scratch, count = block.scratch, _drop_arrived(routes, block.scratch, total, 0)
     while count:
+        at, before = scratch[_AT], scratch[_BEFORE]
+        at[count] = scratch[_OFFSET, count] = 0  # walkers step in pairs
         for _ in range(_STEPS_PER_ROUND):
-            for i in range(count):
-                node = at[i]
-                value = cells[offset[i] + link[4 * node + 2]]
-                following = link[4 * node + 3] + (value > threshold[2 * node])
-                if block.has_missing:
-                    following += math.isnan(value) & routes.missing_right[node]
-                at[i] = following
-                prefetch(threshold, 2 * following)
-        remaining = 0
-        for i in range(count):
-            node = leaf[walker[i]] = at[i]
-            at[remaining], offset[remaining], walker[remaining] = node, offset[i], walker[i]
-            remaining += link[4 * node + 3] != node
-        count = remaining
+            if block.has_missing:
+                _step(routes, block, (at, before), count, True)
+            else:
+                _step(routes, block, (at, before), count, False)
+            at, before = before, at
+        count = _drop_arrived(routes, scratch, count, total - count)
+    for k in range(total):
+        scratch[_LEAF, scratch[_ENDED, k]] = scratch[_ENDED_AT, k]
+
+
+@helper
+def _step(routes: BinaryRoutes, block: Block, lines: tuple[Ints, Ints], count: int, has_missing: bool) -> None:
+    (at, following), offset = lines, block.scratch[_OFFSET]
+    for i in range(0, count, 2):
+        one = _child(routes, at[i], block.cells[offset[i] :], has_missing)
+        other = _child(routes, at[i + 1], block.cells[offset[i + 1] :], has_missing)
+        following[i], following[i + 1] = one, other
+        prefetch(routes.nodes.threshold, 2 * one)
+        prefetch(routes.nodes.threshold, 2 * other)
+
+
+@helper
+def _child(routes: BinaryRoutes, node: int, row: Array, has_missing: bool) -> int:
+    value = row[routes.nodes.link[4 * node + 2]]
+    child = routes.nodes.link[4 * node + 3] + (not value <= routes.nodes.threshold[2 * node])
+    return int(child - (math.isnan(value) & routes.missing_left[node]) if has_missing else child)
+
+
+@helper
+def _drop_arrived(routes: BinaryRoutes, scratch: Ints, count: int, n_ended: int) -> int:
+    """List the walkers that have stood still or left a crown at a leaf. Return how many others there are."""
+    remaining = 0
+    for i in range(0, count, INTS):
+        at, offset, walker = load(scratch[_AT], i), load(scratch[_OFFSET], i), load(scratch[_WALKER], i)
+        goes_on = (load(routes.counting, i) < count) & (at != load(scratch[_BEFORE], i)) & (at > -1)
+        has_ended = (at == load(scratch[_BEFORE], i)) | (at < 0)
+        store(scratch[_AT], remaining, compress(at, goes_on))
+        store(scratch[_OFFSET], remaining, compress(offset, goes_on))
+        store(scratch[_WALKER], remaining, compress(walker, goes_on))
+        store(scratch[_ENDED], n_ended + i - remaining, compress(walker, has_ended))
+        store(scratch[_ENDED_AT], n_ended + i - remaining, compress(larger(at, -1 - at), has_ended))
+        remaining += count_true(goes_on)
+    return remaining
 
 
 @helper
 def _walk_alone(routes: GeneralRoutes, block: Block, start: Arrival, sink: Sink, out: Floats) -> None:
     """Walk one row to every leaf that it reaches. The end of the heaviest branches comes last."""
-    link, cells = routes.nodes.link, block.cells[start.row * block.width :]
-    waiting, shares = block.scratch[0], block.cells[len(block.cells) - len(block.scratch[0]) + WALKERS :]
+    link, cells = routes.nodes.link, block.cells[offset_of(routes.nodes.selection, start.row) :]
+    waiting, shares = block.scratch[0], block.spare
     node, share, count = start.node, 1.0, 0
     while True:
         first = link[4 * node + 3]
-        if first == node:
+        if first < node:
             arrive(
                 sink,
                 Arrival(block.first_row + start.row, start.tree, node, routes.nodes.threshold[2 * node], share),
@@ -208,49 +247,20 @@ def _branch(routes: GeneralRoutes, node: int, value: float) -> int:
 
 def pack(trees: Sequence[Tree], n_features: int) -> Routes:
     """Pack trees for the fastest walk that can take them all."""
-    nodes = _pack_nodes(trees, n_features)
     if all(tree.level_splits is None and tree.missing.min() != EVERY_BRANCH for tree in trees):
-        return BinaryRoutes(nodes, np.concatenate([tree.missing.astype(np.uint8) for tree in trees]))
+        nodes = pack_nodes(trees, n_features, min(_COLUMNS_PER_TREE * len(trees), _WIDEST_TILE))
+        missing_left = np.concatenate([(tree.missing == 0) & ~tree.is_leaf for tree in trees]).view(np.uint8)
+        n_rows = np.concatenate([tree.n_rows for tree in trees], dtype=np.int32)
+        crowns = find_crowns((nodes.threshold, nodes.link, missing_left), nodes.root, n_rows)
+        return BinaryRoutes(nodes, missing_left, crowns, _COUNTING)
     none = np.empty(0, np.int32)
     splits = [tree.level_splits or LevelSplits(np.zeros(tree.n_nodes + 1, np.int32), none, none) for tree in trees]
     start = np.concatenate([[0], *(np.diff(split.start) for split in splits)]).cumsum(dtype=np.int32)
     return GeneralRoutes(
-        nodes,
+        pack_nodes(trees, n_features, 0),
         np.concatenate([tree.missing for tree in trees], dtype=np.int32),
         np.concatenate([tree.n_branches for tree in trees]),
         np.concatenate([tree.branch_shares() for tree in trees]),
         LevelSplits(start, *(np.concatenate([split[k] for split in splits], dtype=np.int32) for k in (1, 2))),
+        max(tree.n_nodes for tree in trees),
     )
-
-
-def _pack_nodes(trees: Sequence[Tree], n_features: int) -> Nodes:
-    orders = _pack_orders(trees)
-    is_used = np.zeros(n_features + 1, bool)  # leaves mark the last
-    for tree in trees:
-        is_used[tree.feature] = True
-    is_used[orders.feature] = True
-    selection = select(is_used[:-1], len(orders.feature))
-    last_column = selection.width - 1
-    ends = np.cumsum([0, *(tree.n_nodes for tree in trees)])
-    threshold = np.empty((ends[-1], 2))
-    link = threshold.view(np.uint32)
-    for tree, start, stop in zip(trees, ends, ends[1:], strict=False):
-        leaf, column = tree.is_leaf, selection.column_of[tree.feature]
-        for k, feature in enumerate(orders.feature):
-            if feature in tree.level_orders:
-                column[(tree.feature == feature) & ~np.isnan(tree.threshold)] = last_column - 1 - k
-        threshold[start:stop, 0] = np.where(leaf, leaf_notes(tree), tree.threshold)
-        link[start:stop, 2] = np.where(leaf, last_column, column)
-        link[start:stop, 3] = np.where(leaf, np.arange(tree.n_nodes), tree.child) + start
-    return Nodes(threshold.ravel(), link.ravel(), ends[:-1].copy(), orders, selection)
-
-
-def _pack_orders(trees: Sequence[Tree]) -> Orders:
-    """Each table starts with the place of a missing value. A tree without a table borrows another's."""
-    any_table = {feature: table for tree in trees for feature, table in tree.level_orders.items()}
-    features = sorted(any_table)
-    tables = [np.append(-1, tree.level_orders.get(f, any_table[f])) for tree in trees for f in features]
-    start = np.cumsum([0, *map(len, tables)])[:-1].reshape(len(trees), len(features))
-    place = np.concatenate([np.empty(0), *tables], dtype=np.float32)
-    place[place < 0] = np.nan
-    return Orders(np.array(features, np.int64), start.copy(), place)

@@ -1,7 +1,11 @@
-"""Bringing blocks of a table's rows into the float64 buffer that trees are walked on."""
+"""Bringing blocks of a table's rows into the buffer that trees are walked on.
+
+A block is a run of *tiles*, each of `height` rows and stored column by column. With a height of one, it is simply
+stored row by row.
+"""
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,46 +17,62 @@ from hornbeam.jit import dispatched, helper
 # What a block of rows holds.
 FINITE, HAS_MISSING, HAS_INFINITY = 0, 1, 2
 
+TILE = 16  # rows
+
 
 class Selection(NamedTuple):
     """The features that a block holds, in its first columns. Its last column takes any other sparse values."""
 
     features: Ints
-    column_of: Ints  # per feature
+    column_of: Ints  # per feature, its distance from the row's `offset_of`
     width: int
+    height: int
 
 
-def select(is_used: Bools, n_extra: int) -> Selection:
-    """Choose a block's columns. Copying all features in one go beats picking out most of them."""
-    features = np.flatnonzero(is_used | (2 * is_used.sum() > len(is_used))).astype(np.int32)
+def select(is_used: Bools, n_extra: int, tiled_up_to: int) -> Selection:
+    """Choose a block's columns, and tiles if it is no wider than `tiled_up_to`."""
+    width = int(is_used.sum()) + n_extra + 1
+    height = TILE if width <= tiled_up_to else 1
+    # Row by row, copying all features in one go beats picking out most of them.
+    features = np.flatnonzero(is_used | (height == 1 and 2 * width > len(is_used))).astype(np.int32)
     width = len(features) + n_extra + 1
-    column_of = np.full(len(is_used), width - 1, np.int32)
-    column_of[features] = np.arange(len(features))
-    return Selection(features, column_of, width)
+    column_of = np.full(len(is_used), (width - 1) * height, np.int32)
+    column_of[features] = np.arange(len(features)) * height
+    return Selection(features, column_of, width, height)
+
+
+@helper
+def offset_of(selection: Selection, row: Any) -> Any:
+    """Return where a row of the block starts, or lanes of rows."""
+    return (row & -selection.height) * selection.width + (row & selection.height - 1)
 
 
 class DenseRows(NamedTuple):
     matrix: Strided
     n_features: int
 
-    def load_rows(self, selection: Selection, span: tuple[int, int], block: Floats) -> int:
-        (flat, row_step, column_step), (features, _, width), (start, n_rows) = self.matrix, selection, span
+    def load_rows(self, selection: Selection, span: tuple[int, int], block: Array) -> int:
+        (flat, row_step, column_step), (features, _, width, height), (start, n_rows) = self.matrix, selection, span
         if column_step == 1:
             content = _content(flat[start * row_step : (start + n_rows) * row_step])
         else:
             content = FINITE
             for j in range(self.n_features):
                 content = max(content, _content(flat[j * column_step + start : j * column_step + start + n_rows]))
-        for i in range(n_rows):
-            source, target = flat[(start + i) * row_step :], block[i * width : i * width + len(features)]
-            if len(features) == self.n_features:
-                copy_line(source, column_step, target)
-            else:
+        for i in range(0, n_rows, height):
+            source, tile = flat[(start + i) * row_step :], block[i * width :]
+            if height == 1 and len(features) == self.n_features:
+                copy_line(source, column_step, tile[: len(features)])
+            elif i + TILE <= n_rows and height == TILE:
                 for j in range(len(features)):
-                    target[j] = source[features[j] * column_step]
+                    copy_line(source[features[j] * column_step :], row_step, tile[j * TILE : (j + 1) * TILE])
+            else:
+                for k in range(min(height, n_rows - i)):
+                    for j in range(len(features)):
+                        tile[j * height + k] = source[k * row_step + features[j] * column_step]
         return content
 
-    def unload_rows(self, selection: Selection, span: tuple[int, int], block: Floats) -> None:
+    def unload_rows(self, selection: Selection, span: tuple[int, int], block: Array) -> None:
         pass
 
 
@@ -61,18 +81,18 @@ class SparseRows(NamedTuple):
     feature: Ints
     value: Floats
 
-    def load_rows(self, selection: Selection, span: tuple[int, int], block: Floats) -> int:
+    def load_rows(self, selection: Selection, span: tuple[int, int], block: Array) -> int:
         start, n_rows = span
         for i in range(n_rows):
             for k in range(self.row_start[start + i], self.row_start[start + i + 1]):
-                block[i * selection.width + selection.column_of[self.feature[k]]] = self.value[k]
+                block[offset_of(selection, i) + selection.column_of[self.feature[k]]] = self.value[k]
         return _content(self.value[self.row_start[start] : self.row_start[start + n_rows]])
 
-    def unload_rows(self, selection: Selection, span: tuple[int, int], block: Floats) -> None:
+    def unload_rows(self, selection: Selection, span: tuple[int, int], block: Array) -> None:
         start, n_rows = span
         for i in range(n_rows):
             for k in range(self.row_start[start + i], self.row_start[start + i + 1]):
-                block[i * selection.width + selection.column_of[self.feature[k]]] = 0.0
+                block[offset_of(selection, i) + selection.column_of[self.feature[k]]] = 0.0
 
 
 Rows: TypeAlias = DenseRows | SparseRows
@@ -88,13 +108,13 @@ def rows_of(table: Table) -> Rows:
 
 
 @dispatched
-def load_rows(rows: Rows, selection: Selection, span: tuple[int, int], block: Floats) -> int:
+def load_rows(rows: Rows, selection: Selection, span: tuple[int, int], block: Array) -> int:
     """Fill a flat block, all zeros at first, with rows given by their start and number. Return what they hold."""
     return rows.load_rows(selection, span, block)
 
 
 @dispatched
-def unload_rows(rows: Rows, selection: Selection, span: tuple[int, int], block: Floats) -> None:
+def unload_rows(rows: Rows, selection: Selection, span: tuple[int, int], block: Array) -> None:
     """Make the block ready for the next `load_rows`."""
     rows.unload_rows(selection, span, block)
 
