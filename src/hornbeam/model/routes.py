@@ -15,10 +15,10 @@ from hornbeam.model.rows import TILE, offset_of
 from hornbeam.model.sinks import Arrival, Sink, arrive
 from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
 
-WALKERS = 512  # rows, or rows times trees, that step together
+WALKERS = 384  # rows, or rows times trees, that step together
 INTS = BYTES // 4
 
-_STEPS_PER_ROUND = 4
+_STEPS_PER_ROUND = 2
 _COLUMNS_PER_TREE = 24  # with more, making tiles costs more than the crowns save
 _WIDEST_TILE = 1024
 _SKIPPED = np.iinfo(np.int32).max  # as a walker's leaf
