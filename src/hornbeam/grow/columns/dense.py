@@ -158,15 +158,16 @@ def _differ_in_code(columns: DenseColumns, feature: int, rows: Longs) -> bool:
 @helper
 def _survey(columns: DenseColumns, first: int, rows: Longs, wanted: int) -> int:
     """Find the ranges of 64 features from `first`. Return a bit for each wanted one whose codes vary."""
-    table, is_large = columns.table, len(rows) >= _LARGE
-    codes, stride, last = table.codes[first:], table.stride, len(rows) - 1
-    lowest, highest, top = spread(codes, MISSING_CODE), spread(codes, 0), spread(codes, 0)
-    for start in range(0, len(rows), _GLANCE):
-        if is_large and not columns.needs_tight_ranges and bits(lowest < highest) & wanted == wanted:
+    table, size = columns.table, len(rows)
+    codes, stride = table.codes[first:], table.stride
+    lowest = highest = load(codes, rows[size - 1] * stride)
+    top, glanced = highest + 1, _GLANCE if size >= _LARGE and not columns.needs_tight_ranges else size
+    for start, stop in ((0, glanced), (glanced, size)):
+        if start < stop and start and bits(lowest != highest) & wanted == wanted:
             lowest, highest, top = spread(codes, 0), load(table.highest, first), load(table.top, first)
             break
-        for i in range(start, smaller(start + _GLANCE, len(rows)), 2):
-            one, other = load(codes, rows[i] * stride), load(codes, rows[smaller(i + 1, last)] * stride)
+        for i in range(start, stop - 1, 2):
+            one, other = load(codes, rows[i] * stride), load(codes, rows[i + 1] * stride)
             lowest, highest = smaller(lowest, smaller(one, other)), larger(highest, larger(one, other))
             top = larger(top, larger(one + 1, other + 1))
     store(columns.ranges.lowest, first, lowest)

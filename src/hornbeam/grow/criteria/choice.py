@@ -10,7 +10,7 @@ from hornbeam.data.ranks import rank_table
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.grow.criteria.interface import MOST_CELLS, Weights
+from hornbeam.grow.criteria.interface import CHUNK, MOST_CELLS, Weights
 from hornbeam.grow.criteria.losses import Logs, Squares
 from hornbeam.grow.criteria.many_classes import FEW, FewClasses, ManyClasses
 from hornbeam.grow.criteria.many_numbers import ManyNumbers
@@ -85,7 +85,7 @@ class Objective:
         if self._name == "absolute_error":
             return self._new_absolute_error(weights)
         if self.has_scalar_side:
-            layout, n_cells = (TwoClasses, 0) if self.is_classification else (OneNumber, MOST_CELLS)
+            layout, n_cells = (TwoClasses, 0) if self.is_classification else (OneNumber, MOST_CELLS + CHUNK)
             return layout(self._loss, weights, np.empty(n_rows), aligned_zeros((4 * n_cells,), np.float64))
         slots = Slots(*np.zeros((4, self.n_slots + FLOATS)))
         if not self.is_classification:

@@ -30,6 +30,7 @@ from hornbeam.jit.lanes import FLOATS, count_from, larger, load, reinterpret, sp
 
 GRID = 2.0**50
 MOST_CELLS = 259 * FLOATS  # in a plane
+CHUNK = 512  # rows that are deposited together; their codes stay in the cache while all features read them
 _ROUNDER = 1.5 * 2.0**52
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 
@@ -61,6 +62,14 @@ class Side(NamedTuple):
     second: Any
 
 
+class Filling(NamedTuple):
+    """Where rows are deposited."""
+
+    planes: Longs  # flat; integers add faster than floats
+    stride: int  # from one plane to the next
+    parts: Longs  # room for two numbers per row of a chunk
+
+
 class Criterion(Protocol):
     """The methods behind the functions below, which kernels call instead."""
 
@@ -73,9 +82,9 @@ class Criterion(Protocol):
     def predictions(self, totals: Totals, side: Side) -> tuple[float, float]: ...
     def excess(self, totals: Totals, side: Side, out: Floats) -> int: ...
     def count_planes(self, totals: Totals, bounded: bool) -> int: ...
-    def prepare_rows(self, totals: Totals, span: tuple[int, int], parts: Longs) -> None: ...
-    def load_row(self, totals: Totals, parts: Longs, place: tuple[int, int]) -> Any: ...
-    def deposit(self, planes: Longs, cell: int, row: Any) -> None: ...
+    def prepare_rows(self, totals: Totals, span: tuple[int, int], filling: Filling) -> None: ...
+    def load_row(self, totals: Totals, filling: Filling, place: tuple[int, int]) -> Any: ...
+    def deposit(self, cell: int, row: Any) -> None: ...
     def collect(self, planes: Longs, n_cells: int, bounded: bool) -> None: ...
     def list_rows(self, totals: Totals, size: int, planes: Floats) -> None: ...
     def side_at(self, totals: Totals, sums: Floats, cell: int) -> Side: ...
@@ -138,21 +147,21 @@ def count_planes(criterion: Criterion, totals: Totals, bounded: bool) -> int:
 
 
 @dispatched
-def prepare_rows(criterion: Criterion, totals: Totals, span: tuple[int, int], parts: Longs) -> None:
-    """Write the rows with a given start and number to the two lines of `parts`, where that speeds `load_row`."""
-    criterion.prepare_rows(totals, span, parts)
+def prepare_rows(criterion: Criterion, totals: Totals, span: tuple[int, int], filling: Filling) -> None:
+    """Do for a chunk of rows, given by its start and size, whatever speeds `load_row`."""
+    criterion.prepare_rows(totals, span, filling)
 
 
 @dispatched
-def load_row(criterion: Criterion, totals: Totals, parts: Longs, place: tuple[int, int]) -> Any:
-    """Return a row as `deposit` takes it, given the start of the prepared rows and its place among them."""
-    return criterion.load_row(totals, parts, place)
+def load_row(criterion: Criterion, totals: Totals, filling: Filling, place: tuple[int, int]) -> Any:
+    """Return a row as `deposit` takes it, given the start of the prepared chunk and its place in that."""
+    return criterion.load_row(totals, filling, place)
 
 
 @dispatched
-def deposit(criterion: Criterion, planes: Longs, cell: int, row: Any) -> None:
+def deposit(criterion: Criterion, cell: int, row: Any) -> None:
     """Add a row to a cell."""
-    criterion.deposit(planes, cell, row)
+    criterion.deposit(cell, row)
 
 
 @dispatched

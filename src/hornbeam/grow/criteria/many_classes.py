@@ -3,7 +3,7 @@
 from typing import Any
 
 from hornbeam.arrays import Floats, Ints, Longs
-from hornbeam.grow.criteria.interface import Side, Totals, load_weights, to_integers
+from hornbeam.grow.criteria.interface import Filling, Side, Totals, load_weights, to_integers
 from hornbeam.grow.criteria.losses import ROUNDING_ROOM, ceiling_room, class_loss, is_logarithmic, slot_ceiling
 from hornbeam.grow.criteria.vector import Detail, Vector, count_classes, describe_slots, fill_left
 from hornbeam.grow.sample import Sample
@@ -77,19 +77,19 @@ class ManyClasses(Vector):
     def count_planes(self, totals: Totals, bounded: bool) -> int:
         return totals.n_planes
 
-    def prepare_rows(self, totals: Totals, span: tuple[int, int], parts: Longs) -> None:
+    def prepare_rows(self, totals: Totals, span: tuple[int, int], filling: Filling) -> None:
         for i in range(0, span[1], FLOATS):
-            store(parts[0], i, to_integers(load(self.weights.by_position, span[0] + i)))
+            store(filling.parts, i, to_integers(load(self.weights.by_position, span[0] + i)))
 
-    def load_row(self, totals: Totals, parts: Longs, place: tuple[int, int]) -> Any:
+    def load_row(self, totals: Totals, filling: Filling, place: tuple[int, int]) -> Any:
         slots = self.rows[(place[0] + place[1]) * count_classes(self) :]
-        return parts[0, place[1]], slots[0], slots
+        return filling.parts[place[1]], filling.planes[slots[0] * filling.stride :], slots, filling
 
-    def deposit(self, planes: Longs, cell: int, row: Any) -> None:
-        weight, first, slots = row
-        planes[first][cell] += weight
+    def deposit(self, cell: int, row: Any) -> None:
+        weight, first, slots, filling = row
+        first[cell] += weight
         for output in range(1, count_classes(self)):
-            planes[slots[output]][cell] += weight
+            filling.planes[slots[output] * filling.stride + cell] += weight
 
     def collect(self, planes: Longs, n_cells: int, bounded: bool) -> None:
         pass

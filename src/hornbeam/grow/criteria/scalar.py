@@ -4,7 +4,16 @@ import math
 from typing import Any, NamedTuple
 
 from hornbeam.arrays import Floats, Ints, Longs
-from hornbeam.grow.criteria.interface import Side, Totals, Weights, load_weights, to_integers
+from hornbeam.grow.criteria.interface import (
+    CHUNK,
+    MOST_CELLS,
+    Filling,
+    Side,
+    Totals,
+    Weights,
+    load_weights,
+    to_integers,
+)
 from hornbeam.grow.criteria.losses import (
     ROUNDING_ROOM,
     Loss,
@@ -144,16 +153,17 @@ class TwoClasses(Scalar):
     def count_planes(self, totals: Totals, bounded: bool) -> int:
         return 2
 
-    def prepare_rows(self, totals: Totals, span: tuple[int, int], parts: Longs) -> None:
+    def prepare_rows(self, totals: Totals, span: tuple[int, int], filling: Filling) -> None:
         for i in range(0, span[1], FLOATS):
-            store(parts[0], i, to_integers(load(self.weights.by_position, span[0] + i)))
-            store(parts[1], i, load(self.amounts, span[0] + i) > 0.0)
+            store(filling.parts, i, to_integers(load(self.weights.by_position, span[0] + i)))
+            is_second = load(self.amounts, span[0] + i) > 0.0
+            store(filling.parts, CHUNK + i, where(is_second, spread(filling.parts, filling.stride), 0))
 
-    def load_row(self, totals: Totals, parts: Longs, place: tuple[int, int]) -> Any:
-        return parts[0, place[1]], parts[1, place[1]]
+    def load_row(self, totals: Totals, filling: Filling, place: tuple[int, int]) -> Any:
+        return filling.parts[place[1]], filling.planes[filling.parts[CHUNK + place[1]] :]
 
-    def deposit(self, planes: Longs, cell: int, row: Any) -> None:
-        planes[row[1]][cell] += row[0]
+    def deposit(self, cell: int, row: Any) -> None:
+        row[1][cell] += row[0]
 
     def collect(self, planes: Longs, n_cells: int, bounded: bool) -> None:
         pass
@@ -166,6 +176,7 @@ class OneNumber(Scalar):
     """The planes hold weight, amount and, for bounds, the sum of the rows' positive excesses.
 
     While rows are deposited, a cell's three sums lie together in `cells`, so that one step adds them all.
+    The prepared rows follow the cells.
     """
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
@@ -197,14 +208,22 @@ class OneNumber(Scalar):
     def count_planes(self, totals: Totals, bounded: bool) -> int:
         return 2 + bounded
 
-    def prepare_rows(self, totals: Totals, span: tuple[int, int], parts: Longs) -> None:
-        pass
+    def prepare_rows(self, totals: Totals, span: tuple[int, int], filling: Filling) -> None:
+        weights, amounts, rows = (
+            self.weights.by_position[span[0] :],
+            self.amounts[span[0] :],
+            self.cells[4 * MOST_CELLS :],
+        )
+        for i in range(span[1]):
+            weight, amount = weights[i], amounts[i]
+            rows[4 * i], rows[4 * i + 1] = weight, amount
+            rows[4 * i + 2] = larger(amount - weight * totals.detail.mean, 0.0)
 
-    def load_row(self, totals: Totals, parts: Longs, place: tuple[int, int]) -> Any:
-        weight, amount = self.weights.by_position[place[0] + place[1]], self.amounts[place[0] + place[1]]
-        return weight, amount, larger(amount - weight * totals.detail.mean, 0.0), 0.0
+    def load_row(self, totals: Totals, filling: Filling, place: tuple[int, int]) -> Any:
+        row = self.cells[4 * (MOST_CELLS + place[1]) :]
+        return row[0], row[1], row[2], row[3]
 
-    def deposit(self, planes: Longs, cell: int, row: Any) -> None:
+    def deposit(self, cell: int, row: Any) -> None:
         add_to(self.cells, 4 * cell, row)
 
     def collect(self, planes: Longs, n_cells: int, bounded: bool) -> None:

@@ -20,10 +20,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam.arrays import Bytes, Floats, Longs, aligned_zeros
-from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, gather_ranks, reader_for
+from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, Reader, gather_ranks, reader_for
 from hornbeam.grow.criteria.interface import (
+    CHUNK,
     MOST_CELLS,
     Criterion,
+    Filling,
     collect,
     count_planes,
     deposit,
@@ -55,7 +57,6 @@ TALLY = 0  # the plane that counts rows, where a leaf needs more than one; the c
 _FEATURES = 16  # in a batch
 _NO_RANK = 1 << 32
 _CODES = MISSING_CODE + 1 + BYTES // 2  # with room for the last lanes
-_CHUNK = 512  # rows, whose codes stay in the cache while all features read them
 
 # The columns of `Cells.stretches`.
 START, WIDTH, MISSING_CELL, KIND, SHIFT = range(5)
@@ -65,7 +66,7 @@ RANKED, EXACT_CODES, COARSE = range(3)
 class Cells(NamedTuple):
     """Room for one batch."""
 
-    filled: Longs  # (planes, cells), zero between batches; integers add faster than floats
+    filled: Longs  # (planes, cells), zero between batches
     sums: Floats  # (planes, cells), of each cell and those before it in its stretch
     stretches: Longs  # per feature; MISSING_CELL counts from the start, and is zero without missing values
     owner: Bytes  # per lanes of cells, the feature's place in the batch
@@ -75,7 +76,7 @@ class Cells(NamedTuple):
     cell_of: NDArray[np.int16]  # flat, `_CODES` to each feature that is not ranked
     code_start: Longs  # per such feature, in its `Reader`
     steps: NDArray[np.int16]  # 0, 1, 2, ...
-    parts: Longs  # for `prepare_rows`
+    filling: Filling  # the criterion's part of `filled`
     ranked_up_to: int
     knobs: Longs
 
@@ -99,9 +100,9 @@ def new_cells(n_slots: int, ranked_up_to: int) -> Cells:
     shape = (2 + min(max(n_slots, 3), MOST_PLANES), MOST_CELLS if n_slots <= 32 else FLOATS * 67)
     n_lanes = shape[1] // FLOATS + BYTES
     by_row = aligned_zeros((shape[0], RANKED_UP_TO + FLOATS), np.float64)
-    by_row[TALLY] = 1
+    by_row[TALLY], filled = 1, aligned_zeros(shape, np.int64)
     return Cells(
-        filled=aligned_zeros(shape, np.int64),
+        filled=filled,
         sums=aligned_zeros(shape, np.float64),
         stretches=np.empty((_FEATURES, 5), np.int64),
         owner=np.empty(n_lanes, np.uint8),
@@ -111,7 +112,7 @@ def new_cells(n_slots: int, ranked_up_to: int) -> Cells:
         cell_of=np.empty((_FEATURES + 3) * _CODES, np.int16),
         code_start=np.zeros(_FEATURES + 3, np.int64),
         steps=np.arange(_CODES, dtype=np.int16),
-        parts=aligned_zeros((2, _CHUNK + FLOATS), np.int64),
+        filling=Filling(filled[1:].ravel(), shape[1], aligned_zeros((2 * CHUNK,), np.int64)),
         ranked_up_to=min(ranked_up_to, RANKED_UP_TO),
         knobs=KNOBS,
     )
@@ -176,11 +177,10 @@ def fill(criterion: Criterion, columns: DenseColumns, node: Node, cells: Cells, 
     """Put the node's rows in their cells, and bring `cells.sums` up to date."""
     planes = (int(node.min_rows == 1), 1 + count_planes(criterion, node.totals, batch.has_coarse))
     if batch.n_coded:
-        for start in range(0, len(node.rows), _CHUNK):
-            span = (start, smaller(_CHUNK, len(node.rows) - start))
-            prepare_rows(criterion, node.totals, span, cells.parts)
-            for k in range(0, batch.n_coded, 4):
-                _fill_four(criterion, columns, node, cells, batch, (k, span))
+        for start in range(0, len(node.rows), CHUNK):
+            span = (start, smaller(CHUNK, len(node.rows) - start))
+            prepare_rows(criterion, node.totals, span, cells.filling)
+            _fill_chunk(criterion, reader_for(columns.table, node.rows), node, cells, (span, batch.n_coded))
         collect(criterion, cells.filled[1:], batch.n_cells, batch.has_coarse)
         for plane in range(planes[0], planes[1]):
             _sum_up(cells.filled[plane][: batch.n_cells], cells.goes_on, cells.sums[plane])
@@ -196,32 +196,47 @@ def fill(criterion: Criterion, columns: DenseColumns, node: Node, cells: Cells, 
 
 
 @helper
-def _fill_four(
-    criterion: Criterion,
-    columns: DenseColumns,
-    node: Node,
-    cells: Cells,
-    batch: Batch,
-    part: tuple[int, tuple[int, int]],
+def _fill_chunk(
+    criterion: Criterion, reader: Reader, node: Node, cells: Cells, work: tuple[tuple[int, int], int]
 ) -> None:
-    """Fill up to four features from some rows. Their addresses stay in registers, and their sums overlap."""
-    (k, (start, size)), (codes, step, _) = part, reader_for(columns.table, node.rows)
-    count, rows, planes = batch.n_coded - k, node.rows[start:], cells.filled[1:]
-    starts, cell_of = cells.code_start[k:], cells.cell_of[k * _CODES :]
+    """Fill the first few features that are not ranked from a span of rows. Each count compiles to its own loop."""
+    span, count = work
+    for k in range(0, count, 4):
+        if count - k >= 4:
+            _fill_some(criterion, reader, node, cells, (span, k, 4))
+        elif count - k == 3:
+            _fill_some(criterion, reader, node, cells, (span, k, 3))
+        elif count - k == 2:
+            _fill_some(criterion, reader, node, cells, (span, k, 2))
+        else:
+            _fill_some(criterion, reader, node, cells, (span, k, 1))
+    for k in range(count if node.min_rows > 1 else 0):
+        codes, cell_of, tally = (
+            reader.codes[cells.code_start[k] :],
+            cells.cell_of[k * _CODES :],
+            cells.filled[TALLY],
+        )
+        for i in range(span[0], span[0] + span[1]):
+            tally[cell_of[codes[node.rows[i] * reader.row_step]]] += 1
+
+
+@helper
+def _fill_some(
+    criterion: Criterion, reader: Reader, node: Node, cells: Cells, work: tuple[tuple[int, int], int, int]
+) -> None:
+    """Fill up to four features from the `k`-th on. Their addresses stay in registers, and their sums overlap."""
+    ((start, size), k, count), (codes, step, _) = work, reader
+    rows, starts, cell_of = node.rows[start:], cells.code_start[k:], cells.cell_of[k * _CODES :]
     first, second, third, fourth = codes[starts[0] :], codes[starts[1] :], codes[starts[2] :], codes[starts[3] :]
     for i in range(size):
-        at, row = rows[i] * step, load_row(criterion, node.totals, cells.parts, (start, i))
-        deposit(criterion, planes, cell_of[first[at]], row)
+        at, row = rows[i] * step, load_row(criterion, node.totals, cells.filling, (start, i))
+        deposit(criterion, cell_of[first[at]], row)
         if count > 1:
-            deposit(criterion, planes, cell_of[_CODES + second[at]], row)
-            if count > 2:
-                deposit(criterion, planes, cell_of[2 * _CODES + third[at]], row)
-                if count > 3:
-                    deposit(criterion, planes, cell_of[3 * _CODES + fourth[at]], row)
-    for j in range(smaller(count, 4) if node.min_rows > 1 else 0):
-        own, tally = codes[starts[j] :], cells.filled[TALLY]
-        for i in range(size):
-            tally[cell_of[j * _CODES + own[rows[i] * step]]] += 1
+            deposit(criterion, cell_of[_CODES + second[at]], row)
+        if count > 2:
+            deposit(criterion, cell_of[2 * _CODES + third[at]], row)
+        if count > 3:
+            deposit(criterion, cell_of[3 * _CODES + fourth[at]], row)
 
 
 @helper

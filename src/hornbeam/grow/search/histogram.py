@@ -182,7 +182,8 @@ def _search_edges(
                     best = consider(criterion, node, side, n_left, name, best)
                 # The names of a ranked stretch come in any order.
                 floor = larger(lowest, floor_for(node, best, name & ~LAST_RANK))
-                passing &= (passing - 1) & bits(load(histograms.ceiling, start) > floor)
+                is_other_cut = load(histograms.left, start) != histograms.left[cell]
+                passing &= bits(is_other_cut & (load(histograms.ceiling, start) > floor))
         if best.gain >= lowest + margin:
             return best
         lowest = -math.inf
