@@ -8,7 +8,7 @@ from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.data.blocks import Strided
 from hornbeam.data.ranks import merge_in_float32, midpoint
 from hornbeam.grow.columns.interface import Scale
-from hornbeam.grow.criteria.choice import Objective, rescaled
+from hornbeam.grow.criteria.choice import Objective, rescale
 from hornbeam.grow.entries import POSITION, RANK_SHIFT
 from hornbeam.grow.grower import FIRST_SHARE, N_SHARES, NEIGHBOURS, Nodes
 from hornbeam.grow.search.cuts import MIDPOINT
@@ -50,8 +50,8 @@ def harvest(grown: Grown, source: tuple[Scale, Strided], objective: Objective, w
     threshold[:] = nodes.threshold[:count]
     fine = np.empty(count // 2 + 1, np.int32)
     n_fine = _place_thresholds(feature, nodes.tasks, source, threshold, fine)
-    weight[:] = rescaled(nodes.weight[:count] * (2 * fraction), exponent - 1)
-    impurity[:] = objective.impurities(nodes.impurity[:count])
+    rescale(np.multiply(nodes.weight[:count], 2 * fraction, out=weight), exponent - 1)
+    objective.write_impurities(nodes.impurity[:count], impurity)
     values: ClassShares | Floats
     if objective.is_classification:
         values = _shares(nodes, count, objective.n_slots)

@@ -32,7 +32,7 @@ from hornbeam.grow.search.random import SparseRandomSearch
 from hornbeam.grow.search.random_dense import new_dense_random_search
 from hornbeam.grow.search.sparse import SparseSearch
 from hornbeam.grow.subtrees import grow_alone, grow_together, is_worth_sharing
-from hornbeam.jit.lanes import FLOATS
+from hornbeam.jit.lanes import FLOATS, INTS
 from hornbeam.model.tree import Tree
 
 _PRESORTED_ENTRIES = 1 << 22
@@ -148,7 +148,7 @@ class Nursery:
             # The search is over when the rows are divided, so its room is free by then.
             spare=Sample(sorter.spare, weights.by_position, np.empty(n_rows + FLOATS), 0),
             sorter=sorter,
-            draw=Draw(self._all_features.copy(), np.empty(self.n_features, np.int32)),
+            draw=Draw(self._all_features.copy(), np.empty(self.n_features + INTS, np.int32)),
             frontier=new_frontier(n_nodes, best_first=limits.max_leaves > 0),
             notes=np.zeros(2),
             progress=np.zeros(4, np.int64),

@@ -21,6 +21,7 @@ from hornbeam.jit.views import address
 
 BYTES = 64
 FLOATS = BYTES // 8
+INTS = BYTES // 4
 
 
 class _Value(np.ndarray[Any, Any]):
@@ -234,6 +235,16 @@ def _emit_count_from(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 def count_from(start: int) -> Any:
     """Return lanes of int64 that rise by one from `start`."""
     return np.arange(start, start + FLOATS)
+
+
+def _emit_positions(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return context.get_value_type(sig.return_type)(list(range(sig.return_type.count)))
+
+
+@primitive(_filling, _emit_positions)
+def positions(view: Array) -> Any:
+    """Return lanes like those of `view` that hold 0, 1, 2 and so on."""
+    return np.arange(BYTES // view.itemsize, dtype=view.dtype)
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:

@@ -11,11 +11,11 @@ import numpy as np
 
 from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
 from hornbeam.jit import borrow, helper, short_loop_kernel
-from hornbeam.jit.lanes import BYTES, lane_count, load, spread, store, where
+from hornbeam.jit.lanes import INTS, lane_count, load, spread, store, where
 from hornbeam.model.rows import Selection, offset_of
 
 EXITS = 32
-ROWS_AT_ONCE = 4 * BYTES // 4  # at most: four sets of lanes, of float32
+ROWS_AT_ONCE = 4 * INTS  # at most: four sets of lanes, of float32
 
 
 class Crowns(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Bytes, Floats, Ints
 from hornbeam.jit import dispatched, helper, prefetch
-from hornbeam.jit.lanes import BYTES, compress, count_true, larger, load, lowest_bit, store, where
+from hornbeam.jit.lanes import INTS, compress, count_true, larger, load, lowest_bit, positions, store, where
 from hornbeam.model.crowns import Crowns, find_crowns, rule_out
 from hornbeam.model.packing import Nodes, pack_nodes
 from hornbeam.model.rows import TILE, offset_of
@@ -16,13 +16,11 @@ from hornbeam.model.sinks import Arrival, Sink, arrive
 from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
 
 WALKERS = 384  # rows, or rows times trees, that step together
-INTS = BYTES // 4
 
 _STEPS_PER_ROUND = 2
 _COLUMNS_PER_TREE = 24  # with more, making tiles costs more than the crowns save
 _WIDEST_TILE = 1024
 _SKIPPED = np.iinfo(np.int32).max  # as a walker's leaf
-_COUNTING = np.arange(WALKERS + INTS, dtype=np.int32)
 
 # The lines of `Block.scratch`.
 _AT, _BEFORE, _OFFSET, _WALKER, _ENDED, _ENDED_AT, _LEAF, N_LINES = range(8)
@@ -46,7 +44,6 @@ class BinaryRoutes(NamedTuple):
     nodes: Nodes
     missing_left: Bytes
     crowns: Crowns
-    counting: Ints
 
     def walk(self, block: Block, sink: Sink, out: Floats) -> None:
         nodes, n_trees = self.nodes, len(self.nodes.root)
@@ -133,8 +130,8 @@ def _set_out(routes: BinaryRoutes, block: Block, tree: int, rows: tuple[int, int
     for i in range(0, size, INTS):
         store(at, i, routes.nodes.root[tree])
         store(scratch[_BEFORE], first + i, -1)
-        store(scratch[_OFFSET], first + i, offset_of(selection, load(routes.counting, i) + rows[0]))
-        store(scratch[_WALKER], first + i, load(routes.counting, first + i))
+        store(scratch[_OFFSET], first + i, offset_of(selection, positions(at) + (i + rows[0])))
+        store(scratch[_WALKER], first + i, positions(at) + (first + i))
     if selection.height == TILE and block.n_rows >= TILE:
         rule_out(routes.crowns, tree, (block.cells, selection, block.has_missing), rows, block.spare)
         exits = routes.crowns.exit[tree]
@@ -147,7 +144,7 @@ def _set_out(routes: BinaryRoutes, block: Block, tree: int, rows: tuple[int, int
 @helper
 def _walk_together(routes: BinaryRoutes, block: Block, total: int) -> None:
     """Step all walkers down to their leaves, dropping those that have arrived every few steps."""
-    scratch, count = block.scratch, _drop_arrived(routes, block.scratch, total, 0)
+    scratch, count = block.scratch, _drop_arrived(block.scratch, total, 0)
     while count:
         at, before = scratch[_AT], scratch[_BEFORE]
         at[count] = scratch[_OFFSET, count] = 0  # walkers step in pairs
@@ -157,7 +154,7 @@ def _walk_together(routes: BinaryRoutes, block: Block, total: int) -> None:
             else:
                 _step(routes, block, (at, before), count, False)
             at, before = before, at
-        count = _drop_arrived(routes, scratch, count, total - count)
+        count = _drop_arrived(scratch, count, total - count)
     for k in range(total):
         scratch[_LEAF, scratch[_ENDED, k]] = scratch[_ENDED_AT, k]
 
@@ -181,12 +178,12 @@ def _child(routes: BinaryRoutes, node: int, row: Array, has_missing: bool) -> in
 
 
 @helper
-def _drop_arrived(routes: BinaryRoutes, scratch: Ints, count: int, n_ended: int) -> int:
+def _drop_arrived(scratch: Ints, count: int, n_ended: int) -> int:
     """List the walkers that have stood still or left a crown at a leaf. Return how many others there are."""
     remaining = 0
     for i in range(0, count, INTS):
         at, offset, walker = load(scratch[_AT], i), load(scratch[_OFFSET], i), load(scratch[_WALKER], i)
-        goes_on = (load(routes.counting, i) < count) & (at != load(scratch[_BEFORE], i)) & (at > -1)
+        goes_on = (positions(scratch) < count - i) & (at != load(scratch[_BEFORE], i)) & (at > -1)
         has_ended = (at == load(scratch[_BEFORE], i)) | (at < 0)
         store(scratch[_AT], remaining, compress(at, goes_on))
         store(scratch[_OFFSET], remaining, compress(offset, goes_on))
@@ -252,7 +249,7 @@ def pack(trees: Sequence[Tree], n_features: int) -> Routes:
         missing_left = np.concatenate([(tree.missing == 0) & ~tree.is_leaf for tree in trees]).view(np.uint8)
         n_rows = np.concatenate([tree.n_rows for tree in trees], dtype=np.int32)
         crowns = find_crowns((nodes.threshold, nodes.link, missing_left), nodes.root, n_rows)
-        return BinaryRoutes(nodes, missing_left, crowns, _COUNTING)
+        return BinaryRoutes(nodes, missing_left, crowns)
     none = np.empty(0, np.int32)
     splits = [tree.level_splits or LevelSplits(np.zeros(tree.n_nodes + 1, np.int32), none, none) for tree in trees]
     start = np.concatenate([[0], *(np.diff(split.start) for split in splits)]).cumsum(dtype=np.int32)

@@ -4,7 +4,7 @@ A feature with at most 255 distinct values is *exact*: its byte code is its rank
 a run of ranks that holds about 1/255 of the rows. The code 255 means missing.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,27 @@ from hornbeam.arrays import Bytes, Ints, Longs
 from hornbeam.grow.columns.interface import Scale
 from hornbeam.grow.entries import RANK_SHIFT
 from hornbeam.jit import helper, prefetch
-from hornbeam.jit.lanes import BYTES, bits, larger, load, lowest_bit, smaller, spread, store
+from hornbeam.jit.lanes import (
+    BYTES,
+    INTS,
+    bits,
+    compress,
+    count_true,
+    lanes_of_bits,
+    larger,
+    load,
+    lowest_bit,
+    positions,
+    smaller,
+    spread,
+    store,
+)
 
 MISSING_CODE = 255
 _LOOK_AHEAD = 24  # rows; enough to hide a fetch from main memory
 _BY_COLUMN_FROM = 16
 _LARGE = 2048  # rows, which no longer sit in the cache
-_GLANCE = 64  # if all features vary in this many of a large node's rows, the table's ranges will do
+_GLANCE = 256  # if all features vary in this many of a large node's rows, the table's ranges will do
 EXACT = 0  # the slot of an exact feature
 
 
@@ -78,9 +92,10 @@ class DenseColumns(NamedTuple):
                 varying |= _differ_in_code(self, word * BYTES + lowest_bit(unsure), rows) << lowest_bit(unsure)
                 unsure ^= 1 << lowest_bit(unsure)
             while varying:
-                out[count] = word * BYTES + lowest_bit(varying)
-                varying ^= 1 << lowest_bit(varying)
-                count += 1
+                start = lowest_bit(varying) & -INTS
+                chosen = lanes_of_bits(out, varying >> start)
+                store(out, count, compress(positions(out) + (word * BYTES + start), chosen))
+                count, varying = count + count_true(chosen), varying & ~((1 << INTS) - 1 << start)
         return count
 
     def gather(self, feature: int, rows: Longs, entries: Longs) -> int:
@@ -158,19 +173,26 @@ def _differ_in_code(columns: DenseColumns, feature: int, rows: Longs) -> bool:
 @helper
 def _survey(columns: DenseColumns, first: int, rows: Longs, wanted: int) -> int:
     """Find the ranges of 64 features from `first`. Return a bit for each wanted one whose codes vary."""
-    table, size = columns.table, len(rows)
-    codes, stride = table.codes[first:], table.stride
-    lowest = highest = load(codes, rows[size - 1] * stride)
-    top, glanced = highest + 1, _GLANCE if size >= _LARGE and not columns.needs_tight_ranges else size
-    for start, stop in ((0, glanced), (glanced, size)):
-        if start < stop and start and bits(lowest != highest) & wanted == wanted:
-            lowest, highest, top = spread(codes, 0), load(table.highest, first), load(table.top, first)
-            break
-        for i in range(start, stop - 1, 2):
-            one, other = load(codes, rows[i] * stride), load(codes, rows[i + 1] * stride)
-            lowest, highest = smaller(lowest, smaller(one, other)), larger(highest, larger(one, other))
-            top = larger(top, larger(one + 1, other + 1))
+    table, codes = columns.table, columns.table.codes[first:]
+    glances = len(rows) >= _LARGE and not columns.needs_tight_ranges
+    lowest, highest, top = _ranges(codes, table.stride, rows[: _GLANCE if glances else len(rows)])
+    if glances and bits(lowest != highest) & wanted == wanted:
+        lowest, highest, top = spread(codes, 0), load(table.highest, first), load(table.top, first)
+    elif glances:
+        lowest, highest, top = _ranges(codes, table.stride, rows)
     store(columns.ranges.lowest, first, lowest)
     store(columns.ranges.highest, first, highest)
     store(columns.ranges.top, first, top)
     return bits(lowest != highest) & wanted
+
+
+@helper
+def _ranges(codes: Bytes, stride: int, rows: Longs) -> tuple[Any, Any, Any]:
+    """Return lanes with the fields of `Ranges`. The missing code plus one wraps to zero."""
+    lowest = highest = load(codes, rows[len(rows) - 1] * stride)
+    top = highest + 1
+    for i in range(0, len(rows) - 1, 2):
+        one, other = load(codes, rows[i] * stride), load(codes, rows[i + 1] * stride)
+        lowest, highest = smaller(lowest, smaller(one, other)), larger(highest, larger(one, other))
+        top = larger(top, larger(one + 1, other + 1))
+    return lowest, highest, top

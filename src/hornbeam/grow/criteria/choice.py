@@ -26,22 +26,21 @@ _LOGARITHMIC = ("entropy", "log_loss", "poisson")
 _LEAST_EXPONENT, _GREATEST_EXPONENT = -1000, 1022
 
 
-def rescaled(amounts: Floats, exponent: int) -> Floats:
-    """Return ``amounts * 2**exponent``, with the nearest exponent that keeps the largest well inside float64."""
+def rescale(amounts: Floats, exponent: int) -> None:
+    """Multiply by ``2**exponent``, with the nearest exponent that keeps the largest well inside float64."""
     if exponent == 0:
-        return amounts
+        return
     own = math.frexp(amounts.max())[1]
     exponent = min(max(exponent, _LEAST_EXPONENT - own), _GREATEST_EXPONENT - own)
-    scaled: Floats = amounts * 2.0 ** (exponent // 2)  # the whole factor may not fit, and np.ldexp is slow
-    scaled *= 2.0 ** (exponent - exponent // 2)
-    return scaled
+    amounts *= 2.0 ** (exponent // 2)  # the whole factor may not fit, and np.ldexp is slow
+    amounts *= 2.0 ** (exponent - exponent // 2)
 
 
 class Objective:
     """A criterion's read-only part, shared by all trees.
 
     Targets are divided by `value_unit`, a power of two, so that no sum can overflow. Those of rows without
-    weight have no say in it. Impurities come out in a unit of their own: see `impurities`.
+    weight have no say in it. Impurities come out in a unit of their own: see `write_impurities`.
     """
 
     def __init__(self, name: str, targets: Targets, weights: Floats | None) -> None:
@@ -70,9 +69,9 @@ class Objective:
         if name == "absolute_error":
             self._target_rank = rank_table(Table(targets.values, Schema(self.n_outputs))).ranks
 
-    def impurities(self, own: Floats) -> Floats:
-        """Return a tree's impurities in the user's units; or, if float64 cannot hold those, in proportion."""
-        return rescaled(own * self._impurity_factor, self._impurity_exponent)
+    def write_impurities(self, own: Floats, out: Floats) -> None:
+        """Write a tree's impurities in the user's units; or, if float64 cannot hold those, in proportion."""
+        rescale(np.multiply(own, self._impurity_factor, out=out), self._impurity_exponent)
 
     def own_impurity(self, impurity: float) -> float:
         """Return an impurity, given in the user's units, in those of the kernels."""

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam.arrays import Bytes, Floats, Longs, aligned_zeros
+from hornbeam.arrays import Floats, Ints, Longs, aligned_zeros
 from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, Reader, gather_ranks, reader_for
 from hornbeam.grow.criteria.interface import (
     CHUNK,
@@ -39,10 +39,14 @@ from hornbeam.jit import helper
 from hornbeam.jit.lanes import (
     BYTES,
     FLOATS,
+    INTS,
     bit_length,
+    bits,
     larger,
     last_of,
     load,
+    lowest_bit,
+    positions,
     running_sum,
     smaller,
     spread,
@@ -54,12 +58,16 @@ RANKED_UP_TO = 48  # rows
 MOST_PLANES = 1024
 TALLY = 0  # the plane that counts rows, where a leaf needs more than one; the criterion's planes follow
 
-_FEATURES = 16  # in a batch
+_FEATURES = INTS  # in a batch
 _NO_RANK = 1 << 32
 _CODES = MISSING_CODE + 1 + BYTES // 2  # with room for the last lanes
+_ALWAYS_RANKED_UP_TO = 12  # rows; so few that choosing would cost more than it saves
+_EXACT_SUMS_PER_ROW = 12  # cells times planes that are cheaper than bounding and sorting
+_COARSE_SUMS_PER_ROW = 2
+_WIDEST_SHIFT = 5  # one store of lanes can mark a cell's codes
 
-# The columns of `Cells.stretches`.
-START, WIDTH, MISSING_CELL, KIND, SHIFT = range(5)
+# The facts in `Cells.stretches`.
+START, WIDTH, MISSING_CELL, KIND, SHIFT, _FACTS = range(6)
 RANKED, EXACT_CODES, COARSE = range(3)
 
 
@@ -68,17 +76,15 @@ class Cells(NamedTuple):
 
     filled: Longs  # (planes, cells), zero between batches
     sums: Floats  # (planes, cells), of each cell and those before it in its stretch
-    stretches: Longs  # per feature; MISSING_CELL counts from the start, and is zero without missing values
-    owner: Bytes  # per lanes of cells, the feature's place in the batch
+    stretches: Longs  # flat; MISSING_CELL counts from the start, and is zero without missing values
+    stops: Ints  # per feature, of its stretch or the twin
     goes_on: NDArray[np.int8]  # per lanes of cells, 0 at the start of a stretch and else -1
     ranks: Longs  # per ranked cell
     by_row: Floats  # (planes, rows of a small node)
     cell_of: NDArray[np.int16]  # flat, `_CODES` to each feature that is not ranked
     code_start: Longs  # per such feature, in its `Reader`
-    steps: NDArray[np.int16]  # 0, 1, 2, ...
     filling: Filling  # the criterion's part of `filled`
     ranked_up_to: int
-    knobs: Longs
 
 
 class Batch(NamedTuple):
@@ -92,83 +98,107 @@ class Batch(NamedTuple):
     has_missing: bool
 
 
-KNOBS = np.array([12, 12, 2, 2, 8, 0, 0, 0])
-
-
 def new_cells(n_slots: int, ranked_up_to: int) -> Cells:
     # Any one feature fits with its twin. An odd number of lanes keeps the planes from colliding in the cache.
     shape = (2 + min(max(n_slots, 3), MOST_PLANES), MOST_CELLS if n_slots <= 32 else FLOATS * 67)
-    n_lanes = shape[1] // FLOATS + BYTES
     by_row = aligned_zeros((shape[0], RANKED_UP_TO + FLOATS), np.float64)
     by_row[TALLY], filled = 1, aligned_zeros(shape, np.int64)
     return Cells(
         filled=filled,
         sums=aligned_zeros(shape, np.float64),
-        stretches=np.empty((_FEATURES, 5), np.int64),
-        owner=np.empty(n_lanes, np.uint8),
-        goes_on=np.empty(n_lanes, np.int8),
+        stretches=np.empty(_FEATURES * _FACTS, np.int64),
+        stops=np.zeros(_FEATURES, np.int32),
+        goes_on=np.empty(shape[1] // FLOATS + BYTES, np.int8),
         ranks=aligned_zeros((shape[1] + FLOATS,), np.int64),
         by_row=by_row,
         cell_of=np.empty((_FEATURES + 3) * _CODES, np.int16),
         code_start=np.zeros(_FEATURES + 3, np.int64),
-        steps=np.arange(_CODES, dtype=np.int16),
         filling=Filling(filled[1:].ravel(), shape[1], aligned_zeros((2 * CHUNK,), np.int64)),
         ranked_up_to=min(ranked_up_to, RANKED_UP_TO),
-        knobs=KNOBS,
     )
 
 
 @helper
 def lay_out(columns: DenseColumns, node: Node, cells: Cells, first: int) -> Batch:
     """Give stretches to as many features from turn `first` on as fit."""
-    ranges, size = columns.ranges, len(node.rows)
+    ranges, size, features = columns.ranges, len(node.rows), node.features[first:]
+    reader, is_tiny = (
+        reader_for(columns.table, node.rows),
+        size <= smaller(_ALWAYS_RANKED_UP_TO, cells.ranked_up_to),
+    )
     # In a tiny node, one of the first features is likely to be perfect.
-    most = smaller(len(node.features) - first, smaller(1 << smaller(size - 2, 4), _FEATURES))
+    most = smaller(len(features), smaller(1 << smaller(size - 2, 4), _FEATURES))
     count = n_coded = used = kinds = any_missing = 0
+    while count < most and is_tiny and ranges.highest[features[count]] != MISSING_CODE:
+        _rank(columns, node, features[count], cells.ranks[used:])
+        used = _note(cells, count, (used, _whole_lanes(size), 0, RANKED, 0))
+        count += 1
     while count < most:
-        feature = node.features[first + count]
+        feature = features[count]
         span, has_missing = ranges.top[feature] - ranges.lowest[feature], ranges.highest[feature] == MISSING_CODE
         kind, shift, n_cells = _choose(node, cells, span, columns.table.slot[feature] == EXACT)
         n_cells += has_missing & (kind == RANKED)  # for the cut that parts present from missing
-        width = (n_cells + has_missing + FLOATS - 1) & -FLOATS
+        width = _whole_lanes(n_cells + has_missing)
         if used + (width << has_missing) >= cells.filled.shape[1]:
             break
         if kind == RANKED:
-            gather_ranks(columns.table, feature, node.rows, cells.ranks[used:])
-            store(cells.ranks, used + size, _NO_RANK)
+            _rank(columns, node, feature, cells.ranks[used:])
             if has_missing:
                 store(cells.ranks, used + size + 2, _NO_RANK)
                 cells.ranks[used + size] = columns.scale.missing_rank[feature] - 1
         else:
             cell_of, lowest = cells.cell_of[n_coded * _CODES :], ranges.lowest[feature]
             for step in range(0, span, BYTES // 2):
-                store(cell_of, lowest + step, (load(cells.steps, step) >> shift) + (used + (kind == COARSE)))
-            cell_of[MISSING_CODE] = used + n_cells
-            cells.code_start[n_coded] = feature * reader_for(columns.table, node.rows).feature_step
+                store(cell_of, lowest + step, (positions(cell_of) + step >> shift) + (used + (kind == COARSE)))
+            cell_of[MISSING_CODE], cells.code_start[n_coded] = used + n_cells, feature * reader.feature_step
             store(cells.goes_on, used >> 3, -1)
             cells.goes_on[used >> 3], n_coded = 0, n_coded + 1
-        stretch = cells.stretches[count]
-        stretch[START], stretch[WIDTH], stretch[MISSING_CELL] = used, width, n_cells * has_missing
-        stretch[KIND], stretch[SHIFT] = kind, shift
-        store(cells.owner, used >> 3, count)
-        if has_missing:
-            store(cells.owner, (used + width) >> 3, count)
-        used += width << has_missing
+        used = _note(cells, count, (used, width, n_cells * has_missing, kind, shift))
         count, kinds, any_missing = count + 1, kinds | 1 << kind, any_missing | has_missing
     return Batch(first, count, n_coded, used, kinds >> COARSE > 0, any_missing > 0)
 
 
 @helper
+def _whole_lanes(n_cells: int) -> int:
+    return (n_cells + FLOATS - 1) & -FLOATS
+
+
+@helper
+def _rank(columns: DenseColumns, node: Node, feature: int, ranks: Longs) -> None:
+    gather_ranks(columns.table, feature, node.rows, ranks)
+    store(ranks, len(node.rows), _NO_RANK)
+
+
+@helper
+def _note(cells: Cells, k: int, facts: tuple[int, int, int, int, int]) -> int:
+    """Record the `k`-th feature's stretch, and return where the next one starts."""
+    stretch = stretch_of(cells, k)
+    stretch[START], stretch[WIDTH], stretch[MISSING_CELL], stretch[KIND], stretch[SHIFT] = facts
+    stop = facts[START] + (facts[WIDTH] << (facts[MISSING_CELL] > 0))
+    cells.stops[k] = stop
+    return stop
+
+
+@helper
+def stretch_of(cells: Cells, k: int) -> Longs:
+    return cells.stretches[k * _FACTS :]
+
+
+@helper
+def owner_of(cells: Cells, cell: int) -> int:
+    """Return the place in the batch of the feature that a cell belongs to."""
+    return lowest_bit(bits(load(cells.stops, 0) > cell))
+
+
+@helper
 def _choose(node: Node, cells: Cells, span: int, is_exact: bool) -> tuple[int, int, int]:
     """Return the cheapest kind of cells for a feature with this span of codes, their shift, and their number."""
-    size, cell_cost = len(node.rows), node.totals.n_planes + 1
+    size, sums = len(node.rows), span * (node.totals.n_planes + 1)
     if size <= cells.ranked_up_to:
-        if is_exact & (size > cells.knobs[0]) & (span <= size * cells.knobs[3] + cells.knobs[4]):
-            return EXACT_CODES, 0, span
-        return RANKED, 0, size
-    if is_exact & (span * cell_cost <= size * cells.knobs[1]):
+        return (EXACT_CODES, 0, span) if is_exact & (span <= 2 * size + FLOATS) else (RANKED, 0, size)
+    if is_exact & (sums <= size * _EXACT_SUMS_PER_ROW):
         return EXACT_CODES, 0, span
-    shift = smaller(larger(0, bit_length(span * cell_cost) - bit_length(size * cells.knobs[2])), 5)
+    shift = smaller(larger(0, bit_length(sums) - bit_length(size * _COARSE_SUMS_PER_ROW)), _WIDEST_SHIFT)
     return COARSE, shift, ((span - 1) >> shift) + 2
 
 
@@ -188,11 +218,11 @@ def fill(criterion: Criterion, columns: DenseColumns, node: Node, cells: Cells, 
         list_rows(criterion, node.totals, len(node.rows), cells.by_row[1:])
         for plane in range(planes[0], planes[1], 2):
             for k in range(batch.n_features):
-                if cells.stretches[k, KIND] == RANKED:
-                    _sum_pairs(cells, plane, cells.stretches[k], len(node.rows))
+                if stretch_of(cells, k)[KIND] == RANKED:
+                    _sum_pairs(cells, plane, stretch_of(cells, k), len(node.rows))
     for k in range(batch.n_features if batch.has_missing else 0):
-        for plane in range(planes[0], planes[1] if cells.stretches[k, MISSING_CELL] else 0):
-            _sum_twin(cells.sums[plane], cells.stretches[k])
+        for plane in range(planes[0], planes[1] if stretch_of(cells, k)[MISSING_CELL] else 0):
+            _sum_twin(cells.sums[plane], stretch_of(cells, k))
 
 
 @helper

@@ -28,6 +28,8 @@ from hornbeam.grow.search.cells import (
     fill,
     lay_out,
     new_cells,
+    owner_of,
+    stretch_of,
 )
 from hornbeam.grow.search.cuts import (
     MISSING_LEFT,
@@ -102,9 +104,9 @@ def search_histograms(
         fill(criterion, columns, node, cells, batch)
         best = _search_edges(criterion, columns, node, (histograms, batch), best)
         for k in range(batch.n_features if batch.has_coarse else 0):
-            n_sides = (cells.stretches[k, KIND] == COARSE) << (cells.stretches[k, MISSING_CELL] > 0)
+            n_sides = (stretch_of(cells, k)[KIND] == COARSE) << (stretch_of(cells, k)[MISSING_CELL] > 0)
             for missing_left in range(n_sides):
-                stretch = _stretch(columns, node, cells.stretches[k], done + k, missing_left)
+                stretch = _stretch(columns, node, stretch_of(cells, k), done + k, missing_left)
                 n_live = _mark_live(criterion, node, histograms, stretch, best)
                 if n_live:
                     entries = _sort_live(columns, node, histograms.is_live, stretch.feature, sorter)
@@ -192,8 +194,8 @@ def _search_edges(
 @helper
 def _name_edge(columns: DenseColumns, node: Node, histograms: Histograms, first_turn: int, cell: int) -> int:
     """Return the name of the cut after a cell, or -1 if the cell holds no row with a value."""
-    k = histograms.cells.owner[cell >> 3]
-    laid_out = histograms.cells.stretches[k]
+    k = owner_of(histograms.cells, cell)
+    laid_out = stretch_of(histograms.cells, k)
     missing_left = int(cell >= laid_out[START] + laid_out[WIDTH])
     own = cell - missing_left * laid_out[WIDTH]
     stretch = _stretch(columns, node, laid_out, first_turn + k, missing_left)
