@@ -6,6 +6,7 @@ A missing value has the rank after the last.
 
 import math
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -20,7 +21,7 @@ from hornbeam.threads import run_all
 T = TypeVar("T")
 
 _GROUP_CELLS = 1 << 17  # columns are ranked in groups of about this size, to spread Python's overhead
-_GROUP_COLUMNS = 4  # but at least this many share one pass over the rows
+_COPIED_COLUMNS = 4  # but at least this many share one pass over the rows
 _HASH_FROM_ROWS = 1024
 _ROWS_PER_VALUE = 16  # with fewer rows to a distinct value, sorting beats hashing
 _MAX_HASHED = 1 << 14
@@ -49,16 +50,16 @@ def rank_table(table: Table, n_jobs: int | None = 1) -> Ranks:
 def rank_groups(table: Table, take: Callable[[int, Ranks], T], n_jobs: int | None) -> list[T]:
     """Rank a dense table a few neighbouring columns at a time, and list ``take(first column, ranks)``."""
     n_rows, n_features = table.values.shape
-    size = max(_GROUP_COLUMNS, _GROUP_CELLS // n_rows)
-    matrix = strided(table.values)
+    size = max(1, _GROUP_CELLS // n_rows)
+    copied, matrix = max(size, _COPIED_COLUMNS), strided(table.values)
 
-    def rank_group(first: int) -> T:
-        columns = np.empty((min(size, n_features - first), n_rows))
+    def rank_some(first: int) -> list[T]:
+        columns = np.empty((min(copied, n_features - first), n_rows))
         if not _copy_columns(matrix, first, columns):
             raise table.infinity_error()
-        return take(first, _rank_columns(columns))
+        return [take(first + j, _rank_columns(columns[j : j + size])) for j in range(0, len(columns), size)]
 
-    return list(run_all(rank_group, range(0, n_features, size), n_jobs, n_rows * n_features))
+    return list(chain.from_iterable(run_all(rank_some, range(0, n_features, copied), n_jobs, n_rows * n_features)))
 
 
 @helper

@@ -11,7 +11,7 @@ from hornbeam.grow.columns.interface import Columns, Draw, draw_features, list_r
 from hornbeam.grow.criteria.interface import Criterion, Totals, list_shares, summarise
 from hornbeam.grow.entries import LAST_RANK, POSITION, RANK_SHIFT, Sorter
 from hornbeam.grow.frontier import Frontier, pop, push
-from hornbeam.grow.sample import Sample, divide, part_of
+from hornbeam.grow.sample import Sample, divide, part_of, rows_in
 from hornbeam.grow.search.cuts import (
     MIDDLE,
     MIDPOINT,
@@ -161,7 +161,7 @@ def _visit(grower: Grower, at: int, may_split: bool) -> float:
     nodes.weight[at] = weight = totals.weight * totals.weight_unit
     nodes.impurity[at] = totals.loss * totals.loss_unit / weight
     if may_split and totals.loss > 0 and sample.size >= limits.min_split and task[DEPTH] < limits.max_depth:
-        node = _describe(grower, at, sample.row[: sample.size], totals)
+        node = _describe(grower, at, rows_in(sample), totals)
         cut = find_cut(grower.search, criterion, grower.columns, node, grower.room.sorter)
         decrease: float = (larger(cut.gain, 0.0) + totals.loss * TIE) * totals.loss_unit
         if cut.name >= 0 and decrease >= limits.min_decrease * nodes.weight[0]:

@@ -14,6 +14,7 @@ from hornbeam.grow.grower import FIRST_SHARE, N_SHARES, NEIGHBOURS, Nodes
 from hornbeam.grow.search.cuts import MIDPOINT
 from hornbeam.grow.subtrees import Grown
 from hornbeam.jit import borrow, helper, kernel, short_loop_kernel
+from hornbeam.jit.lanes import where
 from hornbeam.model.tree import ClassShares, LevelSplits, Tree
 
 
@@ -122,10 +123,14 @@ def _order_shares(listed: tuple[Ints, Longs, Ints, Floats], ordered: tuple[Ints,
     (feature, tasks, slots, shares), (start, slot, share) = borrow((listed, ordered))
     size = start[0] = 0
     for node in range(len(feature)):
-        if feature[node] < 0:
-            first = tasks[node, FIRST_SHARE]
-            for k in range(first, first + tasks[node, N_SHARES]):
-                slot[size], share[size] = slots[k], shares[k]
-                size += 1
+        # An inner node copies a share that is then overwritten, which is cheaper than a branch.
+        first, count = (
+            where(feature[node] < 0, tasks[node, FIRST_SHARE], 0),
+            where(feature[node] < 0, tasks[node, N_SHARES], 0),
+        )
+        slot[size], share[size] = slots[first], shares[first]
+        for k in range(1, count):
+            slot[size + k], share[size + k] = slots[first + k], shares[first + k]
+        size += count
         start[node + 1] = size
     return size

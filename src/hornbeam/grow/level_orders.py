@@ -16,7 +16,7 @@ from hornbeam.grow.columns.encoding import choose_codes
 from hornbeam.grow.criteria.choice import Objective
 from hornbeam.grow.criteria.interface import Criterion, Totals, add_row, excess, new_side, summarise
 from hornbeam.grow.entries import POSITION, Sorter
-from hornbeam.grow.sample import Sample
+from hornbeam.grow.sample import Sample, rows_in
 from hornbeam.grow.search.groups import (
     Grouping,
     Groups,
@@ -97,7 +97,7 @@ def new_reordering(
 @short_loop_kernel
 def _reorder(parts: Reordering, judge: Criterion, tree_rows: Sample, room: Sorter, seed: int) -> None:
     reordering, criterion, sample, sorter = borrow((parts, judge, tree_rows, room))
-    scale, grouping, rows = reordering.original.scale, reordering.grouping, sample.row[: sample.size]
+    scale, grouping, rows = reordering.original.scale, reordering.grouping, rows_in(sample)
     totals = summarise(criterion, sample, reordering.values)
     for k in range(len(reordering.features)):
         feature, places = reordering.features[k], reordering.places[reordering.start[k] :]

@@ -21,7 +21,7 @@ from hornbeam.grow.frontier import new_frontier
 from hornbeam.grow.grower import Grower, Limits, Room, open_node
 from hornbeam.grow.harvest import harvest, new_nodes
 from hornbeam.grow.level_orders import Reordering, new_reordering, with_places_as_values
-from hornbeam.grow.sample import Sample, new_sample
+from hornbeam.grow.sample import MOST_COUNTED, new_sample
 from hornbeam.grow.sampling import RowWeights, fill_sample
 from hornbeam.grow.search.cells import RANKED_UP_TO
 from hornbeam.grow.search.dense import HistogramSearch, MixedSearch, SortedSearch
@@ -70,7 +70,7 @@ class Nursery:
         self.n_rows, self.n_features = data.table.values.shape
         self.recipe = recipe
         self._objective = Objective(recipe.criterion, data.targets, data.weights)
-        self._weights = RowWeights.of(data.weights, self.n_rows)
+        self._weights = RowWeights.of(data.weights)
         self._level_counts = data.table.schema.level_counts
         self._columns: Any
         if data.table.is_sparse:
@@ -107,20 +107,24 @@ class Nursery:
         """Grow a tree on the drawn rows, using only the marked `features`. `reweigh` multiplies the weights."""
         weights, objective = self._weights, self._objective
         if reweigh is not None:
-            weights = RowWeights.of(weights.values * reweigh, self.n_rows, weights.unit)
+            weights = weights.times(reweigh)
         are_whole = weights.stay_whole(len(draws) * objective.n_outputs)
         grower, reordering = self._workplace(are_whole)
         room, allowed = grower.room, self._all_features if features is None else feature_bits(features)
         room.draw.allowed[:] = allowed
-        size = fill_sample(draws, (weights.values, objective.first_target), room.sorter.entries, grower.sample)
+        has_weights = len(weights.values) > 0 or len(draws) >= MOST_COUNTED
+        sample = grower.sample._replace(has_weights=has_weights, has_targets=len(objective.lone_target) > 0)
+        size = fill_sample(sample, draws, self.n_rows, (weights.values, objective.lone_target, objective.labels))
+        grower = grower._replace(sample=sample)
+        del draws  # which takes as much memory as the sample
         if reordering:
-            reordering.apply(grower.criterion, grower.sample._replace(size=size), room.sorter, seed)
+            reordering.apply(grower.criterion, sample._replace(size=size), room.sorter, seed)
 
         def own_grower() -> Grower:
             own: Grower = self._workplace(are_whole)[0]
             own.room.draw.allowed[:] = allowed
             columns = own.columns._replace(table=grower.columns.table) if reordering else own.columns  # type: ignore[attr-defined]
-            return own._replace(columns=columns, sample=grower.sample, nodes=nodes)
+            return own._replace(columns=columns, sample=sample, nodes=nodes)
 
         nodes = grower.nodes
         if is_shared := is_worth_sharing(size, grower.limits, n_threads):
@@ -146,7 +150,9 @@ class Nursery:
         sorter = new_sorter(n_rows)
         room = Room(
             # The search is over when the rows are divided, so its room is free by then.
-            spare=Sample(sorter.spare, weights.by_position, np.empty(n_rows + FLOATS), 0),
+            spare=new_sample(n_rows)._replace(
+                word=weights.by_position.view(np.int64), weight=sorter.spare.view(np.float64)
+            ),
             sorter=sorter,
             draw=Draw(self._all_features.copy(), np.empty(self.n_features + INTS, np.int32)),
             frontier=new_frontier(n_nodes, best_first=limits.max_leaves > 0),

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Longs
-from hornbeam.grow.entries import RANK_SHIFT
-from hornbeam.jit import helper
+from hornbeam.grow.entries import POSITION, RANK_SHIFT
+from hornbeam.jit import helper, low_halves
 from hornbeam.jit.lanes import (
     FLOATS,
     compress,
@@ -23,15 +23,25 @@ from hornbeam.jit.lanes import (
     where,
 )
 
+_LABEL_SHIFT, _LABEL_BITS = 32, 5
+_COUNT_SHIFT = _LABEL_SHIFT + _LABEL_BITS
 _NONE_ABOVE = (1 << 63) - 1
+
+FEW_CLASSES = 1 << _LABEL_BITS
+MOST_COUNTED = 1 << (63 - _COUNT_SHIFT)
 
 
 class Sample(NamedTuple):
-    """The first `size` items are rows. Weight and target move with a row, so that nodes read them in lanes."""
+    """The first `size` items are rows. What is known of a row moves with it, so that nodes read that in lanes.
 
-    row: Longs
+    A word holds the row's number, its class if there are few, and how often it was drawn. Often that is all.
+    """
+
+    word: Longs
     weight: Floats
-    target: Floats  # the first output's number or class
+    target: Floats
+    has_weights: bool  # else a row weighs as much as it was drawn
+    has_targets: bool
     size: int
 
 
@@ -46,12 +56,33 @@ class Division(NamedTuple):
 
 def new_sample(capacity: int) -> Sample:
     size = capacity + FLOATS
-    return Sample(np.zeros(size, np.int64), np.zeros(size), np.zeros(size), 0)
+    return Sample(np.zeros(size, np.int64), np.zeros(size), np.zeros(size), False, False, 0)
 
 
 @helper
 def part_of(sample: Sample, start: int, size: int) -> Sample:
-    return Sample(sample.row[start:], sample.weight[start:], sample.target[start:], size)
+    word, weight, target, has_weights, has_targets, _ = sample
+    return Sample(word[start:], weight[start:], target[start:], has_weights, has_targets, size)
+
+
+@helper
+def word_for(row: int, label: int, count: int) -> int:
+    return row | label << _LABEL_SHIFT | count << _COUNT_SHIFT
+
+
+@helper
+def rows_in(sample: Sample) -> Longs:
+    return low_halves(sample.word[: sample.size])
+
+
+@helper
+def load_labels(sample: Sample, start: int) -> Any:
+    return load(sample.word, start) >> _LABEL_SHIFT & FEW_CLASSES - 1
+
+
+@helper
+def load_counts(sample: Sample, start: int) -> Any:
+    return load(sample.word, start) >> _COUNT_SHIFT
 
 
 @helper
@@ -68,20 +99,24 @@ def divide(sample: Sample, spare: Sample, by_position: Longs, last: int, missing
     lower, upper, top = spread(by_position, 0), spread(by_position, _NONE_ABOVE), spread(by_position, 0)
     for start in range(0, sample.size, FLOATS):
         valid, ranks = count_from(start) < sample.size, load(by_position, start)
-        ranked_rows = ranks << RANK_SHIFT | load(sample.row, start)
+        ranked_rows = ranks << RANK_SHIFT | load(sample.word, start) & POSITION
         lower = where(valid & (ranks <= last), larger(lower, ranked_rows), lower)
         upper = where(valid & (ranks > last), smaller(upper, ranked_rows), upper)
         top = where(valid, larger(top, ranks), top)
         sides, places = sides_of(ranks, valid, last, missing_rank), (start, n_left, n_right)
-        _deal(sample.row, spare.row, places, sides, valid)
-        _deal(sample.weight, spare.weight, places, sides, valid)
-        _deal(sample.target, spare.target, places, sides, valid)
+        _deal(sample.word, spare.word, places, sides, valid)
+        if sample.has_weights:
+            _deal(sample.weight, spare.weight, places, sides, valid)
+        if sample.has_targets:
+            _deal(sample.target, spare.target, places, sides, valid)
         n_left, n_right = n_left + count_true(sides[0]), n_right + count_true(sides[1])
     for start in range(0, n_right, FLOATS):
         valid = count_from(start) < n_right
-        store_where(sample.row, n_left + start, load(spare.row, start), valid)
-        store_where(sample.weight, n_left + start, load(spare.weight, start), valid)
-        store_where(sample.target, n_left + start, load(spare.target, start), valid)
+        store_where(sample.word, n_left + start, load(spare.word, start), valid)
+        if sample.has_weights:
+            store_where(sample.weight, n_left + start, load(spare.weight, start), valid)
+        if sample.has_targets:
+            store_where(sample.target, n_left + start, load(spare.target, start), valid)
     return Division(n_left, largest(lower), smallest(upper), largest(top))
 
 

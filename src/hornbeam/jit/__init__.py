@@ -5,7 +5,7 @@ work through *helpers*. Kernels allocate nothing and raise nothing: the caller v
 """
 
 from hornbeam.jit.decorators import dispatched, for_types_of, helper, kernel, short_loop_kernel
-from hornbeam.jit.views import borrow, prefetch, read_flag
+from hornbeam.jit.views import borrow, low_halves, prefetch, read_flag
 
 __all__ = [
     "borrow",
@@ -13,6 +13,7 @@ __all__ = [
     "for_types_of",
     "helper",
     "kernel",
+    "low_halves",
     "prefetch",
     "read_flag",
     "short_loop_kernel",

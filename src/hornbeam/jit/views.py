@@ -7,6 +7,7 @@ with plain signed integers at the speed of C, and compile faster than they would
 """
 
 import operator
+import sys
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -25,9 +26,9 @@ T = TypeVar("T")
 class View(types.Type):
     """Numba's type for a C-contiguous array of one or two dimensions that someone else keeps alive."""
 
-    def __init__(self, dtype: Any, ndim: int) -> None:
-        self.dtype, self.ndim = dtype, ndim
-        super().__init__(f"view({dtype}, {ndim})")
+    def __init__(self, dtype: Any, ndim: int, is_halved: bool = False) -> None:
+        self.dtype, self.ndim, self.is_halved = dtype, ndim, is_halved
+        super().__init__(f"view({dtype}, {ndim}, {is_halved})")
 
     @property
     def item(self) -> Any:
@@ -125,7 +126,8 @@ def _get(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     pointer = address(context, builder, sig.args, args)
     if isinstance(sig.return_type, View):
         return _make(context, builder, sig.return_type, pointer, _shape(builder, args[0])[1:])
-    return context.cast(builder, context.unpack_value(builder, view.dtype, pointer), view.dtype, view.item)
+    item = context.cast(builder, context.unpack_value(builder, view.dtype, pointer), view.dtype, view.item)
+    return builder.and_(item, item.type(0xFFFFFFFF)) if view.is_halved else item
 
 
 def _slice(context: Any, builder: Any, sig: Any, args: Any) -> Any:
@@ -176,6 +178,12 @@ def borrow(arguments: T) -> T:
     if isinstance(arguments, tuple):
         return cast(T, getattr(arguments, "_make", tuple)(map(borrow, arguments)))
     return cast(T, arguments.view(_PlainView)) if isinstance(arguments, np.ndarray) else arguments
+
+
+@primitive(lambda view: View(view.dtype, 1, is_halved=True), lambda context, builder, sig, args: args[0])
+def low_halves(view: Array) -> Array:
+    """Return a view of int64 whose items are read as their low 32 bits. It is not for lanes, nor for writing."""
+    return view.view(np.uint32)[sys.byteorder == "big" :: 2]
 
 
 class _PlainView(np.ndarray[Any, Any]):

@@ -12,12 +12,13 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.grow.criteria.interface import CHUNK, MOST_CELLS, Weights
 from hornbeam.grow.criteria.losses import Logs, Squares
-from hornbeam.grow.criteria.many_classes import FEW, FewClasses, ManyClasses
+from hornbeam.grow.criteria.many_classes import FewClasses, ManyClasses
 from hornbeam.grow.criteria.many_numbers import ManyNumbers
 from hornbeam.grow.criteria.median import AbsoluteError
 from hornbeam.grow.criteria.scalar import OneNumber, TwoClasses
 from hornbeam.grow.criteria.vector import Slots
 from hornbeam.grow.entries import new_sorter
+from hornbeam.grow.sample import FEW_CLASSES
 from hornbeam.jit.lanes import FLOATS
 
 CLASS_CRITERIA = ("gini", "entropy", "log_loss")
@@ -51,21 +52,25 @@ class Objective:
         self.is_classification = bool(self._counts)
         self.has_scalar_side = self.n_outputs == 1 and self.n_slots <= 2 and name != "absolute_error"
         self.has_histograms = self.is_classification or self.has_scalar_side
-        self.has_few_planes = self.has_histograms and self.n_outputs == 1 and self.n_slots <= FEW
+        self.has_few_planes = self.has_histograms and self.n_outputs == 1 and self.n_slots <= FEW_CLASSES
         self.value_unit, self._impurity_factor, self._impurity_exponent = 1.0, 1.0, 0
-        self._target: Array
+        self._target: Array = np.empty((0, 1), np.int32)
+        # What moves with the rows of a sample, if anything does.
+        self.lone_target, self.labels = np.empty(0), np.empty(0, np.uint8)
         if self.is_classification:
             self._impurity_factor = 1 / math.log(2) if name in _LOGARITHMIC else 1.0
-            offsets = np.cumsum([0, *self._counts[:-1]], dtype=np.int32)
-            self._target = targets.values + offsets
-            self.first_target: Floats = targets.values[:, 0].astype(np.float64)
+            if self.has_few_planes:
+                self.labels = targets.values[:, 0].astype(np.uint8)
+            else:
+                self._target = targets.values + np.cumsum([0, *self._counts[:-1]], dtype=np.int32)
             return
         values = targets.counted(weights)
         exponent = math.frexp(max(-float(values.min()), float(values.max())))[1] - 1
         self.value_unit = math.ldexp(1.0, exponent)
         self._impurity_exponent = exponent * (2 if name in ("squared_error", "friedman_mse") else 1)
         self._target = np.ascontiguousarray(values.T / self.value_unit)
-        self.first_target = self._target[0]
+        if self.has_scalar_side:
+            self.lone_target = self._target[0]
         if name == "absolute_error":
             self._target_rank = rank_table(Table(targets.values, Schema(self.n_outputs))).ranks
 

@@ -24,7 +24,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
-from hornbeam.grow.sample import Sample
+from hornbeam.grow.sample import Sample, load_counts
 from hornbeam.jit import dispatched, helper
 from hornbeam.jit.lanes import FLOATS, count_from, larger, load, reinterpret, spread, store, total, where
 
@@ -218,7 +218,8 @@ def load_weights(weights: Weights, sample: Sample) -> tuple[float, float]:
     by_position, grid = weights
     sums = spread(by_position, 0.0)
     for start in range(0, sample.size, FLOATS):
-        lanes = where(count_from(start) < sample.size, load(sample.weight, start), 0.0)
+        lanes = load(sample.weight, start) if sample.has_weights else to_floats(load_counts(sample, start))
+        lanes = where(count_from(start) < sample.size, lanes, 0.0)
         store(by_position, start, lanes)
         sums += lanes
     weight = total(sums)

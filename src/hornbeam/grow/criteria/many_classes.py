@@ -6,7 +6,7 @@ from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.criteria.interface import Filling, Side, Totals, load_weights, to_integers
 from hornbeam.grow.criteria.losses import ROUNDING_ROOM, ceiling_room, class_loss, is_logarithmic, slot_ceiling
 from hornbeam.grow.criteria.vector import Detail, Vector, count_classes, describe_slots, fill_left
-from hornbeam.grow.sample import Sample
+from hornbeam.grow.sample import FEW_CLASSES, Sample, load_labels, rows_in
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import (
     FLOATS,
@@ -23,8 +23,6 @@ from hornbeam.jit.lanes import (
     where,
 )
 
-FEW = 32  # classes
-
 
 class ManyClasses(Vector):
     """Only the classes in a node get a slot and a plane, so small nodes are cheap however many there are.
@@ -39,7 +37,7 @@ class ManyClasses(Vector):
         n_outputs, n_slots = count_classes(self), 0
         for i in range(sample.size):
             for output in range(n_outputs):
-                label = self.target[sample.row[i], output] if output else int(sample.target[i])
+                label = self.target[rows_in(sample)[i], output]
                 if slot_of[label] < 0:
                     slot_of[label], class_of[n_slots], slots.amount[n_slots] = n_slots, label, 0.0
                     n_slots += 1
@@ -143,29 +141,29 @@ class ManyClasses(Vector):
 
 
 class FewClasses(ManyClasses):
-    """One output of up to `FEW` classes. Those of a node are the bits of a word, and rows are read in lanes."""
+    """One output of up to `FEW_CLASSES`. A node's classes are the bits of a word, and rows are read in lanes."""
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, sample)
         seen = spread(self.rows, 0)
         for start in range(0, sample.size, FLOATS):
-            seen = seen | where(count_from(start) < sample.size, 1 << to_integers(load(sample.target, start)), 0)
+            seen = seen | where(count_from(start) < sample.size, 1 << load_labels(sample, start), 0)
         present = waiting = union(seen)
         n_slots, class_of, amount = 0, self.spare[1], self.slots.amount
         while waiting:  # two classes at a time
             rest = waiting & (waiting - 1)
             class_of[n_slots], class_of[n_slots + 1] = one, other = (
                 lowest_bit(waiting),
-                lowest_bit(rest | 1 << FEW),
+                lowest_bit(rest | 1 << FEW_CLASSES),
             )
             ones = others = spread(amount, 0.0)
             for start in range(0, sample.size, FLOATS):
-                labels, own = load(sample.target, start), load(self.weights.by_position, start)
+                labels, own = load_labels(sample, start), load(self.weights.by_position, start)
                 ones, others = where(labels == one, ones + own, ones), where(labels == other, others + own, others)
             amount[n_slots], amount[n_slots + 1] = total(ones), total(others)
             n_slots, waiting = n_slots + 1 + (rest != 0), rest & (rest - 1)
         for start in range(0, sample.size, FLOATS):
-            store(self.rows, start, count_bits(present & (1 << to_integers(load(sample.target, start))) - 1))
+            store(self.rows, start, count_bits(present & (1 << load_labels(sample, start)) - 1))
         return _totals(self, n_slots, weight, unit)
 
     def count_classes(self) -> int:

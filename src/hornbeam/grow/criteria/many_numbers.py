@@ -7,7 +7,7 @@ from hornbeam.grow.criteria.interface import Side, Totals, load_weights
 from hornbeam.grow.criteria.losses import is_logarithmic
 from hornbeam.grow.criteria.numbers import Extent, extent_of, grid_scale, loss_unit, to_amounts
 from hornbeam.grow.criteria.vector import Detail, Vector, describe_slots, fill_left
-from hornbeam.grow.sample import Sample
+from hornbeam.grow.sample import Sample, rows_in
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import FLOATS, larger, load, store, total
 
@@ -21,7 +21,7 @@ class ManyNumbers(Vector):
         for k in range(n_outputs):
             own = self.spare[k]
             for i in range(size):
-                own[5 + i] = self.target[k, sample.row[i]]
+                own[5 + i] = self.target[k, rows_in(sample)[i]]
             own[0], own[1], own[2], own[3], own[4] = extent_of(self.loss, own[5:], size, weights)
             mass = larger(mass, own[4])
         scale, loss = grid_scale(mass), 0.0

@@ -11,7 +11,7 @@ from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.criteria.interface import Side, Totals, Weights, load_weights, to_whole
 from hornbeam.grow.criteria.numbers import grid_scale
 from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter, sort_entries
-from hornbeam.grow.sample import Sample
+from hornbeam.grow.sample import Sample, rows_in
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import add_to, bit_length, larger, where
 
@@ -40,7 +40,7 @@ class AbsoluteError(NamedTuple):
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, sample)
-        rows, mass = sample.row[: sample.size], 0.0
+        rows, mass = rows_in(sample), 0.0
         for k in range(len(values)):
             for i in range(len(rows)):
                 self.sorter.entries[i] = self.target_rank[k, rows[i]] << RANK_SHIFT | i

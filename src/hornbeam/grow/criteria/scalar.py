@@ -25,7 +25,7 @@ from hornbeam.grow.criteria.losses import (
     stiffness,
 )
 from hornbeam.grow.criteria.numbers import TINY, extent_of, grid_scale, loss_unit, to_amounts
-from hornbeam.grow.sample import Sample
+from hornbeam.grow.sample import Sample, load_labels
 from hornbeam.jit import dispatched, helper
 from hornbeam.jit.lanes import (
     FLOATS,
@@ -132,7 +132,7 @@ class TwoClasses(Scalar):
         weight, unit = load_weights(self.weights, sample)
         sums = spread(self.amounts, 0.0)
         for start in range(0, sample.size, FLOATS):
-            parts = load(self.weights.by_position, start) * load(sample.target, start)
+            parts = where(load_labels(sample, start) > 0, load(self.weights.by_position, start), 0.0)
             store(self.amounts, start, parts)
             sums += parts
         amount = total(sums)

@@ -34,6 +34,7 @@ from hornbeam.grow.criteria.interface import (
     prepare_rows,
     to_floats,
 )
+from hornbeam.grow.sample import FEW_CLASSES
 from hornbeam.grow.search.cuts import Node
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import (
@@ -100,7 +101,7 @@ class Batch(NamedTuple):
 
 def new_cells(n_slots: int, ranked_up_to: int) -> Cells:
     # Any one feature fits with its twin. An odd number of lanes keeps the planes from colliding in the cache.
-    shape = (2 + min(max(n_slots, 3), MOST_PLANES), MOST_CELLS if n_slots <= 32 else FLOATS * 67)
+    shape = (2 + min(max(n_slots, 3), MOST_PLANES), MOST_CELLS if n_slots <= FEW_CLASSES else FLOATS * 67)
     by_row = aligned_zeros((shape[0], RANKED_UP_TO + FLOATS), np.float64)
     by_row[TALLY], filled = 1, aligned_zeros(shape, np.int64)
     return Cells(
