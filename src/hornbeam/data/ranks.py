@@ -7,7 +7,7 @@ A missing value has the rank after the last.
 import math
 from collections.abc import Callable
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -86,7 +86,7 @@ def _rank_columns(columns: Floats) -> Ranks:
     hashed, others = every[counts > 0], every[counts == 0]
     distinct = distinct[:, : max(1, counts.max())].copy()
     rank_of = np.empty(distinct.shape, np.int32)
-    found = {}
+    found: dict[Any, Floats] = {}
     for source, chosen, out in ((distinct, hashed, rank_of), (columns, others, ranks)):
         values, starts = _rank_by_sorting(source, chosen, out)
         found |= {j: values[start:stop] for j, start, stop in zip(chosen, starts, starts[1:], strict=False)}

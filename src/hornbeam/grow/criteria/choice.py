@@ -10,11 +10,12 @@ from hornbeam.data.ranks import rank_table
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
-from hornbeam.grow.criteria.interface import CHUNK, MOST_CELLS, Weights
+from hornbeam.grow.criteria.interface import Weights
 from hornbeam.grow.criteria.losses import Logs, Squares
 from hornbeam.grow.criteria.many_classes import FewClasses, ManyClasses
 from hornbeam.grow.criteria.many_numbers import ManyNumbers
 from hornbeam.grow.criteria.median import AbsoluteError
+from hornbeam.grow.criteria.planes import CHUNK, MOST_CELLS
 from hornbeam.grow.criteria.scalar import OneNumber, TwoClasses
 from hornbeam.grow.criteria.vector import Slots
 from hornbeam.grow.entries import new_sorter

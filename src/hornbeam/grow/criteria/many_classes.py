@@ -3,8 +3,9 @@
 from typing import Any
 
 from hornbeam.arrays import Floats, Ints, Longs
-from hornbeam.grow.criteria.interface import Filling, Side, Totals, load_weights, to_integers
+from hornbeam.grow.criteria.interface import Side, Totals, load_weights, to_integers
 from hornbeam.grow.criteria.losses import ROUNDING_ROOM, ceiling_room, class_loss, is_logarithmic, slot_ceiling
+from hornbeam.grow.criteria.planes import Filling
 from hornbeam.grow.criteria.vector import Detail, Vector, count_classes, describe_slots, fill_left
 from hornbeam.grow.sample import FEW_CLASSES, Sample, load_labels, rows_in
 from hornbeam.jit import helper

@@ -5,9 +5,6 @@ from typing import Any, NamedTuple
 
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.criteria.interface import (
-    CHUNK,
-    MOST_CELLS,
-    Filling,
     Side,
     Totals,
     Weights,
@@ -25,22 +22,22 @@ from hornbeam.grow.criteria.losses import (
     stiffness,
 )
 from hornbeam.grow.criteria.numbers import TINY, extent_of, grid_scale, loss_unit, to_amounts
+from hornbeam.grow.criteria.planes import CHUNK, MOST_CELLS, Filling
 from hornbeam.grow.sample import Sample, load_labels
 from hornbeam.jit import dispatched, helper
 from hornbeam.jit.lanes import (
     FLOATS,
     add_to,
     bits,
-    evens,
     larger,
     largest,
     load,
-    odds,
     spread,
     store,
     total,
     where,
 )
+from hornbeam.jit.shuffles import evens, odds
 
 
 class Detail(NamedTuple):

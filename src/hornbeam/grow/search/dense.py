@@ -5,6 +5,7 @@ from typing import NamedTuple
 from hornbeam.arrays import Longs
 from hornbeam.grow.columns.dense import DenseColumns, gather_dense
 from hornbeam.grow.criteria.interface import Criterion
+from hornbeam.grow.criteria.planes import Planar
 from hornbeam.grow.entries import Sorter, sort_entries
 from hornbeam.grow.search.cells import MOST_PLANES
 from hornbeam.grow.search.cuts import NO_CUT, Cut, Node, Parting, is_perfect, search_sorted
@@ -57,7 +58,7 @@ class HistogramSearch(NamedTuple):
     def start_tree(self) -> None:
         pass
 
-    def find_cut(self, criterion: Criterion, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
+    def find_cut(self, criterion: Planar, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
         return search_histograms(criterion, columns, node, self.histograms, sorter)
 
     def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
@@ -77,7 +78,7 @@ class MixedSearch(NamedTuple):
     def start_tree(self) -> None:
         start_tree(self.in_order)
 
-    def find_cut(self, criterion: Criterion, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
+    def find_cut(self, criterion: Planar, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
         presorted = self.in_order.presorted
         is_large = node.totals.n_planes <= smaller(len(node.rows) // self.rows_per_plane, MOST_PLANES)
         if is_large and not covers(presorted, node) and not _is_worth_presorting(presorted, node):

@@ -12,7 +12,8 @@ import numpy as np
 
 from hornbeam.arrays import Bytes, Floats, Ints, Longs, aligned_zeros
 from hornbeam.grow.columns.dense import EXACT, MISSING_CODE, DenseColumns, gather_ranks, reader_for
-from hornbeam.grow.criteria.interface import Criterion, add_row, cells_may_beat, edge_ceilings, new_side, side_at
+from hornbeam.grow.criteria.interface import add_row, new_side
+from hornbeam.grow.criteria.planes import Planar, cells_may_beat, edge_ceilings, side_at
 from hornbeam.grow.entries import LAST_RANK, RANK_SHIFT, Sorter, sort_entries
 from hornbeam.grow.search.cells import (
     COARSE,
@@ -25,7 +26,6 @@ from hornbeam.grow.search.cells import (
     WIDTH,
     Batch,
     Cells,
-    fill,
     lay_out,
     new_cells,
     owner_of,
@@ -43,6 +43,7 @@ from hornbeam.grow.search.cuts import (
     is_perfect,
     scan,
 )
+from hornbeam.grow.search.filling import fill
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import (
     BYTES,
@@ -93,7 +94,7 @@ def new_histograms(n_slots: int, ranked_up_to: int) -> Histograms:
 
 @helper
 def search_histograms(
-    criterion: Criterion, columns: DenseColumns, node: Node, histograms: Histograms, sorter: Sorter
+    criterion: Planar, columns: DenseColumns, node: Node, histograms: Histograms, sorter: Sorter
 ) -> Cut:
     """Try every cut of the node's features."""
     cells, best, done = histograms.cells, NO_CUT, 0
@@ -116,7 +117,7 @@ def search_histograms(
 
 
 @helper
-def _part_two(criterion: Criterion, columns: DenseColumns, node: Node, ranks: Longs) -> Cut:
+def _part_two(criterion: Planar, columns: DenseColumns, node: Node, ranks: Longs) -> Cut:
     """Try the first feature's cut between two rows. If it is allowed, it is perfect."""
     gather_ranks(columns.table, node.features[0], node.rows, ranks)
     side = add_row(criterion, node.totals, new_side(criterion, node.totals, 0.0), int(ranks[1] < ranks[0]), 1.0)
@@ -149,7 +150,7 @@ def _rows_up_to(node: Node, cells: Cells, cell: int) -> int:
 
 
 @helper
-def _score_edges(criterion: Criterion, node: Node, histograms: Histograms, n_cells: int) -> float:
+def _score_edges(criterion: Planar, node: Node, histograms: Histograms, n_cells: int) -> float:
     """Fill in `left` and `ceiling`, and return the highest ceiling."""
     sums, highest = histograms.cells.sums, spread(histograms.ceiling, -math.inf)
     for cell in range(0, n_cells, FLOATS):
@@ -166,7 +167,7 @@ def _score_edges(criterion: Criterion, node: Node, histograms: Histograms, n_cel
 
 @helper
 def _search_edges(
-    criterion: Criterion, columns: DenseColumns, node: Node, filled: tuple[Histograms, Batch], best: Cut
+    criterion: Planar, columns: DenseColumns, node: Node, filled: tuple[Histograms, Batch], best: Cut
 ) -> Cut:
     """Try the edges with the highest ceiling; and the others only if none of those comes up to it."""
     (histograms, batch), margin = filled, node.totals.loss * TIE
@@ -207,7 +208,7 @@ def _name_edge(columns: DenseColumns, node: Node, histograms: Histograms, first_
 
 
 @helper
-def _mark_live(criterion: Criterion, node: Node, histograms: Histograms, stretch: Stretch, best: Cut) -> int:
+def _mark_live(criterion: Planar, node: Node, histograms: Histograms, stretch: Stretch, best: Cut) -> int:
     """List the cells that may hide a cut as good as `best`, mark their codes, and return how many there are."""
     floor, left, is_live, count = floor_for(node, best, stretch.name), histograms.left, histograms.is_live, 0
     for start in range(stretch.start + 1, stretch.stop, FLOATS):
@@ -247,7 +248,7 @@ def _sort_live(columns: DenseColumns, node: Node, is_live: Bytes, feature: int, 
 
 @helper
 def _search_live(
-    criterion: Criterion, node: Node, histograms: Histograms, marked: tuple[Stretch, int, Longs], best: Cut
+    criterion: Planar, node: Node, histograms: Histograms, marked: tuple[Stretch, int, Longs], best: Cut
 ) -> Cut:
     """Scan the rows of each live cell, starting from the sums of the cells before it."""
     (stretch, n_live, entries), cells, done = marked, histograms.cells, 0
