@@ -115,7 +115,8 @@ def _score(rules: _Packed, lines: Floats, cells: Floats, tally: Floats, result: 
     packed, shares, columns, counted, out = borrow((rules, lines, cells, tally, result))
     n_rules = len(packed.start) - 1
     for first in range(0, len(out), _WORD):
-        undecided = first_bits(len(out) - first)
+        # For a full word `first_bits` gives -1, which in plain Python has no last bit to clear.
+        undecided = ~(-2 << (min(len(out) - first, _WORD) - 1))
         for rule in range(n_rules):
             rows, k = undecided, packed.start[rule]
             while rows != 0 and k < packed.start[rule + 1]:
