@@ -124,7 +124,9 @@ def _size_and_read(goal: Goal, layouts: Sequence[str]) -> None:
 def _use(model: Any, X: Any) -> None:
     model.predict(X)
     if not getattr(model, "rules", False) and getattr(model, "trials", 1) == 1:
-        model.model_.predictor.leaves(model._read(X))
+        model.model_.paths(model._read(X))
+        model.model_.importances()
+        model.model_.trees[0].node_values()
         hb.shap_values(model, X[:1])
     with tempfile.TemporaryDirectory() as folder:
         hb.save(model, path := Path(folder, "model.hbm"))

@@ -1,5 +1,6 @@
 """What all estimators share: the steps of a fit, and prediction from the fitted model."""
 
+import copy
 import warnings
 from typing import Any, ClassVar, Self
 
@@ -83,6 +84,17 @@ class Estimator(BaseEstimator):
         twin = object.__new__(type(self))
         twin.__dict__.update(vars(self))
         return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Copy the fitted attributes as they are, unless a subclass has its own idea of its state."""
+        cls = type(self)
+        twin = memo[id(self)] = object.__new__(cls)
+        if (cls.__getstate__, cls.__setstate__) != (Estimator.__getstate__, Estimator.__setstate__):
+            twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+            return twin
+        fitted = copy.deepcopy(self._fitted_attributes(), memo)
+        twin.__dict__.update(copy.deepcopy(self._settings(), memo))
+        return twin._adopt(fitted) if fitted else twin
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the settings to pickle, and hand it the fitted attributes in the model file's format."""

@@ -1,5 +1,6 @@
 """Random forests and extra trees."""
 
+import copy
 import dataclasses
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -126,7 +127,8 @@ class Forest(SelfTuning):
         model = self.model_
         if vars(self)["_members"] is None:
             classes = model.classes and tuple(np.arange(len(labels), dtype=np.float64) for labels in model.classes)
-            members = [self.estimator_ for _ in model.trees]
+            unfitted = self.estimator_
+            members = [copy.copy(unfitted) for _ in model.trees]
             for member, tree, origin in zip(members, model.trees, self._origins, strict=True):
                 member.random_state = origin.seed
                 own = TreeModel(model.schema, classes, (tree,))

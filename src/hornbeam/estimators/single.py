@@ -36,7 +36,7 @@ class SingleTree(Estimator):
 
     def get_n_leaves(self) -> int:
         """Return the number of leaves that hold training rows."""
-        return self.tree_.n_leaves
+        return self._tree_model.trees[0].n_leaves
 
     def apply(self, X: Any, check_input: bool = True) -> Longs:
         """Return the node number of each row's leaf. Input is always checked."""

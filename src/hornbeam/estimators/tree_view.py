@@ -30,8 +30,8 @@ class TreeView:
         self._model, self._tree = model, model.trees[0]
         self.node_count = self.capacity = self._tree.n_nodes
         self.n_features, self.n_outputs = model.schema.n_features, model.n_outputs
-        self.n_classes = np.array([len(labels) for labels in model.classes or ()] or [1] * self.n_outputs)
-        self.max_n_classes = int(self.n_classes.max())
+        n_classes = [len(labels) for labels in model.classes or ()] or [1] * self.n_outputs
+        self.n_classes, self.max_n_classes = np.array(n_classes), max(n_classes)
         self.impurity = _read_only(self._tree.impurity)
         self.weighted_n_node_samples = _read_only(self._tree.weight)
 
@@ -44,18 +44,30 @@ class TreeView:
         return self._children(1)
 
     def _children(self, branch: int) -> Longs:
-        if self._tree.n_branches.max() > 2:
+        if self._tree.level_splits is not None and self._tree.n_branches.max() > 2:
             raise AttributeError("This tree has nodes with more than two children. See model_.trees[0].children.")
-        return _read_only(np.where(self._tree.is_leaf, _NO_CHILD, self._tree.child + branch).astype(np.int64))
+        return self._at_splits(np.add(self._tree.child, branch, dtype=np.int64), _NO_CHILD)
+
+    def _at_splits(self, values: Array, at_leaves: float) -> Array:
+        """Overwrite the leaves' items in a new array. A mask would mispredict a branch at every other node."""
+        values[self._leaves] = at_leaves
+        values.flags.writeable = False
+        return values
+
+    @cached_property
+    def _leaves(self) -> Longs:
+        return self._tree.is_leaf.nonzero()[0]
 
     @cached_property
     def feature(self) -> Longs:
-        return _read_only(np.where(self._tree.is_leaf, _UNDEFINED, self._tree.feature).astype(np.int64))
+        return self._at_splits(self._tree.feature.astype(np.int64), _UNDEFINED)
 
     @cached_property
     def threshold(self) -> Floats:
-        on_levels = np.isin(self._tree.feature, list(self._model.schema.level_counts))
-        return _read_only(np.select([self._tree.is_leaf, on_levels], [_UNDEFINED, np.nan], self._tree.threshold))
+        thresholds = self._tree.threshold.astype(np.float64)
+        if categories := self._model.schema.level_counts:
+            thresholds[np.isin(self._tree.feature, list(categories))] = np.nan
+        return self._at_splits(thresholds, _UNDEFINED)
 
     @cached_property
     def missing_go_to_left(self) -> Array:
@@ -71,6 +83,8 @@ class TreeView:
         values = self._tree.node_values()
         if self._model.classes is None:
             return _read_only(values[:, :, None])
+        if self.n_outputs == 1:
+            return _read_only(values[:, None, :])
         padded = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))
         for output, shares in enumerate(self._model.by_output(values)):
             padded[:, output, : shares.shape[1]] = shares

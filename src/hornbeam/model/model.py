@@ -11,6 +11,7 @@ from scipy import sparse
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
+from hornbeam.model.paths import Ancestry
 from hornbeam.model.predictor import Predictor
 from hornbeam.model.tree import Tree
 
@@ -71,8 +72,11 @@ class TreeModel(Model):
 
     def paths(self, table: Table, n_jobs: int | None = 1) -> sparse.csr_matrix:
         """Return a (rows, nodes of all trees) matrix with ones where a row passes a node."""
-        leaves = self.predictor.leaves(table, n_jobs)
-        return sparse.csr_matrix(sparse.hstack(list(map(_paths_to, self.trees, leaves.T)), format="csr"))
+        return self._ancestry.paths_to(self.predictor.leaves(table, n_jobs))
+
+    @cached_property
+    def _ancestry(self) -> Ancestry:
+        return Ancestry(self.trees)
 
 
 def _likeliest(shares: Floats) -> Array:
@@ -84,15 +88,3 @@ def _likeliest(shares: Floats) -> Array:
 def as_shares(amounts: Floats) -> Floats:
     """Scale amounts to sum to one, unless they are all zero."""
     return amounts / (float(amounts.sum()) or 1.0)
-
-
-def _paths_to(tree: Tree, leaves: Array) -> sparse.csr_array:
-    parents = tree.parents()
-    starts = np.append(0, np.cumsum(tree.depths()[leaves] + 1))
-    nodes = np.empty(starts[-1], np.int32)
-    places, at = starts[1:] - 1, leaves
-    while len(at):
-        nodes[places] = at
-        going = at > 0
-        places, at = places[going] - 1, parents[at[going]]
-    return sparse.csr_array((np.ones(len(nodes), np.int64), nodes, starts), (len(leaves), tree.n_nodes))

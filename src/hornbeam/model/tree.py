@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hornbeam.arrays import Array, Bools, Floats, Ints, Longs
-from hornbeam.jit import borrow, kernel
+from hornbeam.jit import borrow, kernel, short_loop_kernel
 
 LEAF = -1  # as a node's feature
 EVERY_BRANCH = -1  # as the branch for missing values: all of them, each by its share of the training weight
@@ -91,7 +91,7 @@ class Tree:
 
     @cached_property
     def n_branches(self) -> Ints:
-        counts = np.where(self.is_leaf, 0, 2).astype(np.int32)
+        counts = np.multiply(self.feature >= 0, 2, dtype=np.int32)
         if self.level_splits is not None:
             start, _, branch = self.level_splits
             listing = np.flatnonzero(np.diff(start))
@@ -99,18 +99,24 @@ class Tree:
         return counts
 
     def children(self, node: int) -> range:
-        first = int(self.child[node])
-        return range(first, first + int(self.n_branches[node]))
+        first = self.child.item(node)
+        return range(first, first + self.n_branches.item(node))
+
+    def lineage(self) -> Longs:
+        """Return `parents` and `depths` as the two rows of a matrix."""
+        lineage = np.empty((2, self.n_nodes), np.int64)
+        _trace(_plain(self.child, np.int32), self.n_branches, lineage)
+        return lineage
 
     def parents(self) -> Longs:
         """Return each node's parent, and -1 for the root."""
-        inner = np.flatnonzero(~self.is_leaf)
-        inner = inner[np.argsort(self.child[inner], kind="stable")]
-        return np.concatenate([[-1], np.repeat(inner, self.n_branches[inner])])
+        parents: Longs = self.lineage()[0]
+        return parents
 
     def depths(self) -> Longs:
         """Return each node's distance from the root."""
-        return self.sum_along_paths(np.ones(self.n_nodes)).astype(np.int64) - 1
+        depths: Longs = self.lineage()[1]
+        return depths
 
     def branch_shares(self) -> Floats:
         """Return each node's share of the weight of its parent's children."""
@@ -133,9 +139,10 @@ class Tree:
         """Return a dense (nodes, outputs or slots) matrix. Inner nodes get their leaves' mean class shares."""
         if not isinstance(self.values, ClassShares):
             return self.values
-        shares: Floats = self.values.matrix().toarray()
-        inner = ~self.is_leaf
-        shares[inner] = self.sum_over_subtrees(shares * self.weight[:, None])[inner] / self.weight[inner, None]
+        start, slot, share, n_slots = self.values
+        listed = (_plain(start, np.int32), _plain(slot, np.int32), _plain(share, np.float64))
+        shares = np.zeros((self.n_nodes, n_slots))
+        _pool_shares(self.parents(), self.n_branches, _plain(self.weight, np.float64), listed, shares)
         return shares
 
     def level_branches(self, node: int, n_levels: int) -> Ints:
@@ -156,13 +163,13 @@ class Tree:
 
     def cost_drops(self) -> Floats:
         """Return by how much each node costs more than its children; zero for leaves."""
-        costs = self.costs()
-        drops = costs - np.bincount(self.parents()[1:], costs[1:], self.n_nodes)
-        return np.where(self.is_leaf, 0.0, drops.clip(0))
+        drops = _plain(self.costs(), np.float64)
+        _subtract_children(_plain(self.child, np.int32), self.n_branches, drops)
+        return drops
 
     def impurity_decreases(self, n_features: int) -> Floats:
         """Return how much the splits on each feature lower the tree's mean impurity."""
-        return np.bincount(self.feature.clip(0), self.cost_drops(), n_features).astype(np.float64)
+        return np.asarray(np.bincount(np.maximum(self.feature, 0), self.cost_drops(), n_features), np.float64)
 
     def pruned(self, cut: Bools) -> "Tree":
         """Return the tree in which the nodes marked in `cut` are leaves."""
@@ -200,6 +207,49 @@ class Tree:
         listed = np.repeat(splitting, counts)
         new_start = np.cumsum(np.append(0, (counts * splitting)[kept]), dtype=np.int32)
         return LevelSplits(new_start, level[listed], branch[listed]) if listed.any() else None
+
+
+def _plain(values: Array, dtype: type) -> Array:
+    """Return an array of the one type that the kernels compile for, whoever built the tree."""
+    return values.astype(dtype, order="C", copy=not values.flags.writeable)
+
+
+@short_loop_kernel
+def _trace(first_children: Ints, counts: Ints, lineage: Longs) -> None:
+    child, n_branches, out = borrow((first_children, counts, lineage))
+    parent, depth = out[0], out[1]
+    parent[0], depth[0] = -1, 0
+    for node in range(len(child)):
+        for below in range(child[node], child[node] + n_branches[node]):
+            parent[below], depth[below] = node, depth[node] + 1
+
+
+@short_loop_kernel
+def _subtract_children(first_children: Ints, counts: Ints, amounts: Floats) -> None:
+    """Turn each node's cost into its excess over its children's, if it has children and an excess."""
+    child, n_branches, cost = borrow((first_children, counts, amounts))
+    for node in range(len(child)):
+        total = 0.0
+        for below in range(child[node], child[node] + n_branches[node]):
+            total += cost[below]
+        cost[node] = 0.0 if n_branches[node] == 0 or cost[node] < total else cost[node] - total
+
+
+@short_loop_kernel
+def _pool_shares(
+    parents: Longs, counts: Ints, weights: Floats, listed: tuple[Ints, Ints, Floats], result: Floats
+) -> None:
+    """From the leaves up. An inner node's row holds weights of classes until it has passed them to its parent."""
+    parent, n_branches, weight, (start, slot, share), out = borrow((parents, counts, weights, listed, result))
+    for node in range(len(parent) - 1, -1, -1):
+        for k in range(start[node], start[node + 1]):
+            out[node, slot[k]] += share[k]
+            if node:
+                out[parent[node], slot[k]] += share[k] * weight[node]
+        for k in range(out.shape[1] if n_branches[node] else 0):
+            if node:
+                out[parent[node], k] += out[node, k]
+            out[node, k] /= weight[node]
 
 
 @kernel
