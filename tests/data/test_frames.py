@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from hornbeam.data.frames import as_frame
 from hornbeam.data.schema import ColumnType
 from hornbeam.data.table import read_table, read_training_table
 
@@ -303,3 +304,14 @@ def test_a_declared_level_that_no_row_has_is_unseen():
     schema = read_training_table(X[:2]).schema
     assert schema.type_of(0).levels == ("fig", "pear")
     assert_array_equal(read_table(X, schema, "it").values[:, 0], [0, 1, nan])
+
+
+@pytest.mark.parametrize("as_arrow", [False, True])
+def test_a_frame_of_floats_is_read_whole_with_its_gaps_and_by_name(as_arrow):
+    frame = pl.DataFrame({"a": [0.1, None, 2.0], "b": pl.Series([1.5, 2.5, None], dtype=pl.Float32)})
+    wider = frame.with_columns(note=pl.lit("text")).select("b", "note", "a")
+    frame, wider = (frame.to_arrow(), wider.to_arrow()) if as_arrow else (frame, wider)
+    expected = [[0.1, 1.5], [np.nan, 2.5], [2.0, np.nan]]
+    assert_array_equal(as_frame(frame).floats(None), expected)
+    assert_array_equal(as_frame(wider).floats([2, 0]), expected)
+    assert as_frame(wider).floats(None) is None

@@ -129,6 +129,24 @@ class NarwhalsFrame(Frame):
         rows: list[tuple[Any, ...]] = frame.rows()
         return rows
 
+    def floats(self, positions: list[int] | None) -> Array | None:
+        native = self._frame.to_native()
+        if self._frame.implementation.is_polars():  # narwhals would translate the type of every column
+            library = sys.modules["polars"]
+            dtypes, wanted = native.dtypes, (library.Float64, library.Float32)
+        elif self._frame.implementation.is_pyarrow():
+            library = sys.modules["pyarrow"]
+            dtypes, wanted = native.schema.types, (library.float64(), library.float32())
+        else:
+            return None
+        if not all(dtypes[position] in wanted for position in positions or range(len(dtypes))):
+            return None
+        if positions is not None:
+            native = self._frame[:, positions].to_native()
+        if self._frame.implementation.is_polars():
+            return np.asarray(native.to_numpy())
+        return np.array([column.to_numpy() for column in native.columns]).T
+
 
 def as_frame(X: Any) -> Frame | None:
     """Return X as a `Frame` if it has named columns."""
