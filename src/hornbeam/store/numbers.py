@@ -8,15 +8,19 @@ from hornbeam.arrays import Array, Floats
 from hornbeam.store.container import WIDTHS, Blocks, require
 
 _WORTH_A_TABLE = 3  # bytes per number
+_LIMITS = (2**7 - 1, 2**15 - 1, 2**31 - 1)  # the lowest number of each width marks those that do not fit
 
 
 def pack_integers(values: Array, blocks: Blocks, may_tabulate: bool = True) -> list[Any]:
     """Store signed integers in the smallest of the forms that `unpack_integers` reads."""
-    if not len(values) or 0 <= values.min() <= values.max() <= 1:
+    low, high = _ends(values) if len(values) else (0, 0)
+    if 0 <= low <= high <= 1:
         return ["bits", len(values), blocks.put(np.packbits(values.astype(bool), bitorder="little").view(np.int8))]
-    # The lowest number of each width is kept to mark those that do not fit.
-    outside = [(values < -limit) | (values > limit) for limit in (2**7 - 1, 2**15 - 1, 2**31 - 1)]
-    counts = [int(np.count_nonzero(mask)) for mask in outside] + [0]
+    largest = max(-low, high)
+    if largest <= _LIMITS[0]:  # no form is smaller than a byte for each
+        return ["plain", blocks.put(values.astype(np.int8))]
+    outside = [(values < -limit) | (values > limit) for limit in _LIMITS if limit < largest]
+    counts = [int(np.count_nonzero(mask)) for mask in outside] + [0] * (len(WIDTHS) - len(outside))
     sizes = [
         width * (len(values) + counts[k]) + sum(w * count for w, count in zip(WIDTHS[k:], counts[k:], strict=True))
         for k, width in enumerate(WIDTHS)
@@ -27,7 +31,7 @@ def pack_integers(values: Array, blocks: Blocks, may_tabulate: bool = True) -> l
     narrow = values.astype(f"i{WIDTHS[best]}")
     if not counts[best]:
         return ["plain", blocks.put(narrow)]
-    narrow[outside[best]] = np.iinfo(narrow.dtype).min
+    narrow[outside[best]] = -_LIMITS[best] - 1
     return ["patched", blocks.put(narrow), pack_integers(values[outside[best]], blocks, may_tabulate)]
 
 
@@ -51,7 +55,7 @@ def _unpack(packed: list[Any], blocks: Blocks) -> Array:
         case ["bits", int(count), block]:
             bits = blocks.take(block).view(np.uint8)
             require(count >= 0 and len(bits) == (count + 7) // 8, "an array has the wrong length")
-            if not bits.any():  # as most corrections are, and the impurities of a full tree's leaves
+            if not np.count_nonzero(bits):  # as most corrections are, and the impurities of a full tree's leaves
                 return np.zeros(count, np.int8)
             return np.unpackbits(bits, count=count, bitorder="little").view(np.int8)
         case ["plain", block]:
@@ -80,7 +84,7 @@ def pack_floats(values: Floats, blocks: Blocks) -> list[Any]:
     bits = np.ascontiguousarray(values, np.float64).view(np.int64)
     with np.errstate(invalid="ignore"):
         whole = values.astype(np.int64)
-    if np.array_equal(whole.astype(np.float64).view(np.int64), bits) and within(whole, -(2**53), 2**53):
+    if not np.count_nonzero(whole.astype(np.float64).view(np.int64) != bits) and within(whole, -(2**53), 2**53):
         return ["whole", pack_integers(whole, blocks)]
     return ["ieee", pack_integers(bits, blocks)]
 
@@ -94,4 +98,12 @@ def unpack_floats(packed: list[Any], blocks: Blocks, count: int) -> Floats:
 
 def within(values: Array, low: float, stop: float) -> bool:
     """Return whether ``low <= value < stop`` for all values. NaN is outside."""
-    return not values.size or (low <= values.min().item() and values.max().item() < stop)
+    if not values.size:
+        return True
+    least, most = _ends(values)
+    return bool(low <= least and most < stop)
+
+
+def _ends(values: Array) -> tuple[Any, Any]:
+    """Return the least and greatest value, or NaN. On a short array `min` is several times slower."""
+    return values.item(values.argmin()), values.item(values.argmax())
