@@ -131,3 +131,16 @@ def test_plot_pruning_shows_the_table():
     assert chosen.get_xdata()[0] == model.get_n_leaves()
     with pytest.raises(ValueError, match="ccp_alpha='cv'"):
         hb.plot_pruning(TREES["one leaf"]())
+
+
+def test_each_merged_cell_of_a_surface_has_the_prediction_of_the_grid_points_in_it():
+    rows, y = load_iris(return_X_y=True)
+    model = hb.DecisionTreeRegressor(random_state=0).fit(rows[:, :2], y)
+    mesh = hb.plot_decision_surface(model, rows[:, :2]).collections[0]
+    corners, cells = mesh.get_coordinates(), mesh.get_array()
+    edges = corners[0, :, 0], corners[:, 0, 1]
+    centres = [np.linspace(ends[0], ends[-1], 801)[1::2] for ends in edges]
+    xs, ys = (part.ravel() for part in np.meshgrid(*centres))
+    drawn = cells[edges[1].searchsorted(ys) - 1, edges[0].searchsorted(xs) - 1]
+    np.testing.assert_array_equal(drawn, model.predict(np.c_[xs, ys]))
+    assert cells.size < 2000

@@ -1,9 +1,12 @@
 """A tree as indented text."""
 
+from functools import cache
+from operator import getitem
 from typing import Any
 
 import numpy as np
 
+from hornbeam.arrays import Longs
 from hornbeam.inspect.arguments import check_count
 from hornbeam.inspect.numerals import shortest, to_places
 from hornbeam.inspect.subjects import Subject
@@ -49,35 +52,37 @@ def export_text(
     words = subject.words("tidy", _column_names(subject, feature_names), decimals=decimals)
     leaves = _Leaves(subject, class_names, decimals, show_weights)
     lines: list[str] = []
-    waiting = [(0, "")]
+    heights = None if max_depth is None else _heights(subject, max_depth + 1)
+    name_of, step, stem = cache(words.name), f"|{' ' * spacing}", f"|{'-' * spacing} "
+    waiting = [(0, 0, "")]
     while waiting:
-        node, test = waiting.pop()
-        depth = int(subject.depths[node])
+        node, depth, test = waiting.pop()
         if test:
-            lines.append(_indent(depth - 1, spacing) + test)
-        if tree.feature[node] < 0:
-            lines.append(_indent(depth, spacing) + leaves.text(node))
-        elif max_depth is not None and depth > max_depth:
-            lines.append(f"{_indent(depth, spacing)}truncated branch of depth {_height(subject, node)}")
+            lines.append(test)
+        feature, indent = tree.feature.item(node), step * depth + stem
+        if feature < 0:
+            lines.append(indent + leaves.text(node))
+        elif heights is not None and heights[node]:
+            lines.append(f"{indent}truncated branch of depth {heights[node]}")
         else:
-            name = words.name(int(tree.feature[node]))
+            name = name_of(feature)
             for child, condition in reversed(subject.branches(node, with_missing)):
-                waiting.append((child, words.test(condition, name).replace(f"{name} > ", f"{name} >  ", 1)))
+                test = words.test(condition, name).replace(f"{name} > ", f"{name} >  ", 1)
+                waiting.append((child, depth + 1, indent + test))
     if show_missing is not False and (tree.missing == EVERY_BRANCH).any():
         lines.append("A missing value that no branch names goes down every branch, by its share of the rows.")
     return "\n".join(lines) + "\n"
 
 
-def _indent(depth: int, spacing: int) -> str:
-    return f"|{' ' * spacing}" * depth + f"|{'-' * spacing} "
-
-
-def _height(subject: Subject, node: int) -> int:
-    """Return the number of levels in the subtree of a node."""
-    level, height = [node], 0
-    while level:
-        level, height = [child for parent in level for child in subject.tree.children(parent)], height + 1
-    return height
+def _heights(subject: Subject, depth: int) -> Longs | None:
+    """Return the number of levels in the subtree of each node at `depth`, and zero for other nodes."""
+    below = np.flatnonzero(subject.depths >= depth)
+    if not len(below):
+        return None
+    tops = subject.tree.sum_along_paths((subject.depths == depth) * np.arange(subject.tree.n_nodes))
+    heights = np.zeros(len(tops), np.int64)
+    np.maximum.at(heights, tops[below].astype(np.int64), subject.depths[below] - depth + 1)
+    return heights
 
 
 def _column_names(subject: Subject, given: Any) -> Any:
@@ -107,9 +112,9 @@ class _Leaves:
     def text(self, node: int) -> str:
         subject = self._subject
         if not self._labels:
-            numbers = (to_places(value, self._decimals, self._scale) for value in subject.values[node])
+            numbers = (to_places(value, self._decimals, self._scale) for value in subject.values[node].tolist())
             return f"value: [{', '.join(shortest(number, self._decimals) for number in numbers)}]"
-        chosen = ", ".join(labels[k] for labels, k in zip(self._labels, subject.choices[node], strict=True))
+        chosen = ", ".join(map(getitem, self._labels, subject.choices[node].tolist()))
         text = f"class: {chosen}" if len(self._labels) == 1 else f"class: [{chosen}]"
         if not self._show_weights:
             return text

@@ -57,7 +57,7 @@ class NodeLabels:
 
     def is_yes_or_no(self, node: int) -> bool:
         """Return whether a split is shown as one test, whose branches are True and False."""
-        return bool(self.subject.tree.n_branches[node] == 2)
+        return bool(self.subject.tree.n_branches.item(node) == 2)
 
     def answers(self, node: int) -> list[str]:
         """Return the label of each edge below a node. Below the root, True and False go without saying."""
@@ -72,8 +72,9 @@ class NodeLabels:
         facts = {}
         if self.impurity:
             criterion = getattr(self.subject.estimator, "criterion", "impurity")
-            facts[criterion] = str(to_places(tree.impurity[node], self.precision, tree.impurity[0] or 1) + 0.0)
-        rows = tree.n_rows[node]
+            scale = tree.impurity.item(0) or 1
+            facts[criterion] = str(to_places(tree.impurity.item(node), self.precision, scale) + 0.0)
+        rows = tree.n_rows.item(node)
         facts["samples"] = f"{100 * rows / tree.n_rows[0]:.1f}%" if self.proportion else str(rows)
         facts["value"] = self._value(node)
         if self._class_names is not None:
@@ -109,15 +110,16 @@ class NodeLabels:
     def _value(self, node: int) -> str:
         model, values = self.subject.model, self.subject.values[node]
         if model.classes is None:
-            rows: list[Any] = [[to_places(value, self.precision, self._scale)] for value in values]
+            rows: list[Any] = [[to_places(value, self.precision, self._scale)] for value in values.tolist()]
             if len(rows) == 1:
                 return str(rows[0][0])
         else:
-            parts = model.by_output(values[None] * (1 if self.proportion else self.subject.tree.weight[node]))
-            width = max(part.size for part in parts)
-            table = np.array([np.pad(part[0], (0, width - part.size)) for part in parts]).round(self.precision)
-            whole = not self.proportion and (table % 1 == 0).all() and table.max() < 2**53
-            rows = (table.astype(np.int64) if whole else table).tolist()
+            amounts = (values * (1 if self.proportion else self.subject.tree.weight[node])).round(self.precision)
+            numbers = amounts.tolist()
+            whole = not self.proportion and all(map(float.is_integer, numbers)) and max(numbers) < 2**53
+            parts = model.by_output((amounts.astype(np.int64) if whole else amounts)[None])
+            width = max(map(len, model.classes))
+            rows = [part[0].tolist() + [0 if whole else 0.0] * (width - part.size) for part in parts]
         return str(rows[0]) if len(rows) == 1 else "[" + "\n".join(map(str, rows)) + "]"
 
     def fill(self, node: int) -> str:

@@ -3,6 +3,7 @@
 import datetime
 import math
 from decimal import Decimal
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ class Bound(NamedTuple):
 
 
 def _digits(number: float) -> int:
-    return len(Decimal(repr(number)).normalize().as_tuple().digits)
+    return len(repr(number).partition("e")[0].replace(".", "").strip("-0"))
 
 
 def shortest(number: float, decimals: int = 0) -> str:
@@ -61,14 +62,15 @@ def percent(share: float) -> str:
     return "<1%" if text == "0%" and share > 1e-9 else text
 
 
+@lru_cache(maxsize=64)  # the two branches of a split ask for the same threshold
 def number_bound(threshold: float, fidelity: Fidelity, decimals: int = 0) -> Bound:
     """Return how to print a threshold on plain numbers."""
-    if _digits(threshold) > _SHORT:
+    if (short := float(f"{threshold:.{_SHORT}g}")) != threshold:
         above, below = math.nextafter(threshold, math.inf), math.nextafter(threshold, -math.inf)
-        if _digits(above) <= _SHORT and math.isfinite(above):
+        if above == short:
             return Bound(shortest(above, decimals), strict=True)
         # A midpoint that float64 can hold does not round up, so there the extra digits come from the data.
-        if fidelity != "exact" and _digits(below) <= _SHORT and Decimal(repr(below)) != Decimal(below):
+        if fidelity != "exact" and below == short and Decimal(repr(below)) != Decimal(below):
             threshold = below
     if fidelity == "brief" and _digits(threshold) > _BRIEF and abs(threshold) < 1e5:
         return Bound(f"~{threshold:.5g}")

@@ -127,11 +127,21 @@ def _plot_steps(ax: Any, model: Model, rows: Floats, truth: Array | None) -> Non
     ax.set_ylabel("prediction" if model.classes is None else "probability")
 
 
+def _bands(grid: Floats, surface: Array) -> tuple[Floats, Array]:
+    """Return the edges and the first line of each run of equal lines. Matplotlib's work grows with the cells."""
+    firsts = np.flatnonzero(np.append(True, (surface[1:] != surface[:-1]).any(axis=1)))
+    half = (grid[1] - grid[0]) / 2 if len(grid) > 1 else 0.5
+    return np.append(grid[firsts] - half, grid[-1] + half), firsts
+
+
 def _plot_regions(ax: Any, model: Model, rows: Floats, truth: Array | None) -> None:
     from matplotlib.colors import ListedColormap
 
-    xs, ys = np.meshgrid(_grid(model, rows, 0, _GRID), _grid(model, rows, 1, _GRID))
-    surface = answers(model, np.column_stack([xs.ravel(), ys.ravel()])).reshape(xs.shape)
+    across, up = _grid(model, rows, 0, _GRID), _grid(model, rows, 1, _GRID)
+    points = np.column_stack([np.tile(across, len(up)), np.repeat(up, len(across))])
+    surface = answers(model, points).reshape(len(up), len(across))
+    (xs, columns), (ys, lines) = _bands(across, surface.T), _bands(up, surface)
+    surface = surface[np.ix_(lines, columns)]
     dots = {"edgecolors": INK, "linewidths": 0.4, "s": 20}
     if model.classes is None:
         mesh = ax.pcolormesh(xs, ys, surface, cmap="cividis", rasterized=True)

@@ -105,9 +105,7 @@ class Subject:
 
     def branches(self, node: int, with_missing: bool = True) -> list[tuple[int, Condition]]:
         """Return a node's children, each with the condition that leads to it."""
-        conditions = branch_conditions(self.tree, node, self.model.schema)
-        if not with_missing and np.isfinite(self.tree.threshold[node]):
-            conditions = [replace(condition, missing="no") for condition in conditions]
+        conditions = branch_conditions(self.tree, node, self.model.schema, with_missing)
         return list(zip(self.tree.children(node), conditions, strict=True))
 
     def preorder(self, max_depth: int | None = None) -> Iterator[int]:

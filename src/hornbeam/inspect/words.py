@@ -11,13 +11,14 @@ from hornbeam.inspect.numerals import TIMES, Bound, Fidelity, number_bound, shor
 from hornbeam.model.conditions import Condition
 
 _PUNCTUATION = re.compile(r'[",{}()<>=]|^\s|\s$|^$|(^|\s)(and|or|in|is|not|missing|always|otherwise)(\s|$)')
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _FEW_ORDERED = 5  # up to this many levels of an ordered column are listed, and more are given as a range
 _FEW_LEVELS = 4  # a list this short reads better than even a shorter one of exceptions
 
 
 def one_line(text: object) -> str:
     """Return text with line breaks and other control characters spelt out."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]", _spelt_out, str(text))
+    return _CONTROL.sub(_spelt_out, str(text))
 
 
 def _spelt_out(match: re.Match[str]) -> str:
@@ -111,7 +112,7 @@ class Words:
 
     def _listing(self, condition: Condition) -> Condition:
         """Turn a short range of a boolean or ordered column into a list of its levels."""
-        n_levels = count_levels(self.schema, condition.feature)
+        n_levels = condition.feature in self.schema.types and count_levels(self.schema, condition.feature)
         if not n_levels or (condition.low, condition.high) == (-math.inf, math.inf):
             return condition
         first, last = (math.floor(min(max(end, -1), n_levels - 1)) for end in (condition.low, condition.high))
@@ -123,18 +124,25 @@ class Words:
 
     def _takes_all(self, condition: Condition) -> bool:
         if condition.levels is None:
-            return (condition.low, condition.high) == (-math.inf, math.inf)
+            return condition.low == -math.inf and condition.high == math.inf
         return len(condition.levels) == count_levels(self.schema, condition.feature)
 
     def _sides(self, condition: Condition) -> list[tuple[str, str]]:
         """Return the sign and value of each end of a range, the lower first."""
-        ends = ((condition.low, (">", ">=")), (condition.high, ("<=", "<")))
-        bounds = [(self.bound(condition.feature, end), signs) for end, signs in ends if math.isfinite(end)]
-        return [(signs[bound.strict], bound.text) for bound, signs in bounds]
+        sides = []
+        if math.isfinite(condition.low):
+            text, strict = self.bound(condition.feature, condition.low)
+            sides.append((">=" if strict else ">", text))
+        if math.isfinite(condition.high):
+            text, strict = self.bound(condition.feature, condition.high)
+            sides.append(("<" if strict else "<=", text))
+        return sides
 
     def _range(self, condition: Condition, name: str) -> str:
-        *lower, (sign, text) = self._sides(condition)
-        return "".join(f"{low} {turned.replace('>', '<')} " for turned, low in lower) + f"{name} {sign} {text}"
+        sides = self._sides(condition)
+        sign, text = sides.pop()
+        lower = f"{sides[0][1]} {sides[0][0].replace('>', '<')} " if sides else ""
+        return f"{lower}{name} {sign} {text}"
 
     def _set(self, condition: Condition, name: str) -> str:
         others = self._exceptions(condition)

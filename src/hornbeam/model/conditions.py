@@ -32,7 +32,7 @@ class Condition:
     @property
     def is_empty(self) -> bool:
         """Whether no present value meets the condition."""
-        return self.low >= self.high or self.levels == frozenset()
+        return self.low >= self.high or (self.levels is not None and not self.levels)
 
     def holds(self, values: Array) -> Bools:
         """Return which of a column's numbers meet the condition in full."""
@@ -52,13 +52,14 @@ class Condition:
         return Condition(self.feature, max(self.low, other.low), min(self.high, other.high), levels, missing)
 
 
-def branch_conditions(tree: Tree, node: int, schema: Schema) -> list[Condition]:
-    """Return the condition of each branch of a split."""
-    feature, threshold = int(tree.feature[node]), float(tree.threshold[node])
-    missing: list[Missing] = [
-        "partly" if tree.missing[node] == EVERY_BRANCH else "yes" if tree.missing[node] == branch else "no"
-        for branch in range(tree.n_branches[node])
-    ]
+def branch_conditions(tree: Tree, node: int, schema: Schema, with_missing: bool = True) -> list[Condition]:
+    """Return the condition of each branch of a split. `with_missing` off leaves gaps out of finite thresholds."""
+    feature, threshold, taken = tree.feature.item(node), tree.threshold.item(node), tree.missing.item(node)
+    missing: list[Missing] = ["no"] * tree.n_branches.item(node)
+    if with_missing or not math.isfinite(threshold):
+        missing = [
+            "partly" if taken == EVERY_BRANCH else "yes" if taken == b else "no" for b in range(len(missing))
+        ]
     if math.isnan(threshold) or feature in tree.level_orders:
         branches = tree.level_branches(node, len(schema.type_of(feature).levels))
         return [
@@ -66,8 +67,8 @@ def branch_conditions(tree: Tree, node: int, schema: Schema) -> list[Condition]:
             for branch, goes in enumerate(missing)
         ]
     return [
-        Condition(feature, high=threshold, missing=missing[0]),
-        Condition(feature, low=threshold, missing=missing[1]),
+        Condition(feature, -math.inf, threshold, None, missing[0]),
+        Condition(feature, threshold, math.inf, None, missing[1]),
     ]
 
 
