@@ -1,28 +1,11 @@
 """Every search method finds a split as good as brute force's best, and they all grow the same tree."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 import reference
 import tables
+from growing import METHODS, assert_same, grow
 from scipy import sparse
-
-import hornbeam as hb
-from hornbeam.grow.nursery import Nursery, Tuning
-
-METHODS = {
-    "sorting": Tuning(uses_histograms=False),
-    "histograms": Tuning(ranked_up_to=0, rows_per_plane=1, presort_up_to=0),
-    "automatic": Tuning(),
-}
-
-
-def grow(task, X, y, w, tuning=METHODS["automatic"], **settings):
-    model = (hb.DecisionTreeClassifier if task[1] else hb.DecisionTreeRegressor)(criterion=task[0], **settings)
-    data = model._read_training_set(X, y, w)
-    recipe = dataclasses.replace(model._recipe(data, random_splits=False), tuning=tuning)
-    return Nursery(data, recipe).grow(np.arange(len(y)), 7, np.zeros(1, np.uint8))
 
 
 def problem(task, seed, n_rows):
@@ -33,11 +16,6 @@ def problem(task, seed, n_rows):
         tables.targets(rng, X, *task),
         tables.weights(rng, n_rows, ["one", "whole", "fractional"][seed % 3]),
     )
-
-
-def assert_same(tree, other):
-    for name in ("feature", "threshold", "missing", "n_rows"):
-        np.testing.assert_array_equal(getattr(tree, name), getattr(other, name), name)
 
 
 @pytest.mark.parametrize("task", tables.TASKS, ids=str)
