@@ -76,11 +76,12 @@ class Forest(SelfTuning):
         return grow_trees(partial(self._grow_one, nursery, data), origins, nursery, self.n_jobs)
 
     def _grow_one(self, nursery: Nursery, data: TrainingSet, origin: Origin, stop: Bytes) -> Tree:
-        draws, reweigh = origin.draws(), None
+        reweigh = None
         if isinstance(getattr(self, "class_weight", None), str) and self.class_weight != "balanced":
+            draws = origin.draws()
             drawn = np.bincount(draws, None if data.weights is None else data.weights[draws], nursery.n_rows)
             reweigh = weigh_classes("balanced", data.targets, drawn.astype(np.float64))
-        return prune(nursery.grow(draws, origin.seed, stop, reweigh=reweigh), self.ccp_alpha)
+        return prune(nursery.grow(origin.draws(), origin.seed, stop, reweigh=reweigh), self.ccp_alpha)
 
     def _assemble(self, data: TrainingSet, trees: tuple[Tree, ...], origins: tuple[Origin, ...]) -> dict[str, Any]:
         """Return the fitted attributes of a forest of these trees."""

@@ -21,6 +21,7 @@ from hornbeam.threads import WORTH_A_THREAD, run_all, thread_count
 _SKIP_NONE = np.empty((0, 0), np.uint8)
 _BLOCK_CELLS = 1 << 16
 _BLOCK_ROWS = 1 << 12
+_CALLS_BY_DISPATCH = 32  # dispatch takes a third of one row's time, and doing without it takes this many to repay
 _WALKS_PER_TASK = 1 << 21  # rows times trees: a fraction of a second, so that Ctrl-C is heard
 
 
@@ -32,6 +33,7 @@ class Predictor:
         self._routes = pack(self._trees, n_features)
         self._selection = self._routes.nodes.selection
         self._compiled: dict[Any, Callable[..., bool]] = {}
+        self._n_calls = 0
         self._block_rows = max(1, min(_BLOCK_CELLS // self._selection.width, _BLOCK_ROWS))
         if self._selection.height == TILE:
             self._block_rows -= self._block_rows % ROWS_AT_ONCE
@@ -71,9 +73,10 @@ class Predictor:
         def run_span(span: tuple[int, int]) -> None:
             buffers = (self._new_cells(span[1] - span[0], dtype), skipped, *routes.new_room())
             arguments = (routes, rows, sink, span, self._block_rows, buffers, out)
-            if kind not in self._compiled:  # dispatch by type would take a third of the time for one row
+            self._n_calls += 1
+            if self._n_calls > _CALLS_BY_DISPATCH and kind not in self._compiled:
                 self._compiled[kind] = for_types_of(_predict, *arguments)
-            if not self._compiled[kind](*arguments):
+            if not self._compiled.get(kind, _predict)(*arguments):
                 raise table.infinity_error()
 
         if n_rows * n_trees < WORTH_A_THREAD // 4:
