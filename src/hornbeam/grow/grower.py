@@ -213,6 +213,7 @@ def _split(grower: Grower, sample: Sample, node: Node, cut: Cut) -> None:
     n_left, lower, upper, top = divide(sample, room.spare, room.sorter.entries, last, left_rank)
     follow_split(grower.search, node, room.sorter, Parting(last, left_rank, n_left))
     # Looking up the neighbouring values would stall on a cache miss here, so the harvest does it.
+    # It needs their ranks; or their rows, if the scale lists no values for this feature.
     part = 0 if scale.value_start[feature] == scale.value_start[feature + 1] else RANK_SHIFT
     nodes.tasks[at, NEIGHBOURS] = (upper >> part) << RANK_SHIFT | (lower >> part) & POSITION
     nodes.tasks[at, N_LEFT] = n_left

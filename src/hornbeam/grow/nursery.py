@@ -40,7 +40,7 @@ _PRESORTED_ENTRIES = 1 << 22
 
 @dataclass(frozen=True)
 class Tuning:
-    """Where one exact search method gives way to another. That changes speed, never the tree."""
+    """Where one exact search method gives way to another. That changes speed, and no cut's merit."""
 
     uses_histograms: bool = True
     ranked_up_to: int = RANKED_UP_TO  # rows

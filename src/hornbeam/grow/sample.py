@@ -46,7 +46,7 @@ class Sample(NamedTuple):
 
 
 class Division(NamedTuple):
-    """The cut's neighbours have a rank above, as an entry has, and a row of the table below."""
+    """Each neighbour of the cut has its rank in the high half, and its row of the table in the low one."""
 
     n_left: int
     lower: int  # with the highest rank up to the cut

@@ -30,9 +30,9 @@ class Crowns(NamedTuple):
 
     def for_float32(self) -> "Crowns":
         """Return the same tests for float32 rows. A threshold that is rounded down parts them as before."""
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", under="ignore"):
             near = self.threshold.astype(np.float32)
-        np.nextafter(near, np.float32(-np.inf), out=near, where=near > self.threshold)
+            np.nextafter(near, np.float32(-np.inf), out=near, where=near > self.threshold)
         return self._replace(threshold=near, ruled_out=self.ruled_out.astype(np.int32))
 
 

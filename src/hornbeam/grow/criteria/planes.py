@@ -10,7 +10,7 @@ from hornbeam.grow.criteria.interface import Criterion, Side, Totals
 from hornbeam.jit import dispatched
 from hornbeam.jit.lanes import FLOATS
 
-MOST_CELLS = 259 * FLOATS  # in a plane
+MOST_CELLS = 259 * FLOATS  # in a plane: eight features with a cell for every code, or about that
 CHUNK = 512  # rows that are deposited together; their codes stay in the cache while all features read them
 
 

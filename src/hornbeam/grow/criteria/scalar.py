@@ -192,7 +192,7 @@ class OneNumber(Scalar):
             )
         mean, ceiling = amount / weight, loss
         if 2 < sample.size <= FLOATS and not is_logarithmic(self.loss):
-            ceiling = _gain_in_order_of_target(self, sample, weight, mean)
+            ceiling = _gain_in_order_of_target(self, sample.size, weight, mean)
         rise = larger((extent.highest - extent.origin) * scale - mean, TINY)
         fall = larger(mean - (extent.lowest - extent.origin) * scale, TINY)
         stiff = stiffness(self.loss, mean) * weight * ROUNDING_ROOM
@@ -244,13 +244,14 @@ def is_two_classes(criterion: Any) -> bool:
 
 
 @helper
-def _gain_in_order_of_target(criterion: Scalar, sample: Sample, weight: float, mean: float) -> float:
+def _gain_in_order_of_target(criterion: Scalar, size: int, weight: float, mean: float) -> float:
     """Return the best gain of any parting of a few rows. Some feature soon matches it, which ends the search."""
-    targets, left = load(sample.target, 0), spread(sample.target, 0.0)
-    amounts = left
-    for i in range(sample.size):
-        left += where(targets > sample.target[i], criterion.weights.by_position[i], spread(sample.target, 0.0))
-        amounts += where(targets > sample.target[i], criterion.amounts[i], spread(sample.target, 0.0))
+    own, parts = load(criterion.weights.by_position, 0), load(criterion.amounts, 0)
+    left = amounts = spread(criterion.amounts, 0.0)
+    for i in range(size):
+        row_weight, amount = criterion.weights.by_position[i], criterion.amounts[i]
+        is_lower = amount * own < parts * row_weight  # on the grid, where rounding may have changed the order
+        left, amounts = where(is_lower, left + row_weight, left), where(is_lower, amounts + amount, amounts)
     gains = slot_ceiling(criterion.loss, amounts - left * mean, left, weight - left, mean)
     return float(largest(where((left > 0.0) & (left < weight), gains, 0.0)))
 

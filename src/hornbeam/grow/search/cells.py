@@ -48,7 +48,7 @@ MOST_PLANES = 1024
 TALLY = 0  # the plane that counts rows, where a leaf needs more than one; the criterion's planes follow
 
 _FEATURES = INTS  # in a batch
-_FEWER_CELLS = 67 * FLOATS  # in a plane, where there are many planes
+_FEWER_CELLS = 67 * FLOATS  # in each of many planes: just one feature and its twin
 _NO_RANK = 1 << 32
 CODES = MISSING_CODE + 1 + BYTES // 2  # with room for the last lanes
 _ALWAYS_RANKED_UP_TO = 12  # rows; so few that choosing would cost more than it saves
@@ -89,7 +89,7 @@ class Batch(NamedTuple):
 
 
 def new_cells(n_slots: int, ranked_up_to: int) -> Cells:
-    # Any one feature fits with its twin. An odd number of lanes keeps the planes from colliding in the cache.
+    # An odd number of lanes keeps the planes from colliding in the cache.
     shape = (2 + min(max(n_slots, 3), MOST_PLANES), MOST_CELLS if n_slots <= FEW_CLASSES else _FEWER_CELLS)
     by_row = aligned_zeros((shape[0], RANKED_UP_TO + FLOATS), np.float64)
     by_row[TALLY], filled = 1, aligned_zeros(shape, np.int64)
