@@ -13,11 +13,13 @@ print(forest.apply(X).tolist())
 """
 
 
+def output_with(**settings):
+    return subprocess.check_output([sys.executable, "-W", "ignore", "-c", SCRIPT], env=os.environ | settings)
+
+
 def test_the_same_forest_grows_with_the_jit_off():
-    on, off = (
-        subprocess.check_output(
-            [sys.executable, "-W", "ignore", "-c", SCRIPT], env=os.environ | {"NUMBA_DISABLE_JIT": flag}
-        )
-        for flag in "01"
-    )
-    assert on == off
+    assert output_with(NUMBA_DISABLE_JIT="1") == output_with()
+
+
+def test_the_same_forest_grows_on_a_processor_without_wide_vectors():
+    assert output_with(NUMBA_CPU_NAME="generic") == output_with()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+import hornbeam as hb
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.model.predictor import Predictor
@@ -118,3 +119,10 @@ def test_skipped_rows_are_left_out_of_the_sums(n_rows, n_features):
     skipped = np.packbits(skips, axis=1, bitorder="little")
     sums = Predictor(trees, n_features).sums(Table(X, Schema(n_features)), skipped=skipped)
     np.testing.assert_array_equal(sums, expected)
+
+
+def test_thresholds_beyond_float32_raise_no_floating_point_error():
+    X = np.array([[-3.4028235e38], [-3.40282347e38], [-1e-50], [0], [1e39], [1e40]])
+    model, new = hb.DecisionTreeRegressor().fit(X, np.arange(6)), np.float32([[-3e38], [0], [3e38]] * 9)
+    with np.errstate(all="raise"):
+        assert model.predict(new).tolist() == [1, 3, 3] * 9

@@ -225,6 +225,16 @@ def compress(lanes: Any, mask: Any) -> Any:
     return np.append(lanes[mask], lanes[~mask])
 
 
+def _emit_has_compress(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return cgutils.true_bit if "+avx512f" in context.codegen().magic_tuple()[2] else cgutils.false_bit
+
+
+@primitive(lambda: types.boolean, _emit_has_compress)
+def has_compress() -> bool:
+    """Return whether `compress` is one instruction. If not, it costs several for each lane."""
+    return False
+
+
 def _emit_store_where(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     pointer, lanes = _pointer(context, builder, sig.args, args, sig.args[2]), sig.args[2]
     _call(builder, f"masked.store.{_suffix(lanes)}.p0", ir.VoidType(), args[2], pointer, args[3])

@@ -8,7 +8,18 @@ import numpy as np
 
 from hornbeam.arrays import Array, Bytes, Floats, Ints
 from hornbeam.jit import dispatched, helper, prefetch
-from hornbeam.jit.lanes import INTS, compress, count_true, larger, load, lowest_bit, positions, store, where
+from hornbeam.jit.lanes import (
+    INTS,
+    compress,
+    count_true,
+    has_compress,
+    larger,
+    load,
+    lowest_bit,
+    positions,
+    store,
+    where,
+)
 from hornbeam.model.crowns import Crowns, find_crowns, rule_out
 from hornbeam.model.packing import Nodes, pack_nodes
 from hornbeam.model.rows import TILE, offset_of
@@ -17,7 +28,7 @@ from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
 
 WALKERS = 384  # rows, or rows times trees, that step together
 
-_STEPS_PER_ROUND = 2
+_STEPS_PER_ROUND = 4
 _COLUMNS_PER_TREE = 24  # with more, making tiles costs more than the crowns save
 _WIDEST_TILE = 1024
 _SKIPPED = np.iinfo(np.int32).max  # as a walker's leaf
@@ -142,9 +153,9 @@ def _set_out(routes: BinaryRoutes, block: Block, tree: int, rows: tuple[int, int
 
 
 @helper
-def _walk_together(routes: BinaryRoutes, block: Block, total: int) -> None:
+def _walk_together(routes: BinaryRoutes, block: Block, count: int) -> None:
     """Step all walkers down to their leaves, dropping those that have arrived every few steps."""
-    scratch, count = block.scratch, _drop_arrived(block.scratch, total, 0)
+    scratch, count = block.scratch, _drop_arrived(block.scratch, count)
     while count:
         at, before = scratch[_AT], scratch[_BEFORE]
         at[count] = scratch[_OFFSET, count] = 0  # walkers step in pairs
@@ -154,9 +165,7 @@ def _walk_together(routes: BinaryRoutes, block: Block, total: int) -> None:
             else:
                 _step(routes, block, (at, before), count, False)
             at, before = before, at
-        count = _drop_arrived(scratch, count, total - count)
-    for k in range(total):
-        scratch[_LEAF, scratch[_ENDED, k]] = scratch[_ENDED_AT, k]
+        count = _drop_arrived(scratch, count)
 
 
 @helper
@@ -178,8 +187,21 @@ def _child(routes: BinaryRoutes, node: int, row: Array, has_missing: bool) -> in
 
 
 @helper
-def _drop_arrived(scratch: Ints, count: int, n_ended: int) -> int:
-    """List the walkers that have stood still or left a crown at a leaf. Return how many others there are."""
+def _drop_arrived(scratch: Ints, count: int) -> int:
+    """Note the leaves of the walkers that stood still or left a crown at a leaf. Return how many others remain."""
+    if has_compress():
+        return _drop_in_lanes(scratch, count)
+    at, offset, walker, remaining = scratch[_AT], scratch[_OFFSET], scratch[_WALKER], 0
+    for i in range(count):
+        node = at[i]
+        scratch[_LEAF, walker[i]] = larger(node, ~node)
+        at[remaining], offset[remaining], walker[remaining] = node, offset[i], walker[i]
+        remaining += (node != scratch[_BEFORE, i]) & (node >= 0)
+    return remaining
+
+
+@helper
+def _drop_in_lanes(scratch: Ints, count: int) -> int:
     remaining = 0
     for i in range(0, count, INTS):
         at, offset, walker = load(scratch[_AT], i), load(scratch[_OFFSET], i), load(scratch[_WALKER], i)
@@ -188,9 +210,11 @@ def _drop_arrived(scratch: Ints, count: int, n_ended: int) -> int:
         store(scratch[_AT], remaining, compress(at, goes_on))
         store(scratch[_OFFSET], remaining, compress(offset, goes_on))
         store(scratch[_WALKER], remaining, compress(walker, goes_on))
-        store(scratch[_ENDED], n_ended + i - remaining, compress(walker, has_ended))
-        store(scratch[_ENDED_AT], n_ended + i - remaining, compress(larger(at, -1 - at), has_ended))
+        store(scratch[_ENDED], i - remaining, compress(walker, has_ended))
+        store(scratch[_ENDED_AT], i - remaining, compress(larger(at, -1 - at), has_ended))
         remaining += count_true(goes_on)
+    for k in range(count - remaining):
+        scratch[_LEAF, scratch[_ENDED, k]] = scratch[_ENDED_AT, k]
     return remaining
 
 
