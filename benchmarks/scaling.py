@@ -46,8 +46,8 @@ def threads():
 
 
 def fit_once(module, n_rows):
-    """Return the seconds and the process's peak gigabytes for 20 trees. With no rows given, X is sparse."""
-    forest = importlib.import_module(module).RandomForestClassifier(20, n_jobs=2, random_state=0)
+    """Return the seconds and the process's peak gigabytes for ten trees. With no rows given, X is sparse."""
+    forest = importlib.import_module(module).RandomForestClassifier(10, n_jobs=2, random_state=0)
     if n_rows:
         X, y = sets.generated(n_rows, 20, 2)
     else:

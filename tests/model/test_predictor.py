@@ -1,5 +1,7 @@
 """The packed walks agree with following each row down each tree."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import reference
@@ -81,3 +83,19 @@ def test_infinity_is_refused_by_column_and_row(fitted, form):
     X[11_000, 3] = -np.inf
     with pytest.raises(ValueError, match="Column 3 is infinite in row 11000"):
         model.predict(form(X))
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array])
+def test_small_calls_leave_nothing_behind_for_the_next(fitted, form):
+    model, X, _ = fitted
+    whole, bad = scores(model, X), np.where(np.arange(X.shape[1]) == 3, np.inf, X[:9])
+
+    def some(start):
+        if start % 50 == 49:
+            with pytest.raises(ValueError, match="infinite"):
+                model.predict(form(bad))
+        rows = slice(start, start + 1 + start % 15)
+        return np.array_equal(scores(model, form(X[rows])), whole[rows])
+
+    with ThreadPoolExecutor(3) as pool:
+        assert all(pool.map(some, range(300)))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,16 @@ _CALLS_BY_DISPATCH = 32  # dispatch takes a third of one row's time, and doing w
 _WALKS_PER_TASK = 1 << 21  # rows times trees: a fraction of a second, so that Ctrl-C is heard
 
 
+@dataclass(slots=True)
+class _Desk:
+    """What calls with one kind of rows and sink can share, one after another."""
+
+    routes: Routes
+    buffers: tuple[Array, Ints, Array]
+    predict: Callable[..., bool]
+    n_calls: int = 0
+
+
 class Predictor:
     """Some trees, ready to predict. Each row's sum runs over the trees in order, whatever the threads."""
 
@@ -32,8 +42,7 @@ class Predictor:
         self._trees, self._unit = _summable(trees)
         self._routes = pack(self._trees, n_features)
         self._selection = self._routes.nodes.selection
-        self._compiled: dict[Any, Callable[..., bool]] = {}
-        self._n_calls = 0
+        self._idle: dict[Any, _Desk] = {}
         self._block_rows = max(1, min(_BLOCK_CELLS // self._selection.width, _BLOCK_ROWS))
         if self._selection.height == TILE:
             self._block_rows -= self._block_rows % ROWS_AT_ONCE
@@ -55,44 +64,53 @@ class Predictor:
         The sums are divided by `divisor`, so that a mean is finite even where its sum is not.
         """
         sink, width = self._summing
-        sums: Floats = self._run(table, sink, np.zeros((table.n_rows, width)), n_jobs, skipped)
-        if isinstance(divisor, np.ndarray) or divisor != self._unit:
-            sums /= divisor / self._unit
-        return sums
+        sums = np.zeros((table.values.shape[0], width))
+        if not isinstance(divisor, np.ndarray):
+            return self._run(table, sink, sums, n_jobs, (skipped, divisor / self._unit))
+        return self._run(table, sink, sums, n_jobs, (skipped, 1.0)) / (divisor / self._unit)
 
     def leaves(self, table: Table, n_jobs: int | None = 1) -> Longs:
         """Return each row's leaf in each tree. A row that splits up follows the heaviest branch."""
         out = np.empty((table.n_rows, len(self._trees)), np.int64)
-        return self._run(table, NameLeaves(self._routes.nodes.root), out, n_jobs, _SKIP_NONE)
+        return self._run(table, NameLeaves(self._routes.nodes.root), out, n_jobs, (_SKIP_NONE, 1.0))
 
-    def _run(self, table: Table, sink: Sink, out: Array, n_jobs: int | None, skipped: Bytes) -> Array:
-        rows, n_rows, n_trees = rows_of(table), len(out), len(self._trees)
-        kind = (type(rows), dtype := table.values.dtype, type(sink))
-        routes = self._routes if dtype.itemsize == 8 else self._float32_routes
+    def _run(self, table: Table, sink: Sink, out: Array, n_jobs: int | None, how: tuple[Bytes, float]) -> Array:
+        rows, n_rows, dtype = rows_of(table), len(out), table.values.dtype
+        if n_rows < TILE:
+            # Most of one row's time would go into making buffers and into dispatch. A desk is taken out while in
+            # use, so that no two threads have the same.
+            kind = (type(rows), dtype, type(sink))
+            desk = self._idle.pop(kind, None) or self._new_desk(TILE - 1, dtype)
+            arguments = (desk.routes, rows, sink, (0, n_rows, self._block_rows), desk.buffers, how, out)
+            desk.n_calls += 1
+            if desk.n_calls == _CALLS_BY_DISPATCH:
+                desk.predict = for_types_of(_predict, *arguments)
+            if not desk.predict(*arguments):
+                raise table.infinity_error()
+            self._idle[kind] = desk
+            return out
 
-        def run_span(span: tuple[int, int]) -> None:
-            buffers = (self._new_cells(span[1] - span[0], dtype), skipped, *routes.new_room())
-            arguments = (routes, rows, sink, span, self._block_rows, buffers, out)
-            self._n_calls += 1
-            if self._n_calls > _CALLS_BY_DISPATCH and kind not in self._compiled:
-                self._compiled[kind] = for_types_of(_predict, *arguments)
-            if not self._compiled.get(kind, _predict)(*arguments):
+        def run_span(start: int) -> None:
+            stop = min(start + size, n_rows)
+            desk = self._new_desk(stop - start, dtype)
+            if not _predict(desk.routes, rows, sink, (start, stop, self._block_rows), desk.buffers, how, out):
                 raise table.infinity_error()
 
-        if n_rows * n_trees < WORTH_A_THREAD // 4:
-            run_span((0, n_rows))
-        else:
-            threads = thread_count(n_jobs)
-            size = math.ceil(n_rows / (threads * math.ceil(n_rows * n_trees / (threads * _WALKS_PER_TASK))))
-            spans = [(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
-            list(run_all(run_span, spans, threads, WORTH_A_THREAD * (len(spans) > 1)))
+        n_walks = n_rows * len(self._trees)
+        threads = thread_count(n_jobs) if n_walks >= WORTH_A_THREAD else 1
+        size = math.ceil(n_rows / (threads * math.ceil(n_walks / (threads * _WALKS_PER_TASK))))
+        list(run_all(run_span, range(0, n_rows, size), threads, WORTH_A_THREAD * (size < n_rows)))
         return out
 
-    def _new_cells(self, n_rows: int, dtype: Any) -> Array:
-        _, _, width, height = self._selection
-        if n_rows < TILE or height == 1:
-            return np.zeros(max(min(n_rows, self._block_rows), height) * width, dtype)
-        return aligned_zeros((min(n_rows + -n_rows % ROWS_AT_ONCE, self._block_rows) * width,), dtype)
+    def _new_desk(self, n_rows: int, dtype: np.dtype[Any]) -> _Desk:
+        routes, (_, _, width, height) = (
+            self._routes if dtype.itemsize == 8 else self._float32_routes,
+            self._selection,
+        )
+        if height == TILE:
+            n_rows += -n_rows % (TILE if n_rows < TILE else ROWS_AT_ONCE)
+        cells = aligned_zeros((min(n_rows, self._block_rows) * width,), dtype.type)
+        return _Desk(routes, (cells, *routes.new_room()), _predict)
 
 
 def _summable(trees: Sequence[Tree]) -> tuple[Sequence[Tree], float]:
@@ -109,15 +127,14 @@ def _predict(
     packed: Routes,
     table: Rows,
     destination: Sink,
-    span: tuple[int, int],
-    size: int,
-    buffers: tuple[Array, Bytes, Ints, Array],
+    span: tuple[int, int, int],
+    buffers: tuple[Array, Ints, Array],
+    how: tuple[Bytes, float],
     result: Floats,
 ) -> bool:
-    """Walk the rows of `span` in blocks of at most `size`. Return False on meeting an infinite value."""
-    routes, rows, sink, (cells, skipped, scratch, spare), out = borrow(
-        (packed, table, destination, buffers, result)
-    )
+    """Walk a span of rows, given by its start, stop and rows to a block. Return False on an infinite value."""
+    routes, rows, sink, (cells, scratch, spare), out = borrow((packed, table, destination, buffers, result))
+    (skipped, divisor), size = borrow(how), span[2]
     selection = routes.nodes.selection
     last_column = cells[(selection.width - 1) * selection.height :]
     for start in range(span[0], span[1], size):
@@ -130,4 +147,7 @@ def _predict(
         has_missing = content == HAS_MISSING or len(routes.nodes.orders.feature) > 0
         walk(routes, Block(cells, start, n_rows, has_missing, skipped, scratch, spare), sink, out)
         unload_rows(rows, selection, (start, n_rows), cells)
+        for row in range(start, start + n_rows if divisor != 1 else 0):
+            for k in range(out.shape[1]):
+                out[row, k] /= divisor
     return True

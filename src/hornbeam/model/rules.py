@@ -115,7 +115,6 @@ def _score(rules: _Packed, lines: Floats, cells: Floats, tally: Floats, result: 
     packed, shares, columns, counted, out = borrow((rules, lines, cells, tally, result))
     n_rules = len(packed.start) - 1
     for first in range(0, len(out), _WORD):
-        # For a full word `first_bits` gives -1, which in plain Python has no last bit to clear.
         undecided = ~(-2 << (min(len(out) - first, _WORD) - 1))
         for rule in range(n_rules):
             rows, k = undecided, packed.start[rule]
@@ -150,12 +149,6 @@ def _meeting(packed: _Packed, k: int, values: Floats, rows: int) -> int:
         rows &= ~(1 << i)
         met |= int(levels[place_of(levels, 0, len(levels), values[i])] == values[i]) << i
     return met
-
-
-@helper
-def first_bits(count: int) -> int:
-    """Return a word with its lowest `count` bits set, or all 64."""
-    return -1 if count >= _WORD else ~(-1 << count)
 
 
 @helper

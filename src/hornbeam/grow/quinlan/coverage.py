@@ -13,7 +13,7 @@ from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.quinlan.cases import Cases
 from hornbeam.jit import borrow, helper, kernel
 from hornbeam.jit.lanes import BYTES, bits, load, lowest_bit
-from hornbeam.model.rules import first_bits, place_of
+from hornbeam.model.rules import place_of
 
 BLOCK = 64
 UNBOUNDED = 2**31 - 1
@@ -196,3 +196,9 @@ def list_rows(covers: Covers, rule: int, room: Ints) -> Ints:
             rows ^= 1 << lowest_bit(rows)
             count += 1
     return room[:count]
+
+
+@helper
+def first_bits(count: int) -> int:
+    """Return a word with its lowest `count` bits set, or all 64."""
+    return -1 if count >= BLOCK else ~(-1 << count)

@@ -13,10 +13,19 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Bytes, Floats, Longs
-from hornbeam.grow.quinlan.coverage import BLOCK, Drafts, Index, Tests, of_class, passing, tests_of, weigh
+from hornbeam.grow.quinlan.coverage import (
+    BLOCK,
+    Drafts,
+    Index,
+    Tests,
+    first_bits,
+    of_class,
+    passing,
+    tests_of,
+    weigh,
+)
 from hornbeam.grow.quinlan.pessimism import Pessimism, expected_errors
 from hornbeam.jit import borrow, helper, kernel, read_flag
-from hornbeam.model.rules import first_bits
 
 _AT_ONCE = 4  # tests to a pass over the rows
 
