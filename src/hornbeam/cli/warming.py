@@ -63,8 +63,11 @@ def warm_up(quick: bool, n_jobs: int) -> None:
             joblib.delayed(_run)(step) for step in others
         )
 
-    for _ in progress(finished(), "Compiling", 1 + len(others)):
-        pass
+    with warnings.catch_warnings():
+        # joblib replaces a worker whose memory has grown, as compiling makes it. No step is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        for _ in progress(finished(), "Compiling", 1 + len(others)):
+            pass
     say(f"{folder} holds {counted(len(list(folder.glob('*.kernel'))), 'compiled kernel')}.")
 
 

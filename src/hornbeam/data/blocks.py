@@ -17,7 +17,7 @@ class Strided(NamedTuple):
 def strided(matrix: Array) -> Strided:
     """Describe a contiguous matrix, without copying it."""
     flat = matrix.ravel("K")
-    flat.setflags(False)  # as read-only, since writable input would otherwise compile separately
+    flat.setflags(write=False)  # as read-only, since writable input would otherwise compile separately
     if matrix.flags.c_contiguous:
         return Strided(flat, matrix.shape[1], 1)
     return Strided(flat, 1, matrix.shape[0])
