@@ -33,7 +33,7 @@ BAD = {
     "cut short": GOOD[:20],
     "should have": GOOD[:-1],
     "checksum": GOOD[:-1] + bytes([GOOD[-1] ^ 1]),
-    "format 2.*Upgrade": sealed(*taken_apart(GOOD), version=2),
+    "format 3.*Upgrade": sealed(*taken_apart(GOOD), version=3),
     "too large": GOOD[:24] + struct.pack("<Q", 1 << 40) + GOOD[32:],
     "holds no model": with_content([1]),
     "'save', which is unknown": with_content({"estimator": ["save", {}, {}]}),

@@ -25,6 +25,7 @@ class ColumnType:
     kind: Kind = "number"
     levels: tuple[Hashable, ...] = ()
     time_zone: str | None = None
+    had_numbers: bool = False  # whether the levels that a model has dropped were numbers
 
     @cached_property
     def encode(self) -> Callable[[Any], float]:
@@ -34,7 +35,7 @@ class ColumnType:
         return encoder(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ColumnType, (self.kind, self.levels, self.time_zone)  # without `encode`, which cannot be pickled
+        return ColumnType, (self.kind, self.levels, self.time_zone, self.had_numbers)  # `encode` cannot be pickled
 
 
 NUMBER = ColumnType()

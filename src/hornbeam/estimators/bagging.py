@@ -13,12 +13,12 @@ from sklearn.utils.metaestimators import available_if
 from hornbeam.arrays import Array, Bytes, Floats, Longs
 from hornbeam.data.table import Table, read_training_table
 from hornbeam.data.targets import TrainingSet
+from hornbeam.estimators.bagging_jobs import in_parallel
 from hornbeam.estimators.bagging_members import (
     Bag,
     ProportionalSampling,
     as_member,
     fit_member,
-    in_parallel,
     is_ours,
     is_plain_tree,
     raw_table,

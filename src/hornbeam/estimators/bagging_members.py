@@ -5,9 +5,9 @@ user gave it, so that a pipeline can pick a frame's columns by name, and the cla
 """
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
@@ -15,7 +15,6 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
 from hornbeam.arrays import Floats, Longs
@@ -31,9 +30,6 @@ from hornbeam.estimators.trees import GreedyTree
 from hornbeam.grow.sampling import RowSampling
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import Tree
-from hornbeam.threads import thread_count
-
-T = TypeVar("T")
 
 
 class Bag(NamedTuple):
@@ -118,13 +114,6 @@ def _recoded(table: Table, schema: Schema) -> Table:
         places = np.searchsorted(levels[:-1], column)
         values[:, feature] = np.select([np.isinf(column), levels[places] == column], [column, places], np.nan)
     return Table(values, schema)
-
-
-def in_parallel(work: Callable[..., T], tasks: Iterable[Any], like: Any, n_jobs: int | None) -> Iterator[T]:
-    """Yield ``work(*task)`` in order. For estimators not `like` ours, `n_jobs` means what it does in joblib."""
-    options = {"n_jobs": thread_count(n_jobs), "prefer": "threads"} if is_ours(like) else {"n_jobs": n_jobs}
-    results: Iterator[T] = Parallel(return_as="generator", **options)(delayed(work)(*task) for task in tasks)
-    return results
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,8 @@ import numpy as np
 
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.table import Table
-from hornbeam.estimators.bagging_members import in_parallel, input_of, is_ours
+from hornbeam.estimators.bagging_jobs import in_parallel
+from hornbeam.estimators.bagging_members import input_of, is_ours
 from hornbeam.model.costs import choose, costs_of
 from hornbeam.model.model import Model, as_shares
 

@@ -44,11 +44,16 @@ class Estimator(BaseEstimator):
         sample_weight : array of shape (n_rows,), default=None
             How many rows each row counts for. Zero leaves it out.
         """
-        return self._adopt(self._learn(self._read_training_set(X, y, sample_weight)))
+        data = self._read_training_set(X, y, sample_weight)
+        return self._adopt(self._finish(data, self._learn(data)))
 
     def _learn(self, data: TrainingSet) -> dict[str, Any]:
         """Return the fitted attributes, with the `Model` under "_model". Change nothing on the estimator."""
         raise NotImplementedError
+
+    def _finish(self, data: TrainingSet, fitted: dict[str, Any]) -> dict[str, Any]:
+        """Return the fitted attributes after the steps that several learners share."""
+        return fitted
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         check_parameters(self)

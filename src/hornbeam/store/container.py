@@ -10,7 +10,7 @@ import xxhash
 
 from hornbeam.arrays import Array
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 32 << 30
 MAX_DOCUMENT_BYTES = 256 << 20
 

@@ -50,7 +50,8 @@ class Graph(Language[str]):
         ]
 
     def _is_text(self, feature: int) -> bool:
-        return has_levels(self.schema, feature) and not exact_doubles(self.schema.type_of(feature).levels)
+        column = self.schema.type_of(feature)
+        return has_levels(self.schema, feature) and not (column.had_numbers or exact_doubles(column.levels))
 
     def _is_plain(self, feature: int) -> bool:
         """Whether a matrix of numbers holds this column as the user has it."""
