@@ -1,7 +1,7 @@
 """What a model knows about its columns."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -20,12 +20,23 @@ class ColumnType:
         Microseconds; for a time of day, since midnight.
     category, ordered
         The value's position in `levels`. An ordered column splits like a number, a category by sets of levels.
+        Without levels, the column takes any value, and reads it as missing.
     """
 
     kind: Kind = "number"
     levels: tuple[Hashable, ...] = ()
     time_zone: str | None = None
     had_numbers: bool = False  # whether the levels that a model has dropped were numbers
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether values are positions in `levels`, even if there are none."""
+        return self.kind in ("category", "ordered")
+
+    def keeping(self, levels: tuple[Hashable, ...]) -> "ColumnType":
+        """Return the type with only some of its levels."""
+        had_numbers = bool(self.levels) and all(isinstance(level, int | float) for level in self.levels)
+        return replace(self, levels=levels, had_numbers=not levels and (had_numbers or self.had_numbers))
 
     @cached_property
     def encode(self) -> Callable[[Any], float]:

@@ -12,7 +12,7 @@ from hornbeam.data.frames import FLOAT_TYPES, ArrayFrame, Frame, as_frame
 from hornbeam.data.names import declared_categories, match_names, refuse_duplicates
 from hornbeam.data.precision import EXACT_INTEGERS, refuse_merged_in_column, refuse_merged_in_matrix
 from hornbeam.data.records import as_records, encode_records
-from hornbeam.data.schema import Schema
+from hornbeam.data.schema import ColumnType, Schema
 
 MAX_ROWS = 1_000_000_000
 
@@ -45,6 +45,18 @@ class Table(NamedTuple):
         values = self.values[rows]
         return Table(values if self.is_sparse else _contiguous(values), self.schema)
 
+    def coded_like(self, schema: Schema) -> "Table":
+        """Return the table in the coding of a schema that has other levels. A level that it lacks is missing."""
+        if schema is self.schema:
+            return self
+        other = {f: new for f, new in schema.types.items() if new.has_levels and new != self.schema.type_of(f)}
+        if not other:
+            return Table(self.values, schema)
+        values = self.values.toarray() if self.is_sparse else self.values.copy(order="K")
+        for feature, new in other.items():
+            values[:, feature] = _recoded(values[:, feature], self.schema.type_of(feature), new)
+        return Table(values, schema)
+
     def infinity_error(self) -> ValueError:
         """Return the error that names the first infinite value."""
         rows, features, values = sparse.find(self.values if self.is_sparse else np.isinf(self.values))
@@ -53,6 +65,19 @@ class Table(NamedTuple):
             f"{self.schema.mention(int(features[first]))} is infinite in row {rows[first]}. "
             "Replace it with a number, or with NaN for a missing value."
         )
+
+
+def _recoded(column: Array, old: ColumnType, new: ColumnType) -> Array:
+    """Return a column's positions among new levels. It holds positions among the old ones, or plain numbers."""
+    known, places = np.isfinite(column), column.copy()
+    if old.has_levels:
+        distinct, codes = old.levels, column[known].astype(np.intp)
+    else:
+        numbers, codes = np.unique(column[known], return_inverse=True)
+        distinct = tuple(numbers.tolist())
+    position = {level: k for k, level in enumerate(new.levels)}
+    places[known] = np.array([position.get(level, np.nan) for level in distinct])[codes]
+    return places
 
 
 def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> Table:
@@ -79,7 +104,7 @@ def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> Tab
 def read_table(X: Any, schema: Schema, owner: str) -> Table:
     """Read the features to predict for, in a fitted schema's coding. `owner` names the model in errors."""
     if isinstance(X, Table):
-        return X
+        return X.coded_like(schema)
     if type(X) is not np.ndarray and (records := as_records(X, schema)):
         return Table(encode_records(records, schema, owner), schema)
     source = _source(X)

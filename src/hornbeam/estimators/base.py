@@ -53,7 +53,18 @@ class Estimator(BaseEstimator):
 
     def _finish(self, data: TrainingSet, fitted: dict[str, Any]) -> dict[str, Any]:
         """Return the fitted attributes after the steps that several learners share."""
-        return fitted
+        weights = self._weighted(data).weights
+        is_weighted = weights is not None and np.ptp(weights[weights > 0]) > 0
+        return fitted | ({"_had_weights": True} if is_weighted else {})
+
+    def _weighted(self, data: TrainingSet) -> TrainingSet:
+        """Return the training set with any class weights in its weights."""
+        return data
+
+    @property
+    def _is_weighted(self) -> bool:
+        """Whether the training rows counted unequally, by their own weights or by their classes'."""
+        return "_had_weights" in vars(self) or getattr(self, "class_weight", None) is not None
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         check_parameters(self)

@@ -129,11 +129,12 @@ class Forest(SelfTuning):
         if vars(self)["_members"] is None:
             classes = model.classes and tuple(np.arange(len(labels), dtype=np.float64) for labels in model.classes)
             unfitted = self.estimator_
+            weighted = {"_had_weights": True} if self._is_weighted else {}
             members = [copy.copy(unfitted) for _ in model.trees]
             for member, tree, origin in zip(members, model.trees, self._origins, strict=True):
                 member.random_state = origin.seed
                 own = TreeModel(model.schema, classes, (tree,))
-                member._adopt({"_model": own, "_origin": origin, "_labels": model.classes})
+                member._adopt({"_model": own, "_origin": origin, "_labels": model.classes} | weighted)
             self._members = (members, members.copy())
         listed: list[GreedyTree] = vars(self)["_members"][0]
         return listed
