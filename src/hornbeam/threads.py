@@ -2,13 +2,17 @@
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import TypeVar
+from contextvars import ContextVar
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar
 
 import joblib
 import numpy as np
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped, unused-ignore]
 
 from hornbeam.arrays import Bytes
 
@@ -18,14 +22,19 @@ Result = TypeVar("Result")
 # Work of fewer steps than this ends within milliseconds, and is done before threads would have started.
 WORTH_A_THREAD = 100_000
 
+_scopes: ContextVar[tuple["Scope", ...]] = ContextVar("scopes", default=())  # around this work, outermost first
+
 
 def thread_count(n_jobs: int | None) -> int:
-    """Return the number of threads for `n_jobs`: None and -1 mean every usable core, -2 all but one."""
+    """Return the number of threads for `n_jobs`: -1 means every usable core, and -2 all but one.
+
+    None is -1 within the limit that OMP_NUM_THREADS or threadpoolctl sets.
+    """
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
     cores = _usable_cores(os.getpid())
     cores = min(cores, int(os.environ.get("NUMBA_NUM_THREADS") or cores))
-    return max(1, cores + 1 + int(n_jobs or -1))
+    return max(1, cores + 1 + int(n_jobs) if n_jobs else min(cores, _openmp_limit()))
 
 
 @functools.cache
@@ -34,14 +43,125 @@ def _usable_cores(process: int) -> int:
     return int(joblib.cpu_count())
 
 
+def _openmp_limit() -> int:
+    """OpenMP keeps its limit for each thread, so work that was handed out goes by its scope's."""
+    if scopes := _scopes.get():
+        return scopes[-1].thread_limit
+    return min([_usable_cores(os.getpid()), *(runtime.num_threads for runtime in _openmp_runtimes())])
+
+
+@functools.cache
+def _openmp_runtimes() -> list[Any]:
+    """Search once: that takes milliseconds, and asking a runtime for its limit under a microsecond."""
+    import sklearn  # noqa: F401  loads the runtime that its boosters obey
+
+    return list(ThreadpoolController().select(user_api="openmp").lib_controllers)
+
+
+class Scope:
+    """A block whose work is handed to `n_threads` threads. Leaving it stops that work, however deeply nested."""
+
+    def __init__(self, n_threads: int = 1) -> None:
+        limit = _openmp_limit()
+        # The threads share a limit that the user has set. Without one, the last at work may use every core.
+        self.thread_limit = max(1, limit // n_threads) if limit < _usable_cores(os.getpid()) else limit
+        self.is_over = False
+        self.flags: dict[int, Bytes] = {}
+        self._lineage = (*_scopes.get(), self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.is_over = True
+        for flag in self.flags.copy().values():
+            flag[0] = 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scope, ()  # work in another process is stopped by ending that process
+
+    def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Call ``work(*arguments)`` on this thread, as part of the scope."""
+        token = _scopes.set(self._lineage)
+        try:
+            _raise_if_stopped()
+            return work(*arguments)
+        finally:
+            _scopes.reset(token)
+
+
+def _raise_if_stopped() -> None:
+    for scope in _scopes.get():
+        if scope.is_over:
+            raise InterruptedError("The work was stopped.")
+
+
 @contextmanager
 def stop_flag() -> Iterator[Bytes]:
-    """Yield a flag for kernels to poll with `read_flag`. It is set when the block is left, as by Ctrl-C."""
-    flag = np.zeros(1, np.uint8)
+    """Yield a flag for kernels to poll with `read_flag`.
+
+    It is set when the block is left, as by Ctrl-C, or any `Scope` that this work is part of.
+    """
+    flag, scopes = np.zeros(1, np.uint8), _scopes.get()
     try:
+        for scope in scopes:
+            scope.flags[id(flag)] = flag
+        _raise_if_stopped()  # a scope that ended before it knew the flag
         yield flag
     finally:
         flag[0] = 1
+        for scope in scopes:
+            scope.flags.pop(id(flag), None)
+
+
+class Pool(Scope):
+    """Threads for the length of a block, which does not wait for them when it is left.
+
+    The standard library's executor takes no work once the main thread has ended, though others live on.
+    """
+
+    def __init__(self, n_threads: int) -> None:
+        super().__init__(n_threads)
+        self._n_unstarted, self._has_thread = n_threads, False
+        self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        super().__exit__()
+
+    def submit(self, work: Callable[[Item], Result], item: Item) -> Future[Result]:
+        """Return the future of ``work(item)``. Only the thread that made the pool may call this."""
+        future: Future[Result] = Future()
+        if self._n_unstarted:
+            self._start_thread()
+        if self._has_thread:
+            self._tasks.put(functools.partial(self._settle, future, work, item))
+        else:
+            future.set_result(self.run(work, item))
+        return future
+
+    def close(self) -> None:
+        """Let the threads end once they have done what was submitted."""
+        self._tasks.put(None)
+
+    def _start_thread(self) -> None:
+        try:
+            threading.Thread(target=self._serve, name="hornbeam").start()
+        except RuntimeError:  # Python 3.12.0 to 3.12.2 start none once the main thread has ended
+            self._n_unstarted = 0
+        else:
+            self._n_unstarted, self._has_thread = self._n_unstarted - 1, True
+
+    def _serve(self) -> None:
+        for task in iter(self._tasks.get, None):
+            task()
+        self.close()  # for the next thread
+
+    def _settle(self, future: Future[Result], work: Callable[[Item], Result], item: Item) -> None:
+        try:
+            future.set_result(self.run(work, item))
+        except BaseException as error:
+            future.set_exception(error)
 
 
 def run_all(
@@ -50,13 +170,17 @@ def run_all(
     """Yield ``work(item)`` for each item in order. `steps` is the rough size of all the work together.
 
     Long work runs off the calling thread even with one job, because Python handles Ctrl-C only between
-    kernel calls. When the caller is interrupted, items not yet started are dropped.
+    kernel calls. When the caller is interrupted, items not yet started are dropped, and the flags that the
+    others took from `stop_flag` are set.
     """
     if steps < WORTH_A_THREAD:
-        yield from map(work, items)
+        for item in items:
+            _raise_if_stopped()
+            yield work(item)
         return
-    pool = ThreadPoolExecutor(max(1, min(thread_count(n_jobs), len(items))), "hornbeam")
-    try:
-        yield from pool.map(work, items)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    with Pool(max(1, min(thread_count(n_jobs), len(items)))) as pool:
+        futures = [pool.submit(work, item) for item in items]
+        pool.close()
+        futures.reverse()
+        while futures:
+            yield futures.pop().result()  # and forget it: the results together may not fit in memory

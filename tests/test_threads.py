@@ -1,0 +1,132 @@
+"""How many threads work, that nested work stops with its caller, and that no main thread is needed."""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from sklearn import config_context, get_config
+from threadpoolctl import threadpool_limits
+
+import hornbeam as hb
+from hornbeam import threads
+from hornbeam.estimators.bagging_jobs import in_parallel
+from hornbeam.threads import WORTH_A_THREAD, Scope, run_all, stop_flag, thread_count
+
+
+def threaded(work, items, n_jobs=2):
+    return run_all(work, items, n_jobs, WORTH_A_THREAD)
+
+
+def printed(code, **env):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | env)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done.stdout.split()
+
+
+@pytest.fixture
+def eight_cores(monkeypatch):
+    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
+    monkeypatch.setattr(threads, "_usable_cores", lambda process: 8)
+
+
+def test_results_come_in_order_and_errors_in_their_turn():
+    results = threaded(lambda k: 6 // (3 - k), range(9), 3)
+    assert [next(results) for _ in range(3)] == [2, 3, 6]
+    with pytest.raises(ZeroDivisionError):
+        next(results)
+
+
+def test_work_is_done_where_no_thread_can_start(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert list(threaded(lambda k: k * k, range(4))) == [0, 1, 4, 9]
+
+
+def test_only_the_default_keeps_to_threadpoolctl(eight_cores):
+    with threadpool_limits(3):
+        assert [thread_count(n_jobs) for n_jobs in (None, 5, -1, -2)] == [3, 5, 8, 7]
+    with threadpool_limits(20):
+        assert thread_count(None) == 8
+
+
+@pytest.mark.parametrize(("limit", "each"), [(1, 1), (2, 1), (6, 3), (8, 8)])
+def test_nested_work_shares_a_limit(eight_cores, limit, each):
+    with threadpool_limits(limit):
+        assert list(threaded(thread_count, [None, None])) == [each, each]
+
+
+def test_the_default_keeps_to_omp_num_threads():
+    assert printed("from hornbeam.threads import *; print(thread_count(None))", OMP_NUM_THREADS="1") == ["1"]
+
+
+def test_leaving_a_run_sets_the_flags_of_nested_work_and_drops_the_rest():
+    started, ended = threading.Event(), []
+
+    def inner(k):
+        with stop_flag() as stop:
+            started.set()
+            while not stop[0]:
+                time.sleep(0.001)
+        ended.append(k)
+
+    def outer(k):
+        if k:
+            return list(threaded(inner, range(5), 1))
+        started.wait()
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        list(threaded(outer, [0, 1]))
+    for thread in threading.enumerate():
+        if thread.name == "hornbeam":
+            thread.join()
+    assert ended == [0]
+
+
+def test_a_flag_is_its_own_until_the_scope_ends():
+    def two_flags():
+        with stop_flag() as first:
+            with stop_flag() as second:
+                pass
+            return int(first[0]), int(second[0])
+
+    with Scope() as scope:
+        assert scope.run(two_flags) == (0, 1)
+    assert not scope.flags
+    with pytest.raises(InterruptedError):
+        scope.run(two_flags)
+    assert pickle.loads(pickle.dumps(scope)).run(two_flags) == (0, 1)
+
+
+def test_members_see_the_settings_of_scikit_learn():
+    with config_context(working_memory=7):
+        seen = list(in_parallel(get_config, [(), ()], hb.ID3Classifier(), 2))
+    assert [config["working_memory"] for config in seen] == [7, 7]
+
+
+LATE = """
+import sys, threading, numpy as np, hornbeam as hb
+hb.RandomForestClassifier, hb.load, hb.shap_values
+X = np.random.default_rng(0).normal(size=(20000, 5))
+y = X[:, 0] > 0
+
+def late():
+    threading.main_thread().join()
+    forest = hb.RandomForestClassifier(8, max_depth=3, max_features=None, oob_score=True, n_jobs=2).fit(X, y)
+    bagged = hb.BaggingClassifier(hb.C45Classifier(), 2, n_jobs=2).fit(X, y)
+    hb.save(forest, {path!r})
+    print(*(model.score(X, y) > 0.99 for model in (hb.load({path!r}), bagged)))
+    print(np.isfinite(hb.shap_values(forest, X[:5000]).values).all())
+
+threading.Thread(target=late).start()
+"""
+
+
+def test_a_thread_that_outlives_the_main_one(tmp_path):
+    assert printed(LATE.replace("{path!r}", repr(str(tmp_path / "m.hbm")))) == ["True"] * 3
