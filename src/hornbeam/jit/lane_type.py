@@ -29,11 +29,21 @@ def shuffle(builder: Any, vector: Any, picks: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, len(picks))(list(picks)))
 
 
+def compress_by_stores(builder: Any, vector: Any, mask: Any) -> Any:
+    """Emit the marked lanes of `vector`, in order. Each lane is stored, and overwritten unless it is marked."""
+    packed, end = cgutils.alloca_once(builder, vector.type.element, vector.type.count), cgutils.intp_t(0)
+    for lane in map(cgutils.int32_t, range(vector.type.count)):
+        builder.store(builder.extract_element(vector, lane), builder.gep(packed, [end], inbounds=True))
+        end = builder.add(end, builder.zext(builder.extract_element(mask, lane), end.type))
+    return builder.load(builder.bitcast(packed, vector.type.as_pointer()), align=1, typ=vector.type)
+
+
 def convert(context: Any, builder: Any, value: Any, kind: Any, target: Any) -> Any:
     """Emit `value` as the type `target`, spread over its lanes if it has any."""
     if isinstance(kind, Lanes):
         if kind.dtype == types.boolean and target.dtype != types.boolean:
-            return builder.zext(value, context.get_value_type(target))
+            widen = builder.uitofp if isinstance(target.dtype, types.Float) else builder.zext
+            return widen(value, context.get_value_type(target))
         return value
     if not isinstance(target, Lanes):
         return context.cast(builder, value, kind, target)
@@ -58,7 +68,8 @@ def operands(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, 
 
 def compare(builder: Any, symbol: str, dtype: Any, left: Any, right: Any) -> Any:
     if isinstance(dtype, types.Float):
-        return builder.fcmp_ordered(symbol, left, right)
+        # Beside NaN, only != holds.
+        return (builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered)(symbol, left, right)
     return (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)(symbol, left, right)
 
 
@@ -75,6 +86,8 @@ def _define_operator(function: Callable[..., Any], on_integers: str, on_floats: 
         dtype, left, right = operands(context, builder, sig.args, args)
         if not on_floats:
             return compare(builder, on_integers, dtype, left, right)
+        if on_integers == "ashr" and not dtype.signed:
+            return builder.lshr(left, right)
         return getattr(builder, on_floats if isinstance(dtype, types.Float) else on_integers)(left, right)
 
     type_callable(function)(lambda _: result)

@@ -16,7 +16,7 @@ from numba.core import cgutils
 
 from hornbeam.arrays import Array
 from hornbeam.jit.decorators import primitive
-from hornbeam.jit.lane_type import Lanes, common, compare, convert, operands, shuffle
+from hornbeam.jit.lane_type import Lanes, common, compare, compress_by_stores, convert, operands, shuffle
 from hornbeam.jit.views import address
 
 BYTES = 64
@@ -148,20 +148,27 @@ def _reducing(combine: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
+def _reduce(combine: Callable[..., Any], lanes: Any) -> Any:
+    """Combine halves until one lane is left, in the compiled code's order, which decides rounding and NaN."""
+    while len(lanes) > 1:
+        lanes = combine(*np.split(lanes, 2))
+    return np.float64(lanes[0]) if lanes.dtype.kind == "f" else int(lanes[0])
+
+
 @primitive(lambda lanes: lanes.dtype, _reducing(lambda builder, _, left, right: builder.fadd(left, right)))
 def total(lanes: Any) -> float:
     """Return the sum of lanes of floats."""
-    return np.float64(lanes.sum())
+    return np.float64(_reduce(np.add, lanes))
 
 
 @primitive(lambda lanes: lanes.dtype, _reducing(partial(_choose, ">")))
 def largest(lanes: Any) -> Any:
-    return np.float64(lanes.max()) if lanes.dtype.kind == "f" else int(lanes.max())
+    return _reduce(larger, lanes)
 
 
 @primitive(lambda lanes: lanes.dtype, _reducing(partial(_choose, "<")))
 def smallest(lanes: Any) -> Any:
-    return np.float64(lanes.min()) if lanes.dtype.kind == "f" else int(lanes.min())
+    return _reduce(smaller, lanes)
 
 
 @primitive(lambda lanes: lanes.dtype, _reducing(lambda builder, _, left, right: builder.or_(left, right)))
@@ -214,7 +221,13 @@ def _suffix(lanes: Lanes) -> str:
     return f"v{lanes.count}{'f' if isinstance(lanes.dtype, types.Float) else 'i'}{lanes.dtype.bitwidth}"
 
 
+def _is_x86(context: Any) -> bool:
+    return bool(context.codegen().magic_tuple()[0].startswith("x86_64"))
+
+
 def _emit_compress(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    if not _is_x86(context):  # LLVM 22 miscompiles its experimental intrinsic for ARM's SVE
+        return compress_by_stores(builder, *args)
     name = f"experimental.vector.compress.{_suffix(sig.args[0])}"
     return _call(builder, name, args[0].type, *args, args[0].type(ir.Undefined))
 
@@ -285,7 +298,7 @@ def _emit_count_bits(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 @primitive(lambda lanes: lanes, _emit_count_bits)
 def count_bits(lanes: Any) -> Any:
     """Return how many bits are set in each lane of int64."""
-    return np.array([int(word).bit_count() for word in lanes])
+    return np.bitwise_count(lanes.view(np.uint64)).astype(np.int64)
 
 
 def _emit_lowest_bit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
