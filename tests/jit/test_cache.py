@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import hornbeam
+from hornbeam.jit import folders
 
 CALLER = """
 from hornbeam.callee import twice
@@ -43,12 +44,15 @@ def install(tmp_path):
         shutil.copy(source / name, package)
     for name, text in {"__init__": "", "caller": CALLER, "callee": CALLEE}.items():
         (package / f"{name}.py").write_text(text)
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / "blocked").write_text("a file, in which not even root can make a folder")
 
     def start(*dtypes, cache="cache", before="", **streams):
         settings = {
             "PYTHONPATH": str(tmp_path),
             "NUMBA_CACHE_DIR": str(tmp_path / cache),
             "PYTHONDONTWRITEBYTECODE": "1",
+            "TMPDIR": str(tmp_path / "tmp"),
         }
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | streams
         return subprocess.Popen(
@@ -56,6 +60,9 @@ def install(tmp_path):
         )
 
     return start
+
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs owners and modes")
 
 
 def output(process):
@@ -89,19 +96,77 @@ def test_a_module_imported_in_brackets_under_another_name_is_followed(install, t
     assert output(install("f8")) == "6.0 miss"
 
 
-def test_nowhere_to_write(install, tmp_path):
-    (tmp_path / "blocked").write_text("a file, where a folder would have to be")
+def test_bounds_checked_kernels_are_kept_apart(install, monkeypatch):
+    for checks, outcome in [("0", "miss"), ("1", "miss"), ("0", "hit")]:
+        monkeypatch.setenv("NUMBA_BOUNDSCHECK", checks)
+        assert output(install("f8")) == f"3.0 {outcome}"
+
+
+def test_a_temporary_folder_stands_in_for_a_cache_that_cannot_be_written(install):
     assert output(install("f8", cache="blocked/cache")) == "3.0 miss"
+    assert output(install("f8", cache="blocked/cache")) == "3.0 hit"
+    assert output(install("f8")) == "3.0 miss"  # and only for such a cache
+
+
+@posix
+def test_a_user_without_a_home_has_a_cache(install, tmp_path):
+    homeless = (
+        "import os, pwd; pwd.getpwuid = {}.__getitem__\n"
+        "for name in ('HOME', 'XDG_CACHE_HOME', 'NUMBA_CACHE_DIR'): os.environ.pop(name, None)"
+    )
+    assert output(install("f8", before=homeless, cwd=tmp_path)) == "3.0 miss"
+    [file] = tmp_path.rglob("*.kernel")
+    assert file.parent == tmp_path / "tmp" / f"hornbeam-{os.geteuid()}"
+    assert file.parent.stat().st_mode & 0o777 == 0o700
+
+
+def test_nowhere_to_write_is_said_once(install, tmp_path):
+    no_temporary = f"import tempfile; tempfile.tempdir = {str(tmp_path / 'blocked')!r}"
+    said, results = output(install("f8", "i4", cache="blocked/cache", before=no_temporary)).splitlines()
+    assert "each process compiles again" in said
+    assert "NUMBA_CACHE_DIR" in said
+    assert results == "3.0 2 miss"
+
+
+@posix
+def test_a_full_disk_is_said_and_leaves_no_part_of_a_file(install, tmp_path):
+    full = "import numba, resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert "each process compiles again" in output(install("f8", before=full))
+    assert not list(tmp_path.rglob("*.kernel"))
+
+
+@posix
+@pytest.mark.parametrize("cache", ["cache", "blocked/cache"])
+def test_nothing_is_loaded_from_a_folder_that_others_can_write_to(install, tmp_path, cache):
+    assert output(install("f8", cache=cache)) == "3.0 miss"
+    [file] = tmp_path.rglob("*.kernel")
+    file.parent.chmod(0o770)
+    said = output(install("f8", cache=cache))
+    assert f"does not load compiled code from {str(file.parent)!r}" in said
+    assert said.endswith("3.0 miss")
+
+
+@posix
+@pytest.mark.parametrize("opened", ["mode", "owner", "folder's owner", "link's owner"])
+def test_a_file_that_another_user_can_change_is_not_read(tmp_path, opened):
+    if opened != "mode" and os.geteuid():
+        pytest.skip("Only root can give files away.")
+    (link := tmp_path / "link").symlink_to(folders.prepare(tmp_path / "folder"))
+    (file := link / "file").write_bytes(b"code")
+    file.chmod(0o644)
+    assert folders.read_trusted(file) == b"code"
+    if opened == "mode":
+        file.chmod(0o646)
+    else:
+        os.lchown({"owner": file, "folder's owner": link.resolve(), "link's owner": link}[opened], 1234, -1)
+    with pytest.raises(PermissionError, match="Another user"):
+        folders.read_trusted(file)
 
 
 def test_cold_processes_do_not_swap_their_signatures(install):
     racing = [install("f8", "i4"), install("i4", "f8")]
     assert [output(process).rpartition(" ")[0] for process in racing] == ["3.0 2", "2 3.0"]
     assert output(install("f8", "i4")) == "3.0 2 hit"
-
-
-def test_an_untested_numba_compiles_by_the_public_route(install):
-    assert output(install("f8", before="import numba; numba.__version__ = '9.0'")) == "3.0 miss"
 
 
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")

@@ -18,8 +18,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
-import platformdirs
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+
+from hornbeam.jit.folders import cache_folder as cache_folder
+from hornbeam.jit.folders import read_trusted, readable_folders, warn_once, writable_folder
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _IMPORT = re.compile(r"^from (hornbeam[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
@@ -28,7 +34,7 @@ _KEEP_UNUSED_SECONDS = 60 * 24 * 3600
 
 
 def install_cache(dispatcher: Any) -> None:
-    """Give a Numba dispatcher our cache. If Numba's private hook is gone, it runs uncached."""
+    """Give a Numba dispatcher our cache. With the JIT off it is a plain function, and needs none."""
     if hasattr(dispatcher, "_cache"):
         note_sources(dispatcher.py_func.__module__)
         dispatcher._cache = KernelCache(dispatcher.py_func)
@@ -41,49 +47,43 @@ def note_sources(module: str) -> None:
         _sources({module})
 
 
-def cache_folder() -> Path:
-    """Return where compiled kernels are kept: under ``NUMBA_CACHE_DIR`` if set, else in the user's cache."""
-    return Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()) / "hornbeam"
-
-
 class KernelCache:
     """The methods that a Numba dispatcher calls on its cache."""
+
+    cache_path = None  # only shown in a dispatcher's statistics
 
     def __init__(self, function: Any) -> None:
         self._module, self._name = function.__module__, function.__qualname__
 
-    @property
-    def cache_path(self) -> str:
-        return str(cache_folder())
-
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return _load(self._path(signature, context.codegen()), context)
-        except Exception:
-            _announce_compilation()
-            return None
+        for folder in readable_folders():
+            with contextlib.suppress(Exception):
+                return _load(folder / self._file_name(signature, context.codegen()), context)
+        _announce_compilation()
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(Exception):
-            if not compiled.library.has_dynamic_globals:
-                _save(self._path(signature, compiled.codegen), compiled)
+        if compiled.library.has_dynamic_globals:
+            return
+        try:
+            _save(writable_folder() / self._file_name(signature, compiled.codegen), compiled)
+        except Exception as error:
+            reason = getattr(error, "strerror", None) or error
+            warn_once(f"cannot keep its compiled code, so each process compiles again ({reason})")
 
     def flush(self) -> None:
         """Keep every file: a changed source gets a new name."""
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def _file_name(self, signature: Any, codegen: Any) -> str:
         sources = _sources({self._module, *_defining_modules(signature)})
-        versions = (sys.version, numba.__version__, codegen.magic_tuple())
+        versions = (sys.version, numba.__version__, llvmlite.__version__, codegen.magic_tuple())
         settings = (numba.config.BOUNDSCHECK, int(numba.config.OPT))
         key = repr((self._module, str(signature), versions, settings, sources))
-        return cache_folder() / f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
+        return f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
 
 
 def _load(path: Path, context: Any) -> Any:
-    from numba.core.compiler import CompileResult
-    from numba.core.runtime import rtsys
-
-    content = path.read_bytes()
+    content = read_trusted(path)
     digest, payload = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
     if hashlib.sha256(path.name.encode() + payload).digest() != digest:
         raise ValueError(f"{path} is damaged")
@@ -96,17 +96,19 @@ def _load(path: Path, context: Any) -> Any:
 
 
 def _save(path: Path, compiled: Any) -> None:
-    from numba.core.serialize import dumps
-
     payload = dumps(compiled._reduce())
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".kernel", delete=False) as file:
-        file.write(hashlib.sha256(path.name.encode() + payload).digest() + payload)
-    os.chmod(file.name, 0o644)
-    os.replace(file.name, path)
+    handle, draft = tempfile.mkstemp(".kernel", dir=path.parent)
+    try:
+        with open(handle, "wb") as file:
+            file.write(hashlib.sha256(path.name.encode() + payload).digest() + payload)
+        os.chmod(draft, 0o644)
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
     for other in path.parent.glob("*.kernel"):
-        if time.time() - other.stat().st_mtime > _KEEP_UNUSED_SECONDS:
-            other.unlink()
+        with contextlib.suppress(OSError):  # another process may rename or remove it first
+            if time.time() - other.stat().st_mtime > _KEEP_UNUSED_SECONDS:
+                other.unlink()
 
 
 @functools.cache
