@@ -1,32 +1,28 @@
 """Compiling helpers only as far as LLVM's input, so that a kernel is optimised once, as a whole.
 
 Numba optimises and assembles each function by itself, and again inside each of its callers, which more than
-doubles the time to a first fit. Avoiding that takes private API, so it is done only on the Numba releases that
-it is tested with. Others get the same code by the public route.
+doubles the time to a first fit. Avoiding that takes private API, which is why pyproject.toml admits only the
+Numba releases that are tested.
 """
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
-import numba
+from llvmlite import binding
 from numba import types
+from numba.core import compiler
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, overload
+from numba.extending import lower_builtin
 
 from hornbeam.collector import collector_paused
-
-_IS_TESTED_RELEASE = numba.__version__.startswith("0.68.")
 
 
 def kernel_options(vectorize: bool) -> dict[str, Any]:
     """Return the options for `njit` that optimise a kernel in one pass, with its loops not unrolled."""
-    if not _IS_TESTED_RELEASE:
-        return {}
-    from llvmlite import binding
-    from numba.core.compiler import Compiler
 
-    class KernelCompiler(Compiler):
+    class KernelCompiler(compiler.Compiler):
         def compile_extra(self, function: Any) -> Any:
             codegen = self.state.targetctx.codegen()
             library = self.state.library = _unoptimised_library(codegen, function)
@@ -46,10 +42,6 @@ def kernel_options(vectorize: bool) -> dict[str, Any]:
 
 def inline_into_kernels(function: Callable[..., Any], choose: Callable[..., Any]) -> None:
     """Compile calls to `function` as the Python function that `choose` returns for the arguments' types."""
-    if not _IS_TESTED_RELEASE:
-        options = {"error_model": "numpy", "forceinline": True}
-        overload(function, jit_options=options, strict=False)(lambda *kinds: choose(*kinds))
-        return
 
     class Template(AbstractTemplate):
         key = staticmethod(function)
@@ -78,9 +70,6 @@ def _plain(kind: Any) -> Any:
 
 @functools.cache
 def _compile(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
-    from numba.core import compiler
-    from numba.core.registry import cpu_target
-
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.forceinline = True
     flags.no_rewrites, flags.error_model = False, "numpy"
