@@ -1,7 +1,7 @@
 """Rule sets, and prediction from them. Rows meet each condition 64 at a time, as the bits of a word."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -51,24 +51,38 @@ class RuleSet(Costed):
     default: Rule  # has no conditions; its figures are those of the training rows that meet no rule
     shares: Floats  # (rules + 1, classes); each line sums to one
     ordered: bool
+    class_counts: Floats | None = None  # after a weighted fit, `count_classes` of the training rows
 
     @cached_property
     def _packed(self) -> "_Packed":
         return _pack(self.rules, self.ordered)
 
     def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
-        packed, shares = self._packed, np.array(self.shares, np.float64, order="C")
+        shares = np.array(self.shares, np.float64, order="C")
         scores = np.zeros((table.n_rows, shares.shape[1]))
+        for rows, columns in self._chunks(table):
+            _score(self._packed, shares, columns, np.zeros(len(scores[rows])), scores[rows])
+        return scores
+
+    def count_classes(self, table: Table, labels: Array) -> Floats:
+        """Return the rows of each class that meet each rule, whatever others say, and last, that meet none."""
+        counts = np.zeros(self.shares.shape)
+        for rows, columns in self._chunks(table):
+            _count(self._packed, columns, labels[rows].astype(np.int64), counts)
+        return counts
+
+    def _chunks(self, table: Table) -> Iterator[tuple[slice, Floats]]:
+        """Yield runs of rows, with their tested columns padded to whole words."""
+        features = self._packed.features
         size = _WORD * max(1, _CHUNK_CELLS // _WORD // max(self.schema.n_features, len(self.rules)))
         for start in range(0, table.n_rows, size):
             rows = table.values[start : start + size]
             rows = rows.toarray() if table.is_sparse else rows
             if np.isinf(rows).any():
                 raise table.infinity_error()
-            columns = np.zeros((len(packed.features), _WORD * math.ceil(len(rows) / _WORD)))
-            columns[:, : len(rows)] = rows[:, packed.features].T
-            _score(packed, shares, columns, np.zeros(len(rows)), scores[start : start + size])
-        return scores
+            columns = np.zeros((len(features), _WORD * math.ceil(len(rows) / _WORD)))
+            columns[:, : len(rows)] = rows[:, features].T
+            yield slice(start, start + size), columns
 
     def importances(self) -> Floats:
         """Each rule's support is shared evenly among the columns that it tests."""
@@ -117,10 +131,7 @@ def _score(rules: _Packed, lines: Floats, cells: Floats, tally: Floats, result: 
     for first in range(0, len(out), _WORD):
         undecided = ~(-2 << (min(len(out) - first, _WORD) - 1))
         for rule in range(n_rules):
-            rows, k = undecided, packed.start[rule]
-            while rows != 0 and k < packed.start[rule + 1]:
-                rows = _meeting(packed, k, columns[packed.column[k]][first:], rows)
-                k += 1
+            rows = _meeting_rule(packed, rule, columns, first, undecided)
             if packed.ordered:
                 undecided &= ~rows
             while rows != 0:
@@ -132,6 +143,31 @@ def _score(rules: _Packed, lines: Floats, cells: Floats, tally: Floats, result: 
     for row in range(len(out)):
         for c in range(out.shape[1]):
             out[row, c] = out[row, c] / counted[row] if counted[row] else shares[n_rules, c]
+
+
+@kernel
+def _count(rules: _Packed, cells: Floats, classes: Longs, result: Floats) -> None:
+    packed, columns, labels, counts = borrow((rules, cells, classes, result))
+    n_rules = len(packed.start) - 1
+    for first in range(0, len(labels), _WORD):
+        uncovered = every = ~(-2 << (min(len(labels) - first, _WORD) - 1))
+        for rule in range(n_rules + 1):
+            rows = _meeting_rule(packed, rule, columns, first, every) if rule < n_rules else uncovered
+            uncovered &= ~rows
+            while rows != 0:
+                i = lowest_bit(rows)
+                rows &= ~(1 << i)
+                counts[rule, labels[first + i]] += 1
+
+
+@helper
+def _meeting_rule(packed: _Packed, rule: int, columns: Floats, first: int, rows: int) -> int:
+    """Return those of `rows`, a word of them from row `first`, that meet all of a rule's conditions."""
+    k = packed.start[rule]
+    while rows != 0 and k < packed.start[rule + 1]:
+        rows = _meeting(packed, k, columns[packed.column[k]][first:], rows)
+        k += 1
+    return rows
 
 
 @helper

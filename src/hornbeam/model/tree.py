@@ -9,6 +9,7 @@ from scipy import sparse
 
 from hornbeam.arrays import Array, Bools, Floats, Ints, Longs
 from hornbeam.jit import borrow, kernel, short_loop_kernel
+from hornbeam.model.pooling import Pool, pool_densely, pool_sparsely
 
 LEAF = -1  # as a node's feature
 EVERY_BRANCH = -1  # as the branch for missing values: all of them, each by its share of the training weight
@@ -75,6 +76,8 @@ class Tree:
     level_orders: dict[int, Ints] = field(default_factory=dict)
     # The splits between two training values that float32 merges. The learners with two-way splits list them.
     fine_splits: tuple[int, ...] = ()
+    # Each leaf's training rows by class, without their weights. Only weighted classifiers of one output have them.
+    class_counts: ClassShares | None = None
 
     @property
     def n_nodes(self) -> int:
@@ -136,25 +139,57 @@ class Tree:
         return sums
 
     def node_values(self) -> Floats:
-        """Return a dense (nodes, outputs or slots) matrix. Inner nodes get their leaves' mean class shares."""
+        """Return a dense (nodes, outputs or slots) matrix. Inner nodes get their leaves' mean class shares.
+
+        With many classes it is far larger than the tree. `shares_at` is not.
+        """
         if not isinstance(self.values, ClassShares):
             return self.values
         start, slot, share, n_slots = self.values
         listed = (_plain(start, np.int32), _plain(slot, np.int32), _plain(share, np.float64))
         shares = np.zeros((self.n_nodes, n_slots))
-        _pool_shares(self.parents(), self.n_branches, _plain(self.weight, np.float64), listed, shares)
+        pool_densely(self.parents(), self.n_branches, _plain(self.weight, np.float64), listed, shares)
         return shares
+
+    def shares_at(self, nodes: Array) -> ClassShares:
+        """Return a classifier's class shares at any nodes, a line for each. A line's slots are in no order."""
+        assert isinstance(self.values, ClassShares)
+        start, slot, share, n_slots = self.values
+        is_inner = self.feature[nodes] >= 0
+        if not is_inner.any():
+            bounds, places = _spans(start[nodes], start[nodes + 1] - start[nodes])
+            return ClassShares(bounds, slot[places], share[places], n_slots)
+        pool = self._pooled(self.values, np.flatnonzero(np.bincount(nodes[is_inner])))
+        bounds, places = _spans(pool.first[nodes], pool.size[nodes])
+        totals = np.where(is_inner & (self.weight[nodes] > 0), self.weight[nodes], 1.0).repeat(pool.size[nodes])
+        return ClassShares(bounds, pool.slot[places], pool.amount[places] / totals, n_slots)
+
+    def _pooled(self, leaves: ClassShares, inner: Longs) -> Pool:
+        first, size = leaves.start[:-1].astype(np.int64), np.diff(leaves.start).astype(np.int64)
+        used = len(leaves.slot)
+        room = used + int(self.sum_over_subtrees(size)[inner].clip(max=leaves.n_slots).sum())
+        slot, amount = np.empty(room, np.int32), np.empty(room)
+        slot[:used], amount[:used] = leaves.slot, leaves.share
+        pool = Pool(first, size, slot, amount, np.full(leaves.n_slots, -1), np.empty(self.n_nodes, np.int64))
+        links = _plain(self.child, np.int32), self.n_branches, _plain(self.weight, np.float64)
+        pool_sparsely(links, inner, pool, used)
+        return pool
 
     def level_branches(self, node: int, n_levels: int) -> Ints:
         """Return the branch that each level takes at a split on a category. It may be EVERY_BRANCH."""
-        branches = np.full(n_levels, self.missing[node], np.int32)
-        order = self.level_orders.get(int(self.feature[node]))
+        return self.branches_of(node, np.arange(n_levels))
+
+    def branches_of(self, node: int, levels: Array) -> Ints:
+        """As `level_branches`, for some of the levels only."""
+        missing, order = np.int32(self.missing[node]), self.level_orders.get(int(self.feature[node]))
         if self.level_splits is not None and np.isnan(self.threshold[node]):
-            listed = slice(*self.level_splits.start[node : node + 2])
-            branches[self.level_splits.level[listed]] = self.level_splits.branch[listed]
-        elif order is not None:
-            branches[order >= 0] = order[order >= 0] > self.threshold[node]
-        return branches
+            own = slice(*self.level_splits.start[node : node + 2])
+            listed, branch = self.level_splits.level[own], self.level_splits.branch[own]
+            places = listed[:-1].searchsorted(levels)
+            return np.where(listed[places] == levels, branch[places], missing)
+        if order is None:
+            return np.full(len(levels), missing)
+        return np.where(order[levels] < 0, missing, order[levels] > self.threshold[node])
 
     def costs(self) -> Floats:
         """Return each node's impurity times its share of the root's weight."""
@@ -172,7 +207,7 @@ class Tree:
         return np.asarray(np.bincount(np.maximum(self.feature, 0), self.cost_drops(), n_features), np.float64)
 
     def pruned(self, cut: Bools) -> "Tree":
-        """Return the tree in which the nodes marked in `cut` are leaves."""
+        """Return the tree in which the nodes marked in `cut` are leaves. It has no `class_counts`."""
         cut = cut & ~self.is_leaf
         kept = self.sum_along_paths(cut) == cut
         new_id = (np.cumsum(kept) - 1).astype(np.int32)
@@ -190,6 +225,7 @@ class Tree:
             values=self._merged_shares(values, cut, kept) if isinstance(values, ClassShares) else values[kept],
             level_splits=self._kept_levels(cut, kept),
             fine_splits=tuple(int(new_id[node]) for node in self.fine_splits if kept[node] and not cut[node]),
+            class_counts=None,
         )
 
     def _merged_shares(self, shares: ClassShares, cut: Bools, kept: Bools) -> ClassShares:
@@ -207,6 +243,13 @@ class Tree:
         listed = np.repeat(splitting, counts)
         new_start = np.cumsum(np.append(0, (counts * splitting)[kept]), dtype=np.int32)
         return LevelSplits(new_start, level[listed], branch[listed]) if listed.any() else None
+
+
+def _spans(starts: Array, sizes: Array) -> tuple[Ints, Array]:
+    """Lay spans of an array end to end. Return where each then starts, and the positions to take."""
+    bounds = np.zeros(len(sizes) + 1, np.int32)
+    sizes.cumsum(out=bounds[1:])
+    return bounds, (starts - bounds[:-1]).repeat(sizes) + np.arange(bounds[-1])
 
 
 def _plain(values: Array, dtype: type) -> Array:
@@ -233,23 +276,6 @@ def _subtract_children(first_children: Ints, counts: Ints, amounts: Floats) -> N
         for below in range(child[node], child[node] + n_branches[node]):
             total += cost[below]
         cost[node] = 0.0 if n_branches[node] == 0 or cost[node] < total else cost[node] - total
-
-
-@short_loop_kernel
-def _pool_shares(
-    parents: Longs, counts: Ints, weights: Floats, listed: tuple[Ints, Ints, Floats], result: Floats
-) -> None:
-    """From the leaves up. An inner node's row holds weights of classes until it has passed them to its parent."""
-    parent, n_branches, weight, (start, slot, share), out = borrow((parents, counts, weights, listed, result))
-    for node in range(len(parent) - 1, -1, -1):
-        for k in range(start[node], start[node + 1]):
-            out[node, slot[k]] += share[k]
-            if node:
-                out[parent[node], slot[k]] += share[k] * weight[node]
-        for k in range(out.shape[1] if n_branches[node] else 0):
-            if node:
-                out[parent[node], k] += out[node, k]
-            out[node, k] /= weight[node]
 
 
 @kernel
