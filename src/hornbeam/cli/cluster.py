@@ -17,7 +17,8 @@ from hornbeam.cli.scores import Scores, say_scores
 from hornbeam.cli.showing import say_columns, summary
 from hornbeam.cli.training import MOST_NUMBERED_CLASSES, are_classes, refuse_identifiers
 from hornbeam.distributed.cluster import connected
-from hornbeam.distributed.fitting import check_columns, files_matching
+from hornbeam.distributed.fitting import files_matching
+from hornbeam.distributed.partitions import check_columns
 
 
 def fit(files: str, roles: Roles, recipe: Recipe, scheduler: str, output: Path | None) -> None:
@@ -57,7 +58,7 @@ def _read(files: str, roles: Roles) -> Any:
     if roles.weight == roles.target:
         raise ValueError(f"Column {roles.target!r} cannot be both the target and the weight.")
     table, special = distributed.read_parts(files), [roles.target, *filter(None, [roles.weight])]
-    check_columns(table, [*special, *roles.drop, *roles.categories])
+    check_columns(table.columns, [*special, *roles.drop, *roles.categories])
     features = [name for name in table.columns if name not in (*special, *roles.drop)]
     if not features:
         raise ValueError("No column is left to learn from, besides the target.")

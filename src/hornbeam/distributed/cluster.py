@@ -59,8 +59,8 @@ class Worker(NamedTuple):
 
 def workers_of(client: Any) -> list[Worker]:
     """Describe the workers, once there is one."""
-    client.wait_for_workers(1)
-    workers = client.sync(client.scheduler.identity)["workers"].values()
+    while not (workers := client.sync(client.scheduler.identity)["workers"].values()):
+        client.submit(int, pure=False).result()  # an adaptive cluster starts a worker only for a waiting task
     return [Worker(worker["memory_limit"] or MEMORY_LIMIT, worker["nthreads"]) for worker in workers]
 
 

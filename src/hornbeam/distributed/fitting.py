@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import dask
-import dask.array as da
 import dask.dataframe as dd
 from fsspec.core import get_fs_token_paths
 from sklearn.base import is_classifier
 
-from hornbeam.data.names import suggestion
 from hornbeam.distributed.cluster import connected, workers_of
+from hornbeam.distributed.partitions import Partitions, gather
+from hornbeam.distributed.precision import refuse_merged_in_parts
 from hornbeam.distributed.shares import learn_shares, plan
 from hornbeam.distributed.survey import Reading, layout_of, survey
 from hornbeam.distributed.whole import learn_whole
@@ -35,8 +35,8 @@ def fit(
     X : Dask DataFrame or array, or anything that ``forest.fit`` takes
         The features.
     y : targets
-        For a Dask X: a Dask collection with the same partitions, or the name of a column of X, which is then
-        no feature.
+        For a Dask X: the name of a column of X, which is then no feature; or a Dask collection with the same
+        partitions. If a merge or another shuffle went into either, both must be taken from its one result.
     client : distributed.Client or str, default=None
         A client, or a scheduler's address. None is the current client, or else a local cluster for this call.
     sample_weight : weights, default=None
@@ -54,9 +54,9 @@ def fit(
     if share_rows is not None and not (whole(1).test(share_rows) and dask.is_dask_collection(X)):
         raise ValueError(f"share_rows must be an int of at least 1, and needs a Dask table. Got {share_rows!r}.")
     if dask.is_dask_collection(X):
-        tables = _tables(X, y, sample_weight)
+        table = Partitions(X, y, sample_weight)
         with connected(client) as reached:
-            return forest._adopt(_learn(forest, tables, share_rows, reached))
+            return forest._adopt(_learn(forest, table, share_rows, reached))
     data = forest._read_training_set(X, y, sample_weight)
     with connected(client) as reached:
         return forest._adopt(learn_whole(forest, data, reached))
@@ -82,37 +82,9 @@ def files_matching(files: str | Sequence[str]) -> tuple[Any, list[str]]:
     return system, paths
 
 
-def as_frame(table: Any) -> Any:
-    """Return a Dask array as a Dask DataFrame or Series, and those as they are."""
-    return dd.from_dask_array(table) if isinstance(table, da.Array) else table
-
-
-def check_columns(table: Any, names: Sequence[str]) -> None:
-    for name in names:
-        if name not in table.columns:
-            raise ValueError(f"The table has no column {name!r}.{suggestion(name, table.columns)}")
-
-
-def _tables(X: Any, y: Any, sample_weight: Any) -> list[Any]:
-    """Return the features, the targets and any weights as Dask tables with matching partitions."""
-    X, others = as_frame(X), {"y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
-    named = [other for other in others.values() if isinstance(other, str)]
-    check_columns(X, named)
-    tables = [X.drop(columns=named) if named else X]
-    for name, other in others.items():
-        tables.append(X[other] if isinstance(other, str) else as_frame(other))
-        if not dask.is_dask_collection(tables[-1]) or tables[-1].npartitions != X.npartitions:
-            raise ValueError(
-                f"X is a Dask table of {X.npartitions} partitions, so {name} must be one too, or the name of one "
-                "of its columns."
-            )
-    return tables
-
-
-def _learn(forest: Forest, tables: list[Any], share_rows: int | None, client: Any) -> dict[str, Any]:
-    # Dask's optimiser would merge the partitions of a narrow table, and they would no longer match X's.
-    parts = list(zip(*(table.to_delayed(optimize_graph=False) for table in tables), strict=True))
-    reading = Reading.of(list(tables[0].columns), forest.categorical_features, is_classifier(forest))
+def _learn(forest: Forest, table: Partitions, share_rows: int | None, client: Any) -> dict[str, Any]:
+    parts = table.paired(client)
+    reading = Reading.of(table.features, forest.categorical_features, is_classifier(forest))
     found, workers = survey(parts, reading, client), workers_of(client)
     if not found.n_rows:
         raise ValueError("The table has no rows.")
@@ -120,7 +92,9 @@ def _learn(forest: Forest, tables: list[Any], share_rows: int | None, client: An
     width = layout.schema.n_features + layout.n_outputs
     fits = all(found.n_rows <= w.rows_of_table(width) and found.n_bytes <= w.room for w in workers)
     if found.n_rows <= share_rows if share_rows else fits:
-        X, y, *weights = (client.compute(table).result() for table in tables)
+        X, y, *weights = gather(parts, client)
         return learn_whole(forest, forest._read_training_set(X, y, weights[0] if weights else None), client)
     share_rows = share_rows or min(worker.rows_of_share(width) for worker in workers)
-    return learn_shares(forest, parts, plan(forest, layout, found.n_rows, share_rows), client)
+    deal = plan(forest, layout, found.n_rows, share_rows)
+    refuse_merged_in_parts(parts, found, layout, client)
+    return learn_shares(forest, parts, deal, client)

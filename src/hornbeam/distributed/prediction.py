@@ -4,12 +4,13 @@ import uuid
 from typing import Any
 
 import dask
+import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
 from hornbeam.data.names import match_names
-from hornbeam.distributed.fitting import as_frame
 from hornbeam.estimators.base import Estimator
 from hornbeam.export.spelling import output_suffixes
 
@@ -68,7 +69,7 @@ def _checked(model: Any, X: Any) -> Any:
         raise TypeError(f"A fitted hornbeam estimator is needed, not {type(model).__name__}. See from_sklearn.")
     if not dask.is_dask_collection(X):
         raise TypeError(f"X must be a Dask DataFrame or array. For a {type(X).__name__}, call model.predict.")
-    rows, names = as_frame(X), model.model_.schema.names
+    rows, names = dd.from_dask_array(X) if isinstance(X, da.Array) else X, model.model_.schema.names
     if names is None or not all(isinstance(name, str) for name in rows.columns):
         return rows
     match_names(tuple(rows.columns), names, type(model).__name__)

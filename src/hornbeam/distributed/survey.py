@@ -5,21 +5,28 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import dask
+import numpy as np
 import pandas as pd
 
 from hornbeam.arrays import Array
 from hornbeam.data.names import declared_categories, refuse_duplicates
-from hornbeam.data.schema import NUMBER, Schema
-from hornbeam.data.table import read_training_table
+from hornbeam.data.schema import NUMBER, ColumnType, Schema
+from hornbeam.data.table import Table, read_training_table
 from hornbeam.data.targets import read_labels, read_numbers
 
 MAX_LEVELS = 1_000_000
+_ROWS_PER_IDENTIFIER = 10  # at most, on average: a customer may come back
 _SPELT_SAMPLE = 1000
 _FAN_IN = 8
 
 
 class Survey(NamedTuple):
-    """What some partitions hold. Each of `columns` has values that show a column's type and all its levels."""
+    """What some partitions hold.
+
+    Each of `columns` has values that show a column's type, all its levels and its largest number. For more
+    identifiers than can be listed, it is a `ColumnType` without levels. `targets` has every class, or each
+    output's largest number.
+    """
 
     n_rows: int
     n_bytes: int
@@ -52,11 +59,15 @@ class Reading(NamedTuple):
             bare, frozenset(declared_categories(categorical_features, bare)), categorical_features, is_classifier
         )
 
-    def type_of(self, feature: int, values: Any) -> Any:
+    def read(self, feature: int, values: Any) -> Table:
+        """Read a Series as this column."""
         setting = self.categorical_features
         if not isinstance(setting, str | None):
             setting = [0] * (feature in self.declared)
-        return read_training_table(values.to_frame(), setting).schema.type_of(0)
+        return read_training_table(values.to_frame(self.bare.name_of(feature)), setting)
+
+    def type_of(self, feature: int, values: Any) -> ColumnType:
+        return values if isinstance(values, ColumnType) else self.read(feature, values).schema.type_of(0)
 
 
 @contextmanager
@@ -68,10 +79,10 @@ def in_partition(number: int) -> Iterator[None]:
         raise ValueError(f"In partition {number}: {error}") from error
 
 
-def survey(parts: Sequence[Sequence[Any]], reading: Reading, client: Any) -> Survey:
+def survey(parts: Sequence[Any], reading: Reading, client: Any) -> Survey:
     """Survey delayed partitions, each of them X, y and perhaps weights."""
     given = dask.delayed(reading, traverse=False)
-    surveys = [dask.delayed(_survey_part)(given, number, *part) for number, part in enumerate(parts)]
+    surveys = [dask.delayed(_survey_part)(given, number, part) for number, part in enumerate(parts)]
     while len(surveys) > 1:
         surveys = [dask.delayed(_merge)(given, *surveys[k : k + _FAN_IN]) for k in range(0, len(surveys), _FAN_IN)]
     whole: Survey = client.compute(surveys[0]).result()
@@ -86,26 +97,22 @@ def layout_of(whole: Survey, reading: Reading) -> Layout:
     return Layout(schema, targets.classes, targets.n_outputs)
 
 
-def _survey_part(reading: Reading, number: int, X: Any, y: Any, *weights: Any) -> Survey:
+def _survey_part(reading: Reading, number: int, part: Sequence[Any]) -> Survey:
+    X, y = part[:2]
     with in_partition(number):
-        for name, other in zip(("y", "sample_weight"), (y, *weights), strict=False):
-            if len(other) != len(X):
-                raise ValueError(f"X has {len(X)} rows and {name} has {len(other)}. Take both from one table.")
-        if len(X):
-            (read_labels if reading.is_classifier else read_numbers)(y, len(X))
-        columns = [_witnesses(reading, feature, X.iloc[:, feature]) for feature in range(X.shape[1])]
-    targets = y.drop_duplicates() if reading.is_classifier else y.iloc[:1].copy()
+        targets = _target_witnesses(reading, y)
+        columns = [_witnesses(reading, feature, X.iloc[:, feature], len(X)) for feature in range(X.shape[1])]
     return Survey(len(X), int(X.memory_usage(deep=True).sum()), columns, targets)
 
 
 def _merge(reading: Reading, *surveys: Survey) -> Survey:
     filled = [part for part in surveys if part.n_rows] or surveys
-    columns = [
-        _witnesses(reading, feature, _joined(parts))
-        for feature, parts in enumerate(zip(*(part.columns for part in filled), strict=True))
-    ]
+    n_rows, columns = sum(part.n_rows for part in filled), []
+    for feature, parts in enumerate(zip(*(part.columns for part in filled), strict=True)):
+        unlisted = [part for part in parts if isinstance(part, ColumnType)]
+        columns.append(unlisted[0] if unlisted else _witnesses(reading, feature, _joined(parts), n_rows))
     targets = pd.concat([part.targets for part in filled]).drop_duplicates()
-    return Survey(sum(part.n_rows for part in filled), sum(part.n_bytes for part in filled), columns, targets)
+    return Survey(n_rows, sum(part.n_bytes for part in filled), columns, targets)
 
 
 def _joined(parts: Sequence[Any]) -> Any:
@@ -115,16 +122,37 @@ def _joined(parts: Sequence[Any]) -> Any:
     return joined.astype("category") if isinstance(parts[0].dtype, pd.CategoricalDtype) else joined
 
 
-def _witnesses(reading: Reading, feature: int, values: Any) -> Any:
+def _target_witnesses(reading: Reading, y: Any) -> Any:
+    if not len(y):
+        return y
+    if reading.is_classifier:
+        read_labels(y, len(y))
+        return y.drop_duplicates()
+    return y.iloc[abs(read_numbers(y, len(y)).values).argmax(axis=0)]
+
+
+def _witnesses(reading: Reading, feature: int, values: Any, n_rows: int) -> Any:
+    """Return what a survey keeps of a column, given all the distinct values of `n_rows` rows."""
     if feature not in reading.declared and values.dtype.kind in "fiubmM":
+        if values.dtype.kind in "fiu" and len(values):
+            return values.iloc[[_largest(values.to_numpy(np.float64, na_value=np.nan))]]
         return values.iloc[[values.notna().argmax()] if len(values) else []].copy()
     distinct = values.drop_duplicates()
     if len(distinct) <= _SPELT_SAMPLE:
         return distinct
-    if not reading.type_of(feature, distinct).levels:  # numbers or dates, held as text or objects
-        return distinct.iloc[:_SPELT_SAMPLE].copy()
-    if len(distinct) > MAX_LEVELS:
-        raise ValueError(
-            f"{reading.bare.mention(feature)} has more than {MAX_LEVELS:,} levels. If it identifies rows, drop it."
-        )
-    return distinct
+    table = reading.read(feature, distinct)
+    type_ = table.schema.type_of(0)
+    if not type_.levels:  # numbers or dates, held as text or objects
+        return distinct.iloc[[*range(_SPELT_SAMPLE - 1), _largest(table.values[:, 0])]]
+    if len(distinct) <= MAX_LEVELS:
+        return distinct
+    if type_.kind == "category" and n_rows < _ROWS_PER_IDENTIFIER * len(distinct):
+        return type_.keeping(())
+    raise ValueError(
+        f"{reading.bare.mention(feature)} has more than {MAX_LEVELS:,} levels. Group them, or drop the column."
+    )
+
+
+def _largest(numbers: Array) -> int:
+    """Return the position of the number that is farthest from zero, gaps aside."""
+    return int(np.fmax(abs(numbers), -1).argmax())
