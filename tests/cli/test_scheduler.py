@@ -1,6 +1,7 @@
 """Fitting from a shell on a cluster that listens on loopback."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -79,3 +80,21 @@ def test_extra_trees_have_no_score(hornbeam, table, address):
 )
 def test_refusals(hornbeam, table, address, options, message):
     assert message in hornbeam(f"{FIT} {options} --scheduler {address}").error()
+
+
+@pytest.mark.parametrize(("task", "metric", "most"), [("classify", "accuracy", 0.7), ("regress", "R2", 0.2)])
+def test_copies_in_other_files_do_not_inflate_the_score(hornbeam, address, task, metric, most):
+    chance = np.random.default_rng(0)
+    noise = pd.DataFrame({"p": chance.random(300), "q": chance.random(300), "y": chance.integers(2, size=300)})
+    for part in range(3):
+        noise.to_parquet(f"part{part}.parquet")
+    result = hornbeam(f"{FIT} --target y --task {task} --scheduler {address}")
+    assert "about 600 rows that repeat another" in result.out, result.err
+    assert float(re.search(rf"  {metric} +(\S+)", result.out)[1]) < most
+    assert not {"oob_prediction_", "oob_decision_function_"} & vars(hb.load("m.hbm")).keys()
+
+
+def test_a_failure_after_the_fit_leaves_the_model_saved(hornbeam, table, address, monkeypatch):
+    monkeypatch.setattr("hornbeam.cli.cluster.baseline_of", lambda *_: 1 / 0)
+    assert "ZeroDivisionError" in hornbeam(f"{FIT} --target word --scheduler {address}").error()
+    assert hb.load("m.hbm").target_name_ == "word"

@@ -73,7 +73,7 @@ class Reader:
         self._levels = {
             feature: Levels(type_.levels, source.missing)
             for feature, type_ in self._schema.types.items()
-            if type_.kind in ("category", "ordered")
+            if type_.levels
         }
         self._unseen: dict[str, dict[str, None]] = {}
         self._unseen_cells: Counter[str] = Counter()
@@ -117,6 +117,8 @@ class Reader:
         name = self._schema.names[feature] if self._schema.names else self.header.names[self._positions[feature]]
         if feature in self._levels:
             return self._level_column(name, column, self._levels[feature])
+        if type_.has_levels:  # but the model has kept none, and reads any cell as missing
+            return pd.Categorical.from_codes(np.full(len(column), -1), pd.Index([], dtype=object))
         if type_.kind == "number" and is_number(column):
             values = finite(Text(name, column, offset), column)
         elif type_.kind == "duration" and pa.types.is_duration(column.type):

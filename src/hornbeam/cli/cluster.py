@@ -7,13 +7,14 @@ import numpy as np
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from hornbeam import distributed
+from hornbeam.cli.cluster_scores import baseline_of, count_misleading_copies, held_out_score
 from hornbeam.cli.columns import say_dropped
 from hornbeam.cli.console import counted, note, say
-from hornbeam.cli.fitting import save
+from hornbeam.cli.fitting import saving, say_saved, scoring
 from hornbeam.cli.learners import Recipe, make_estimator
 from hornbeam.cli.options import Learner, Roles, Task
 from hornbeam.cli.output import check_output
-from hornbeam.cli.scores import Scores, say_scores
+from hornbeam.cli.scores import say_scores
 from hornbeam.cli.showing import say_columns, summary
 from hornbeam.cli.training import MOST_NUMBERED_CLASSES, are_classes, refuse_identifiers
 from hornbeam.distributed.cluster import connected
@@ -37,20 +38,25 @@ def fit(files: str, roles: Roles, recipe: Recipe, scheduler: str, output: Path |
         say(f"Read {counted(n_present, 'row')}, in {counted(table.npartitions, 'partition')}.")
         say(f"Task: {task} {target!r}." + ("" if roles.task else " It was inferred; --task sets it."))
         model = distributed.fit(make_estimator(recipe, task), table, target, client, sample_weight=roles.weight)
-        constant, baseline = _baseline(table, roles, task, client)
-    schema = model.model_.schema
-    say(f"Model: {summary(model)}, on {counted(schema.n_features, 'column')}:")
-    say_columns(schema, np.zeros(schema.n_features))
-    if hasattr(model, "oob_score_"):
-        say("Score, out of bag:")
-        say_scores(dict.fromkeys(baseline, float(model.oob_score_)), baseline, constant)
-    else:
-        note(
-            "No rows are out of bag, so there is no score. Pass --set bootstrap=true, or use 'hornbeam evaluate'."
-        )
-    reading: dict[str, Any] = {"habits": {}, "missing": []}
-    memory = {"target_name_": target, "weight_name_": roles.weight, "reading_": reading, "baseline_": constant}
-    save(model, memory, output)
+        with saving(model, recipe, output) as memory:
+            reading: dict[str, Any] = {"habits": {}, "missing": []}
+            memory |= {"target_name_": target, "weight_name_": roles.weight, "reading_": reading}
+            memory["baseline_"], baseline = baseline_of(table, roles, task is Task.CLASSIFY, client)
+            if hasattr(model, "oob_score_"):
+                memory["n_copies_"] = count_misleading_copies(model, table, n_present, client)
+        schema = model.model_.schema
+        say(f"Model: {summary(model)}, on {counted(schema.n_features, 'column')}:")
+        say_columns(schema, np.zeros(schema.n_features))
+        say_saved(output)
+        if not hasattr(model, "oob_score_"):
+            note("No rows are out of bag, so there is no score. Use 'hornbeam evaluate', or --set bootstrap=true.")
+            return
+        with scoring():
+            n_copies = memory["n_copies_"]
+            score = held_out_score(model, table, roles, client) if n_copies else float(model.oob_score_)
+            held = f"on a held-out fifth, keeping about {n_copies:,} rows that repeat another with the original"
+            say(f"Score, {held if n_copies else 'out of bag'}:")
+            say_scores(dict.fromkeys(baseline, score), baseline, memory["baseline_"])
 
 
 def _read(files: str, roles: Roles) -> Any:
@@ -83,16 +89,3 @@ def _task(targets: Any, n_rows: int, roles: Roles, client: Any) -> tuple[Task, A
 
 def _few_distinct(values: Any) -> Any:
     return values.drop_duplicates().head(MOST_NUMBERED_CLASSES + 1)
-
-
-def _baseline(table: Any, roles: Roles, task: Task, client: Any) -> tuple[Any, Scores]:
-    """Return the best constant prediction, and its score on the whole table."""
-    targets = table[roles.target]
-    weights = targets.notnull() if roles.weight is None else table[roles.weight]
-    weights = weights.astype(np.float64)
-    if task is Task.REGRESS:
-        amount, total = client.compute([(targets.astype(np.float64) * weights).sum(), weights.sum()], sync=True)
-        return float(amount / total), {"r2": 0.0}
-    pairs = targets.to_frame("label").assign(weight=weights)
-    totals = client.compute(pairs.groupby("label", observed=True)["weight"].sum(), sync=True).sort_index()
-    return totals.index.tolist()[totals.argmax()], {"accuracy": float(totals.max() / totals.sum())}

@@ -16,7 +16,7 @@ from hornbeam.cli.options import Source
 from hornbeam.cli.output import check_output
 from hornbeam.cli.scores import best_constant, say_scores, scores_of
 from hornbeam.data.names import listing
-from hornbeam.data.table import Table
+from hornbeam.data.table import Table, read_table
 from hornbeam.store.files import replacing
 
 _MOST_CLASSES_SHOWN = 12
@@ -65,14 +65,17 @@ def report(model_path: Path, source: Source, target: str | None, held_out: bool,
     check_output(output, [model_path, source.path])
     model = hb.load(model_path)
     target, classes = _target_and_classes(model, target, "report")
-    truth, values, weights, unknown = _outcomes(model, source, target, classes, lambda X: model._read(X).values)
+    schema = model.model_.schema
+    truth, values, weights, unknown = _outcomes(
+        model, source, target, classes, lambda X: read_table(X, schema, "the model").values
+    )
     if unknown:
         raise ValueError(
             f"The model does not know the classes {listing(unknown, 3)} in {target!r}. Remove their rows, or use "
             "'hornbeam evaluate', which counts them as errors."
         )
     y = model.classes_[truth] if classes else truth
-    page = hb.report(model, Table(values, model.model_.schema), y, weights, held_out=held_out or None)
+    page = hb.report(model, Table(values, schema), y, weights, held_out=held_out or None)
     with replacing(output) as draft:
         page.save(draft)
     say(f"Saved to {output}")

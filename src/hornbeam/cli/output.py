@@ -5,6 +5,7 @@ import errno
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -19,6 +20,10 @@ _FORMULA = r"^\s*[-+=@]"
 _HARMLESS = r"^([-+]+|[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?)$"  # signs alone, and signed numbers
 
 
+class _Rehearsal(Exception):
+    """Ends a trial of writing, so that the draft is removed and the output stays as it was."""
+
+
 def check_output(output: Path | None, inputs: Iterable[Path]) -> None:
     """Refuse, before any work is done, an output that cannot be written or would destroy an input."""
     if output is None:
@@ -29,6 +34,9 @@ def check_output(output: Path | None, inputs: Iterable[Path]) -> None:
         raise ValueError(f"The output {str(output)!r} is a folder. Name a file.")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise ValueError(f"The output {str(output)!r} is also an input. Name another file.")
+    with suppress(_Rehearsal), replacing(output) as draft:
+        draft.write_bytes(b"\0")  # permissions alone say nothing of a read-only or full disk
+        raise _Rehearsal
 
 
 def write_tables(tables: Iterator[Any], output: Path | None) -> None:

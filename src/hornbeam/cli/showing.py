@@ -49,6 +49,8 @@ def say_columns(schema: Schema, gaps: Array) -> None:
 
 def _type_name(schema: Schema, feature: int) -> str:
     type_ = schema.type_of(feature)
+    if type_.has_levels and not type_.levels:
+        return f"{type_.kind} (not used)"
     return type_.kind + (f" ({counted(len(type_.levels), 'level')})" if type_.levels else "")
 
 
@@ -62,7 +64,9 @@ def show(model_path: Path, as_rules: bool) -> None:
         say(f"Target: {model.target_name_}")
     if hasattr(model, "classes_") and model.n_outputs_ == 1:
         say(f"Classes: {listing(model.classes_.tolist(), 20)}")
-    if hasattr(model, "oob_score_"):
+    if hasattr(model, "oob_score_") and vars(model).get("n_copies_"):
+        say("Out-of-bag score: not shown, because training rows that repeat another inflate it.")
+    elif hasattr(model, "oob_score_"):
         say(f"Out-of-bag {'accuracy' if hasattr(model, 'classes_') else 'R2'}: {model.oob_score_:.3f}")
     schema, importances = model.model_.schema, model.feature_importances_
     say("Columns, by their share of the drop in impurity:")

@@ -15,8 +15,11 @@ from hornbeam.cli.files import read_cells
 from hornbeam.cli.options import Roles, Source, Task
 from hornbeam.cli.parsing import Parser, Text, finite, number_pattern
 from hornbeam.cli.texts import Header, folded, tidy
+from hornbeam.data.identifiers import identifier_columns
 from hornbeam.data.names import refuse_duplicates
+from hornbeam.data.schema import ColumnType, Schema
 from hornbeam.data.spelling import find_stray
+from hornbeam.data.table import Table
 
 MOST_NUMBERED_CLASSES = 10
 _FEWEST_IDENTIFIERS = 20
@@ -24,13 +27,17 @@ _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr|number|rownames)$)|[
 
 
 class Training(NamedTuple):
-    """The rows that have a target. `memory` is what the model should keep, to read later files alike."""
+    """The rows that have a target. `memory` is what the model should keep, to read later files alike.
+
+    `identifiers` are the positions of the features that only tell the rows apart.
+    """
 
     features: pd.DataFrame
     targets: Array
     weights: Floats | None
     task: Task
     memory: dict[str, Any]
+    identifiers: list[int]
 
 
 def read_training(source: Source, roles: Roles) -> Training:
@@ -60,13 +67,12 @@ def read_training(source: Source, roles: Roles) -> Training:
     for name, values in features.items():
         if twins := _twins(name, values):
             note(twins)
-        if _is_identifier(name, values):
-            note(f"Column {name!r} looks like an identifier: no two rows are alike. Leave it out with --drop.")
     weight_name = None if weight is None else header.names[weight]
     weights = None if weight is None else read_weights(parser, header.names[weight], columns[weight], present)
     reading = {"habits": parser.settled, "missing": list(source.missing)}
     memory = {"target_name_": header.names[target], "weight_name_": weight_name, "reading_": reading}
-    return Training(pd.DataFrame(features), np.asarray(targets[present]), weights, task, memory)
+    identifiers = _point_out_identifiers(features, weights)
+    return Training(pd.DataFrame(features), np.asarray(targets[present]), weights, task, memory, identifiers)
 
 
 def _feature_names(header: Header, columns: list[Any], left_out: set[Any], parser: Parser) -> dict[int, str]:
@@ -190,14 +196,32 @@ def refuse_identifiers(target: str, n_labels: int, n_rows: int, labels: list[Any
         )
 
 
-def _is_identifier(name: str, values: Any) -> bool:
-    is_text = isinstance(values, pd.Categorical)
-    if len(values) < _FEWEST_IDENTIFIERS or not (is_text or values.dtype.kind in "iuf"):
+def _point_out_identifiers(features: dict[str, Any], weights: Floats | None) -> list[int]:
+    found = []
+    for position, (name, values) in enumerate(features.items()):
+        if isinstance(values, pd.Categorical) and _are_identifying_levels(values, weights):
+            why = "nearly all its values occur once. Forests and cross-validated trees do without it. Otherwise,"
+        elif _are_identifying_numbers(name, values):
+            why = "no two rows are alike. A model may split on it like any number, so"
+        else:
+            continue
+        note(f"Column {name!r} looks like an identifier: {why} leave it out with --drop.")
+        found.append(position)
+    return found
+
+
+def _are_identifying_levels(values: Any, weights: Floats | None) -> bool:
+    type_ = ColumnType("ordered" if values.ordered else "category", tuple(range(len(values.categories))))
+    codes = np.where(values.codes < 0, np.nan, values.codes)
+    table = Table(codes[:, None], Schema(1, None, {0: type_}))
+    return bool(values.notna().any() and identifier_columns(table, weights))
+
+
+def _are_identifying_numbers(name: str, values: Any) -> bool:
+    if len(values) < _FEWEST_IDENTIFIERS or values.dtype.kind not in "iuf":
         return False
     if values.isna().any() or len(values.unique()) < len(values):
         return False
-    if is_text:
-        return True
     numbers = np.asarray(values, np.float64)
     is_count = np.ptp(numbers) < 1.1 * len(numbers)
     return bool((numbers % 1 == 0).all() and (is_count or _IDENTIFIER.search(name)))
