@@ -8,7 +8,7 @@ import pandas as pd
 
 from hornbeam.arrays import Array, Bools, Floats, Longs
 
-FEW_COPIES = 0.01  # up to this share of each class, a score can do without the copied rows
+FEW_COPIES = 0.01  # up to this share of the rows, they hardly move an out-of-bag score
 _BEYOND_CHANCE = 3
 _FEW_KINDS = 4  # times the rows that a kind has on average
 _MOST_CODES = 32  # more distinct numbers than this are measurements, which a model interpolates

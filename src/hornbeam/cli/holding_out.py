@@ -13,6 +13,7 @@ from hornbeam.cli.training import Training
 from hornbeam.data.table import Table
 
 N_FOLDS = 5
+_MOST_LEFT_OUT = 0.5  # of each class. The other rows give an honest out-of-bag score, and spare five more fits.
 
 
 class HeldOut:
@@ -31,13 +32,11 @@ class HeldOut:
     @property
     def n_misleading_copies(self) -> int:
         """The number of rows that copy another, if they are enough to inflate an out-of-bag score, or else 0."""
-        groups = self._truth if self._classifies else np.zeros(len(self._truth), np.intp)
-        copied, present = (np.bincount(groups, rows) for rows in (self._is_copied, self._counts))
-        return self._n_copies if (copied > FEW_COPIES * present).any() else 0
+        return self._n_copies if self._have_copies(FEW_COPIES) else 0
 
     def say_score(self, seed: int) -> None:
         copies = f"{counted(self._n_copies, 'row')} that {'repeats' if self._n_copies == 1 else 'repeat'} another"
-        if hasattr(self._model, "oob_score_") and not self.n_misleading_copies:
+        if hasattr(self._model, "oob_score_") and not self._have_copies(_MOST_LEFT_OUT):
             predicted = np.where(self._is_copied, np.nan, _out_of_bag(self._model))
             how = "out of bag" + f", without {copies} or the originals" * bool(self._n_copies)
         else:
@@ -58,6 +57,12 @@ class HeldOut:
     @property
     def _n_copies(self) -> int:
         return int(np.count_nonzero(self._originals != np.arange(len(self._originals))))
+
+    def _have_copies(self, share: float) -> bool:
+        """Return whether more than this share of the rows, or of any class, are copies or their originals."""
+        groups = self._truth if self._classifies else np.zeros(len(self._truth), np.intp)
+        copied, present = (np.bincount(groups, rows) for rows in (self._is_copied, self._counts))
+        return bool((copied > share * present).any())
 
     def _coded(self, targets: Array) -> Array:
         return np.searchsorted(self._model.classes_, targets) if self._classifies else targets
