@@ -7,6 +7,7 @@ import sqlite3
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.base import is_classifier
 
@@ -83,7 +84,9 @@ def database(engine, X, table="data"):
             connection.executemany(f"INSERT INTO {_quoted(table)} VALUES ({','.join('?' * X.shape[1])})", rows)
         elif engine == "duckdb":
             connection.execute(create.replace(" TEXT", " TEXT COLLATE NOCASE"))
-            connection.register("given", X.set_axis([f"c{k}" for k in range(X.shape[1])], axis=1))
+            given = X.set_axis([f"c{k}" for k in range(X.shape[1])], axis=1)
+            # DuckDB 1.3 does not know the text and durations of pandas 3.
+            connection.register("given", pa.Table.from_pandas(given, preserve_index=False))
             connection.execute(f"INSERT INTO {_quoted(table)} SELECT * FROM given")
         else:
             connection.execute(create)
