@@ -47,8 +47,10 @@ def test_shared_encoding_grows_the_trees_of_separate_fits(draws):
     weights = np.random.default_rng(0).integers(0, 3, len(Y))
     template = hb.DecisionTreeRegressor(max_depth=3, min_samples_leaf=8, ccp_alpha=30.0)
     model = hb.BaggingRegressor(template, 4, random_state=0, **draws).fit(X, Y, weights)
-    for member, features, rows in members_of(model):
-        counts = np.bincount(rows, minlength=len(Y)) * weights
+    for (member, features, rows), origin in zip(members_of(model), model._origins, strict=True):
+        counts = np.bincount(rows, minlength=len(Y))
+        if not model.bootstrap:
+            counts = weights if len(rows) == np.count_nonzero(weights) else counts * origin.factors()
         assert weights[rows].all()
         assert_allclose(
             member.predict(X[:, features]), clone(template).fit(X[:, features], Y, counts).predict(X[:, features])
@@ -126,21 +128,22 @@ def test_a_pipeline_gets_the_raw_frame_with_its_columns_in_order(library):
 
 
 def test_weights_become_chances_for_an_estimator_that_takes_none():
-    x, weights = np.arange(3.0)[:, None], np.array([1, 9, 0])
-    model = hb.BaggingRegressor(KNeighborsRegressor(1), 5, max_samples=400, random_state=0).fit(
-        x, x[:, 0], weights
-    )
+    x, weights = np.arange(60.0)[:, None], np.tile([1, 9, 0], 20)
+    model = hb.BaggingRegressor(KNeighborsRegressor(1), 5, max_samples=400, random_state=0)
+    model.fit(x, x[:, 0], weights)
     assert_allclose(
-        np.bincount(np.concatenate(model.estimators_samples_), minlength=3) / 2000, [0.1, 0.9, 0], atol=0.03
+        np.bincount(np.concatenate(model.estimators_samples_) % 3, minlength=3) / 2000, [0.1, 0.9, 0], atol=0.03
     )
     assert_array_equal(pickle.loads(pickle.dumps(model)).estimators_samples_, model.estimators_samples_)
     with pytest.raises(ValueError, match="takes no sample_weight"):
         hb.BaggingRegressor(KNeighborsRegressor(1), bootstrap=False).fit(x, x[:, 0], weights)
 
 
-def test_weights_multiply_the_draws_for_an_estimator_that_takes_them():
+def test_without_draws_the_weights_go_to_an_estimator_that_takes_them():
     weights = np.random.default_rng(0).random(len(Y))
-    for member, _, rows in members_of(hb.BaggingRegressor(DummyRegressor(), 2).fit(X, Y, weights)):
+    for member, _, rows in members_of(
+        hb.BaggingRegressor(DummyRegressor(), 2, bootstrap=False).fit(X, Y, weights)
+    ):
         assert member.constant_ == pytest.approx(np.average(Y[rows], weights=weights[rows]))
 
 

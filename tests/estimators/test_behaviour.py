@@ -45,6 +45,7 @@ def with_value(array, at, value, dtype=float):
         ((IRIS, np.ma.masked_equal(CODES, 1)), r"missing \(NaN\) in row 50"),
         ((IRIS, LABELS, with_value(np.ones(150), 9, -1)), "row 9 has -1"),
         ((IRIS, LABELS, with_value(np.ones(150), 9, np.nan)), "sample_weight contains NaN in row 9"),
+        ((IRIS, np.zeros(150, [("event", "?"), ("time", "f8")])), r"records with the fields \['event', 'time'\]"),
         ((IRIS, LABELS, np.zeros(150)), "Every sample weight is zero"),
         ((IRIS, LABELS, np.ones((150, 2))), r"sample_weight has shape \(150, 2\)"),
     ],

@@ -33,16 +33,58 @@ def test_intervals_cover_new_rows_and_beat_a_constant_width():
     assert_array_equal(pickle.loads(pickle.dumps(forest)).predict_interval(X), ends)
 
 
-def test_the_width_is_the_conformal_quantile_of_the_scaled_out_of_bag_errors(monkeypatch):
+def test_each_end_is_a_conformal_quantile_of_the_scaled_out_of_bag_errors(monkeypatch):
     monkeypatch.setattr("hornbeam.estimators.intervals._BLOCK_CELLS", 1000)
     X, y = fan(np.random.default_rng(0), 105)
     forest = forest_on(X, y)
     each = np.array([tree.predict(X) for tree in forest])
     unseen = np.ma.array(each, mask=[np.isin(np.arange(105), drawn) for drawn in forest.estimators_samples_])
-    [floor] = forest._interval_floors
-    ratios = np.sort(np.abs(y - unseen.mean(axis=0)) / (unseen.std(axis=0, ddof=1) + floor))
-    half = ratios[int(np.ceil(0.8 * 106)) - 1] * (each.std(axis=0, ddof=1) + floor)
-    assert_allclose(forest.predict_interval(X, 0.8), np.c_[each.mean(axis=0) - half, each.mean(axis=0) + half])
+    for end, (sign, bound) in enumerate([(-1, y.min()), (1, y.max())]):
+        terms = forest._intervals.scales[end, :, 0]
+        old, new = (
+            terms[0] + terms[1] * trees.std(axis=0, ddof=1) + terms[2] * abs(bound - trees.mean(axis=0))
+            for trees in (unseen, each)
+        )
+        ratio = np.sort(sign * (y - unseen.mean(axis=0)) / old)[int(np.ceil(0.9 * 106)) - 1]
+        expected = (each.mean(axis=0) + sign * ratio * new).clip(y.min(), y.max())
+        assert_allclose(forest.predict_interval(X, 0.8)[:, end], expected)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_skewed_target_is_missed_equally_on_both_sides_and_stays_in_its_range(sign):
+    rng = np.random.default_rng(0)
+    X = rng.random((8000, 3))
+    y = sign * rng.lognormal(2 * X[:, 0], 1.2)
+    forest = forest_on(X[:3000], y[:3000])
+    low, high = forest.predict_interval(X[3000:]).T
+    assert_allclose([np.mean(y[3000:] < low), np.mean(y[3000:] > high)], 0.05, atol=0.015)
+    assert y[:3000].min() <= low.min() < high.max() <= y[:3000].max()
+    nested = np.array([forest.predict_interval(X, level) for level in (1e-12, 0.01, 0.3, 0.9, 0.999)])
+    assert (np.diff([*nested[::-1, :, 0], *nested[:, :, 1]], axis=0) >= 0).all()
+
+
+@pytest.mark.parametrize("price", [9.99, 0.1, 1e9 / 7])
+def test_a_flat_price_is_not_missed_by_a_rounding(price):
+    rng = np.random.default_rng(0)
+    X = rng.random((1200, 2))
+    y = price + np.select([X[:, 0] < 0.02, X[:, 0] > 0.98], [-rng.random(1200), rng.random(1200)])
+    assert covered(forest_on(X[:600], y[:600]).predict_interval(X[600:]), y[600:]).mean() > 0.87
+
+
+def test_other_trees_need_a_new_calibration():
+    X, y = fan(np.random.default_rng(0), 200)
+    forest = forest_on(X, y)
+    forest.estimators_.reverse()
+    assert_allclose(forest.predict_interval(X), forest_on(X, y).predict_interval(X))
+    forest.estimators_.reverse()
+    del forest.estimators_[30:]
+    for edited in (forest, pickle.loads(pickle.dumps(forest))):
+        with pytest.raises(ValueError, match="again after changing estimators_"):
+            edited.predict_interval(X)
+    with pytest.warns(UserWarning, match="does not fit new trees"):
+        forest.set_params(n_estimators=30, warm_start=True).fit(X, y)
+    expected = hb.RandomForestRegressor(30, oob_score=True, random_state=0).fit(X, y).predict_interval(X)
+    assert_array_equal(forest.predict_interval(X), expected)
 
 
 def test_coverage_is_by_weight():

@@ -44,7 +44,7 @@ def test_few_trees_estimate_the_loss_of_many_without_bias():
     rng = np.random.default_rng(0)
     X, y = needle(rng, 3000, 2)
     forest = hb.RandomForestRegressor(100, max_features=2, random_state=0).fit(X, y)
-    loss = OutOfBagLoss(forest._read_training_set(X, y, None), 100)
+    loss = OutOfBagLoss(forest._read_training_set(X, y, None), 100, forest._origins[:12])
     estimate = loss.of(map(loss.errors, forest.model_.trees[:12], forest._origins)) * loss._loss.unit**2
     X_new, y_new = needle(rng, 20000, 2)
     assert_allclose(estimate, np.mean((forest.predict(X_new) - y_new) ** 2), rtol=0.06)

@@ -73,6 +73,7 @@ def test_a_forest_routes_rows_as_it_was_grown(forest):
     X[rng.random(X.shape) < 0.05] = np.nan
     table = coded(X, {0: 410, 2: 5})
     model = forest(3, min_samples_leaf=3, random_state=0).fit(table, y)
+    X = table.coded_like(model.model_.schema).values
     for tree, drawn, leaves in zip(
         model.model_.trees, model.estimators_samples_, model.apply(table).T, strict=True
     ):
@@ -98,5 +99,5 @@ def test_rare_levels_are_ordered_by_response_only_if_they_differ(effect):
     forest = hb.RandomForestRegressor(1, max_depth=1, random_state=0)
     forest.fit(coded(levels[:, None], {0: 300}), effect * means[levels] + rng.normal(size=2000))
     places = forest.model_.trees[0].level_orders[0]
-    known = np.flatnonzero(places >= 0)
+    known, means = np.flatnonzero(places >= 0), means[list(forest.model_.schema.types[0].levels)]
     assert np.corrcoef(places[known], means[known] if effect else known)[0, 1] > 0.85

@@ -43,12 +43,26 @@ def test_classes_match_brute_force(layout):
     assert_allclose(hb.oob_importance(forest, layout(X), y, w).importance, expected, atol=1e-12)
 
 
-def test_every_kind_of_node_matches_brute_force():
+def test_every_kind_of_node_matches_brute_force(monkeypatch):
+    monkeypatch.setattr("hornbeam.inspect.importance.were_fitted_on", lambda *_: True)  # these trees have no rows
     rng = np.random.default_rng(0)
     X, y = random_rows(rng, 100), 5 * rng.normal(size=(100, 1))
     forest = hb.RandomForestRegressor(3, random_state=0).fit(X, y[:, 0])
     forest._model = dataclasses.replace(forest.model_, trees=tuple(random_tree(rng, 30) for _ in range(3)))
     assert_allclose(hb.oob_importance(forest, X, y).importance, brute_force(forest, X, y, np.ones(100)))
+
+
+@pytest.mark.parametrize("max_depth", [1, None])
+def test_other_rows_than_those_of_the_fit_are_refused(max_depth):
+    rng = np.random.default_rng(0)
+    X = rng.random((200, 2))
+    y = X[:, 0] + rng.random(200) > 1
+    forest = hb.RandomForestClassifier(9, max_depth=max_depth, random_state=0).fit(X, y)
+    order, within_classes = rng.permutation(200), np.arange(200)
+    within_classes[y] = rng.permutation(within_classes[y])
+    for rows, targets in ((X[order], y[order]), (X[within_classes], y), (X, y[order])):
+        with pytest.raises(ValueError, match="in the same order, and X or y has others"):
+            hb.oob_importance(forest, rows, targets)
 
 
 def test_many_values_earn_a_column_nothing():

@@ -66,6 +66,13 @@ def test_files_of_format_1_still_load_and_survive_another_round(name, reloaded):
         assert_same(again, model)
 
 
+@pytest.mark.parametrize("name", ["forest", "weighted_rates"])
+def test_a_forest_of_format_1_keeps_its_intervals_and_its_draws(name):
+    model, expected = hb.load(SAVED / f"{name}.hbm"), json.loads((SAVED / f"{name}.json").read_text())
+    assert model.predict_interval(table(12)[0]).tolist() == expected["intervals"]
+    assert model.estimators_samples_[-1].tolist() == expected["last_draws"]
+
+
 @pytest.mark.parametrize("scale", [1, 1e-300, 1e300])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_every_bit_of_a_forest_comes_back(scale, weighted, reloaded, monkeypatch):

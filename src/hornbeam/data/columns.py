@@ -68,8 +68,7 @@ def _with_column(values: Array, feature: int, column: Array) -> Array:
 def _coded_type(column: Coded, mention: str, is_typed: bool, setting: Any) -> ColumnType:
     """Return the type of a column of Python values that `categorical_features` does not list."""
     if column.kind == "ordered":
-        levels = dict.fromkeys(map(level_of, column.distinct))
-        return ColumnType("ordered", tuple(level for level in levels if level is not None))
+        return _ordered(column)
     if column.kind == "category" and isinstance(setting, str):
         return _category(column)
     counts = column.counts()
@@ -134,6 +133,20 @@ def _refuse_objects(column: Coded, cells: dict[int, Any], mention: str) -> None:
                 f"a time. {_AS_CATEGORY}"
             )
             raise TypeError(*_at(column, k, problem).naming(mention).args)
+
+
+def with_levels_of(column: Column, emptied: ColumnType) -> ColumnType:
+    """Return the type of a column whose levels were dropped, with those that it has now."""
+    if emptied.kind == "category":
+        found = _category(_coded(column))
+    else:
+        found = _ordered(column) if isinstance(column, Coded) and column.kind == "ordered" else emptied
+    return found if found.levels else emptied
+
+
+def _ordered(column: Coded) -> ColumnType:
+    levels = dict.fromkeys(map(level_of, column.distinct))
+    return ColumnType("ordered", tuple(level for level in levels if level is not None))
 
 
 def _category(column: Coded) -> ColumnType:

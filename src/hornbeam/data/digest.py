@@ -8,7 +8,7 @@ import xxhash
 from scipy import sparse
 
 from hornbeam.arrays import Array
-from hornbeam.data.targets import TrainingSet
+from hornbeam.data.targets import Targets, TrainingSet
 
 _BLOCK_CELLS = 1 << 16
 
@@ -21,6 +21,11 @@ def digest(data: TrainingSet) -> int:
             places.update(at.astype("<i8").data)
             numbers.update(np.where(np.isnan(values), np.nan, values).astype("<f8").data)  # NaN has many forms
     return xxhash.xxh3_64_intdigest(places.digest() + numbers.digest())
+
+
+def digest_of_targets(targets: Targets) -> int:
+    """Hash the targets alone, which is quick enough for every fit."""
+    return xxhash.xxh3_64_intdigest(np.add(targets.values, 0, order="C").data)  # adding turns -0.0 into 0.0
 
 
 def _entries(matrix: Any) -> Iterator[tuple[Array, Array]]:

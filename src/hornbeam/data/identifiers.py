@@ -17,7 +17,8 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
 
 _FEWEST_LONE_LEVELS = 10  # fewer cannot sway a model of a real table, and a toy table needs them
-_NEARLY_ALL = 0.8
+_LEAST_LONE_SHARE = 0.02  # of the rows: below it, lone levels are a tail that costs accuracy to drop
+_NEARLY_ALL = 0.8  # of the levels
 _ROWS_OF_A_COMMON_LEVEL = 10
 
 
@@ -56,8 +57,7 @@ def without_identifiers(data: TrainingSet, fitted: Schema | None = None) -> Trai
 def _teaching(rows: Longs) -> Bools:
     """Mark the levels to keep, given each one's number of rows."""
     n_lone = np.count_nonzero(rows == 1)
-    if n_lone < _FEWEST_LONE_LEVELS:
-        return rows > 0
-    # Among identifiers, a customer who came back is one too, but a placeholder such as "guest" is not.
-    are_identifiers = n_lone >= _NEARLY_ALL * np.count_nonzero(rows)
-    return rows >= (_ROWS_OF_A_COMMON_LEVEL if are_identifiers else 2)
+    if n_lone >= max(_FEWEST_LONE_LEVELS, _NEARLY_ALL * np.count_nonzero(rows)):
+        # Among identifiers, a customer who came back is one too, but a placeholder such as "guest" is not.
+        return rows >= _ROWS_OF_A_COMMON_LEVEL
+    return rows > int(n_lone >= max(_FEWEST_LONE_LEVELS, _LEAST_LONE_SHARE * rows.sum()))

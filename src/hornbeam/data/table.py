@@ -1,5 +1,6 @@
 """Reading features, to fit and to predict."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from hornbeam.arrays import Array
-from hornbeam.data.columns import encode_columns, learn_columns
+from hornbeam.data.columns import encode_columns, learn_columns, with_levels_of
 from hornbeam.data.frames import FLOAT_TYPES, ArrayFrame, Frame, as_frame
 from hornbeam.data.names import declared_categories, match_names, refuse_duplicates
 from hornbeam.data.precision import EXACT_INTEGERS, refuse_merged_in_column, refuse_merged_in_matrix
@@ -124,7 +125,10 @@ def read_table(X: Any, schema: Schema, owner: str) -> Table:
 
 
 def read_further_table(X: Any, schema: Schema, owner: str) -> Table:
-    """Read the features to go on fitting on: in a fitted schema's coding, and as exactly as in a first fit."""
+    """Read the features to go on fitting on: in a fitted schema's coding, and as exactly as in a first fit.
+
+    Columns whose levels the model has dropped get them anew.
+    """
     table = read_table(X, schema, owner)
     if isinstance(X, Table):
         return table
@@ -135,10 +139,15 @@ def read_further_table(X: Any, schema: Schema, owner: str) -> Table:
             return table
         source = ArrayFrame(source)
     positions = match_names(source.names, schema.names, owner) if source.names and schema.names else None
-    if source.floats(positions) is None:
-        for feature, position in enumerate(positions or range(schema.n_features)):
-            refuse_merged_in_column(source.column(position), schema.type_of(feature), schema.mention(feature))
-    return table
+    if source.floats(positions) is not None and schema.is_numeric:
+        return table
+    renewed = {}
+    for feature, position in enumerate(positions or range(schema.n_features)):
+        column, type_ = source.column(position), schema.type_of(feature)
+        refuse_merged_in_column(column, type_, schema.mention(feature))
+        if type_.has_levels and not type_.levels:
+            renewed[feature] = with_levels_of(column, type_)
+    return read_table(X, replace(schema, types=schema.types | renewed), owner) if renewed else table
 
 
 def width_error(n_features: int, schema: Schema, owner: str) -> ValueError:

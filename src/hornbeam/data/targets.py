@@ -62,6 +62,11 @@ class TrainingSet(NamedTuple):
     targets: Targets
     weights: Floats | None = None
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the rows of positive weight count unequally."""
+        return self.weights is not None and bool(np.ptp(self.weights[self.weights > 0]))
+
     def take(self, rows: Array) -> "TrainingSet":
         """Return these rows, with the same schema and classes."""
         targets = self.targets._replace(values=self.targets.values[rows])
@@ -139,6 +144,11 @@ def _target_matrix(y: Any, n_rows: int) -> Array:
     if sparse.issparse(y):
         raise SparseTargetsError("A sparse multilabel-indicator for y is not supported. Pass y.toarray().")
     values = _unmasked(y)
+    if values.dtype.names:
+        raise ValueError(
+            f"y holds records with the fields {list(values.dtype.names)}, as a survival target does, and this "
+            f"estimator predicts classes or numbers. Pass one field, such as y[{values.dtype.names[0]!r}]."
+        )
     if values.dtype.kind in "US" and not isinstance(y, np.ndarray):
         objects = np.asarray(y, dtype=object)  # NumPy spells a NaN or a number among strings as text
         if not all(issubclass(kind, str | bytes) for kind in set(map(type, objects.flat))):

@@ -7,19 +7,22 @@ from typing import Any
 
 import dask
 import numpy as np
+from scipy import sparse
 
 from hornbeam.arrays import Longs
+from hornbeam.data.identifiers import count_levels, teaching_schema
+from hornbeam.data.schema import Schema
 from hornbeam.data.table import MAX_ROWS, Table, read_table
 from hornbeam.data.targets import TrainingSet, read_labels, read_numbers, read_weights
 from hornbeam.distributed.cluster import collect
 from hornbeam.distributed.survey import Layout, in_partition
 from hornbeam.distributed.whole import Plot, for_workers
+from hornbeam.estimators.base import finished
 from hornbeam.estimators.ensemble import Origin
 from hornbeam.estimators.forests import Forest
 from hornbeam.estimators.growth import draw_seeds
-from hornbeam.estimators.intervals import calibrate
-from hornbeam.estimators.out_of_bag import in_bag_bits, out_of_bag_attributes, out_of_bag_scores
 from hornbeam.estimators.unknown_rows import forest_attributes
+from hornbeam.grow.draws import N_TURNS
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import Tree
 
@@ -47,7 +50,8 @@ class Deal:
     def origins(self, forest: Forest, share: TrainingSet) -> list[Origin]:
         """Return the origin that each of the forest's trees would have on this share."""
         sampling = forest._new_origins(share, self.n_trees - 1)[0].sampling
-        return [Origin(seed, sampling) for seed in draw_seeds(self.seed, self.n_trees)]
+        seeds = draw_seeds(self.seed, self.n_trees)
+        return [Origin(seed, sampling, k // self.n_shares % N_TURNS) for k, seed in enumerate(seeds)]
 
 
 def plan(forest: Forest, layout: Layout, n_rows: int, share_rows: int) -> Deal:
@@ -61,9 +65,11 @@ def plan(forest: Forest, layout: Layout, n_rows: int, share_rows: int) -> Deal:
 
 def learn_shares(forest: Forest, parts: Sequence[Sequence[Any]], deal: Deal, client: Any) -> dict[str, Any]:
     """Return a forest's fitted attributes, given delayed partitions: each of them X, y and perhaps weights."""
-    given, unsettled = (dask.delayed(value, traverse=False) for value in (deal, for_workers(forest, {})))
+    given, unsettled = (dask.delayed(value, traverse=False) for value in (deal, for_workers(forest)))
     hands = [dask.delayed(_deal)(given, number, *part) for number, part in enumerate(parts)]
-    shares = [dask.delayed(_join)(given, *(hand[k] for hand in hands)) for k in range(deal.n_used)]
+    schema = dask.delayed(_teaching_schema)(given, *(hand[-1] for hand in hands))
+    shares = [dask.delayed(_join)(given, schema, *(hand[k] for hand in hands)) for k in range(deal.n_used)]
+    is_weighted = dask.delayed(_is_weighted)(unsettled, shares[0])
     choice = dask.delayed(_choose)(unsettled, given, shares[0]) if forest._searched else dask.delayed(dict)()
     probe = dask.delayed(_probe)(unsettled, given, shares[0]) if forest.oob_score else dask.delayed(tuple)()
     batches = [
@@ -74,17 +80,25 @@ def learn_shares(forest: Forest, parts: Sequence[Sequence[Any]], deal: Deal, cli
     tasks = [
         dask.delayed(_grow)(unsettled, choice, given, shares[own[0] % deal.n_shares], list(own)) for own in batches
     ]
-    chosen, probed, *futures = client.compute([choice, probe, *tasks])
+    chosen, probed, weighted, taught, *futures = client.compute([choice, probe, is_weighted, schema, *tasks])
     grown = dict(forest._with_progress(collect(client, futures, batches), deal.n_trees))
-    model = TreeModel(deal.layout.schema, deal.layout.classes, tuple(grown[k] for k in range(deal.n_trees)))
-    fitted = forest_attributes(model, draw_seeds(deal.seed, deal.n_trees), min(deal.n_rows, MAX_ROWS))
-    return fitted | dict(chosen.result()) | (_scored(forest, model, *probed.result()) if forest.oob_score else {})
+    model = TreeModel(taught.result(), deal.layout.classes, tuple(grown[k] for k in range(deal.n_trees)))
+    seeds, n_rows = draw_seeds(deal.seed, deal.n_trees), min(deal.n_rows, MAX_ROWS)
+    fitted = forest_attributes(model, seeds, n_rows) | dict(chosen.result())
+    if forest.oob_score:
+        scored = forest._out_of_bag(model, *probed.result())
+        # Predictions for a sample of the rows would match no table.
+        fitted |= {name: scored[name] for name in scored.keys() - {"oob_prediction_", "oob_decision_function_"}}
+    return finished(fitted, weighted.result())
 
 
-def _deal(deal: Deal, number: int, X: Any, y: Any, weights: Any = None) -> list[TrainingSet | None]:
-    """Read a partition, and cut it into a piece for each share. The pieces differ by at most one row."""
+def _deal(deal: Deal, number: int, X: Any, y: Any, weights: Any = None) -> list[Any]:
+    """Read a partition. Return a piece of it for each share, and then its `count_levels`.
+
+    The pieces differ by at most one row.
+    """
     if not len(X) or (weights is not None and (weights == 0).all(skipna=False)):
-        return [None] * deal.n_used
+        return [*[None] * deal.n_used, {}]
     schema, classes, n_outputs = deal.layout
     with in_partition(number):
         table = read_table(X, schema, "the forest")
@@ -94,13 +108,26 @@ def _deal(deal: Deal, number: int, X: Any, y: Any, weights: Any = None) -> list[
         data = TrainingSet(table, targets, read_weights(weights, len(X)))
     chance = np.random.default_rng([deal.seed, number])
     rows = chance.permutation(len(X) if data.weights is None else np.flatnonzero(data.weights))
-    turns = chance.permutation(deal.n_shares)[: deal.n_used]
+    firsts = chance.permutation(deal.n_shares)[: deal.n_used]
     # The levels would travel with every piece, so they are left off until `_join`.
     bare = data._replace(table=table._replace(schema=None))  # type: ignore[arg-type]
-    return [bare.take(np.sort(rows[turn :: deal.n_shares])) for turn in turns]
+    pieces = [bare.take(np.sort(rows[first :: deal.n_shares])) for first in firsts]
+    return [
+        *pieces,
+        {f: sparse.csr_array(counts[None]) for f, counts in count_levels(table, data.weights).items()},
+    ]
 
 
-def _join(deal: Deal, *pieces: TrainingSet | None) -> TrainingSet:
+def _teaching_schema(deal: Deal, *tallies: dict[int, Any]) -> Schema:
+    """Return the schema without identifiers, judged by the rows of all partitions."""
+    counts = {feature: np.zeros(size, np.int64) for feature, size in deal.layout.schema.level_counts.items()}
+    for tally in tallies:
+        for feature, part in tally.items():
+            counts[feature][part.indices] += part.data
+    return teaching_schema(deal.layout.schema, counts)
+
+
+def _join(deal: Deal, schema: Schema, *pieces: TrainingSet | None) -> TrainingSet:
     filled = [piece for piece in pieces if piece is not None and piece.table.n_rows]
     if not filled:
         raise ValueError(
@@ -108,10 +135,14 @@ def _join(deal: Deal, *pieces: TrainingSet | None) -> TrainingSet:
         )
     tables, targets, weights = zip(*filled, strict=True)
     return TrainingSet(
-        Table(np.concatenate([table.values for table in tables]), deal.layout.schema),
+        Table(np.concatenate([table.values for table in tables]), deal.layout.schema).coded_like(schema),
         targets[0]._replace(values=np.concatenate([part.values for part in targets])),
         None if weights[0] is None else np.concatenate(weights),
     )
+
+
+def _is_weighted(forest: Forest, share: TrainingSet) -> bool:
+    return forest._weighted(share).is_weighted
 
 
 def _choose(forest: Forest, deal: Deal, share: TrainingSet) -> dict[str, Any]:
@@ -121,8 +152,7 @@ def _choose(forest: Forest, deal: Deal, share: TrainingSet) -> dict[str, Any]:
 
 def _grow(forest: Forest, chosen: dict[str, Any], deal: Deal, share: TrainingSet, trees: list[int]) -> list[Tree]:
     weighted = forest._weighted(share)
-    origins = deal.origins(forest, weighted)
-    return Plot(forest._settled(chosen), weighted).grow([origins[k] for k in trees])
+    return Plot(forest._settled(chosen), weighted, deal.origins(forest, weighted)).grow(trees)
 
 
 def _probe(forest: Forest, deal: Deal, share: TrainingSet) -> tuple[TrainingSet, list[Longs]]:
@@ -133,12 +163,3 @@ def _probe(forest: Forest, deal: Deal, share: TrainingSet) -> tuple[TrainingSet,
     for k in deal.trees_of(0):
         drawn[k] = np.flatnonzero(np.isin(rows, origins[k].draws()))
     return share.take(rows), drawn
-
-
-def _scored(forest: Forest, model: TreeModel, probe: TrainingSet, drawn: list[Longs]) -> dict[str, Any]:
-    """Return `oob_score_`, and what intervals need. Predictions for a sample of rows would match no table."""
-    scores = out_of_bag_scores(model, probe.table, drawn, forest.n_jobs)
-    fitted = {"oob_score_": out_of_bag_attributes(model, probe, scores, forest.oob_score)["oob_score_"]}
-    if model.classes is None:
-        fitted |= calibrate(model, probe, scores, in_bag_bits(drawn, probe.table.n_rows)[0], forest.n_jobs)
-    return fitted

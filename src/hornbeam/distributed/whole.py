@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from dask.sizeof import sizeof
 
 from hornbeam.data.targets import TrainingSet
 from hornbeam.distributed.cluster import collect, workers_of
-from hornbeam.estimators.ensemble import Origin
+from hornbeam.estimators.ensemble import Origin, nursery_for
 from hornbeam.estimators.forests import Forest
 from hornbeam.grow.nursery import Nursery
 from hornbeam.model.tree import Tree
@@ -20,45 +21,41 @@ _SENDINGS = 3
 
 
 class Plot:
-    """A forest's settings and table. A worker encodes the table once, for all the trees that it grows."""
+    """A forest's settings, table and origins. A worker encodes the table once, for all the trees that it grows."""
 
-    def __init__(self, forest: Forest, data: TrainingSet) -> None:
-        self._forest, self._data = forest, data
+    def __init__(self, forest: Forest, data: TrainingSet, origins: Sequence[Origin]) -> None:
+        self._forest, self._data, self._origins = forest, data, origins
         self._lock = threading.Lock()
         self._nursery: Nursery | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Plot, (self._forest, self._data)
+        return Plot, (self._forest, self._data, self._origins)
 
     def __sizeof__(self) -> int:
         return int(sizeof(self._data.table.values) + self._data.targets.values.nbytes)
 
-    def grow(self, origins: Sequence[Origin]) -> list[Tree]:
+    def grow(self, positions: Sequence[int]) -> list[Tree]:
+        """Return the trees of the origins at these positions."""
+        forest, data, origins = self._forest, self._data, self._origins
         with self._lock:
-            nursery = self._nursery = self._nursery or Nursery(self._data, self._forest._tree_recipe(self._data))
+            nursery = self._nursery = self._nursery or nursery_for(data, origins[0], forest._tree_recipe(data))
         never = np.zeros(1, np.uint8)
-        return [self._forest._grow_one(nursery, self._data, origin, never) for origin in origins]
+        return [forest._grow_one(nursery, data, origins[k], never) for k in positions]
 
 
-def for_workers(forest: Forest, chosen: dict[str, Any]) -> Forest:
+def for_workers(forest: Forest) -> Forest:
     """Return an unfitted copy to grow trees with. A metric stays behind, since it may not be picklable."""
-    return forest._settled(chosen).set_params(n_jobs=1, oob_score=False, warm_start=False)  # type: ignore[no-any-return]
+    return forest._settled({}).set_params(n_jobs=1, oob_score=False, warm_start=False)  # type: ignore[no-any-return]
 
 
 def learn_whole(forest: Forest, data: TrainingSet, client: Any) -> dict[str, Any]:
-    """Return what ``forest._learn(data)`` does."""
-    kept, origins = (forest.model_.trees, forest._origins) if forest._continues else ((), ())
-    weighted = forest._weighted(data)
-    added = forest._new_origins(weighted, len(kept))
-    chosen = forest._choose(weighted, (*origins, *added)[0])
-    arriving = _grow(Plot(for_workers(forest, chosen), weighted), added, client)
-    grown = dict(forest._with_progress(arriving, len(added)))
-    return forest._assemble(data, (*kept, *(grown[k] for k in range(len(added)))), (*origins, *added)) | chosen
+    """Return the fitted attributes of a local fit, whose trees grow on the cluster."""
+    return forest._finish(data, forest._learn(data, partial(_grow, client)))
 
 
-def _grow(plot: Plot, origins: Sequence[Origin], client: Any) -> Iterator[tuple[int, Tree]]:
+def _grow(client: Any, forest: Forest, data: TrainingSet, origins: Sequence[Origin]) -> Iterator[tuple[int, Tree]]:
     """Dask redoes a dead worker's tasks. If the last copy of the table dies with it, that is sent again."""
-    left = set(range(len(origins)))
+    plot, left = Plot(for_workers(forest), data, origins), set(range(len(origins)))
     for sending in range(_SENDINGS):
         if not left:
             return
@@ -72,9 +69,7 @@ def _grow(plot: Plot, origins: Sequence[Origin], client: Any) -> Iterator[tuple[
         batches = [positions[k::n_tasks] for k in range(n_tasks)]
         [sent] = client.scatter([plot], broadcast=True, hash=False)
         try:
-            futures = [
-                client.submit(Plot.grow, sent, _Batch(origins[k] for k in own), pure=False) for own in batches
-            ]
+            futures = [client.submit(Plot.grow, sent, own, pure=False) for own in batches]
             for position, tree in collect(client, futures, batches):
                 left.remove(position)
                 yield position, tree
@@ -83,7 +78,3 @@ def _grow(plot: Plot, origins: Sequence[Origin], client: Any) -> Iterator[tuple[
                 raise
         finally:
             sent.release()
-
-
-class _Batch(tuple[Origin, ...]):
-    """Dask searches plain lists and tuples for tasks, and would take each origin apart."""

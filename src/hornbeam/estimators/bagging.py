@@ -16,7 +16,6 @@ from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.bagging_jobs import in_parallel
 from hornbeam.estimators.bagging_members import (
     Bag,
-    ProportionalSampling,
     as_member,
     fit_member,
     is_ours,
@@ -27,9 +26,9 @@ from hornbeam.estimators.bagging_members import (
 from hornbeam.estimators.bagging_model import Committee
 from hornbeam.estimators.bagging_routing import routed, router
 from hornbeam.estimators.base import Classifier, Regressor, labels_of, squeeze_outputs, warn_of_column_vector
-from hornbeam.estimators.ensemble import Ensemble, Origin, grow_trees
+from hornbeam.estimators.ensemble import Ensemble, Origin, grow_trees, nursery_for
 from hornbeam.estimators.growth import Greedy
-from hornbeam.estimators.out_of_bag import out_of_bag_attributes, out_of_bag_scores
+from hornbeam.estimators.out_of_bag import InBag, out_of_bag_attributes
 from hornbeam.estimators.parameters import (
     FLAG,
     NONE,
@@ -43,15 +42,18 @@ from hornbeam.estimators.parameters import (
     whole,
 )
 from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from hornbeam.grow.nursery import Nursery
 from hornbeam.grow.pruning import prune
-from hornbeam.model.model import TreeModel, as_shares
+from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.tree import Tree
 
 _ESTIMATOR = Allowed(
     "an estimator with fit and predict",
     lambda value: hasattr(value, "fit") and hasattr(value, "predict") and not isinstance(value, type),
 )
+
+
+def _reads_tables(model: Model) -> bool:
+    return not isinstance(model, Committee) or is_ours(model.members[0])
 
 
 @estimator
@@ -95,7 +97,7 @@ class Bagging(Ensemble, _Wrapper):
             Metadata for the members, if scikit-learn's metadata routing is enabled.
         """
         data = self._read_training_set(X, y, sample_weight)
-        return self._adopt(self._learn(data, routed(self, "fit", fit_params).get("fit", {})))
+        return self._adopt(self._finish(data, self._learn(data, routed(self, "fit", fit_params).get("fit", {}))))
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         check_parameters(self)
@@ -107,9 +109,11 @@ class Bagging(Ensemble, _Wrapper):
             )
         if self._continues:
             has_trees = isinstance(self.model_, TreeModel)
-            if is_plain_tree(template) != has_trees or is_ours(template) != self._reads_tables:
+            if is_plain_tree(template) != has_trees or is_ours(template) != _reads_tables(self.model_):
                 raise ValueError("A warm start cannot change the kind of estimator. Set warm_start=False.")
-            table = X if self._reads_tables else self._read(X)  # `Ensemble` reads ours in the fitted coding
+            table = (
+                X if _reads_tables(self.model_) else self._read(X)
+            )  # `Ensemble` reads ours in the fitted coding
         elif is_ours(template):
             check_parameters(template)
             table = read_training_table(X, template.categorical_features if is_usual else listed)
@@ -129,12 +133,13 @@ class Bagging(Ensemble, _Wrapper):
         bags = list(map(Bag, self._origins, self._features)) if self._continues else []
         model: TreeModel | Committee
         if is_plain_tree(template):
-            weighted = template._weighted(data)
+            weighted = self._weighted(data)
             added = self._new_bags(self._new_origins(weighted, len(bags)), schema.n_features)
-            grown = self._with_progress(self._grow(weighted, added), len(added))
+            grown = self._with_progress(self._grow(weighted, added) if added else (), len(added))
             model = TreeModel(schema, targets.classes, (*self._kept("trees"), *grown))
         else:
-            added = self._new_bags(self._weighing_origins(data, len(bags)), schema.n_features)
+            added = self._new_bags(self._new_origins(data, len(bags)), schema.n_features)
+            self._check_weights(data, added)
             tasks = ((template, data, bag, fit_params or {}) for bag in added)
             fitting = self._with_progress(in_parallel(fit_member, tasks, template, self.n_jobs), len(added))
             members, features = (*self._kept("members"), *fitting), tuple(bag.features for bag in bags + added)
@@ -157,27 +162,37 @@ class Bagging(Ensemble, _Wrapper):
             raise ValueError(f"max_features must be <= n_features, which is {n_features}. Got {count}.")
         return count
 
-    def _weighing_origins(self, data: TrainingSet, n_kept: int) -> list[Origin]:
-        """Return the origins to add. They carry the weights, if the members cannot be given them."""
-        origins, weights = self._new_origins(data, n_kept), data.weights
-        if not origins or weights is None or takes_weights(self._template) or not np.ptp(weights[weights > 0]):
-            return origins
-        if origins[0].sampling.n_draws is None:
+    def _weighted(self, data: TrainingSet) -> TrainingSet:
+        template: Greedy = self._template
+        return template._weighted(data) if is_plain_tree(template) else data
+
+    def _check_weights(self, data: TrainingSet, bags: Sequence[Bag]) -> None:
+        if (
+            bags
+            and bags[0].origin.sampling.n_draws is None
+            and data.is_weighted
+            and not takes_weights(self._template)
+        ):
             raise ValueError(
                 f"{type(self._template).__name__} takes no sample_weight, so rows have to be drawn in proportion "
                 "to it. Set bootstrap=True."
             )
-        sampling = ProportionalSampling(**vars(origins[0].sampling), chances=as_shares(weights / weights.max()))
-        return [origin._replace(sampling=sampling) for origin in origins]
+
+    def _finish(self, data: TrainingSet, fitted: dict[str, Any]) -> dict[str, Any]:
+        model = fitted["_model"]
+        if isinstance(model, Committee) and is_ours(model.members[0]):
+            fitted = fitted | {"_model": model.with_levels_of_members()}
+        return super()._finish(data, fitted)
 
     def _grow(self, data: TrainingSet, bags: Sequence[Bag]) -> Iterator[Tree]:
         template, n_features = self._template, data.table.schema.n_features
         recipe = template._recipe(data, template.splitter == "random", self._feature_count(n_features))
-        nursery = Nursery(data, dataclasses.replace(recipe, in_ensemble=True), self.n_jobs)
+        nursery = nursery_for(data, bags[0].origin, dataclasses.replace(recipe, in_ensemble=True), self.n_jobs)
 
         def grow_one(bag: Bag, stop: Bytes) -> Tree:
             allowed = None if bag.features is None else np.bincount(bag.features, minlength=n_features) > 0
-            return prune(nursery.grow(bag.origin.draws(), bag.origin.seed, stop, allowed), template.ccp_alpha)
+            tree = nursery.grow(bag.origin.draws(), bag.origin.seed, stop, allowed, bag.origin.factors())
+            return prune(tree, template.ccp_alpha)
 
         return grow_trees(grow_one, bags, nursery, self.n_jobs)
 
@@ -188,21 +203,18 @@ class Bagging(Ensemble, _Wrapper):
         if isinstance(model, Committee):
             scores = model.out_of_bag_scores(data.table, samples)
         else:
-            scores = out_of_bag_scores(model, data.table, samples, self.n_jobs)
+            scores = InBag.of(samples, data.table.n_rows).scores(model, data.table, self.n_jobs)
         return out_of_bag_attributes(model, data, scores, self.oob_score)
 
-    @property
-    def _reads_tables(self) -> bool:
-        return not isinstance(self.model_, Committee) or is_ours(self.model_.members[0])
-
-    def _read(self, X: Any) -> Table:
-        return super()._read(X) if self._reads_tables else raw_table(X, self.model_.schema, type(self).__name__)
+    def _read(self, X: Any, model: Model | None = None) -> Table:
+        model = model or self.model_
+        return super()._read(X, model) if _reads_tables(model) else raw_table(X, model.schema, type(self).__name__)
 
     def _scores(self, X: Any, method: str, params: dict[str, Any]) -> Floats:
         model, metadata = self.model_, routed(self, method, params)
         if isinstance(model, Committee):
-            return model.scores(self._read(X), self.n_jobs, metadata)
-        return model.scores(self._read(X), self.n_jobs)
+            return model.scores(self._read(X, model), self.n_jobs, metadata)
+        return model.scores(self._read(X, model), self.n_jobs)
 
     def get_metadata_routing(self) -> Any:
         """Return scikit-learn's description of the metadata that is passed on to the members."""
@@ -232,7 +244,7 @@ class Bagging(Ensemble, _Wrapper):
         if vars(self)["_members"] is None and isinstance(model, TreeModel):
             template = self.estimator_ if is_plain_tree(self._template) else self._usual_member()
             bags = zip(model.trees, map(Bag, self._origins, self._features), strict=True)
-            self._members = tuple(as_member(template, model, tree, bag) for tree, bag in bags)
+            self._members = tuple(as_member(template, model, tree, bag, self._weighting) for tree, bag in bags)
         return self._members
 
     @property
@@ -258,7 +270,7 @@ class BaggingClassifier(Classifier, Bagging):
         """Return each row's most probable class. `params` is metadata for the members."""
         model, metadata = self.model_, routed(self, "predict", params)
         if isinstance(model, Committee):
-            return labels_of(model, model.choices(self._read(X), self.n_jobs, metadata))
+            return labels_of(model, model.choices(self._read(X, model), self.n_jobs, metadata))
         return super().predict(X)
 
     def predict_proba(self, X: Any, **params: Any) -> Floats:
@@ -269,7 +281,7 @@ class BaggingClassifier(Classifier, Bagging):
         """Return the logarithms of `predict_proba`."""
         model = self.model_
         if isinstance(model, Committee) and hasattr(model.members[0], "predict_log_proba"):
-            return model.log_scores(self._read(X), self.n_jobs, routed(self, "predict_log_proba", params))
+            return model.log_scores(self._read(X, model), self.n_jobs, routed(self, "predict_log_proba", params))
         with np.errstate(divide="ignore"):
             return np.log(self._scores(X, "predict_log_proba", params))
 
@@ -279,7 +291,7 @@ class BaggingClassifier(Classifier, Bagging):
         model = self.model_
         if not isinstance(model, Committee):
             raise ValueError("The fitted members are trees, which have no decision function. Fit again.")
-        return model.decisions(self._read(X), self.n_jobs, routed(self, "decision_function", params))
+        return model.decisions(self._read(X, model), self.n_jobs, routed(self, "decision_function", params))
 
 
 @estimator

@@ -17,7 +17,7 @@ from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from hornbeam.arrays import Floats, Longs
+from hornbeam.arrays import Longs
 from hornbeam.data.names import match_names
 from hornbeam.data.records import as_records
 from hornbeam.data.schema import Schema
@@ -27,7 +27,7 @@ from hornbeam.estimators.base import Estimator, squeeze_outputs
 from hornbeam.estimators.ensemble import Origin
 from hornbeam.estimators.growth import draw_seeds
 from hornbeam.estimators.trees import GreedyTree
-from hornbeam.grow.sampling import RowSampling
+from hornbeam.grow.draws import RowSampling
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import Tree
 
@@ -90,7 +90,7 @@ def input_of(member: Any, table: Table, features: Longs | None, rows: Longs | No
             columns = table.values[:, features]
             columns = columns.sorted_indices() if table.is_sparse else np.ascontiguousarray(columns)
             table = Table(columns, narrowed(table.schema, features))
-        return _recoded(table, member.model_.schema) if member.__sklearn_is_fitted__() else table
+        return table
     values = table.values if rows is None else _safe_indexing(table.values, rows)
     if features is None:
         return values
@@ -99,30 +99,11 @@ def input_of(member: Any, table: Table, features: Longs | None, rows: Longs | No
     return _safe_indexing(values, features, axis=1)
 
 
-def made_categories(given: Schema, own: Schema) -> list[int]:
-    """Return the columns of numbers that a member has read as categories, as ID3 does."""
-    return [feature for feature in own.level_counts if feature not in given.types]
-
-
-def _recoded(table: Table, schema: Schema) -> Table:
-    """Return the table in a member's own coding. A number that is none of its levels is missing."""
-    if not (features := made_categories(table.schema, schema)):
-        return table
-    values = np.array(table.values.toarray() if table.is_sparse else table.values, np.float64)
-    for feature in features:
-        levels, column = np.array([*schema.types[feature].levels, np.nan], np.float64), values[:, feature]
-        places = np.searchsorted(levels[:-1], column)
-        values[:, feature] = np.select([np.isinf(column), levels[places] == column], [column, places], np.nan)
-    return Table(values, schema)
-
-
 @dataclass(frozen=True, eq=False)
 class ProportionalSampling(RowSampling):
-    """Draws in proportion to the weights: the only way to weigh rows for an estimator that takes no weights."""
+    """The draws of foreign members that took no weights, in pickles of format 1. Those name this class here."""
 
-    chances: Floats | None = None
-
-    def draws(self, seed: int) -> Longs:
+    def draws(self, seed: int, turn: int = 0) -> Longs:
         return np.random.default_rng(seed).choice(self.n_rows, self.n_draws or 0, self.replace, self.chances)
 
 
@@ -145,7 +126,9 @@ def fit_member(template: Any, data: TrainingSet, bag: Bag, fit_params: Mapping[s
     if classes:
         y = classes[0][y] if is_ours(member) else y.astype(np.int64)
     if takes_weights(member):
-        weights = np.bincount(draws, minlength=n_rows) * (1.0 if data.weights is None else data.weights)
+        weights = np.bincount(draws, minlength=n_rows).astype(np.float64)
+        for factors in (bag.origin.sampling.undrawn_weights(data.weights), bag.origin.factors()):
+            weights *= 1.0 if factors is None else factors
         member.fit(input_of(member, data.table, bag.features), y, sample_weight=weights, **fit_params)
     else:
         drawn = {
@@ -157,7 +140,9 @@ def fit_member(template: Any, data: TrainingSet, bag: Bag, fit_params: Mapping[s
     return member
 
 
-def as_member(template: GreedyTree, model: TreeModel, tree: Tree, bag: Bag) -> GreedyTree:
+def as_member(
+    template: GreedyTree, model: TreeModel, tree: Tree, bag: Bag, weighting: dict[str, Any]
+) -> GreedyTree:
     """Return a tree as an estimator of its own columns, whose classes are positions."""
     if bag.features is not None:
         positions = np.searchsorted(bag.features, tree.feature).astype(np.int32)
@@ -166,4 +151,4 @@ def as_member(template: GreedyTree, model: TreeModel, tree: Tree, bag: Bag) -> G
     member = copy.copy(template)
     member.random_state = bag.origin.seed
     classes = model.classes and (np.arange(len(model.classes[0])),)
-    return member._adopt({"_model": TreeModel(narrowed(model.schema, bag.features), classes, (tree,))})
+    return member._adopt({"_model": TreeModel(narrowed(model.schema, bag.features), classes, (tree,))} | weighting)

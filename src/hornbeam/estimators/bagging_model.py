@@ -1,7 +1,7 @@
 """The model that bagging makes of estimators other than our greedy trees."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from hornbeam.estimators.bagging_jobs import in_parallel
 from hornbeam.estimators.bagging_members import input_of, is_ours
 from hornbeam.model.costs import choose, costs_of
 from hornbeam.model.model import Model, as_shares
+from hornbeam.model.used_levels import keeping_levels_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,16 @@ class Committee(Model):
                 total[rows] += self._as_scores(member, predict(input_of(member, table, features, rows)))
                 counts[rows] += 1
         return total / np.where(counts > 0, counts, np.nan)[:, None]
+
+    def with_levels_of_members(self) -> "Committee":
+        """Return the committee without the levels of the columns that none of its members, all ours, tests."""
+        tested = {
+            own if features is None else int(features[own])
+            for member, features in zip(self.members, self.features, strict=True)
+            for own, column in member.model_.schema.types.items()
+            if column.levels
+        }
+        return replace(self, schema=keeping_levels_of(self.schema, tested))
 
     def importances(self) -> Floats:
         total = np.zeros(self.schema.n_features)

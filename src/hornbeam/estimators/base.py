@@ -14,6 +14,7 @@ from hornbeam.data.table import Table, read_table, read_training_table
 from hornbeam.data.targets import TrainingSet, read_labels, read_numbers, read_weights
 from hornbeam.estimators.parameters import NONE, SEQUENCE, check_parameters, estimator, one_of, parameter
 from hornbeam.model.model import Model
+from hornbeam.model.used_levels import without_unused_levels
 
 
 @estimator
@@ -53,9 +54,7 @@ class Estimator(BaseEstimator):
 
     def _finish(self, data: TrainingSet, fitted: dict[str, Any]) -> dict[str, Any]:
         """Return the fitted attributes after the steps that several learners share."""
-        weights = self._weighted(data).weights
-        is_weighted = weights is not None and np.ptp(weights[weights > 0]) > 0
-        return fitted | ({"_had_weights": True} if is_weighted else {})
+        return finished(fitted, self._weighted(data).is_weighted)
 
     def _weighted(self, data: TrainingSet) -> TrainingSet:
         """Return the training set with any class weights in its weights."""
@@ -65,6 +64,11 @@ class Estimator(BaseEstimator):
     def _is_weighted(self) -> bool:
         """Whether the training rows counted unequally, by their own weights or by their classes'."""
         return "_had_weights" in vars(self) or getattr(self, "class_weight", None) is not None
+
+    @property
+    def _weighting(self) -> dict[str, Any]:
+        """The fitted attributes that tell an ensemble's member whether it `_is_weighted`."""
+        return {"_had_weights": True} if self._is_weighted else {}
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         check_parameters(self)
@@ -127,8 +131,9 @@ class Estimator(BaseEstimator):
 
             self._adopt(unpack_fitted(*self.__dict__.pop("_packed")))
 
-    def _read(self, X: Any) -> Table:
-        return read_table(X, self.model_.schema, type(self).__name__)
+    def _read(self, X: Any, model: Model | None = None) -> Table:
+        """Read X for the model that will predict it, since a fit in another thread may replace `model_`."""
+        return read_table(X, (model or self.model_).schema, type(self).__name__)
 
     @property
     def _n_jobs(self) -> int | None:
@@ -201,12 +206,12 @@ class Classifier(ClassifierMixin, Estimator):
     def predict(self, X: Any) -> Array:
         """Return each row's most probable class; with several outputs, a column for each."""
         model = self.model_
-        return labels_of(model, model.choices(self._read(X), self._n_jobs))
+        return labels_of(model, model.choices(self._read(X, model), self._n_jobs))
 
     def predict_proba(self, X: Any) -> Any:
         """Return class probabilities, in the order of `classes_`; with several outputs, a list of them."""
         model = self.model_
-        return one_or_list(model.by_output(model.scores(self._read(X), self._n_jobs)))
+        return one_or_list(model.by_output(model.scores(self._read(X, model), self._n_jobs)))
 
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithms of `predict_proba`."""
@@ -220,7 +225,14 @@ class Regressor(RegressorMixin, Estimator):
 
     def predict(self, X: Any) -> Floats:
         """Return each row's predicted number; with several outputs, a column for each."""
-        return squeeze_outputs(self.model_.scores(self._read(X), self._n_jobs))
+        model = self.model_
+        return squeeze_outputs(model.scores(self._read(X, model), self._n_jobs))
+
+
+def finished(fitted: dict[str, Any], is_weighted: bool) -> dict[str, Any]:
+    """Return fitted attributes that keep no unused levels, and say whether the rows counted unequally."""
+    fitted = fitted | {"_model": without_unused_levels(fitted["_model"])}
+    return fitted | ({"_had_weights": True} if is_weighted else {})
 
 
 def one_or_list(parts: list[Any]) -> Any:

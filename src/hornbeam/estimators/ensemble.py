@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from hornbeam.arrays import Bytes, Ints, Longs
-from hornbeam.data.digest import digest
+from hornbeam.arrays import Bytes, Floats, Ints, Longs
+from hornbeam.data.digest import digest, digest_of_targets
+from hornbeam.data.identifiers import without_identifiers
 from hornbeam.data.table import read_further_table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Estimator
@@ -25,12 +26,16 @@ from hornbeam.estimators.parameters import (
     parameter,
     whole,
 )
-from hornbeam.grow.nursery import Nursery
-from hornbeam.grow.sampling import RowSampling
+from hornbeam.grow.draws import N_TURNS, RowSampling
+from hornbeam.grow.nursery import Nursery, Recipe
+from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.predictor import Predictor
 from hornbeam.threads import run_all, stop_flag
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+_TREES_CHECKED = 8
 
 
 class Origin(NamedTuple):
@@ -38,9 +43,13 @@ class Origin(NamedTuple):
 
     seed: int
     sampling: RowSampling
+    turn: int = 0  # which rows sit out, if they are drawn by weight
 
     def draws(self) -> Longs:
-        return self.sampling.draws(self.seed)
+        return self.sampling.draws(self.seed, self.turn)
+
+    def factors(self) -> Floats | None:
+        return self.sampling.factors(self.seed, self.turn)
 
     def left_out(self) -> Longs:
         """Return the rows of positive weight that the member did not draw."""
@@ -49,12 +58,31 @@ class Origin(NamedTuple):
         return np.flatnonzero(unseen)
 
 
+def were_fitted_on(model: Model, origins: Sequence[Origin], data: TrainingSet) -> bool:
+    """Return whether these can be the rows that the first members drew from, in the same order.
+
+    No copy of the rows is needed: a tree's own draws must fill its leaves exactly as they did in its fit.
+    """
+    table, targets = data.table, digest_of_targets(data.targets)
+    samplings = {origin.sampling for origin in origins}
+    if any(own.n_rows != table.n_rows or own.target_digest not in (None, targets) for own in samplings):
+        return False
+    trees = model.trees if isinstance(model, TreeModel) else ()
+    for origin, tree in list(zip(origins, trees, strict=False))[:: 1 + len(origins) // _TREES_CHECKED]:
+        leaves = Predictor([tree], table.schema.n_features).leaves(table)[np.unique(origin.draws()), 0]
+        if not np.array_equal(np.bincount(leaves, minlength=tree.n_nodes), tree.n_rows * tree.is_leaf):
+            return False
+    return True
+
+
 @estimator
 class Ensemble(Estimator):
     """The mean of estimators that each see their own draw of the rows. Its fit sets `_origins`."""
 
     n_estimators: int = parameter(100, "The number of members.", whole(1), kw_only=False)
-    bootstrap: bool = parameter(True, "Whether each member draws its rows with replacement.", FLAG)
+    bootstrap: bool = parameter(
+        True, "Whether each member draws its rows with replacement, in proportion to their weights.", FLAG
+    )
     max_samples: float | None = parameter(
         None,
         "How many rows each member draws: a count, a share of the rows of positive weight, or None for as many "
@@ -93,13 +121,14 @@ class Ensemble(Estimator):
                 stacklevel=4,
             )
         if not self._continues:
-            return super()._read_training_set(X, y, sample_weight)
+            return without_identifiers(super()._read_training_set(X, y, sample_weight))
         # New members have to speak of the same columns, levels and classes as the old ones.
         table = read_further_table(X, self.model_.schema, type(self).__name__)
         data = super()._read_training_set(table, y, sample_weight)
         if self._is_complete:
             return data
-        return data._replace(targets=data.targets.coded_like(self.model_.classes, self.model_.n_outputs))
+        targets = data.targets.coded_like(self.model_.classes, self.model_.n_outputs)
+        return without_identifiers(data._replace(targets=targets), self.model_.schema)
 
     def _new_origins(self, data: TrainingSet, n_kept: int) -> list[Origin]:
         """Return the seed and sampling of each member to add."""
@@ -117,24 +146,25 @@ class Ensemble(Estimator):
         if not self.bootstrap and n_draws > sampling.n_present:
             raise ValueError(f"max_samples asks for {n_draws} rows without replacement, of {sampling.n_present}.")
         if self.bootstrap or n_draws < sampling.n_present:
-            sampling = dataclasses.replace(sampling, n_draws=n_draws, replace=bool(self.bootstrap))
+            sampling = sampling.drawing(n_draws, bool(self.bootstrap), data.weights)
         elif self.oob_score:
             raise ValueError("Out of bag estimation only available if bootstrap=True: no row is left out.")
-        return [Origin(seed, sampling) for seed in draw_seeds(self.random_state, self.n_estimators)[n_kept:]]
+        sampling = dataclasses.replace(sampling, target_digest=digest_of_targets(data.targets))
+        seeds = draw_seeds(self.random_state, self.n_estimators)
+        return [Origin(seeds[k], sampling, k % N_TURNS) for k in range(n_kept, self.n_estimators)]
 
     def _rows_seen(self, data: TrainingSet, origins: Sequence[Origin]) -> dict[str, Any]:
         """Refuse `oob_score` on other rows than the kept members saw. Return what lets the next fit do so.
 
-        That is the digest of each member's table, by seed. Of a member fitted without `warm_start`, only the
-        number of rows is known.
+        That is the digest of each member's table, by seed. It shows a change that no split would.
         """
         if not self.warm_start:
             return {}
         current, n_kept = digest(data), len(self._origins) if self._continues else 0
-        known = dict(vars(self).get("_digests", {}))
-        if self.oob_score and any(
-            sampling.n_rows != data.table.n_rows or known.get(seed, current) != current
-            for seed, sampling in origins[:n_kept]
+        known, kept = dict(vars(self).get("_digests", {})), origins[:n_kept]
+        if (self.oob_score and kept) and (
+            any(known.get(origin.seed, current) != current for origin in kept)
+            or not were_fitted_on(self.model_, kept, data)
         ):
             raise ValueError(
                 "oob_score needs the rows that the earlier members were fitted on, in the same order, and X or y "
@@ -176,3 +206,8 @@ def grow_trees(
     """Yield ``grow_one(item, stop)`` in order, from threads that stop when the caller is interrupted."""
     with stop_flag() as stop:
         yield from run_all(lambda item: grow_one(item, stop), items, n_jobs, nursery.steps_per_tree * len(items))
+
+
+def nursery_for(data: TrainingSet, origin: Origin, recipe: Recipe, n_jobs: int | None = 1) -> Nursery:
+    """Return the nursery for trees that draw as this origin does. Weights that set the draws count only once."""
+    return Nursery(data._replace(weights=origin.sampling.undrawn_weights(data.weights)), recipe, n_jobs)

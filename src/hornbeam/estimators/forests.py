@@ -2,7 +2,8 @@
 
 import copy
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -14,10 +15,10 @@ from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Classifier, Regressor, squeeze_outputs, warn_of_column_vector
 from hornbeam.estimators.class_weights import weigh_classes
 from hornbeam.estimators.cross_validation import CV_RULES
-from hornbeam.estimators.ensemble import Ensemble, Origin, grow_trees
+from hornbeam.estimators.ensemble import Ensemble, Origin, grow_trees, nursery_for
 from hornbeam.estimators.growth import Greedy, class_weight, number_criterion, or_oob
-from hornbeam.estimators.intervals import calibrate, intervals
-from hornbeam.estimators.out_of_bag import in_bag_bits, out_of_bag_attributes, out_of_bag_scores
+from hornbeam.estimators.intervals import calibrate
+from hornbeam.estimators.out_of_bag import InBag, out_of_bag_attributes
 from hornbeam.estimators.parameters import ParameterError, estimator, inherited
 from hornbeam.estimators.trees import (
     DecisionTreeClassifier,
@@ -31,6 +32,9 @@ from hornbeam.grow.nursery import Nursery, Recipe
 from hornbeam.grow.pruning import prune
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import Tree
+from hornbeam.model.used_levels import joined_schema, without_unused_levels
+
+Grow = Callable[["Forest", TrainingSet, Sequence[Origin]], Iterator[tuple[int, Tree]]]
 
 
 @estimator
@@ -57,43 +61,44 @@ class Forest(SelfTuning):
     def _is_complete(self) -> bool:
         return self._continues and self.n_estimators == len(self.model_.trees) and not self.oob_score
 
-    def _learn(self, data: TrainingSet) -> dict[str, Any]:
+    def _learn(self, data: TrainingSet, grow: Grow | None = None) -> dict[str, Any]:
+        """`grow` stands in for `_grow`, to grow the trees elsewhere."""
         kept, origins = (self.model_.trees, self._origins) if self._continues else ((), ())
         weighted = self._weighted(data)
         added = self._new_origins(weighted, len(kept))
         if self._is_complete:
             return self._fitted_attributes()
         chosen = self._choose(weighted, (*origins, *added)[0])
-        trees = (*kept, *self._with_progress(self._settled(chosen)._grow(weighted, added), len(added)))
-        return self._assemble(data, trees, (*origins, *added)) | chosen
+        growing = (grow or Forest._grow)(self._settled(chosen), weighted, added) if added else ()
+        grown = dict(self._with_progress(growing, len(added)))
+        trees, origins = (*kept, *(grown[k] for k in range(len(added)))), (*origins, *added)
+        model = TreeModel(data.table.schema, data.targets.classes, trees)
+        fitted = {"_model": model, "_origins": origins, "_members": None} | self._rows_seen(data, origins) | chosen
+        return fitted | (self._out_of_bag(model, data, map(Origin.draws, origins)) if self.oob_score else {})
 
     def _tree_recipe(self, data: TrainingSet) -> Recipe:
         return dataclasses.replace(self._recipe(data, self._member.splitter == "random"), in_ensemble=True)
 
-    def _grow(self, data: TrainingSet, origins: Sequence[Origin]) -> Iterator[Tree]:
-        """Yield a tree for each origin. Each depends on nothing but its origin and the data."""
-        nursery = Nursery(data, self._tree_recipe(data), self.n_jobs)
-        return grow_trees(partial(self._grow_one, nursery, data), origins, nursery, self.n_jobs)
+    def _grow(self, data: TrainingSet, origins: Sequence[Origin]) -> Iterator[tuple[int, Tree]]:
+        """Yield a tree for each origin, with its position. Each depends on nothing but its origin and the data."""
+        nursery = nursery_for(data, origins[0], self._tree_recipe(data), self.n_jobs)
+        return enumerate(grow_trees(partial(self._grow_one, nursery, data), origins, nursery, self.n_jobs))
 
     def _grow_one(self, nursery: Nursery, data: TrainingSet, origin: Origin, stop: Bytes) -> Tree:
         reweigh = None
         if isinstance(getattr(self, "class_weight", None), str) and self.class_weight != "balanced":
-            draws = origin.draws()
-            drawn = np.bincount(draws, None if data.weights is None else data.weights[draws], nursery.n_rows)
+            draws, weights = origin.draws(), origin.sampling.undrawn_weights(data.weights)
+            drawn = np.bincount(draws, None if weights is None else weights[draws], nursery.n_rows)
             reweigh = weigh_classes("balanced", data.targets, drawn.astype(np.float64))
         return prune(nursery.grow(origin.draws(), origin.seed, stop, reweigh=reweigh), self.ccp_alpha)
 
-    def _assemble(self, data: TrainingSet, trees: tuple[Tree, ...], origins: tuple[Origin, ...]) -> dict[str, Any]:
-        """Return the fitted attributes of a forest of these trees."""
-        model = TreeModel(data.table.schema, data.targets.classes, trees)
-        fitted = {"_model": model, "_origins": origins, "_members": None} | self._rows_seen(data, origins)
-        if self.oob_score:
-            scores = out_of_bag_scores(model, data.table, map(Origin.draws, origins), self.n_jobs)
-            fitted |= out_of_bag_attributes(model, data, scores, self.oob_score)
-            if model.classes is None:
-                in_bag, _ = in_bag_bits(map(Origin.draws, origins), data.table.n_rows)
-                fitted |= calibrate(model, data, scores, in_bag, self.n_jobs)
-                fitted["_interval_least"] = 0.0 if self.criterion == "poisson" else -np.inf
+    def _out_of_bag(self, model: TreeModel, data: TrainingSet, samples: Iterable[Longs]) -> dict[str, Any]:
+        """Return the fitted attributes that `oob_score` asks for, given the rows that each tree drew."""
+        in_bag = InBag.of(samples, data.table.n_rows)
+        scores = in_bag.scores(model, data.table, self.n_jobs)
+        fitted = out_of_bag_attributes(model, data, scores, self.oob_score)
+        if model.classes is None:
+            fitted["_intervals"] = calibrate(model, data, scores, in_bag.bits, self.n_jobs)
         return fitted
 
     @property
@@ -123,51 +128,55 @@ class Forest(SelfTuning):
         """The trees, as fitted estimators whose classes are positions in `classes_`.
 
         Removing trees from this list, or adding those of a forest with the same columns and classes, changes
-        the forest.
+        the forest. Its intervals were calibrated for the old trees, so `predict_interval` then needs a new fit.
         """
         model = self.model_
         if vars(self)["_members"] is None:
             classes = model.classes and tuple(np.arange(len(labels), dtype=np.float64) for labels in model.classes)
             unfitted = self.estimator_
-            weighted = {"_had_weights": True} if self._is_weighted else {}
             members = [copy.copy(unfitted) for _ in model.trees]
             for member, tree, origin in zip(members, model.trees, self._origins, strict=True):
                 member.random_state = origin.seed
                 own = TreeModel(model.schema, classes, (tree,))
-                member._adopt({"_model": own, "_origin": origin, "_labels": model.classes} | weighted)
+                member._adopt({"_model": own, "_origin": origin, "_labels": model.classes} | self._weighting)
             self._members = (members, members.copy())
         listed: list[GreedyTree] = vars(self)["_members"][0]
         return listed
 
     @estimators_.setter
     def estimators_(self, members: Sequence[GreedyTree]) -> None:
-        model, members = super().model_, members if isinstance(members, list) else list(members)
-        labels = [part.tolist() for part in model.classes or ()]
+        model, members = vars(self)["_model"], members if isinstance(members, list) else list(members)
+        labels, schema = [part.tolist() for part in model.classes or ()], model.schema
         for member in members:
-            is_member = (
-                isinstance(member, GreedyTree)
-                and "_origin" in vars(member)
-                and member.model_.schema == model.schema
-            )
-            if not is_member or [part.tolist() for part in member._labels or ()] != labels:
+            is_member = isinstance(member, GreedyTree) and "_origin" in vars(member)
+            joined = joined_schema(schema, member.model_.schema) if is_member else None
+            if joined is None or [part.tolist() for part in member._labels or ()] != labels:
                 raise ValueError(
                     "estimators_ takes only trees of forests with the same columns, levels and classes."
                 )
+            schema = joined
         if not members:
             raise ValueError("estimators_ needs at least one tree.")
         trees = tuple(member._tree_model.trees[0] for member in members)
-        self._model = TreeModel(model.schema, model.classes, trees)
-        self._origins = tuple(member._origin for member in members)
-        self._members = (members, members.copy())
+        state = vars(self) | {
+            "_model": without_unused_levels(TreeModel(schema, model.classes, trees)),
+            "_origins": tuple(member._origin for member in members),
+            "_members": (members, members.copy()),
+        }
+        if Counter(trees) != Counter(model.trees):
+            state.pop("_intervals", None)
+        self.__dict__ = state
 
     def apply(self, X: Any) -> Longs:
         """Return a (rows, trees) matrix with the node number of each row's leaf in each tree."""
-        return self.model_.predictor.leaves(self._read(X), self.n_jobs)
+        model = self.model_
+        return model.predictor.leaves(self._read(X, model), self.n_jobs)
 
     def decision_path(self, X: Any) -> tuple[sparse.csr_matrix, Longs]:
         """Return a sparse matrix with ones where a row passes a node, and where each tree's columns start."""
-        starts = np.cumsum([0, *(tree.n_nodes for tree in self.model_.trees)])
-        return self.model_.paths(self._read(X), self.n_jobs), starts
+        model = self.model_
+        starts = np.cumsum([0, *(tree.n_nodes for tree in model.trees)])
+        return model.paths(self._read(X, model), self.n_jobs), starts
 
 
 @estimator
@@ -188,7 +197,7 @@ class ForestRegressor(Regressor, Forest):
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
         """Return intervals that hold the targets of about `level` of new rows. It needs ``oob_score=True``.
 
-        They are calibrated on the out-of-bag errors, and are wider where the trees disagree more.
+        Each end is calibrated by itself on the out-of-bag errors, so half of the misses fall on either side.
 
         Parameters
         ----------
@@ -200,10 +209,17 @@ class ForestRegressor(Regressor, Forest):
         Returns
         -------
         array of shape (n_rows, 2), or (n_rows, n_outputs, 2)
-            The lower and upper ends. With the Poisson criterion, neither is negative.
+            The lower and upper ends, within the range of the training targets.
         """
-        ends = intervals(self.model_, self._read(X), level, vars(self), self.n_jobs)
-        return squeeze_outputs(ends.clip(vars(self).get("_interval_least", -np.inf)))
+        self.model_  # noqa: B018  notices that the list of trees was edited
+        fitted = vars(self)  # one fit's, whatever another thread does
+        if "_intervals" not in fitted:
+            raise ValueError(
+                "predict_interval is calibrated on out-of-bag rows, for the trees of one fit. Fit the forest with "
+                "oob_score=True, and again after changing estimators_ (warm_start=True keeps the trees)."
+            )
+        model, calibration = fitted["_model"], fitted["_intervals"]
+        return squeeze_outputs(calibration.intervals(model, self._read(X, model), level, self.n_jobs))
 
 
 @estimator

@@ -1,13 +1,12 @@
-"""Prediction intervals for regression forests.
+"""Prediction intervals for regression forests, by normalised conformal prediction.
 
-An interval is the prediction plus or minus a multiple of the row's scale: the standard deviation of the trees'
-predictions for it, plus a floor. The multiple is a quantile of the out-of-bag errors, each divided by its own
-row's scale, as in normalised conformal prediction.
+Each end of an interval is the prediction plus a multiple of the row's scale. The multiple is a quantile of the
+out-of-bag errors, each divided by its own row's scale. The two ends have scales and multiples of their own, so
+that a skewed target is missed as often on either side.
 """
 
-from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,66 +16,105 @@ from hornbeam.data.targets import TrainingSet
 from hornbeam.grow.held_out import relative_weights
 from hornbeam.model.model import TreeModel
 
-# A level between two of these gets the multiple of the higher one.
-_LEVELS = np.concatenate(
-    [np.arange(1, 199) / 200, 1 - np.outer(0.1 ** np.arange(2, 6), [0.9, 0.7, 0.5, 0.3, 0.2, 0.1]).ravel()]
+# A level between two of these gets the multiples of the higher one. Zero stands for the median.
+LEVELS = np.concatenate(
+    [np.arange(199) / 200, 1 - np.outer(0.1 ** np.arange(2, 6), [0.9, 0.7, 0.5, 0.3, 0.2, 0.1]).ravel()]
 )
-_FLOORS = (0.05, 0.25, 1.0, 4.0)  # as multiples of the mean error
-_USUAL_LEVEL = 0.9  # at which the floors are compared
+# The scales to choose from, as in `IntervalCalibration`, with floors in mean errors.
+_SCALES = ((0.05, 1.0, 0.0), (0.25, 1.0, 0.0), (1.0, 1.0, 0.0), (4.0, 1.0, 0.0), (1e-6, 0.0, 1.0))
+_USUAL_LEVEL = 0.9  # at which the scales are compared
 _BLOCK_CELLS = 1 << 22
+
+
+class IntervalCalibration(NamedTuple):
+    """What intervals are made from. The first axis of each array is the end: lower, then upper.
+
+    A row's scale is a floor, plus a factor times the standard deviation of the trees' predictions, plus a factor
+    times the distance from the prediction to that end's bound.
+    """
+
+    bounds: Floats  # (2, outputs): the range of the training targets
+    scales: Floats  # (2, 3, outputs): the floor and the two factors
+    multiples: Floats  # (2, levels, outputs), for as many of `LEVELS` as the rows can calibrate
+    rounding: float  # the relative error of a prediction, by which each end moves outward
+
+    def intervals(self, model: TreeModel, table: Table, level: float, n_jobs: int | None) -> Floats:
+        """Return a (rows, outputs, 2) array of lower and upper ends."""
+        if not isinstance(level, float | Real) or not 0 < float(level) < 1:
+            raise ValueError(f"level must be a number between 0 and 1, such as 0.9. Got {level!r}.")
+        step, n_usable = max(int(np.searchsorted(LEVELS, level - 1e-9)), 1), self.multiples.shape[1]
+        if step >= n_usable:
+            raise ValueError(
+                f"level={level} is more than the forest's out-of-bag rows can calibrate, which is "
+                f"{LEVELS[:n_usable].max(initial=0):.6g}. Ask for a lower level, or fit on more rows."
+            )
+        centres = model.scores(table, n_jobs)
+        spreads = _spreads(model, table, centres, n_jobs)
+        below, above = (_scale(self.scales[end], spreads, centres, self.bounds[end]) for end in (0, 1))
+        # The ends have different scales, so at low levels only the median keeps them from crossing.
+        low, median = (self.multiples[0, at] * below for at in (step, 0))
+        high = np.maximum(self.multiples[1, step] * above, median)
+        low, high = (
+            (centres + offset + outward * self.rounding * (np.abs(centres) + np.abs(offset))).clip(*self.bounds)
+            for outward, offset in ((-1, low), (1, high))
+        )
+        return np.stack([low, high], axis=2)
 
 
 def calibrate(
     model: TreeModel, data: TrainingSet, scores: Floats, in_bag: Bytes, n_jobs: int | None
-) -> dict[str, Any]:
-    """Return the fitted attributes behind `intervals`, given the out-of-bag predictions and `in_bag_bits`."""
+) -> IntervalCalibration:
+    """Calibrate on the out-of-bag predictions, given the bits of the `InBag` behind them."""
     weights = relative_weights(data.weights, len(scores))
-    known = ~np.isnan(scores[:, 0]) & (weights > 0)
-    floors, multiples = np.zeros(scores.shape[1]), np.full((len(_LEVELS), scores.shape[1]), np.inf)
-    if known.any():
-        errors = np.abs(data.targets.values - scores)[known]
-        spreads = _spreads(model, data.table, scores, n_jobs, in_bag)[known]
-        for k in range(len(floors)):
-            floors[k], multiples[:, k] = _calibrate_output(errors[:, k], spreads[:, k], weights[known])
-    return {"_interval_floors": floors, "_interval_multiples": multiples}
+    counted, known = data.targets.values[weights > 0], ~np.isnan(scores[:, 0]) & (weights > 0)
+    bounds, n_known = np.array([counted.min(axis=0), counted.max(axis=0)]), np.count_nonzero(known)
+    levels = LEVELS[: np.searchsorted(LEVELS, n_known / (n_known + 1) + 1e-12)]
+    scales, multiples = np.ones((2, 3, model.n_outputs)), np.zeros((2, len(levels), model.n_outputs))
+    spreads = _spreads(model, data.table, scores, n_jobs, in_bag)[known]
+    for k in range(model.n_outputs if n_known else 0):
+        for end, sign in enumerate((-1, 1)):  # the lower end is the upper one of the negated targets
+            rows = _Rows(
+                sign * data.targets.values[known, k], sign * scores[known, k], spreads[:, k], weights[known]
+            )
+            scales[end, :, k], upper = _calibrate_upper_end(rows, sign * bounds[end, k], levels)
+            multiples[end, :, k] = sign * upper
+    return IntervalCalibration(bounds, scales, multiples, (len(model.trees) + 16) * float(np.finfo(float).eps))
 
 
-def intervals(
-    model: TreeModel, table: Table, level: float, fitted: Mapping[str, Any], n_jobs: int | None
-) -> Floats:
-    """Return a (rows, outputs, 2) array of lower and upper ends. `fitted` has the attributes from `calibrate`."""
-    if not isinstance(level, float | Real) or not 0 < float(level) < 1:
-        raise ValueError(f"level must be a number between 0 and 1, such as 0.9. Got {level!r}.")
-    if "_interval_floors" not in fitted:
-        raise ValueError("predict_interval is calibrated on out-of-bag rows. Fit the forest with oob_score=True.")
-    multiples = fitted["_interval_multiples"]
-    step, n_usable = np.searchsorted(_LEVELS, level - 1e-9), np.isfinite(multiples).all(axis=1).sum()
-    if step >= n_usable:
-        raise ValueError(
-            f"level={level} is more than the forest's out-of-bag rows can calibrate, which is "
-            f"{_LEVELS[:n_usable].max(initial=0):.6g}. Ask for a lower level, or fit on more rows."
-        )
-    centres = model.scores(table, n_jobs)
-    half_widths = multiples[step] * (_spreads(model, table, centres, n_jobs) + fitted["_interval_floors"])
-    return np.stack([centres - half_widths, centres + half_widths], axis=2)
+class _Rows(NamedTuple):
+    """One output of the rows that have an out-of-bag prediction."""
+
+    truth: Floats
+    centres: Floats
+    spreads: Floats
+    weights: Floats
 
 
-def _calibrate_output(errors: Floats, spreads: Floats, weights: Floats) -> tuple[float, Floats]:
-    """Return the floor that gives the narrowest intervals, and its multiple for each level."""
+def _calibrate_upper_end(rows: _Rows, bound: float, levels: Floats) -> tuple[Floats, Floats]:
+    """Return the scale with the least pinball loss, and its multiple for each level."""
+    errors = rows.truth - rows.centres
 
-    def multiples(floor: float, levels: Floats) -> Floats:
-        ratios = errors / (spreads + floor)
+    def multiples(scale: Floats, levels: Floats) -> Floats:
+        ratios = errors / _scale(scale, rows.spreads, rows.centres, bound)
         order = np.argsort(ratios)
         # The row to be predicted counts as one more, with an error that may be the largest.
-        covered = weights[order].cumsum() / (weights.sum() + weights.mean())
-        return np.append(ratios[order], np.inf)[np.searchsorted(covered, levels - 1e-12)]
+        covered = rows.weights[order].cumsum() / (rows.weights.sum() + rows.weights.mean())
+        return np.asarray(ratios[order].take(np.searchsorted(covered, (1 + levels) / 2 - 1e-12), mode="clip"))
 
-    def width(floor: float) -> float:
-        return float(multiples(floor, np.array([_USUAL_LEVEL]))[0] * np.average(spreads + floor, weights=weights))
+    def loss(scale: Floats) -> float:
+        offsets = multiples(scale, np.array([_USUAL_LEVEL])) * _scale(scale, rows.spreads, rows.centres, bound)
+        misses = errors - np.minimum(offsets, bound - rows.centres)
+        return float(np.average(misses * ((misses > 0) - (1 - _USUAL_LEVEL) / 2), weights=rows.weights))
 
-    mean_error = float(np.average(errors, weights=weights)) or 1.0
-    floor = min((share * mean_error for share in _FLOORS), key=width)
-    return floor, multiples(floor, _LEVELS)
+    mean_error = float(np.average(np.abs(errors), weights=rows.weights)) or 1.0
+    scale = min(np.multiply(_SCALES, [mean_error, 1, 1]), key=loss)
+    return scale, multiples(scale, levels)
+
+
+def _scale(terms: Floats, spreads: Floats, centres: Floats, bound: float | Floats) -> Floats:
+    floor, by_spread, by_distance = terms
+    distances = np.abs(np.where(by_distance > 0, bound, centres) - centres)  # an unused bound may be infinite
+    return np.asarray(by_spread * spreads + floor + by_distance * distances)
 
 
 def _spreads(

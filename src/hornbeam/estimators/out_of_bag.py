@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,21 +16,26 @@ from hornbeam.model.costs import choose, costs_of
 from hornbeam.model.model import Model, TreeModel
 
 
-def in_bag_bits(samples: Iterable[Longs], n_rows: int) -> tuple[Bytes, Longs]:
-    """Return the rows that each member drew, as packed bits, and how many members left each row out."""
-    bits, left_out = [], np.zeros(n_rows, np.int64)
-    for drawn in samples:
-        in_bag = np.zeros(n_rows, bool)
-        in_bag[drawn] = True
-        left_out += ~in_bag
-        bits.append(np.packbits(in_bag, bitorder="little"))
-    return np.array(bits), left_out
+class InBag(NamedTuple):
+    """Which rows each member drew."""
 
+    bits: Bytes  # a line for each member, packed with the lowest bit first
+    left_out: Longs  # per row, by how many members
 
-def out_of_bag_scores(model: TreeModel, table: Table, samples: Iterable[Longs], n_jobs: int | None) -> Floats:
-    """Return each row's mean score over the trees that left it out, or NaN if none did."""
-    bits, left_out = in_bag_bits(samples, table.n_rows)
-    return model.predictor.sums(table, n_jobs, bits, np.where(left_out > 0, left_out, np.nan)[:, None])
+    @classmethod
+    def of(cls, samples: Iterable[Longs], n_rows: int) -> "InBag":
+        bits, left_out = [], np.zeros(n_rows, np.int64)
+        for drawn in samples:
+            in_bag = np.zeros(n_rows, bool)
+            in_bag[drawn] = True
+            left_out += ~in_bag
+            bits.append(np.packbits(in_bag, bitorder="little"))
+        return cls(np.array(bits), left_out)
+
+    def scores(self, model: TreeModel, table: Table, n_jobs: int | None) -> Floats:
+        """Return each row's mean score over the trees that left it out, or NaN if none did."""
+        divisors = np.where(self.left_out > 0, self.left_out, np.nan)
+        return model.predictor.sums(table, n_jobs, self.bits, divisors[:, None])
 
 
 def out_of_bag_attributes(model: Model, data: TrainingSet, scores: Floats, metric: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Single greedy trees."""
 
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from sklearn.utils import Bunch
 
 from hornbeam.arrays import Array
+from hornbeam.data.identifiers import without_identifiers
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Classifier, Regressor
 from hornbeam.estimators.cross_validation import (
@@ -19,9 +21,9 @@ from hornbeam.estimators.cross_validation import (
 from hornbeam.estimators.growth import Greedy, class_weight, count_features, draw_seeds, number_criterion
 from hornbeam.estimators.parameters import estimator, inherited, number, one_of, parameter
 from hornbeam.estimators.single import SingleTree
+from hornbeam.grow.draws import RowSampling
 from hornbeam.grow.nursery import Nursery
 from hornbeam.grow.pruning import prune, pruning_path
-from hornbeam.grow.sampling import RowSampling
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import Tree
 from hornbeam.threads import run_all, stop_flag, thread_count
@@ -50,6 +52,10 @@ class GreedyTree(SingleTree, Greedy):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         return super().fit(X, y, sample_weight)
 
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        data = super()._read_training_set(X, y, sample_weight)
+        return without_identifiers(data) if isinstance(self.ccp_alpha, str) else data
+
     def _learn(self, data: TrainingSet) -> dict[str, Any]:
         weighted, fitted = self._weighted(data), dict[str, Any]()
         tree, nursery, seed = self._grow(weighted)
@@ -67,6 +73,7 @@ class GreedyTree(SingleTree, Greedy):
     def _grow(self, data: TrainingSet) -> tuple[Tree, Nursery, int]:
         """Return the unpruned tree, and the nursery and seed that it came from."""
         recipe = self._recipe(data, self.splitter == "random")
+        recipe = replace(recipe, doubts_levels=isinstance(self.ccp_alpha, str))
         if isinstance(self.random_state, Integral):
             seed = int(self.random_state)
         elif self.random_state is None and not recipe.is_random(data.table.schema.n_features):

@@ -9,9 +9,10 @@ import numpy as np
 
 from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.targets import TrainingSet
-from hornbeam.estimators.ensemble import Ensemble, Origin
+from hornbeam.estimators.ensemble import Ensemble, Origin, nursery_for
 from hornbeam.estimators.growth import Greedy, draw_seeds, or_oob
 from hornbeam.estimators.parameters import estimator
+from hornbeam.grow.draws import N_TURNS
 from hornbeam.grow.held_out import Loss, relative_weights
 from hornbeam.grow.nursery import Nursery, Recipe
 from hornbeam.model.predictor import Predictor
@@ -79,9 +80,12 @@ class SelfTuning(Ensemble, Greedy):
             with stop_flag() as stop:
                 return loss.of(run_all(errors, origins, self.n_jobs, trial.steps_per_tree * len(origins)))
 
-        nursery, loss = Nursery(data, recipe_at(Setting(1, 1)), self.n_jobs), OutOfBagLoss(data, self.n_estimators)
+        nursery = nursery_for(data, first, recipe_at(Setting(1, 1)), self.n_jobs)
         # Every trial draws the same rows, so that most of the noise cancels when two are compared.
-        origins = [first._replace(seed=seed) for seed in draw_seeds(first.seed, trial_size(self.n_estimators))]
+        # Its trees share turns in pairs, because a row is scored only if two of them leave it out.
+        seeds = draw_seeds(first.seed, trial_size(self.n_estimators))
+        origins = [Origin(seed, first.sampling, k // 2 % N_TURNS) for k, seed in enumerate(seeds)]
+        loss = OutOfBagLoss(data, self.n_estimators, origins)
         n_rows, n_features, given = first.sampling.n_present, nursery.n_features, nursery.recipe.limits
         usual = math.isqrt(n_features) if data.targets.classes else math.ceil(n_features / 3)
         ladders = (
@@ -169,10 +173,10 @@ class OutOfBagLoss:
     on one row is free of it, so the two parts can be told apart and recombined for any k.
     """
 
-    def __init__(self, data: TrainingSet, n_estimators: int) -> None:
+    def __init__(self, data: TrainingSet, n_estimators: int, origins: Sequence[Origin]) -> None:
         self._data, self._n_estimators = data, n_estimators
         self._loss = Loss.of("squared_error", data.targets, data.weights)
-        self._weights = relative_weights(data.weights, data.table.n_rows)
+        self._weights = relative_weights(data.weights, data.table.n_rows) / _expected_comparisons(origins)
 
     def errors(self, tree: Tree, origin: Origin) -> tuple[Longs, Floats]:
         """Return the rows that a tree did not draw, and its errors on them."""
@@ -201,3 +205,18 @@ class OutOfBagLoss:
         endless, single = products / (counts * (counts - 1)), squares[known] / counts
         losses = endless + (single - endless) / self._n_estimators
         return float(np.average(losses, weights=self._weights[known] * (counts - 1)))
+
+
+def _expected_comparisons(origins: Sequence[Origin]) -> Floats | float:
+    """Return how many trees beyond the first are expected to leave each row out, if that differs between rows.
+
+    A row's loss counts once for each of those. Heavy rows are seldom left out, and must not count less for it.
+    """
+    sampling, n_trees = origins[0].sampling, len(origins)
+    if sampling.chances is None:
+        return 1.0
+    mean_draws = sampling.chances * ((sampling.n_draws or 0) / sampling.chances.sum(dtype=np.float64))
+    missed = np.exp(-mean_draws * N_TURNS / (N_TURNS - 1))
+    sat_out = np.bincount([origin.turn for origin in origins], minlength=N_TURNS)
+    total = sum(n + (n_trees - n) * missed - 1 + (n == 0) * (1 - missed) ** n_trees for n in sat_out.tolist())
+    return np.asarray(total / N_TURNS)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hornbeam.arrays import Longs
 from hornbeam.estimators.ensemble import Origin
-from hornbeam.grow.sampling import RowSampling
+from hornbeam.grow.draws import RowSampling
 from hornbeam.model.model import TreeModel
 
 
@@ -20,7 +20,7 @@ class UnknownRowsError(ValueError, AttributeError):
 class UnknownRows(RowSampling):
     """Stands for a draw of rows that was not recorded."""
 
-    def draws(self, seed: int) -> Longs:
+    def draws(self, seed: int, turn: int = 0) -> Longs:
         raise UnknownRowsError(
             "Which rows each tree saw is not known, because this forest was converted from scikit-learn or grown "
             "on shares of a Dask table. Measure it on held-out rows, or fit it again locally."

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Floats, Longs
+from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.data.targets import Targets
 from hornbeam.jit import borrow, helper, kernel
-from hornbeam.model.tree import Tree
+from hornbeam.model.lookup import position_of
+from hornbeam.model.tree import ClassShares, Tree
 
 _BRIER, _SQUARED, _ABSOLUTE, _POISSON = range(4)
 _NUMBER_LOSSES = {"absolute_error": _ABSOLUTE, "poisson": _POISSON}
@@ -50,7 +51,9 @@ class Visits(NamedTuple):
 class _Nodes(NamedTuple):
     parent: Longs
     first_step: Longs  # the first of the alphas at which the node is a leaf, or gone
-    values: Floats
+    start: Ints  # the values that are not zero, or all of them in regression, in CSR layout with ascending slots
+    slot: Ints
+    value: Floats
     sum_of_squares: Floats
 
 
@@ -72,12 +75,22 @@ def losses_along_path(tree: Tree, collapse: Floats, alphas: Floats, loss: Loss, 
     `collapse` is the tree's `collapse_alphas`.
     """
     first_step = np.where(tree.is_leaf, 0, np.searchsorted(alphas, collapse).clip(1))
-    values = np.ascontiguousarray(tree.node_values() / loss.unit)
-    nodes = _Nodes(tree.parents(), first_step, values, np.einsum("ij,ij->i", values, values))
+    start, slot, value = _listed_values(tree)
+    squares = np.bincount(np.arange(tree.n_nodes).repeat(np.diff(start)), (value / loss.unit) ** 2, tree.n_nodes)
+    nodes = _Nodes(tree.parents(), first_step, start, slot, value / loss.unit, squares)
     changes = np.zeros(len(alphas) + 1)
     _add_losses(nodes, loss, visits, changes)
     sums: Floats = changes[:-1].cumsum().clip(0) / loss.truth.shape[1]
     return sums
+
+
+def _listed_values(tree: Tree) -> tuple[Ints, Ints, Floats]:
+    if not isinstance(tree.values, ClassShares):
+        starts = np.arange(0, tree.values.size + 1, tree.values.shape[1], dtype=np.int32)
+        return starts, np.empty(0, np.int32), tree.values.ravel()
+    shares = tree.shares_at(np.arange(tree.n_nodes)).matrix()
+    shares.sort_indices()
+    return shares.indptr.astype(np.int32), shares.indices.astype(np.int32), shares.data
 
 
 @kernel
@@ -96,12 +109,13 @@ def _add_losses(tree: _Nodes, scoring: Loss, scored: Visits, out: Floats) -> Non
 
 @helper
 def _loss_at(nodes: _Nodes, node: int, kind: int, truth: Floats) -> float:
-    values = nodes.values[node]
+    values = nodes.value[nodes.start[node] :]
     total = nodes.sum_of_squares[node] if kind == _BRIER else 0.0
     for output in range(len(truth)):
         y = truth[output]
         if kind == _BRIER:
-            total += 1 - 2 * values[int(y)]
+            at = position_of(nodes.slot, nodes.start[node], nodes.start[node + 1], int(y))
+            total += 1 - 2 * (nodes.value[at] if at >= 0 else 0.0)
         elif kind == _POISSON:
             rate = max(values[output], _LEAST_RATE)
             total += rate - y + (y * math.log(y / rate) if y > 0 else 0.0)

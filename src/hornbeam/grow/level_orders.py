@@ -18,6 +18,7 @@ from hornbeam.grow.criteria.interface import Criterion, Totals, add_row, excess,
 from hornbeam.grow.entries import POSITION, Sorter
 from hornbeam.grow.sample import Sample, rows_in
 from hornbeam.grow.search.groups import (
+    PRIOR_ROWS,
     Grouping,
     Groups,
     group_rows,
@@ -30,7 +31,6 @@ from hornbeam.grow.search.groups import (
 from hornbeam.jit import borrow, helper, short_loop_kernel
 from hornbeam.jit.chance import scramble
 
-_PRIOR_ROWS = 10.0
 _ROWS_PER_LEVEL = 200  # with this many, an order by response has too little noise to need testing
 _RELIABLE = 0.45
 _ROUNDS = 1  # few, so that the trees look at many classes from different directions
@@ -108,7 +108,7 @@ def _reorder(parts: Reordering, judge: Criterion, tree_rows: Sample, room: Sorte
             groups.size * _ROWS_PER_LEVEL <= len(rows)
             or _reliability(criterion, totals, grouping, groups) > _RELIABLE
         ):
-            method = (_PRIOR_ROWS * totals.weight / len(rows), _ROUNDS, scramble(seed, -4 - feature))
+            method = (PRIOR_ROWS * totals.weight / len(rows), _ROUNDS, scramble(seed, -4 - feature))
             score_groups(criterion, totals, grouping, groups, method)
             order = in_order(grouping, n_present)
             for place in range(n_present):

@@ -56,6 +56,7 @@ class Recipe:
     limits: Limits
     random_splits: bool = False
     in_ensemble: bool = False  # forests and bagging must set this: it keeps categories from overfitting
+    doubts_levels: bool = False  # whether a single tree judges a split on many levels by leaving rows out
     tuning: Tuning = Tuning()
 
     def is_random(self, n_features: int) -> bool:
@@ -71,7 +72,7 @@ class Nursery:
         self.recipe = recipe
         self._objective = Objective(recipe.criterion, data.targets, data.weights)
         self._weights = RowWeights.of(data.weights)
-        self._level_counts = data.table.schema.level_counts
+        self._level_counts = {f: count for f, count in data.table.schema.level_counts.items() if count}
         self._columns: Any
         if data.table.is_sparse:
             self._columns, self._matrix = encode_sparse(data.table), strided(np.zeros((1, 1)))
@@ -161,7 +162,8 @@ class Nursery:
         )
         search = self._new_search()
         if self._level_counts and not reordering:
-            search = new_level_search(search, self._level_counts, self.n_features, objective)
+            n_judged = n_rows * self.recipe.doubts_levels
+            search = new_level_search(search, self._level_counts, self.n_features, objective, n_judged)
         return Grower(
             objective.new_criterion(weights),
             reordering.copy if reordering else self._columns.for_thread(),

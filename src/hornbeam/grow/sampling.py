@@ -1,4 +1,4 @@
-"""Which rows a tree sees, and with what weight. A bootstrap sample is a vector of weights."""
+"""From the rows that a tree drew, and their weights, to the sample that it grows on."""
 
 import math
 from dataclasses import dataclass
@@ -9,40 +9,9 @@ from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.grow.criteria.interface import GRID
 from hornbeam.grow.sample import Sample, word_for
 from hornbeam.jit import borrow, kernel
-from hornbeam.jit.chance import below
 from hornbeam.jit.lanes import FLOATS, compress, count_from, count_true, load, store
 
 _LARGEST_EXPONENT = 400
-_SEED_OFFSET = 0x5DEECE66D  # keeps a tree's rows unrelated to the features that its root draws
-
-
-@dataclass(frozen=True, eq=False)
-class RowSampling:
-    """Uniform draws among the rows that are not `absent`. Without `n_draws`, every tree gets them all."""
-
-    n_rows: int
-    absent: Longs  # the rows of weight zero
-    n_draws: int | None = None
-    replace: bool = True
-
-    @classmethod
-    def of(cls, n_rows: int, weights: Floats | None) -> "RowSampling":
-        return cls(n_rows, np.empty(0, np.int64) if weights is None else np.flatnonzero(weights == 0))
-
-    @property
-    def n_present(self) -> int:
-        return self.n_rows - len(self.absent)
-
-    def draws(self, seed: int) -> Longs:
-        """Return the rows drawn for the tree with this seed, with their repeats."""
-        if self.n_draws is None:
-            drawn = np.arange(self.n_present)
-        elif self.replace:
-            drawn = np.empty(self.n_draws, np.int64)
-            _draw(seed + _SEED_OFFSET, self.n_present, drawn)
-        else:
-            drawn = np.random.default_rng(seed).choice(self.n_present, self.n_draws, replace=False)
-        return np.delete(np.arange(self.n_rows), self.absent)[drawn] if len(self.absent) else drawn
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +40,6 @@ class RowWeights:
     def stay_whole(self, count: int) -> bool:
         """Return whether any sum of `count` weights is a whole number on the grid."""
         return count * self.largest_whole < GRID
-
-
-@kernel
-def _draw(seed: int, limit: int, drawn: Longs) -> None:
-    out = borrow(drawn)
-    for i in range(len(out)):
-        out[i] = below(seed, i, limit)
 
 
 def fill_sample(sample: Sample, draws: Longs, n_rows: int, by_row: tuple[Floats, Floats, Bytes]) -> int:

@@ -6,7 +6,8 @@ import numpy as np
 
 from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
-from hornbeam.data.targets import read_weights
+from hornbeam.data.targets import TrainingSet, read_weights
+from hornbeam.estimators.ensemble import were_fitted_on
 from hornbeam.grow.held_out import Loss, mean_and_error, relative_weights
 from hornbeam.inspect.arguments import read_targets
 from hornbeam.inspect.forks import Forks, branch_for, position_of
@@ -48,9 +49,10 @@ def oob_importance(
     """
     import pandas as pd
 
-    model, table = mean_of_trees(forest, "oob_importance"), forest._read(X)
-    _check_rows(forest, table)
+    model = mean_of_trees(forest, "oob_importance")
+    table = forest._read(X, model)
     targets = read_targets(model, y, table.n_rows)
+    _check_rows(forest, model, TrainingSet(table, targets))
     weights = relative_weights(read_weights(sample_weight, table.n_rows), table.n_rows)
     loss = Loss.of("squared_error", targets, weights)
     rises, totals = _rises_by_group(forest, model, table, (loss, weights), random_state)
@@ -63,8 +65,8 @@ def oob_importance(
     )
 
 
-def _check_rows(forest: Any, table: Table) -> None:
-    origins = vars(forest).get("_origins")
+def _check_rows(forest: Any, model: TreeModel, data: TrainingSet) -> None:
+    origins, table = vars(forest).get("_origins"), data.table
     if not origins:
         raise TypeError(
             f"oob_importance needs the rows that each tree left out, and this {type(forest).__name__} has none. "
@@ -78,6 +80,11 @@ def _check_rows(forest: Any, table: Table) -> None:
             )
     if np.isinf(table.values.data if table.is_sparse else table.values).any():
         raise table.infinity_error()
+    if not were_fitted_on(model, origins, data):
+        raise ValueError(
+            "oob_importance needs the rows that the model was fitted on, in the same order, and X or y has "
+            "others. For other rows, use sklearn.inspection.permutation_importance."
+        )
 
 
 class _DenseCells(NamedTuple):

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Array, Floats
-from hornbeam.data.table import Table
+from hornbeam.data.table import Table, read_further_table
 from hornbeam.inspect.arguments import dense, read_targets
 from hornbeam.inspect.changes import answers
 from hornbeam.inspect.scenes import FAINT, INK, PALETTE, blend, need_matplotlib
 from hornbeam.inspect.subjects import class_labels, model_of
 from hornbeam.inspect.words import Words, count_levels
 from hornbeam.model.model import Model
+from hornbeam.model.used_levels import with_schema
 
 _MARKERS = "os^Dv"
 _STEPS, _GRID = 4000, 400
@@ -74,7 +75,8 @@ def plot_decision_surface(model: Any, X: Any, y: Any = None, *, ax: Any = None) 
             f"plot_decision_surface takes a model of one or two columns, and this one has "
             f"{fitted.schema.n_features}. Fit one on two columns, or see hb.report."
         )
-    rows = dense(model._read(X).values)
+    fitted = _with_all_levels(fitted, X)
+    rows = dense(model._read(X, fitted).values)
     whole, truth = np.isfinite(rows).all(axis=1), None
     if not whole.any():
         raise ValueError("plot_decision_surface needs a row without missing values, and X has none.")
@@ -89,6 +91,13 @@ def plot_decision_surface(model: Any, X: Any, y: Any = None, *, ax: Any = None) 
         for text in legend.get_texts():
             text.set_parse_math(False)
     return ax
+
+
+def _with_all_levels(model: Model, X: Any) -> Model:
+    """An axis needs its levels, even where the model has dropped them because it never tests the column."""
+    if all(column.levels for column in model.schema.types.values() if column.has_levels):
+        return model
+    return with_schema(model, read_further_table(X, model.schema, "plot_decision_surface").schema)
 
 
 def _grid(model: Model, rows: Floats, feature: int, count: int) -> Floats:

@@ -5,22 +5,22 @@ fields by position, so a later field must come last and have a default.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import date, time, timedelta
 from typing import Any, get_args
 
 import numpy as np
 
-from hornbeam.data.schema import ColumnType, Kind, Schema
+from hornbeam.data.schema import NUMBER, ColumnType, Kind, Schema
 from hornbeam.data.table import MAX_ROWS
 from hornbeam.estimators.bagging import Bagging
-from hornbeam.estimators.bagging_members import is_ours, made_categories, narrowed
+from hornbeam.estimators.bagging_members import is_ours, narrowed
 from hornbeam.estimators.bagging_model import Committee
 from hornbeam.estimators.base import Classifier, Estimator
 from hornbeam.estimators.ensemble import Ensemble, Origin
+from hornbeam.estimators.intervals import LEVELS, IntervalCalibration
 from hornbeam.estimators.parameters import check_parameters
 from hornbeam.estimators.unknown_rows import UnknownRows
-from hornbeam.grow.sampling import RowSampling
+from hornbeam.grow.draws import N_TURNS, RowSampling
 from hornbeam.model.conditions import Condition
 from hornbeam.model.costs import CostedTree
 from hornbeam.model.model import Model, TreeModel
@@ -46,6 +46,7 @@ from hornbeam.store.numbers import within
 def _check_column_type(column: ColumnType) -> None:
     require(column.kind in get_args(Kind), "a column has an unknown kind")
     require(isinstance(column.time_zone, str | None), "a time zone is not a name")
+    require(isinstance(column.had_numbers, bool), "a column's type is wrong")
     require(all_are(column.levels, (str, bytes, int, float, date, time, timedelta)), "a level is no plain value")
     require(len(set(column.levels)) == len(column.levels), "a column's levels repeat")
 
@@ -67,15 +68,20 @@ def _check_committee(model: Committee) -> None:
         require(hasattr(member, "predict"), "a member is no estimator")
         if is_ours(member):
             own, given = member.model_, narrowed(model.schema, features)
-            made = {feature: own.schema.types[feature] for feature in made_categories(given, own.schema)}
-            require(all(all_are(column.levels, int) for column in made.values()), "a member has other columns")
-            require(own.schema == replace(given, types=given.types | made), "a member has other columns")
+            require(_can_be_recoded(given, own.schema), "a member has other columns")
             require(
                 own.n_outputs == model.n_outputs and bool(own.classes) == bool(model.classes),
                 "a member has other outputs",
             )
             if own.classes and model.classes:
                 require(np.isin(own.classes[0], model.classes[0]).all(), "a member has other classes")
+
+
+def _can_be_recoded(given: Schema, own: Schema) -> bool:
+    """Return whether a member's columns differ from those that it is given only in their levels."""
+    pairs = ((given.type_of(feature), own.type_of(feature)) for feature in given.types.keys() | own.types.keys())
+    are_alike = all(old == new or (new.has_levels and (old.has_levels or old == NUMBER)) for old, new in pairs)
+    return are_alike and (own.n_features, own.names) == (given.n_features, given.names)
 
 
 def _check_features(drawn: Any, n_members: int, schema: Schema) -> None:
@@ -96,10 +102,26 @@ def _check_sampling(sampling: RowSampling) -> None:
     require(is_sound and isinstance(sampling.replace, bool), "a draw is malformed")
     most = 2**40 if sampling.replace else sampling.n_present
     require(n_draws is None or is_index(n_draws, most + 1, 1), "a draw has an impossible size")
+    require(sampling.target_digest is None or is_index(sampling.target_digest, 2**64), "a draw is malformed")
+    if (chances := sampling.chances) is not None:
+        require(
+            is_array(chances, np.float32, sampling.n_rows) and within(chances, 0, 1.001), "a chance is impossible"
+        )
+        is_sound = np.array_equal(np.flatnonzero(chances == 0), absent) and sampling.n_present > 1
+        require(is_sound and (sampling.replace or (n_draws or 0) < sampling.n_present), "a draw is malformed")
 
 
 def _check_origin(origin: Origin) -> None:
     require(is_index(origin.seed, 2**32) and isinstance(origin.sampling, RowSampling), "a draw is malformed")
+    require(is_index(origin.turn, N_TURNS), "a draw is malformed")
+
+
+def _check_intervals(calibration: IntervalCalibration) -> None:
+    bounds, scales, multiples, rounding = calibration
+    require(is_array(bounds, np.float64, 2, None) and isinstance(rounding, float), "the intervals are malformed")
+    width = bounds.shape[1]
+    is_sound = is_array(scales, np.float64, 2, 3, width) and is_array(multiples, np.float64, 2, None, width)
+    require(is_sound and multiples.shape[1] <= len(LEVELS), "the intervals are malformed")
 
 
 RECORDS: dict[type, Callable[[Any], None]] = {
@@ -115,6 +137,7 @@ RECORDS: dict[type, Callable[[Any], None]] = {
     RowSampling: _check_sampling,
     UnknownRows: _check_sampling,
     Origin: _check_origin,
+    IntervalCalibration: _check_intervals,
 }
 
 
@@ -130,13 +153,11 @@ def check_estimator(estimator: Estimator, fitted: dict[str, Any]) -> None:
     require(isinstance(model, Model), "an estimator has no model")
     require(isinstance(estimator, Classifier) == bool(model.classes), "the model is for another task")
     require(fitted.get("_members") is None, "it sets '_members'")
-    if "_interval_floors" in fitted:
-        floors, multiples, width = fitted["_interval_floors"], fitted["_interval_multiples"], model.n_outputs
-        require(isinstance(fitted.get("_interval_least", 0.0), float), "the intervals have no lower limit")
-        require(
-            is_array(floors, np.float64, width) and is_array(multiples, np.float64, None, width),
-            "the intervals do not match the outputs",
-        )
+    if "_intervals" in fitted:
+        calibration = fitted["_intervals"]
+        require(type(calibration) is IntervalCalibration, "the intervals are malformed")
+        _check_intervals(calibration)  # those of format 1 were not read as a record
+        require(calibration.bounds.shape[1] == model.n_outputs, "the intervals do not match the outputs")
     if isinstance(estimator, Ensemble):
         _check_ensemble(estimator, model, fitted)
 

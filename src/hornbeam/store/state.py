@@ -6,6 +6,7 @@ from typing import Any
 
 from hornbeam.estimators.base import Estimator
 from hornbeam.store.container import HEAD_BYTES, ModelFileError, check_head, check_size, require, seal, unseal
+from hornbeam.store.format_1 import upgraded
 from hornbeam.store.values import Reader, Writer
 
 # What Python, NumPy and pandas raise when a document holds a value of the wrong type, size or form.
@@ -36,7 +37,7 @@ def pack_fitted(attributes: dict[str, Any]) -> tuple[bytes, list[Any]]:
 def unpack_fitted(data: bytes, foreign: list[Any]) -> dict[str, Any]:
     with explained("Cannot unpickle the estimator"):
         content, reader = _open(data, foreign)
-        return reader.named(content)
+        return upgraded(reader.named(content))
 
 
 def _open(data: bytes | memoryview, foreign: list[Any] | None) -> tuple[Any, Reader]:

@@ -15,6 +15,7 @@ from hornbeam.arrays import Array
 from hornbeam.estimators.base import Estimator
 from hornbeam.model.tree import Tree
 from hornbeam.store.container import Blocks, ModelFileError, require
+from hornbeam.store.format_1 import upgraded
 from hornbeam.store.numbers import owned, pack_floats, pack_integers, unpack_floats, unpack_integers, within
 from hornbeam.store.plain import form_of, is_json, tag_of
 from hornbeam.store.records import RECORDS, check_estimator
@@ -167,7 +168,7 @@ class Reader:
         if unknown := parameters.keys() - {field.name for field in dataclasses.fields(kind)}:
             raise _unknown(f"{name}({min(unknown)}=...)")
         estimator = kind(**self.named(parameters))
-        attributes = self.named(fitted)
+        attributes = upgraded(self.named(fitted))
         check_estimator(estimator, attributes)
         return estimator._adopt(attributes) if attributes else estimator
 

@@ -46,7 +46,7 @@ class Objective:
     """
 
     def __init__(self, name: str, targets: Targets, weights: Floats | None) -> None:
-        self._name, self._counts = name, targets.class_counts
+        self.name, self._counts = name, targets.class_counts
         self._loss = Logs() if name in _LOGARITHMIC else Squares()
         self.n_outputs = targets.n_outputs
         self.n_slots = sum(self._counts) or self.n_outputs
@@ -87,7 +87,7 @@ class Objective:
     def new_criterion(self, weights: Weights) -> Any:
         """Return a criterion with room of its own, for one thread."""
         n_rows, n_outputs = len(weights.by_position), self.n_outputs
-        if self._name == "absolute_error":
+        if self.name == "absolute_error":
             return self._new_absolute_error(weights)
         if self.has_scalar_side:
             layout, n_cells = (TwoClasses, 0) if self.is_classification else (OneNumber, MOST_CELLS + CHUNK)

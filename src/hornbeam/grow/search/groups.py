@@ -13,6 +13,8 @@ from hornbeam.grow.search.cuts import add_rows
 from hornbeam.jit import helper
 from hornbeam.jit.chance import uniform
 
+PRIOR_ROWS = 10.0  # average rows that are added to each level, where an order has to hold on other rows
+
 
 class Grouping(NamedTuple):
     """Room for the groups of one feature."""

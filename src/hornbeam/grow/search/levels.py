@@ -2,7 +2,8 @@
 
 With two classes or one mean to predict, the best set is a run of the levels in order of their mean response
 (Fisher, 1958; Breiman and others, 1984). Otherwise every set of a few levels is tried, and many levels are put in
-order along the first principal component of their responses.
+order along the first principal component of their responses. A tree that is sized by cross-validation counts only
+the part of a gain on many levels that would hold on other rows.
 """
 
 import math
@@ -38,11 +39,13 @@ from hornbeam.grow.search.groups import (
     score_groups,
 )
 from hornbeam.grow.search.interface import Search, find_cut, follow_split, start_tree
+from hornbeam.grow.search.left_out import LeftOut, judge_cuts, new_left_out
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import lowest_bit
 
 ROWS_PER_CALL = 1 << 20  # the grower hands over the log after visiting this many rows
 _EVERY_SET_UP_TO = 10
+_JUDGED_ABOVE = 10  # the best set of this many levels flatters its gain no more than the best threshold does
 _ROUNDS = 6
 
 
@@ -67,6 +70,7 @@ class LevelSearch(NamedTuple):
     chosen: Ints  # (2, levels): the rank and branch of each group of the best cut so far
     branch_of: Bytes  # per rank
     log: LevelLog
+    left_out: LeftOut  # without room for rows if gains are taken as they are
 
     def start_tree(self) -> None:
         start_tree(self.numbers)
@@ -110,8 +114,9 @@ class LevelSearch(NamedTuple):
 
 
 def new_level_search(
-    numbers: Search, level_counts: dict[int, int], n_features: int, objective: Objective
+    numbers: Search, level_counts: dict[int, int], n_features: int, objective: Objective, n_judged: int
 ) -> LevelSearch:
+    """`n_judged` is the number of rows if gains on many levels are judged by leaving rows out, and else zero."""
     most, is_category = max(level_counts.values()), np.zeros(n_features, np.uint8)
     is_category[list(level_counts)] = 1
     return LevelSearch(
@@ -122,6 +127,7 @@ def new_level_search(
         np.empty((2, most + 1), np.int32),
         np.empty(most + 1, np.uint8),
         LevelLog(np.empty((ROWS_PER_CALL + most, 3), np.int32), np.zeros(2, np.int64)),
+        new_left_out(n_judged, most, objective.name == "absolute_error"),
     )
 
 
@@ -132,18 +138,26 @@ def _search_groups(
     """Try sets of groups. Step s moves the group at place s to the left, or follows a Gray code over all sets."""
     grouping, totals, name = search.grouping, node.totals, turn << TURN_SHIFT
     tries_every_set = groups.size <= search.every_set_up_to + 1
+    is_judged = len(search.left_out.row_weight) > 0 and groups.size > _JUDGED_ABOVE + 1
     if tries_every_set:
         for group in range(groups.size):  # the smallest groups move most often
             grouping.queue.priority[group] = len(members(groups, group))
     else:
         score_groups(criterion, totals, grouping, groups, (0.0, _ROUNDS, node.seed))
-    order, side, n_left = in_order(grouping, groups.size), new_side(criterion, totals, 0.0), 0
+    if is_judged:
+        order = judge_cuts(search.left_out, criterion, totals, grouping, groups)
+    else:
+        order = in_order(grouping, groups.size)
+    side, n_left = new_side(criterion, totals, 0.0), 0
     for step in range(1, 1 << (groups.size - 1) if tries_every_set else groups.size):
         place = lowest_bit(step) if tries_every_set else step - 1
         moved, sign = members(groups, order[place]), 1 if _is_left(tries_every_set, step, place) else -1
         side, n_left = add_rows(criterion, totals, side, moved, 1.0 * sign), n_left + sign * len(moved)
-        if may_beat(criterion, totals, side, floor_for(node, best, name | step)):
-            best = consider(criterion, node, side, n_left, name | step, best)
+        floor, held = floor_for(node, best, name | step), search.left_out.held[step] if is_judged else 1.0
+        if held > 0 and may_beat(criterion, totals, side, floor):
+            cut = consider(criterion, node, side, n_left, name | step, best)
+            if cut.name == name | step and held * cut.gain > floor:
+                best = Cut(held * cut.gain, cut.name)
     if best.name >> TURN_SHIFT == turn:
         search.log.sizes[1] = groups.size
         for place in range(groups.size):

@@ -1,0 +1,129 @@
+"""Which rows each member of an ensemble draws.
+
+Rows are drawn in proportion to their weights. Drawing evenly and multiplying would not do, because a pure leaf
+predicts the same whatever its weight. A heavy row would then be in every member and never out of bag, so the rows
+take turns: each sits out one member in ten.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
+from hornbeam.jit import borrow, kernel
+from hornbeam.jit.chance import below, uniform
+
+N_TURNS = 10
+_SEED_OFFSET = 0x5DEECE66D  # keeps a tree's rows unrelated to the features that its root draws
+_GOLDEN = 0x9E3779B1  # 2**32 over the golden ratio, whose multiples have no period
+
+
+@dataclass(frozen=True, eq=False)
+class RowSampling:
+    """Draws among the rows that are not `absent`. Without `n_draws`, every member gets them all."""
+
+    n_rows: int
+    absent: Longs  # the rows of weight zero
+    n_draws: int | None = None
+    replace: bool = True
+    chances: Array | None = None  # per row, its weight over the largest, as float32; None if the draws are even
+    target_digest: int | None = None  # by which the targets of these rows are recognised, if it is known
+
+    @classmethod
+    def of(cls, n_rows: int, weights: Floats | None) -> "RowSampling":
+        return cls(n_rows, np.empty(0, np.int64) if weights is None else np.flatnonzero(weights == 0))
+
+    def drawing(self, n_draws: int, with_replacement: bool, weights: Floats | None) -> "RowSampling":
+        """Return the sampling that draws this many rows, in proportion to the weights."""
+        chances = None
+        if weights is not None:
+            # Rounding to float32 lets weights in other units give the same draws.
+            chances = np.maximum(weights / weights.max(), np.finfo(np.float32).tiny).astype(np.float32)
+            is_even = (chances[weights > 0] == 1).all()
+            chances = None if is_even else chances * (weights > 0)
+        return replace(self, n_draws=n_draws, replace=with_replacement, chances=chances)
+
+    @property
+    def n_present(self) -> int:
+        return self.n_rows - len(self.absent)
+
+    @cached_property
+    def turns(self) -> Bytes:
+        """The turn that each row sits out. Rows are dealt by weight, so that the turns weigh about the same."""
+        assert self.chances is not None
+        place, turns = np.arange(self.n_rows), np.empty(self.n_rows, np.uint8)
+        first = (place // N_TURNS * _GOLDEN % 2**32 * N_TURNS) >> 32  # so that a period in the rows does not show
+        turns[np.argsort(-self.chances, kind="stable")] = (first + place) % N_TURNS
+        return turns
+
+    def draws(self, seed: int, turn: int = 0) -> Longs:
+        """Return the rows drawn for the member with this seed and turn, with their repeats."""
+        if self.n_draws is None:
+            drawn = np.arange(self.n_present)
+        elif self.chances is not None:
+            return self._weighted_draws(seed, turn) if self.replace else np.flatnonzero(self._subset(seed, turn))
+        elif self.replace:
+            drawn = np.empty(self.n_draws, np.int64)
+            _draw(seed + _SEED_OFFSET, self.n_present, drawn)
+        else:
+            drawn = np.random.default_rng(seed).choice(self.n_present, self.n_draws, replace=False)
+        return np.delete(np.arange(self.n_rows), self.absent)[drawn] if len(self.absent) else drawn
+
+    def undrawn_weights(self, weights: Floats | None) -> Floats | None:
+        """Return what all members must multiply their draws by. Weights that set the draws are left out."""
+        if weights is None or self.n_draws is None:
+            return weights
+        return (weights > 0).astype(np.float64) if len(self.absent) else None
+
+    def factors(self, seed: int, turn: int) -> Floats | None:
+        """Return what one member must multiply its draws by, where a row cannot be drawn twice."""
+        return None if self.replace or self.chances is None else self._subset(seed, turn)
+
+    def _chances_at(self, turn: int) -> Floats:
+        assert self.chances is not None
+        return np.where(self.turns == turn, 0.0, self.chances.astype(np.float64))
+
+    def _weighted_draws(self, seed: int, turn: int) -> Longs:
+        drawn, guide = np.empty(self.n_draws or 0, np.int64), np.empty(self.n_rows, np.int32)
+        _draw_by_chance(seed + _SEED_OFFSET, self._chances_at(turn).cumsum(), guide, drawn)
+        return drawn
+
+    def _subset(self, seed: int, turn: int) -> Floats:
+        """Return each row's weight in a priority sample (Duffield, Lund and Thorup, 2007), at a mean of one.
+
+        A row too light to be sure of a place weighs as much as the bar that it passed. Others keep their weight.
+        """
+        assert self.chances is not None
+        chances, luck = self._chances_at(turn), 1 - np.random.default_rng(seed).random(self.n_rows)
+        priorities = np.where(chances > 0, chances / luck, -luck)
+        priorities[self.absent] = -np.inf
+        rows, (runner_up, *_) = np.split(np.argsort(-priorities, kind="stable"), [self.n_draws or 0])
+        weights = np.zeros(self.n_rows)
+        weights[rows] = np.maximum(self.chances[rows], priorities[runner_up])
+        return weights / weights[rows].mean()
+
+
+@kernel
+def _draw(seed: int, limit: int, drawn: Longs) -> None:
+    out = borrow(drawn)
+    for i in range(len(out)):
+        out[i] = below(seed, i, limit)
+
+
+@kernel
+def _draw_by_chance(seed: int, running_totals: Floats, room: Ints, drawn: Longs) -> None:
+    """Indexed search (Chen and Asau, 1974): the guide has the first row in each equal part of the total."""
+    ends, guide, out = borrow((running_totals, room, drawn))
+    size, row = len(ends), 0
+    total = ends[size - 1]
+    for part in range(size):
+        while ends[row] <= part / size * total:
+            row += 1
+        guide[part] = row
+    for i in range(len(out)):
+        share = uniform(seed, i)
+        row = guide[int(share * size)]
+        while ends[row] <= share * total:
+            row += 1
+        out[i] = row
