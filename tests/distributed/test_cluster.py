@@ -134,7 +134,7 @@ def test_files(client, sorted_table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for k in range(2):
         sorted_table.assign(w=2)[k::2].to_parquet(f"part {k}.parquet")
-    forest = hb.RandomForestClassifier(2)
+    forest = hb.RandomForestClassifier(2, bootstrap=False)
     table = distributed.read_parts("*.parquet").drop(columns="many")
     distributed.fit(forest, table, "label", client.scheduler.address, sample_weight="w")
     assert set(forest.feature_names_in_) == set(sorted_table) - {"many", "label"}
