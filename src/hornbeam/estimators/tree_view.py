@@ -80,15 +80,25 @@ class TreeView:
     @cached_property
     def value(self) -> Floats:
         """A (nodes, outputs, classes) array of class shares; in regression the last axis has length one."""
-        values = self._tree.node_values()
+        return _read_only(self._laid_out(self._tree.node_values()))
+
+    def _values_at(self, leaves: Longs) -> Floats:
+        if self._tree.n_nodes <= len(leaves) or self._model.classes is None:
+            return self._tree.node_values()[leaves]
+        start, slot, share, n_slots = self._tree.shares_at(leaves)
+        values = np.zeros((len(leaves), n_slots))
+        values[np.arange(len(leaves)).repeat(np.diff(start)), slot] = share
+        return values
+
+    def _laid_out(self, values: Floats) -> Floats:
         if self._model.classes is None:
-            return _read_only(values[:, :, None])
+            return values[:, :, None]
         if self.n_outputs == 1:
-            return _read_only(values[:, None, :])
-        padded = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))
+            return values[:, None, :]
+        padded = np.zeros((len(values), self.n_outputs, self.max_n_classes))
         for output, shares in enumerate(self._model.by_output(values)):
             padded[:, output, : shares.shape[1]] = shares
-        return _read_only(padded)
+        return padded
 
     @cached_property
     def max_depth(self) -> int:
@@ -102,7 +112,7 @@ class TreeView:
         return self._model.predictor.leaves(self._read(X))[:, 0]
 
     def predict(self, X: Any) -> Floats:
-        values = self.value[self.apply(X)]
+        values = self._laid_out(self._values_at(self.apply(X)))
         return values[:, 0] if self.n_outputs == 1 else values
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:

@@ -6,11 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from hornbeam.inspect.node_labels import NodeLabels
 from hornbeam.inspect.subjects import Subject
+from hornbeam.store.files import replacing
 
 
 def export_graphviz(
@@ -40,7 +40,7 @@ def export_graphviz(
     ----------
     decision_tree : fitted tree
     out_file : path or open text file, default=None
-        Where to write. If None, the text is returned.
+        Where to write. A path gets the whole text, or stays as it was. If None, the text is returned.
     max_depth : int, default=None
         Deeper nodes are shown as "(...)".
     feature_names : sequence of str, default=None
@@ -78,7 +78,8 @@ def export_graphviz(
     if out_file is None:
         return text
     if isinstance(out_file, str | os.PathLike):
-        Path(out_file).write_text(text, encoding="utf-8")
+        with replacing(out_file) as draft:
+            draft.write_text(text, encoding="utf-8")
     else:
         out_file.write(text)
     return None

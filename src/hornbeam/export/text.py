@@ -8,6 +8,8 @@ import numpy as np
 
 from hornbeam.arrays import Longs
 from hornbeam.inspect.arguments import check_count
+from hornbeam.inspect.branches import Branches
+from hornbeam.inspect.node_labels import MAX_CLASSES, named_classes
 from hornbeam.inspect.numerals import shortest, to_places
 from hornbeam.inspect.subjects import Subject
 from hornbeam.inspect.words import one_line
@@ -39,7 +41,7 @@ def export_text(
     decimals : int, default=2
         Decimal places. A threshold gets more if it needs them.
     show_weights : bool, default=False
-        Whether a classifier's leaves show the weight of each class.
+        Whether a classifier's leaves show the weight of each class; past 100 classes, of each that they have.
     show_missing : bool, default=None
         Whether to mark the branch that missing values take. None does so unless the tree was fitted on a bare
         matrix and they always take the branch with more rows.
@@ -48,7 +50,8 @@ def export_text(
     check_count("spacing", spacing, 1)
     check_count("decimals", decimals, 0)
     check_count("max_depth", max_depth or 0, 0)
-    tree, with_missing = subject.tree, subject.states_missing(show_missing)
+    tree = subject.tree
+    branches = Branches(tree, subject.model.schema, subject.states_missing(show_missing), max_depth)
     words = subject.words("tidy", _column_names(subject, feature_names), decimals=decimals)
     leaves = _Leaves(subject, class_names, decimals, show_weights)
     lines: list[str] = []
@@ -66,11 +69,12 @@ def export_text(
             lines.append(f"{indent}truncated branch of depth {heights[node]}")
         else:
             name = name_of(feature)
-            for child, condition in reversed(subject.branches(node, with_missing)):
+            for child, condition in reversed(branches.of(node)):
                 test = words.test(condition, name).replace(f"{name} > ", f"{name} >  ", 1)
                 waiting.append((child, depth + 1, indent + test))
     if show_missing is not False and (tree.missing == EVERY_BRANCH).any():
-        lines.append("A missing value that no branch names goes down every branch, by its share of the rows.")
+        total = "weight" if subject.is_weighted else "rows"
+        lines.append(f"A missing value that no branch names goes down every branch, by its share of the {total}.")
     return "\n".join(lines) + "\n"
 
 
@@ -97,8 +101,9 @@ def _column_names(subject: Subject, given: Any) -> Any:
 class _Leaves:
     def __init__(self, subject: Subject, class_names: Any, decimals: int, show_weights: bool) -> None:
         self._subject, self._decimals, self._show_weights = subject, decimals, show_weights
-        self._scale = float(np.abs(subject.values).max())
         self._labels = subject.labels
+        self._scale = 1.0 if self._labels else float(np.abs(subject.numbers).max())
+        self._shares = subject.shares() if self._labels else None
         if class_names is not None and self._labels:
             if len(self._labels) > 1:
                 raise ValueError("class_names can only rename the classes of a tree with one output.")
@@ -111,13 +116,16 @@ class _Leaves:
 
     def text(self, node: int) -> str:
         subject = self._subject
-        if not self._labels:
-            numbers = (to_places(value, self._decimals, self._scale) for value in subject.values[node].tolist())
+        if self._shares is None:
+            numbers = (to_places(value, self._decimals, self._scale) for value in subject.numbers[node].tolist())
             return f"value: [{', '.join(shortest(number, self._decimals) for number in numbers)}]"
-        chosen = ", ".join(map(getitem, self._labels, subject.choices[node].tolist()))
+        chosen = ", ".join(map(getitem, self._labels, self._shares.choice(node)))
         text = f"class: {chosen}" if len(self._labels) == 1 else f"class: [{chosen}]"
         if not self._show_weights:
             return text
-        parts = subject.model.by_output(subject.values[[node]] * subject.tree.weight[node])
-        lists = (", ".join(f"{weight:.{self._decimals}f}" for weight in part[0]) for part in parts)
-        return f"weights: [{'] ['.join(lists)}] {text}"
+        spell, total = f"{{:.{self._decimals}f}}".format, subject.tree.weight.item(node)
+        if max(map(len, self._labels)) > MAX_CLASSES:
+            slots, shares = self._shares.listed(node)
+            return f"weights: {' '.join(named_classes(self._labels, slots, shares * total, spell, None))} {text}"
+        parts = subject.model.by_output(self._shares.of(node)[None] * total)
+        return f"weights: [{'] ['.join(', '.join(map(spell, part[0].tolist())) for part in parts)}] {text}"

@@ -80,7 +80,7 @@ def _candidates(model: Model, feature: int, own: float) -> list[Change]:
 
 def _nearest(model: Model, row: Floats, feature: int) -> Change | None:
     candidates, own = _candidates(model, feature, float(row[feature])), answers(model, row[None])
-    step = max(1, _CELLS // len(row))
+    step = max(1, _CELLS // max(len(row), sum(map(len, model.classes or ()))))
     for start in range(0, len(candidates), step):
         batch = candidates[start : start + step]
         rows = np.tile(row, (len(batch), 1))

@@ -58,8 +58,10 @@ def dependences(case: Assessment, words: Words, features: list[int], slot: int) 
         if len(grid := _grid(_column(case.table, feature), _is_listed(words, feature))):
             varied = np.tile(sample, (len(grid), 1))
             varied[:, feature] = np.repeat(grid, len(rows))
-            scores = case.own(case.model.scores(Table(varied, case.model.schema), case.estimator._n_jobs))
-            curves[feature] = grid, np.average(scores[:, slot].reshape(len(grid), -1), 1, case.weights[rows])
+            scores = np.empty(len(varied))
+            for block, own in case.scores(Table(varied, case.model.schema)):
+                scores[block] = own[:, slot]
+            curves[feature] = grid, np.average(scores.reshape(len(grid), -1), 1, case.weights[rows])
     scale = limits([means for _, means in curves.values()] or [np.zeros(1)])
     return [_dependence(words, feature, Series(*curve), scale) for feature, curve in curves.items()]
 

@@ -1,14 +1,40 @@
-"""What a node predicts and on how many rows, and the nodes that one row passes."""
+"""What nodes predict and on how many rows, and the nodes that one row passes."""
+
+import math
+from typing import NamedTuple
 
 from hornbeam.arrays import Floats
+from hornbeam.inspect.node_values import NodeShares
 from hornbeam.inspect.numerals import count, percent, rounded
 from hornbeam.inspect.subjects import Subject
 
 _MAX_OUTPUTS = 3
 
 
-def rows_text(weight: float) -> str:
-    return f"{count(weight)} row{'s' * (count(weight) != '1')}"
+class Verdict(NamedTuple):
+    """A node's prediction and its evidence, such as "bad 68%" and "228 of 335". The evidence is in rows."""
+
+    prediction: str
+    evidence: str
+    is_weighted: bool
+
+    def __str__(self) -> str:
+        return f"{self.prediction}{' (weighted)' * self.is_weighted}, {self.evidence}"
+
+
+def rows_text(rows: float, correct: float = math.nan) -> str:
+    """Return "651 rows"; or "124 of 651 rows", if it is known how many are in the predicted class."""
+    text = f"{count(rows)} row{'s' * (count(rows) != '1')}"
+    return text if math.isnan(correct) or rows == 0 else f"{count(correct)} of {text}"
+
+
+def rule_figures(support: float, confidence: float, counts: tuple[float, float] | None) -> str:
+    """Return the evidence for a rule. A weighted one has `counts` for `rows_text`, which may be unknown."""
+    if counts is None:
+        return rows_text(support) + ("" if math.isnan(confidence) else f", confidence {percent(confidence)}")
+    rows = "" if math.isnan(counts[0]) else f"{rows_text(*counts)}; "
+    weighted = "weighted prediction" if math.isnan(confidence) else f"weighted confidence {percent(confidence)}"
+    return f"{rows}weight {count(support)}, {weighted}"
 
 
 def few(parts: list[str]) -> str:
@@ -16,16 +42,27 @@ def few(parts: list[str]) -> str:
     return ", ".join(parts[:_MAX_OUTPUTS] + ["…"] * (len(parts) > _MAX_OUTPUTS))
 
 
-def verdict(subject: Subject, node: int) -> tuple[str, str]:
-    """Return a node's prediction and its evidence, such as "bad 68%" and "228 of 335"."""
-    weight, values = float(subject.tree.weight[node]), subject.values[node]
-    if not subject.labels:
-        return few([rounded(value) for value in values]), rows_text(weight)
-    names = [labels[k] for labels, k in zip(subject.labels, subject.choices[node], strict=True)]
-    if len(names) > 1 or weight == 0:
-        return few(names), rows_text(weight)
-    share = values[subject.choices[node, 0]]
-    return f"{names[0]} {percent(share)}", f"{count(share * weight)} of {count(weight)}"
+def verdicts(subject: Subject, nodes: list[int]) -> dict[int, Verdict]:
+    """Return the verdict of each of some nodes."""
+    if subject.labels:
+        return class_verdicts(subject, subject.shares(nodes))
+    return {
+        node: Verdict(few(list(map(rounded, subject.numbers[node]))), rows_text(rows), subject.is_weighted)
+        for node, rows in zip(nodes, subject.rows[nodes].tolist(), strict=True)
+    }
+
+
+def class_verdicts(subject: Subject, shares: NodeShares) -> dict[int, Verdict]:
+    found, weighted = {}, subject.is_weighted
+    figures = shares.nodes, subject.rows[shares.nodes], subject.correct(shares), shares.confidences[:, 0]
+    for node, rows, correct, confidence in zip(*(part.tolist() for part in figures), strict=True):
+        names = [labels[k] for labels, k in zip(subject.labels, shares.choice(node), strict=True)]
+        if len(names) > 1 or subject.tree.weight[node] == 0:
+            found[node] = Verdict(few(names), rows_text(rows), weighted)
+        else:
+            evidence = rows_text(rows, correct) if weighted else f"{count(correct)} of {count(rows)}"
+            found[node] = Verdict(f"{names[0]} {percent(confidence)}", evidence, weighted)
+    return found
 
 
 def reach(subject: Subject, row: Floats) -> dict[int, float]:

@@ -10,10 +10,11 @@ from hornbeam.arrays import Floats
 from hornbeam.data.table import Table
 from hornbeam.inspect.arguments import check_count, read_row
 from hornbeam.inspect.changes import answers, smallest_changes
-from hornbeam.inspect.evidence import few, reach, rows_text, verdict
+from hornbeam.inspect.evidence import few, reach, rows_text, rule_figures, verdicts
 from hornbeam.inspect.numerals import percent, rounded
 from hornbeam.inspect.shapley import contributions
 from hornbeam.inspect.subjects import Subject, class_labels, model_of
+from hornbeam.inspect.weighting import is_weighted, rule_counts
 from hornbeam.inspect.words import Words, listed
 from hornbeam.model.conditions import Condition, merged
 from hornbeam.model.costs import costs_of
@@ -93,11 +94,12 @@ class _Teller:
         self._labels, self._words = class_labels(model), Words(model.schema, "brief", max_levels=8)
         self.table = Table(row[None], model.schema)
         self._scores, self._answer = model.scores(self.table)[0], answers(model, row[None])[0]
+        self._weighted = "weighted " * is_weighted(estimator, model)
 
     def headline(self) -> str:
         text = f"The prediction is {self._answer_for(self._row)}"
         if len(self._labels) == 1:
-            text += f", with a probability of {percent(self._scores[self._answer[0]])}"
+            text += f", with a {self._weighted}probability of {percent(self._scores[self._answer[0]])}"
         return text + ("." if costs_of(self._model) is None else ". It has the least expected cost.")
 
     def _answer_for(self, row: Floats) -> str:
@@ -136,10 +138,11 @@ class _Teller:
                 break
         lines = [self._step(step) for step in (steps if len(steps) <= _MAX_STEPS else merged(steps))]
         leaves = {node: float(share) for node, share in reached.items() if tree.feature[node] < 0}
-        for leaf in sorted(leaves, key=lambda leaf: -leaves[leaf])[: self._top]:
-            prediction, evidence = verdict(subject, leaf)
+        for leaf, verdict in verdicts(
+            subject, sorted(leaves, key=lambda leaf: -leaves[leaf])[: self._top]
+        ).items():
             who = "The row" if len(leaves) == 1 else f"{percent(leaves[leaf])} of the row"
-            lines.append(f"{who} reaches leaf {leaf}: {prediction}, {evidence} in training.")
+            lines.append(f"{who} reaches leaf {leaf}: {verdict} in training.")
         lines += [f"The rest reaches {len(leaves) - self._top:,} more leaves."] * (len(leaves) > self._top)
         return self.with_changes(replace(start, leaves=leaves), lines, np.unique(tree.feature[splits]).tolist())
 
@@ -167,9 +170,12 @@ class _Teller:
         if not met:
             return ["The row meets no rule, so the default applies."]
         met, lines = met[:1] if model.ordered else sorted(met, key=lambda k: -model.rules[k].confidence), []
+        rows, correct = rule_counts(model, True)
         for k in met[: self._top]:
             rule, does = model.rules[k], "is the first that the row meets, and says" if model.ordered else "votes"
             figures = f"confidence {percent(rule.confidence)}, {rows_text(rule.support)}"
+            if self._weighted:
+                figures = rule_figures(rule.support, rule.confidence, (rows[k], correct[k]))
             lines += [
                 f"Rule {k} {does} {self._labels[0][rule.label]} ({figures}):",
                 *map(self._step, rule.conditions),
@@ -188,13 +194,14 @@ class _Teller:
         return lines
 
     def forest(self, start: Explanation, model: TreeModel) -> Explanation:
-        values, base = contributions(model, self.table, self._estimator._n_jobs)
         slot = int(self._answer[0]) if self._labels else 0
-        parts = values[0, :, slot]
+        values, [base] = contributions(model, self.table, self._estimator._n_jobs, slot)
+        parts = values[0, :, 0]
         order = np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(parts)].tolist()
         what = f"probability of {self._labels[0][slot]}" if self._labels else "prediction"
-        mean = percent(base[slot]) if self._labels else rounded(base[slot])
-        lines = [f"Over the training rows, the mean {what}{' (first output)' * (model.n_outputs > 1)} is {mean}."]
+        what += " (first output)" * (model.n_outputs > 1)
+        mean = percent(base) if self._labels else rounded(base)
+        lines = [f"Over the training rows, the {self._weighted}mean {what} is {mean}."]
         lines += [f"  {self._fact(f)}, which {self._effect(parts[f])}." for f in order[: self._top]]
         if rest := order[self._top :]:
             lines.append(f"  The rest of the row {self._effect(parts[rest].sum())}.")

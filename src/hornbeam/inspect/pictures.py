@@ -1,6 +1,7 @@
 """Pictures of a tree: `draw`, and scikit-learn's `plot_tree` on the same layout."""
 
 import html
+import io
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from hornbeam.inspect.node_labels import NodeLabels
 from hornbeam.inspect.scenes import Scene, need_matplotlib, text_width
 from hornbeam.inspect.subjects import Subject
 from hornbeam.inspect.tree_scene import TreeScene
+from hornbeam.store.files import replacing
 
 _MAX_PIXELS = 40_000_000
 
@@ -29,22 +31,25 @@ class Picture:
         return self.scene.svg()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .svg or .html file; or, with Matplotlib, a .png or .pdf file."""
-        path, scene = Path(path), self.scene
-        suffix = path.suffix.lower()
+        """Write a .svg or .html file; or, with Matplotlib, a .png or .pdf file. It appears whole or not at all."""
+        data = self._encoded(Path(path))
+        with replacing(path) as draft:
+            draft.write_bytes(data)
+
+    def _encoded(self, path: Path) -> bytes:
+        scene, suffix = self.scene, path.suffix.lower()
         if suffix in (".svg", ".html"):
             head = f'<!doctype html>\n<meta charset="utf-8">\n<title>{html.escape(scene.title)}</title>\n'
-            path.write_text(head * (suffix == ".html") + self.svg, encoding="utf-8")
-        elif suffix in (".png", ".pdf"):
-            need_matplotlib(f"Saving a {suffix} file")
-            zoom = min(
-                2, (_MAX_PIXELS / scene.width / scene.height) ** 0.5, 60_000 / max(scene.width, scene.height)
-            )
-            scene.figure().savefig(path, dpi=72 * zoom)
-        else:
+            return (head * (suffix == ".html") + self.svg).encode()
+        if suffix not in (".png", ".pdf"):
             raise ValueError(
                 f"Cannot tell the format of {path.name!r}. End the name in .svg, .png, .pdf or .html."
             )
+        need_matplotlib(f"Saving a {suffix} file")
+        zoom = min(2, (_MAX_PIXELS / scene.width / scene.height) ** 0.5, 60_000 / max(scene.width, scene.height))
+        # In memory, because Matplotlib hides a full disk behind another error when it writes a PDF.
+        scene.figure().savefig(buffer := io.BytesIO(), format=suffix[1:], dpi=72 * zoom)
+        return buffer.getvalue()
 
     def _repr_svg_(self) -> str:
         return self.svg

@@ -4,7 +4,6 @@ import html
 import os
 from dataclasses import dataclass, replace
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -16,18 +15,21 @@ from hornbeam.data.targets import read_weights
 from hornbeam.inspect import charts
 from hornbeam.inspect.arguments import check_count, read_targets
 from hornbeam.inspect.assessment import Assessment
+from hornbeam.inspect.branches import Branches
 from hornbeam.inspect.effects import dependences, rivals
-from hornbeam.inspect.evidence import verdict
+from hornbeam.inspect.evidence import rows_text, verdicts
 from hornbeam.inspect.importance import oob_importance
 from hornbeam.inspect.layout import outline
 from hornbeam.inspect.numerals import count, percent, rounded
 from hornbeam.inspect.rule_table import rules, tree_table
 from hornbeam.inspect.subjects import Subject, class_labels, is_searched, model_of
 from hornbeam.inspect.tree_scene import TreeScene
+from hornbeam.inspect.weighting import is_weighted
 from hornbeam.inspect.words import Words
 from hornbeam.model.model import TreeModel
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
+from hornbeam.store.files import replacing
 
 # What the page shows at most, so that its size does not depend on the model's.
 _CLASSES, _IMPORTANCES, _DEPENDENCES, _CONTENDERS, _RULES = 30, 20, 6, 30, 100
@@ -42,8 +44,9 @@ class Report:
     html: str
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page to a file."""
-        Path(path).write_text(self.html, encoding="utf-8")
+        """Write the page to a file, which appears whole or not at all."""
+        with replacing(path) as draft:
+            draft.write_text(self.html, encoding="utf-8")
 
     def _repr_html_(self) -> str:
         frame = 'sandbox="allow-scripts" style="width: 100%; height: 700px; border: 0"'
@@ -89,9 +92,14 @@ def report(
         importances, errors = getattr(model, "feature_importances_", np.zeros(fitted.schema.n_features)), None
     parts = _settings(model) | _scores(case) | _columns(case, importances, errors) | _tree(case) | _rules(case)
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    pages.filters |= {"rounded": rounded, "rows": count, "percent": percent}
+    pages.filters |= {"rounded": rounded, "rows": count, "percent": percent, "counted": _counted}
     template = pages.from_string(files("hornbeam.inspect").joinpath("report.html").read_text(encoding="utf-8"))
-    return Report(template.render(parts, case=case, frame=charts))
+    return Report(template.render(parts, case=case, frame=charts, fit_was_weighted=is_weighted(model, fitted)))
+
+
+def _counted(rule: dict[str, Any]) -> str:
+    """Return a weighted rule's true rows."""
+    return "unknown" if np.isnan(rule["rows"]) else rows_text(rule["rows"], rule.get("correct", np.nan))
 
 
 def _first_members(forest: Any) -> Any:
@@ -113,18 +121,19 @@ def _scores(case: Assessment) -> dict[str, Any]:
     names = class_labels(case.model)[case.output]
     common = np.sort(np.argsort(-case.constant, kind="stable")[:_CLASSES])
     matrix = case.confusion(common)
-    label, name = (1, names[1]) if len(names) == 2 else (None, "the predicted class")
     return {
         "baseline": "the classes' frequencies",
         "confusion": list(zip([names[k] for k in common], matrix.tolist(), strict=True)),
         "n_classes": len(names),
-        "check": case.calibration(label, name),
+        "check": case.calibration(names[1] if len(names) == 2 else "the predicted class"),
     }
 
 
 def _columns(case: Assessment, importances: Floats, errors: Floats | None) -> dict[str, Any]:
     words = Words(case.model.schema, "brief", max_levels=8)
-    order = np.argsort(-importances, kind="stable").tolist()
+    # A model reads every value of a column whose levels it has dropped as missing, so nothing can be said of one.
+    unread = {f for f, type_ in case.model.schema.types.items() if type_.has_levels and not type_.levels}
+    order = [f for f in np.argsort(-importances, kind="stable").tolist() if f not in unread]
     slot, effect = 0, "mean prediction"
     if case.model.classes is not None:
         names = class_labels(case.model)[case.output]
@@ -137,6 +146,7 @@ def _columns(case: Assessment, importances: Floats, errors: Floats | None) -> di
     ]
     return {
         "importances": bars if importances.any() else [],
+        "unread": list(map(words.name, sorted(unread))),
         "n_shuffled": _SHUFFLED_TREES,
         "effect": effect,
         "dependences": dependences(case, words, order[:_DEPENDENCES], slot),
@@ -147,18 +157,23 @@ def _columns(case: Assessment, importances: Floats, errors: Floats | None) -> di
 
 def _first_tree(case: Assessment) -> Subject | None:
     model = case.model.members[0] if isinstance(case.model, Vote) else case.model
-    return Subject(case.estimator, model, model.trees[0]) if isinstance(model, TreeModel) else None
+    if not isinstance(model, TreeModel):
+        return None
+    alone = model if len(model.trees) == 1 else replace(model, trees=model.trees[:1])
+    return Subject(case.estimator, alone, model.trees[0])
 
 
 def _tree(case: Assessment) -> dict[str, Any]:
     if (subject := _first_tree(case)) is None:
         return {"picture": None}
     shown, words = outline(subject.tree, _LISTED_LEAVES, _LISTED_DEPTH), subject.words("tidy", max_levels=12)
+    splits, said = Branches(subject.tree, subject.model.schema), verdicts(subject, list(shown))
+    texts = {child: words.test(test) for node in shown if shown[node] for child, test in splits.of(node)}
     nodes: dict[int, dict[str, Any]] = {}
     for node, children in reversed(shown.items()):
-        branches = [(words.test(test), nodes[child]) for child, test in subject.branches(node)] if children else []
+        branches = [(texts[child], nodes[child]) for child in children]
         folded = not children and subject.tree.feature[node] >= 0
-        nodes[node] = {"verdict": verdict(subject, node), "branches": branches, "folded": folded}
+        nodes[node] = {"verdict": said[node], "branches": branches, "folded": folded}
     return {
         "picture": TreeScene(subject, outline(subject.tree, _DRAWN_LEAVES), ()).scene().svg(),
         "branches": nodes[0]["branches"],

@@ -68,6 +68,8 @@ def _em(letter: str) -> float:
         return 1
     if letter in " iljtfI.,:;'()|":
         return 0.33
+    if letter in "0123456789+":  # as wide as in DejaVu Sans, which is all that some machines have
+        return 0.84 if letter == "+" else 0.64
     return 0.78 if letter.isupper() else 0.58 if letter.isascii() else 0.7
 
 

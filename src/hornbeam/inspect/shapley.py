@@ -27,7 +27,7 @@ from hornbeam.inspect.subjects import mean_of_trees
 from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
 from hornbeam.jit.lanes import FLOATS, load, spread, store, where
 from hornbeam.model.model import TreeModel
-from hornbeam.model.tree import EVERY_BRANCH, Tree
+from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
 from hornbeam.threads import run_all, stop_flag, thread_count
 
 _POINTS_PER_PASS = 16  # so that memory grows with the depth, not with its square
@@ -120,12 +120,17 @@ class _Rows(NamedTuple):
     sums: Floats  # features x slots x lanes
 
 
-def contributions(model: TreeModel, table: Table, n_jobs: int | None) -> tuple[Floats, Floats]:
-    """Return SHAP values of the model's scores as a (rows, features, slots) array, and the slots' base values."""
+def contributions(
+    model: TreeModel, table: Table, n_jobs: int | None, slot: int | None = None
+) -> tuple[Floats, Floats]:
+    """Return SHAP values of the model's scores as a (rows, features, slots) array, and the slots' base values.
+
+    With a `slot`, the result has that one alone.
+    """
     n_rows, n_features = table.values.shape
     n_nodes = sum(tree.n_nodes for tree in model.trees)
     with stop_flag() as stop:
-        plans = list(run_all(lambda tree: _plan(tree, n_features, stop), model.trees, n_jobs, n_nodes))
+        plans = list(run_all(lambda tree: _plan(tree, n_features, stop, slot), model.trees, n_jobs, n_nodes))
         base = np.mean([plan.base for plan in plans], axis=0)
         values = np.empty((n_rows, n_features, len(base)))
         size = min(_SPAN_ROWS, _SPAN_CELLS // (n_features * len(base)), n_rows // thread_count(n_jobs))
@@ -141,13 +146,21 @@ def contributions(model: TreeModel, table: Table, n_jobs: int | None) -> tuple[F
     return values, base
 
 
-def _plan(tree: Tree, n_features: int, stop: Bytes) -> _Plan:
+def _plan(tree: Tree, n_features: int, stop: Bytes, only: int | None = None) -> _Plan:
     forks, depth = Forks.of(tree, n_features), int(tree.depths().max())
+    if only is not None:
+        forks = forks._replace(leaf=_one_slot(forks.leaf, only))
     reach = np.exp(tree.sum_along_paths(np.log(forks.share.clip(_LEAST_SHARE))))
     start, slot, value, n_slots = forks.leaf
     base = np.bincount(slot, np.repeat(reach, np.diff(start)) * value, n_slots).astype(np.float64)
     n_distinct = _most_distinct_features(forks, _Path.new(depth, n_features), stop)
     return _Plan(forks, base, depth, (n_distinct + 1) // 2)
+
+
+def _one_slot(leaf: ClassShares, slot: int) -> ClassShares:
+    kept = leaf.slot == slot
+    start = np.append(0, kept.cumsum())[leaf.start].astype(np.int32)
+    return ClassShares(start, np.zeros(start[-1], np.int32), leaf.share[kept], 1)
 
 
 def _mean_contributions(plans: list[_Plan], cells: Floats, stop: Bytes) -> Floats:

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.arrays import Floats, Longs
+from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.cross_validation import CV_RULES
-from hornbeam.estimators.quinlan import ErrorPruned
+from hornbeam.estimators.quinlan import C50Classifier, ErrorPruned
+from hornbeam.inspect.node_values import NodeShares
 from hornbeam.inspect.numerals import Fidelity
+from hornbeam.inspect.weighting import counts_before_smoothing, is_weighted
 from hornbeam.inspect.words import Words, one_line
 from hornbeam.model.conditions import Condition, branch_conditions
-from hornbeam.model.costs import choose, costs_of
 from hornbeam.model.model import Model, TreeModel
-from hornbeam.model.tree import Tree
+from hornbeam.model.tree import ClassShares, Tree
 
 
 def model_of(estimator: Any, caller: str) -> Model:
@@ -56,7 +57,7 @@ def class_labels(model: Model) -> list[list[str]]:
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """One fitted tree, and what its nodes say."""
+    """One fitted tree, and what its nodes say. `model` holds that tree alone."""
 
     estimator: Any
     model: Model
@@ -74,16 +75,38 @@ class Subject:
             mend = "Read it with hb.rules or hb.explain."
         raise TypeError(f"{caller} takes a single tree, and this {type(estimator).__name__} is not one. {mend}")
 
-    @cached_property
-    def values(self) -> Floats:
-        """Each node's predicted numbers, or its outputs' class shares side by side."""
-        return self.tree.node_values()
+    @property
+    def numbers(self) -> Floats:
+        """What each node of a regression tree predicts, as a (nodes, outputs) matrix."""
+        assert not isinstance(self.tree.values, ClassShares)
+        return self.tree.values
+
+    def shares(self, nodes: Array | list[int] | None = None) -> NodeShares:
+        """Return what some nodes of a classifier predict, or else its leaves."""
+        return NodeShares(self.model, self.tree, nodes)
 
     @cached_property
-    def choices(self) -> Longs:
-        """The position of each node's class, as a (nodes, outputs) matrix."""
-        costs = costs_of(self.model)
-        return np.stack([choose(shares, costs) for shares in self.model.by_output(self.values)], axis=1)
+    def is_weighted(self) -> bool:
+        """Whether the tree's weights, and so its predictions, count some rows for more or less than one."""
+        return is_weighted(self.estimator, self.model)
+
+    @cached_property
+    def rows(self) -> Floats:
+        """Each node's training rows. One that is shared among branches counts in part, if the parts are known."""
+        if self.tree.class_counts is not None:
+            return self.tree.sum_over_subtrees(self.tree.class_counts.matrix().sum(axis=1))
+        return self.tree.n_rows.astype(np.float64) if self.is_weighted else self.tree.weight
+
+    def correct(self, shares: NodeShares) -> Floats:
+        """Return how many of the `rows` of some nodes are in the class that they predict. NaN is unknown."""
+        tree, counts = self.tree, self.tree.class_counts
+        if len(self.labels) > 1 or (counts is None and self.is_weighted):
+            return np.full(len(shares.nodes), np.nan)
+        if counts is None and not isinstance(self.estimator, C50Classifier):
+            return shares.confidences[:, 0] * tree.weight[shares.nodes]
+        # If all nodes weigh one, pooling the leaves adds them up.
+        counting = replace(tree, weight=np.ones(tree.n_nodes), values=counts or counts_before_smoothing(tree))
+        return NodeShares(self.model, counting, shares.nodes).shares_of(shares.choices[:, 0])
 
     @cached_property
     def labels(self) -> list[list[str]]:

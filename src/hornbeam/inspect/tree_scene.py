@@ -1,16 +1,18 @@
 """Drawing a tree: questions in nodes, answers on edges, and leaves on one baseline and one scale."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from hornbeam.inspect.evidence import verdict
+from hornbeam.inspect.branches import Branches
+from hornbeam.inspect.evidence import class_verdicts, verdicts
 from hornbeam.inspect.layout import Outline, place
 from hornbeam.inspect.numerals import rounded
 from hornbeam.inspect.scenes import FAINT, INK, LINE, PALETTE, Box, Edge, Label, Scene, blend, text_width, wrapped
 from hornbeam.inspect.subjects import Subject
-from hornbeam.model.conditions import Condition, merged
+from hornbeam.inspect.words import Test
+from hornbeam.model.conditions import Condition
 from hornbeam.model.tree import EVERY_BRANCH
 
 _MARGIN, _GAP, _PAD, _LEADING, _BEND, _BAR = 16, 10, 8, 15, 40, 60
@@ -25,25 +27,31 @@ class TreeScene:
         self._words, self._exact = subject.words("brief", max_levels=6), subject.words("exact", max_levels=100)
         self._leaf_counts = subject.tree.sum_over_subtrees(subject.tree.is_leaf)
         self._ends = [node for node, children in shown.items() if not children]
-        self._tests = self._reachable_tests()
-        self._answers = {child: self._answer(child) for child in self._tests}
+        self._shares = shares = subject.shares(list(shown)) if subject.labels else None
+        self._verdicts = class_verdicts(subject, shares) if shares else verdicts(subject, list(shown))
+        self._answers: dict[int, list[str]] = {}
+        self._hints: dict[int, str] = {}
+        for child, test in self._reachable_tests():
+            self._answers[child], self._hints[child] = self._answer(test), self._exact.test(test)
         self._texts = {node: self._question(node) if shown[node] else self._leaf_text(node) for node in shown}
         self._colours = self._class_colours()
-        values = subject.values[self._ends, 0]
+        values = np.zeros(1) if shares else subject.numbers[self._ends, 0]
         self._range = min(values.min(), 0.0), max(values.max(), 0.0)
 
-    def _reachable_tests(self) -> dict[int, Condition]:
-        """Return the test on each edge, without the levels and gaps that a split above has sent elsewhere."""
-        tests, above = {}, dict[int, list[Condition]]({0: []})
+    def _reachable_tests(self) -> Iterator[tuple[int, Test]]:
+        """Yield the test on each edge, without the levels and gaps that a split above has sent elsewhere."""
+        branches = Branches(self._subject.tree, self._subject.model.schema)
+        gaps: dict[int, dict[int, Condition]] = {0: {}}  # whether each column's missing values get to a node
         for node in filter(self._shown.get, self._shown):
-            for child, test in self._subject.branches(node):
-                above[child] = merged([*above[node], test])
-                [whole] = (condition for condition in above[child] if condition.feature == test.feature)
-                tests[child] = replace(test, levels=whole.levels, missing=whole.missing)
-        return tests
+            above = gaps.pop(node)
+            for child, test in branches.of(node):
+                own = Condition(test.feature, missing=test.missing)
+                own = above[test.feature] & own if test.feature in above else own
+                gaps[child] = above | {test.feature: own}
+                yield child, replace(test, missing=own.missing)
 
-    def _answer(self, child: int) -> list[str]:
-        text = self._words.answer(self._tests[child])
+    def _answer(self, test: Test) -> list[str]:
+        text = self._words.answer(test)
         head, gap, _ = text.rpartition(" or missing")
         text = (head if gap else text).replace("≤ ", "≤\xa0").replace("> ", ">\xa0")
         return [line.replace("\xa0", " ") for line in wrapped(text, 16, 7)] + ["or missing"] * bool(gap)
@@ -53,18 +61,20 @@ class TreeScene:
         return [Label(0, 0, line, 13, bold=True) for line in wrapped(f"{name}?", 24, 3)]
 
     def _leaf_text(self, node: int) -> list[Label]:
-        prediction, evidence = verdict(self._subject, node)
+        prediction, evidence, is_weighted = self._verdicts[node]
         lines = [Label(0, 0, line, bold=True) for line in wrapped(prediction, 16, 4)]
         folded = [f"{self._leaf_counts[node]:,.0f} leaves"] * bool(self._leaf_counts[node] > 1)
-        return lines + [Label(0, 0, text, 11, FAINT) for text in (evidence, *folded)]
+        return lines + [
+            Label(0, 0, text, 11, FAINT) for text in (*["(weighted)"] * is_weighted, evidence, *folded)
+        ]
 
     def _class_colours(self) -> dict[int, str]:
         """The palette goes to the classes that the most rows are given. The rest are grey, and told by name."""
         subject = self._subject
-        if len(subject.labels) != 1:
+        if self._shares is None or len(subject.labels) != 1:
             return {}
-        n_classes = len(subject.labels[0])
-        given = np.bincount(subject.choices[self._ends, 0], subject.tree.weight[self._ends], n_classes)
+        chosen = [self._shares.choice(node)[0] for node in self._ends]
+        given = np.bincount(chosen, subject.rows[self._ends], len(subject.labels[0]))
         leading = np.argsort(-given, kind="stable")[: len(PALETTE)]
         return dict(zip(sorted(leading.tolist()), PALETTE, strict=False))
 
@@ -112,10 +122,10 @@ class TreeScene:
         return tops, bends
 
     def _draw_edge(self, scene: Scene, child: int, edge: Edge) -> None:
-        weight, lines = self._subject.tree.weight, self._answers[child]
+        rows, lines = self._subject.rows, self._answers[child]
         colour = _MARKED if child in self._path else LINE
-        scene.edges.append(edge._replace(width=1 + 17 * weight[child] / weight[0], colour=colour))
-        width, hint = max(20, *map(text_width, lines)), self._exact.test(self._tests[child])
+        scene.edges.append(edge._replace(width=1 + 17 * rows[child] / (rows[0] or 1), colour=colour))
+        width, hint = max(20, *map(text_width, lines)), self._hints[child]
         top = edge.bend_y + 5
         scene.boxes.append(
             Box(edge.end_x - width / 2, top, width, _LEADING * len(lines) + 4, "#ffffff", hint=hint)
@@ -124,10 +134,10 @@ class TreeScene:
 
     def _draw_node(self, scene: Scene, node: int, box: Box) -> None:
         x, is_end, marked = box.x + box.width / 2, not self._shown[node], node in self._path
-        hint = ", ".join(verdict(self._subject, node))
+        hint = str(self._verdicts[node])
         box = box._replace(stroke=INK if marked else "#9aa5b1", radius=6, hint=hint, stroke_width=1 + marked)
-        if is_end and self._colours:
-            colour = self._colours.get(int(self._subject.choices[node, 0]), FAINT)
+        if is_end and self._shares and self._colours:
+            colour = self._colours.get(self._shares.choice(node)[0], FAINT)
             box = box._replace(fill=blend(colour, 0.1), stroke=INK if marked else colour)
         if is_end and self._leaf_counts[node] > 1:
             scene.boxes.append(box._replace(x=box.x + 3, y=box.y + 3, stroke_width=1))
@@ -143,24 +153,23 @@ class TreeScene:
 
     def _bar_parts(self, node: int) -> list[tuple[float, float, str]]:
         """Return the start, length and colour of each part of a leaf's bar, on a scale from 0 to 1."""
-        values = self._subject.values[node]
-        if not self._colours:
-            (low, high), value = self._range, values[0]
+        if self._shares is None:
+            (low, high), value = self._range, self._subject.numbers[node, 0]
             return (
                 [((min(value, 0) - low) / (high - low), abs(value) / (high - low), PALETTE[int(value < 0)])]
                 if value
                 else []
             )
-        own = int(self._subject.choices[node, 0])
+        [own] = self._shares.choice(node)
         colours = self._colours if own in self._colours else {own: FAINT} | self._colours
-        shares = values[list(colours)]
+        shares = self._shares.of(node)[list(colours)]
         parts = zip(shares.cumsum() - shares, shares, colours.values(), strict=True)
         return [part for part in parts if part[1] > 0]
 
     def _caption(self) -> list[str]:
         tree, notes = self._subject.tree, ["Edge width shows training rows."]
         if self._colours:
-            notes.append("Bars show class shares.")
+            notes.append(f"Bars show {'weighted ' * self._subject.is_weighted}class shares.")
         elif self._subject.model.n_outputs == 1:
             notes.append("Bars run from {} to {}.".format(*map(rounded, self._range)))
         if (tree.missing == EVERY_BRANCH).any():

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 from hornbeam.data.schema import Schema
 from hornbeam.inspect.numerals import TIMES, Bound, Fidelity, number_bound, shortest, time_text
-from hornbeam.model.conditions import Condition
+from hornbeam.model.conditions import Condition, Missing
 
 _PUNCTUATION = re.compile(r'[",{}()<>=]|^\s|\s$|^$|(^|\s)(and|or|in|is|not|missing|always|otherwise)(\s|$)')
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _FEW_ORDERED = 5  # up to this many levels of an ordered column are listed, and more are given as a range
-_FEW_LEVELS = 4  # a list this short reads better than even a shorter one of exceptions
+FEW_LEVELS = 4  # a list this short reads better than even a shorter one of exceptions
 
 
 def one_line(text: object) -> str:
@@ -45,6 +45,18 @@ def count_levels(schema: Schema, feature: int) -> int:
 
 
 @dataclass(frozen=True)
+class Exclusion:
+    """That a value is none of some `levels`. As a `Condition`, it would have to list all the others."""
+
+    feature: int
+    levels: frozenset[int]
+    missing: Missing = "yes"
+
+
+Test = Condition | Exclusion
+
+
+@dataclass(frozen=True)
 class Words:
     """How to speak of a model's columns."""
 
@@ -73,27 +85,35 @@ class Words:
             return number_bound(threshold, self.fidelity, self.decimals)
         return Bound(self.value(feature, math.floor(threshold)))
 
-    def test(self, condition: Condition, name: str | None = None) -> str:
+    def test(self, condition: Test, name: str | None = None) -> str:
         """Return a condition such as ``2 < age <= 7`` or ``home in {rent, other} or missing``."""
         name = name or quoted(self.schema.name_of(condition.feature))
+        if isinstance(condition, Exclusion):
+            others = ", ".join(self._levels(condition.feature, condition.levels))
+            return f"{name} not in {{{others}}}{' or missing' * (condition.missing == 'yes')}"
         condition = self._listing(condition)
         missing = condition.missing == "yes"
         if condition.is_empty:
             return f"{name} is missing" if missing else f"{name} in {{}}"
         if self._takes_all(condition):
             return f"{name} is anything" if missing else f"{name} is not missing"
+        if (exceptions := self._exceptions(condition)) is not None:
+            return self.test(Exclusion(condition.feature, exceptions), name)
         present = self._range(condition, name) if condition.levels is None else self._set(condition, name)
         return f"{present} or missing" if missing else present
 
-    def rule(self, conditions: Sequence[Condition]) -> str:
+    def rule(self, conditions: Sequence[Test]) -> str:
         """Return the test that all of the conditions hold."""
         tests = [self.test(condition) for condition in conditions if not self.is_no_test(condition)]
         if len(tests) > 1:
             tests = [f"({test})" if test.endswith(" or missing") else test for test in tests]
         return " and ".join(tests) or "always"
 
-    def answer(self, condition: Condition) -> str:
+    def answer(self, condition: Test) -> str:
         """Return a condition without its column, such as "≤ 7" or "rent, other, or missing"."""
+        if isinstance(condition, Exclusion):
+            others = listed(self._levels(condition.feature, condition.levels)) or "nothing"
+            return f"anything but {others}{'; or missing' * (condition.missing == 'yes')}"
         condition = self._listing(condition)
         missing = ["missing"] * (condition.missing == "yes")
         if condition.is_empty:
@@ -103,11 +123,13 @@ class Words:
         if condition.levels is None:
             sides = [f"{sign} {text}" for sign, text in self._sides(condition)]
             return listed([" and ".join(sides).replace("<= ", "≤ ").replace(">= ", "≥ "), *missing])
-        if (others := self._exceptions(condition)) is not None:
-            return f"anything but {listed(self._levels(condition.feature, others))}; or missing"
+        if (exceptions := self._exceptions(condition)) is not None:
+            return self.answer(Exclusion(condition.feature, exceptions))
         return listed(self._levels(condition.feature, condition.levels) + missing)
 
-    def is_no_test(self, condition: Condition) -> bool:
+    def is_no_test(self, condition: Test) -> bool:
+        if isinstance(condition, Exclusion):
+            return not condition.levels
         return condition.missing == "yes" and self._takes_all(self._listing(condition))
 
     def _listing(self, condition: Condition) -> Condition:
@@ -145,16 +167,13 @@ class Words:
         return f"{lower}{name} {sign} {text}"
 
     def _set(self, condition: Condition, name: str) -> str:
-        others = self._exceptions(condition)
-        levels = self._levels(condition.feature, others or condition.levels or ())
-        if others is None and len(levels) == 1:
-            return f"{name} = {levels[0]}"
-        return f"{name} {'in' if others is None else 'not in'} {{{', '.join(levels)}}}"
+        levels = self._levels(condition.feature, condition.levels or ())
+        return f"{name} = {levels[0]}" if len(levels) == 1 else f"{name} in {{{', '.join(levels)}}}"
 
     def _exceptions(self, condition: Condition) -> frozenset[int] | None:
         """Return the levels left out, if they are the better list. An unseen level must then meet it too."""
         levels, n_levels = condition.levels or frozenset(), count_levels(self.schema, condition.feature)
-        if condition.missing == "yes" and len(levels) > max(_FEW_LEVELS, n_levels // 2):
+        if condition.missing == "yes" and len(levels) > max(FEW_LEVELS, n_levels // 2):
             return frozenset(range(n_levels)) - levels
         return None
 

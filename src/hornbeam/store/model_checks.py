@@ -14,6 +14,7 @@ from hornbeam.model.rules import Rule, RuleSet
 from hornbeam.model.tree import ClassShares, Tree
 from hornbeam.model.votes import Vote
 from hornbeam.store.container import require
+from hornbeam.store.numbers import within
 
 
 def is_index(value: Any, stop: int, low: int = 0) -> bool:
@@ -90,6 +91,9 @@ def check_rule_set(model: RuleSet) -> None:
     require(all_are(model.rules, Rule) and type(model.default) is Rule, "a rule set has no rules")
     require(isinstance(model.ordered, bool | np.bool_), "a rule set is malformed")
     require(is_array(model.shares, np.float64, len(model.rules) + 1, n_slots(model)), "rules lack class shares")
+    if (counts := model.class_counts) is not None:
+        require(is_array(counts, np.float64, *model.shares.shape), "the counts of rows do not match the rules")
+        require(within(counts, 0, 2**31), "a class has an impossible number of rows")
     for rule in (*model.rules, model.default):
         require(is_index(rule.label, n_slots(model)), "a rule names a class that does not exist")
         for condition in rule.conditions:

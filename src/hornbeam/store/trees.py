@@ -81,6 +81,7 @@ def _pack_batch(trees: list[Tree], blocks: Blocks) -> dict[str, Any]:
         **_level_columns(trees, inner),
         "fine_counts": np.array([len(tree.fine_splits) for tree in trees]),
         "fine": _join(tree.fine_splits for tree in trees),
+        **_count_columns(trees),
     }
     return {"n_slots": n_slots, "n_outputs": n_outputs} | {
         name: (pack_floats if column.dtype.kind == "f" else pack_integers)(column, blocks)
@@ -99,6 +100,17 @@ def _level_columns(trees: list[Tree], inner: Longs) -> dict[str, Array]:
         "order_feature": _join(list(tree.level_orders) for tree in trees),
         "order_sizes": _join(list(map(len, tree.level_orders.values())) for tree in trees),
         "order": _join(order for tree in trees for order in tree.level_orders.values()),
+    }
+
+
+def _count_columns(trees: list[Tree]) -> dict[str, Array]:
+    if not (lists := [tree.class_counts for tree in trees if tree.class_counts]):
+        return {}
+    sizes = (np.diff(tree.class_counts.start) if tree.class_counts else np.zeros(tree.n_nodes) for tree in trees)
+    return {
+        "counted_sizes": _join(sizes),
+        "counted_slot": _join(part.slot for part in lists),
+        "counted_rows": _join((part.share for part in lists), np.float64),
     }
 
 
@@ -150,7 +162,8 @@ class _Batch:
         _check_weights(splits, known, np.flatnonzero(missing == EVERY_BRANCH))
         columns = [[column[span] for span in self.spans] for column in (*tests, *known)]
         values = self._shares() if self.n_slots else columns[-1]
-        return map(Tree, *columns[:-1], values, level_splits, self._orders(), self._fine_splits())
+        extras = level_splits, self._orders(), self._fine_splits(), self._class_counts()
+        return map(Tree, *columns[:-1], values, *extras)
 
     def _leaf_statistics(self) -> Statistics:
         count = self.n_nodes - self.n_inner
@@ -176,6 +189,18 @@ class _Batch:
         share = self._floats("share", len(slot))
         require(within(share, 0, 1.001), "a class has an impossible share")
         return [ClassShares(*parts, self.n_slots) for parts in self._by_tree(starts, slot, share)]
+
+    def _class_counts(self) -> Sequence[ClassShares | None]:
+        if "counted_sizes" not in self._packed:
+            return [None] * len(self.spans)
+        sizes = self._integers("counted_sizes", self.n_nodes)
+        require(not sizes[self.is_inner].any(), "a split counts rows of its own")
+        starts = list_starts(self.starts, sizes)
+        slot = self._integers("counted_slot", starts[1][-1], 0, self.n_slots)
+        rows = self._floats("counted_rows", len(slot))
+        require(within(rows, 0, _INT32), "a class has an impossible number of rows")
+        lists = self._by_tree(starts, slot, rows)
+        return [ClassShares(*parts, self.n_slots) if len(parts[1]) else None for parts in lists]
 
     def _by_tree(
         self, starts: tuple[Ints, Longs], one: Array, other: Array

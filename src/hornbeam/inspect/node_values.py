@@ -1,0 +1,98 @@
+"""What some of a tree's nodes predict, in room that does not grow with the classes that they lack."""
+
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from hornbeam.arrays import Array, Floats, Ints, Longs
+from hornbeam.jit import borrow, short_loop_kernel
+from hornbeam.model.costs import choose, costs_of
+from hornbeam.model.model import Model
+from hornbeam.model.tree import ClassShares, Tree
+
+
+class NodeShares:
+    """The class shares of some `nodes` of a classifier's tree. Matrices have a line for each of those.
+
+    Without `nodes`, every node has a line, and those of inner nodes are empty.
+    """
+
+    def __init__(self, model: Model, tree: Tree, nodes: Array | list[int] | None = None) -> None:
+        assert isinstance(tree.values, ClassShares)
+        self._model, self._lines = model, tree.values
+        self.nodes = self._line_of = np.arange(tree.n_nodes)
+        if nodes is not None:
+            self.nodes = np.array(nodes, np.int64)
+            self._lines = tree.shares_at(self.nodes)
+            self._line_of[self.nodes] = np.arange(len(self.nodes))
+
+    def listed(self, node: int) -> tuple[Ints, Floats]:
+        """Return the slots of the classes that a node has, and their shares."""
+        start, slot, share, _ = self._lines
+        line = self._line_of.item(node)
+        own = slice(start.item(line), start.item(line + 1))
+        return slot[own], share[own]
+
+    def of(self, node: int) -> Floats:
+        """Return a node's share of every class, the outputs side by side."""
+        shares, (slots, listed) = np.zeros(self._lines.n_slots), self.listed(node)
+        shares[slots] = listed
+        return shares
+
+    def choice(self, node: int) -> list[int]:
+        """Return the position of a node's class in each output."""
+        chosen: list[int] = self.choices[self._line_of.item(node)].tolist()
+        return chosen
+
+    def margin(self, node: int) -> tuple[float, float]:
+        """Return the two largest shares of a node's first output."""
+        line, (_, first, second) = self._line_of.item(node), self._leaders
+        return first.item(line, 0), second.item(line, 0)
+
+    @cached_property
+    def choices(self) -> Longs:
+        """The position of each node's class, as a (nodes, outputs) matrix."""
+        if (costs := costs_of(self._model)) is None:
+            return self._leaders[0]
+        return choose(self._lines.matrix().toarray(), costs)[:, None]  # C5.0's leaves list every class anyway
+
+    @cached_property
+    def confidences(self) -> Floats:
+        """The share of each of the `choices`."""
+        return self._leaders[1] if costs_of(self._model) is None else self.shares_of(self.choices[:, 0])[:, None]
+
+    def shares_of(self, slots: Array) -> Floats:
+        """Return each node's share of one class of its own."""
+        start, slot, share, _ = self._lines
+        lines = np.arange(len(slots)).repeat(start[1:] - start[:-1])
+        return np.asarray(np.bincount(lines, share * (slot == slots[lines]), len(slots)), np.float64)
+
+    @cached_property
+    def _leaders(self) -> tuple[Longs, Floats, Floats]:
+        start, slot, share, _ = self._lines
+        ends = np.array([0, *accumulate(map(len, self._model.classes or ()))])
+        shape = len(self.nodes), len(ends) - 1
+        leaders = np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape)
+        _find_leaders((_plain(start), _plain(slot), _plain(share)), ends, leaders)
+        return leaders
+
+
+def _plain(values: Array) -> Array:
+    """A read-only array, as in a model that was read from a file, would compile the kernel again."""
+    return values if values.flags.writeable else values.copy()
+
+
+@short_loop_kernel
+def _find_leaders(lines: tuple[Ints, Ints, Floats], bounds: Longs, result: tuple[Longs, Floats, Floats]) -> None:
+    """Find each output's likeliest class, the first among equals, and the two largest shares."""
+    (start, slot, share), ends, (leader, first, second) = borrow((lines, bounds, result))
+    for line in range(len(leader)):
+        for k in range(start[line], start[line + 1]):
+            output = 0
+            while slot[k] >= ends[output + 1]:
+                output += 1
+            position, best = slot[k] - ends[output], first[line, output]
+            second[line, output] = max(second[line, output], min(share[k], best))
+            if share[k] > best or (share[k] == best and position < leader[line, output]):
+                leader[line, output], first[line, output] = position, share[k]

@@ -1,0 +1,214 @@
+"""Weights are never printed as rows. Counts are held against the training rows themselves."""
+
+import pickle
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import ensemble, tree
+from sklearn.base import clone
+
+import hornbeam as hb
+from hornbeam.inspect.evidence import reach
+from hornbeam.inspect.subjects import Subject
+from hornbeam.model import row_counts
+from hornbeam.model.conditions import leaf_conditions
+
+FLAGS = pd.DataFrame({"flag": [0] * 80 + [1] * 20})
+FRAUDS = np.array(["ok"] * 95 + ["fraud"] * 5)
+BALANCING = np.where(FRAUDS == "fraud", 10, 10 / 19)  # these sum to the number of rows
+
+
+def table(gaps=0.0):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.integers(0, 6, 400) * 10.0, "b": rng.integers(0, 4, 400) * 1.0})
+    X["c"] = rng.choice(list("pqrs"), 400)
+    y = np.array(["u", "v", "w"])[((X["a"] / 20 + (X["c"] == "q") + rng.normal(0, 0.6, 400)) // 1).astype(int) % 3]
+    return X.mask(rng.random(X.shape) < gaps), y, rng.choice([0, 0.5, 1, 7], 400)
+
+
+def meeting(model, rows):
+    """Return a (rules, rows) matrix for one tree or rule set."""
+    lists = [rule.conditions for rule in model.rules] if hasattr(model, "rules") else None
+    every = lists if lists is not None else [tests for _, tests in leaf_conditions(model.trees[0], model.schema)]
+    met = [np.all([np.ones(len(rows)), *(c.holds(rows[:, c.feature]) for c in tests)], axis=0) for tests in every]
+    return np.array(met if lists is None else [*met, ~np.any([np.zeros(len(rows)), *met], axis=0)])
+
+
+def stated_rows(text):
+    return set(re.findall(r"([\d.,]+) rows", text))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        hb.DecisionTreeClassifier(max_depth=4),
+        hb.DecisionTreeClassifier(ccp_alpha="cv", class_weight="balanced"),
+        hb.OptimalTreeClassifier(2, class_weight={"u": 3}),
+        hb.ID3Classifier(),
+        hb.C45Classifier(),
+        hb.C45Classifier(rules=True),
+        hb.C50Classifier(costs={("u", "v"): 4}),
+        hb.C50Classifier(rules=True),
+        hb.C50Classifier(trials=3),
+        hb.C50Classifier(trials=3, rules=True),
+    ],
+    ids=repr,
+)
+def test_rules_count_the_rows_that_meet_them(model, tmp_path):
+    X, y, weights = table()
+    hb.save(model.fit(X, y, weights), tmp_path / "m.hbm")
+    rules, rows = hb.rules(hb.load(tmp_path / "m.hbm")), model._read(X).values
+    met = np.vstack([meeting(part, rows) for part in getattr(model.model_, "members", [model.model_])])
+    met &= weights > 0
+    assert rules["rows"].tolist() == met.sum(axis=1).tolist()
+    assert rules["correct"].tolist() == (met & (rules["prediction"].to_numpy()[:, None] == y)).sum(axis=1).tolist()
+    assert str(hb.rules(pickle.loads(pickle.dumps(model)))) == str(rules)
+    assert stated_rows(str(rules)) <= {str(count) for count in met.sum(axis=1)}
+    assert "weighted probability" in str(hb.explain(model, X.iloc[0]))
+
+
+@pytest.mark.parametrize("rules", [False, True])
+def test_boosting_weights_are_not_rows(rules):
+    X, y, _ = table()
+    model = hb.C50Classifier(trials=3, rules=rules).fit(X, y)
+    met = np.vstack([meeting(member, model._read(X).values) for member in model.model_.members])
+    listed = hb.rules(model)
+    right = (met & (listed["prediction"].to_numpy()[:, None] == y)).sum(axis=1)
+    assert listed["rows"].tolist() == met.sum(axis=1).tolist()
+    assert listed["correct"].tolist() == right.tolist()
+    assert "weighted" not in str(hb.explain(model, X.iloc[0]))
+
+
+@pytest.mark.parametrize("model", [hb.C45Classifier(prune=False), hb.ID3Classifier()], ids=repr)
+def test_a_row_with_gaps_is_counted_in_parts(model, monkeypatch):
+    monkeypatch.setattr(row_counts, "_MOST_PARTS", 50)
+    X, y, weights = table(gaps=0.15)
+    subject = Subject.of(model.fit(X, y, weights + 1), "test")
+    expected = np.zeros((subject.tree.n_nodes, 3))
+    for row, label in zip(model._read(X).values, np.searchsorted(model.classes_, y), strict=True):
+        for node, part in reach(subject, row).items():
+            expected[node, label] += part
+    np.testing.assert_allclose(subject.rows, expected.sum(axis=1))
+    counts = subject.tree.class_counts.matrix().toarray()
+    np.testing.assert_allclose(counts, expected * subject.tree.is_leaf[:, None])
+    assert "weighted" not in str(hb.rules(clone(model).fit(X, y))) + hb.draw(clone(model).fit(X, y)).svg
+
+
+def test_every_reader_gives_rows_beside_the_weighted_share():
+    model = hb.DecisionTreeClassifier(class_weight="balanced").fit(FLAGS, FRAUDS)
+    assert hb.rules(model)["support"].tolist() == pytest.approx([800 / 19, 1100 / 19])
+    assert "(5 of 20 rows; weight 57.9, weighted confidence 86%, weighted lift 1.73)" in str(hb.rules(model))
+    assert "fraud 86% (weighted), 5 of 20 rows in training" in str(hb.explain(model, {"flag": 1}))
+    for text in (hb.draw(model).svg, hb.report(model, FLAGS, FRAUDS).html):
+        assert ">5 of 20 rows<" in text
+        assert "(weighted)" in text
+        assert stated_rows(text) <= {"20", "80", "100"}
+    assert re.findall(r"samples = (\d+)", hb.export_graphviz(model)) == ["100", "80", "20"]
+
+
+def test_a_folded_branch_adds_up_its_leaves():
+    X, y, weights = table()
+    model = hb.DecisionTreeClassifier().fit(X, y, weights + 1)
+    heaviest = pd.Series(weights + 1).groupby(y).sum().idxmax()
+    assert f">{np.sum(y == heaviest)} of 400 rows<" in hb.draw(model, max_depth=0).svg
+
+
+def test_a_class_of_weight_zero_is_absent():
+    X, y, _ = table()
+    model = hb.DecisionTreeClassifier(max_depth=2, class_weight={"u": 0}).fit(X, y)
+    assert hb.rules(model)["rows"].sum() == np.sum(y != "u")
+
+
+@pytest.mark.parametrize("weights", [BALANCING, 2.5])
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda weights: hb.DecisionTreeRegressor().fit(FLAGS, FRAUDS == "ok", weights),
+        lambda weights: hb.OptimalTreeRegressor(1).fit(FLAGS, FRAUDS == "ok", weights),
+        lambda weights: hb.DecisionTreeClassifier().fit(FLAGS, np.c_[FRAUDS, FRAUDS], weights),
+        lambda weights: hb.from_sklearn(tree.DecisionTreeClassifier().fit(FLAGS, FRAUDS, weights)),
+    ],
+)
+def test_without_class_counts_the_rows_are_still_true(fit, weights):
+    model = fit(weights)
+    for text in (str(hb.rules(model)), hb.draw(model).svg, str(hb.explain(model, {"flag": 1}))):
+        assert "20" in stated_rows(text) <= {"20", "80", "100"}
+        assert "weighted" in text
+        assert " of 20" not in text
+
+
+@pytest.mark.parametrize("kind", [hb.RandomForestClassifier, hb.BaggingClassifier])
+def test_a_member_counts_each_row_that_it_drew_once(kind):
+    X, y, _ = table()
+    forest = kind(n_estimators=2, random_state=0).fit(X, y)
+    assert hb.rules(forest.estimators_[0])["rows"].sum() == len(set(forest.estimators_samples_[0]))
+
+
+@pytest.mark.parametrize("weights", [None, BALANCING, np.arange(100) % 7 + 1])
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda weights: hb.RandomForestClassifier(5, random_state=0).fit(FLAGS, FRAUDS, weights),
+        lambda weights: hb.BaggingClassifier(n_estimators=5, random_state=0).fit(FLAGS, FRAUDS, weights),
+        lambda weights: hb.from_sklearn(ensemble.ExtraTreesClassifier(5).fit(FLAGS, FRAUDS, weights)),
+    ],
+)
+def test_a_forest_calls_its_baseline_weighted_only_if_it_is(fit, weights):
+    assert ("weighted mean probability" in str(hb.explain(fit(weights), {"flag": 1}))) == (weights is not None)
+
+
+@pytest.mark.parametrize("weights", [None, np.ones(100)])
+def test_an_unweighted_fit_records_and_says_nothing_more(weights):
+    model = hb.DecisionTreeClassifier().fit(FLAGS, FRAUDS, weights)
+    assert model.model_.trees[0].class_counts is None
+    assert list(hb.rules(model)) == ["rule", "prediction", "support", "confidence", "lift"]
+    assert "weighted" not in hb.report(model, FLAGS, FRAUDS, weights).html
+
+
+def test_a_fit_to_draws_counts_no_classes():
+    model = hb.C45Classifier()._fit_to_draws(FLAGS, FRAUDS, BALANCING)
+    assert model.model_.trees[0].class_counts is None
+    assert hb.rules(model)["rows"].tolist() == [80, 20]
+
+
+def test_c50_counts_are_not_smoothed():
+    model = hb.C50Classifier().fit(FLAGS, ["ok"] * 83 + ["fraud"] * 17)
+    assert "fraud 82%, 17 of 20 in training" in str(hb.explain(model, {"flag": 1}))
+    assert ">83 of 100<" in hb.draw(model, max_depth=0).svg
+
+
+def test_boosted_models_of_the_first_format_state_no_weight_as_rows():
+    trees, sets = (
+        hb.rules(hb.load(Path(__file__).parents[1] / "store" / "saved" / f"c50_boosted{kind}.hbm"))
+        for kind in ("", "_rules")
+    )
+    assert (trees["rows"][trees["trial"] > 1] % 1 == 0).all()
+    assert trees["correct"][trees["trial"] > 1].isna().all()
+    assert sets["rows"].isna().tolist() == (sets["trial"] > 1).tolist()
+    assert "nan" not in str(trees) + str(sets)
+
+
+def test_a_report_on_weighted_rows_counts_them_in_its_confusion_matrix():
+    page = hb.report(hb.DecisionTreeClassifier().fit(FLAGS, FRAUDS), FLAGS, FRAUDS, BALANCING).html
+    matrix = page.split('id="confusion"')[1].split("</table>")[0]
+    assert re.findall(r'\)">([\d.]+)', matrix) == ["0", "5", "0", "95"]
+    assert 'id="weights"' in page
+
+
+def test_impossible_counts_are_refused(tmp_path):
+    X, y, weights = table()
+    single, rules = hb.C45Classifier().fit(X, y, weights), hb.C45Classifier(rules=True).fit(X, y, weights)
+    [own] = single.model_.trees
+    counts = own.class_counts
+    at_root = counts._replace(start=np.append(0, counts.start[1:].clip(1)))
+    wrong_trees = counts._replace(share=-counts.share), counts._replace(slot=counts.slot + 3), at_root
+    wrong = [(single, {"trees": (replace(own, class_counts=part),)}) for part in wrong_trees]
+    counts = rules.model_.class_counts
+    wrong += [(rules, {"class_counts": part}) for part in (counts[1:], counts * np.nan)]
+    for model, fields in wrong:
+        with pytest.raises(ValueError, match="damaged"):
+            hb.save(clone(model)._adopt({"_model": replace(model.model_, **fields)}), tmp_path / "m.hbm")
