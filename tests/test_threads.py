@@ -1,5 +1,6 @@
 """How many threads work, that nested work stops with its caller, and that no main thread is needed."""
 
+import functools
 import os
 import pickle
 import subprocess
@@ -44,8 +45,29 @@ def test_work_is_done_where_no_thread_can_start(monkeypatch):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 
+    monkeypatch.setattr(threads, "_idle_threads", lambda process: [])
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert list(threaded(lambda k: k * k, range(4))) == [0, 1, 4, 9]
+
+
+def test_one_run_takes_over_the_thread_of_another(monkeypatch):
+    monkeypatch.setattr(threads, "_IDLE_SECONDS", 1)
+    monkeypatch.setattr(threads, "_idle_threads", functools.cache(lambda process: []))
+    used = {thread for _ in range(20) for thread in threaded(lambda _: threading.current_thread(), [0, 1], 1)}
+    assert len(used) == 1
+
+
+def test_nested_runs_lose_no_work_while_threads_come_and_go(monkeypatch):
+    monkeypatch.setattr(threads, "_IDLE_SECONDS", 1e-5)
+    sums = threaded(lambda k: sum(threaded(abs, range(k), 3)), list(range(6)) * 50, 4)
+    assert list(sums) == [0, 0, 1, 3, 6, 10] * 50
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_starts_threads_of_its_own():
+    run = "sum(run_all(abs, range(4), 2, 1e9))"
+    code = f"from hornbeam.threads import *; {run}; child = os.fork(); child and os.wait(); print({run})"
+    assert printed(code) == ["6", "6"]
 
 
 def test_only_the_default_keeps_to_threadpoolctl(eight_cores):

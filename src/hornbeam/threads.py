@@ -5,9 +5,9 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
 import joblib
@@ -18,9 +18,12 @@ from hornbeam.arrays import Bytes
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Job = tuple[Callable[[], None], threading.Event]  # what a thread is to do, and a sign that it is idle again
 
 # Work of fewer steps than this ends within milliseconds, and is done before threads would have started.
 WORTH_A_THREAD = 100_000
+# An idle thread waits for the next stage of a fit or the next call of a loop. It holds up Python's exit as long.
+_IDLE_SECONDS = 0.05
 
 _scopes: ContextVar[tuple["Scope", ...]] = ContextVar("scopes", default=())  # around this work, outermost first
 
@@ -114,6 +117,37 @@ def stop_flag() -> Iterator[Bytes]:
             scope.flags.pop(id(flag), None)
 
 
+@functools.cache
+def _idle_threads(process: int) -> list[SimpleQueue[Job]]:
+    """Return the inboxes of the threads that wait for a job. A forked process has none of its parent's."""
+    return []
+
+
+def _on_a_thread(job: Job) -> None:
+    """Give a job to an idle thread or a new one, never to a queue: nested work cannot wait on its own caller."""
+    try:
+        _idle_threads(os.getpid()).pop().put(job)
+    except IndexError:
+        inbox: SimpleQueue[Job] = SimpleQueue()
+        inbox.put(job)
+        threading.Thread(target=_take_jobs, args=[inbox], name="hornbeam").start()
+
+
+def _take_jobs(inbox: SimpleQueue[Job]) -> None:
+    idle = _idle_threads(os.getpid())
+    while True:
+        try:
+            work, done = inbox.get(timeout=_IDLE_SECONDS)
+        except Empty:
+            with suppress(ValueError):  # a caller has just chosen this thread, and its job is on the way
+                idle.remove(inbox)
+                return
+        else:
+            work()
+            idle.append(inbox)
+            done.set()
+
+
 class Pool(Scope):
     """Threads for the length of a block, which does not wait for them when it is left.
 
@@ -122,7 +156,8 @@ class Pool(Scope):
 
     def __init__(self, n_threads: int) -> None:
         super().__init__(n_threads)
-        self._n_unstarted, self._has_thread = n_threads, False
+        self._n_unstarted = n_threads
+        self._done: list[threading.Event] = []  # one for each thread
         self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
 
     def __exit__(self, *_: object) -> None:
@@ -134,23 +169,29 @@ class Pool(Scope):
         future: Future[Result] = Future()
         if self._n_unstarted:
             self._start_thread()
-        if self._has_thread:
+        if self._done:
             self._tasks.put(functools.partial(self._settle, future, work, item))
         else:
             future.set_result(self.run(work, item))
         return future
 
     def close(self) -> None:
-        """Let the threads end once they have done what was submitted."""
+        """Let the threads go once they have done what was submitted."""
         self._tasks.put(None)
+
+    def join(self) -> None:
+        """Wait until the threads of a closed pool are idle, so that the next pool starts no others."""
+        for done in self._done:
+            done.wait()
 
     def _start_thread(self) -> None:
         try:
-            threading.Thread(target=self._serve, name="hornbeam").start()
+            _on_a_thread((self._serve, done := threading.Event()))
         except RuntimeError:  # Python 3.12.0 to 3.12.2 start none once the main thread has ended
             self._n_unstarted = 0
         else:
-            self._n_unstarted, self._has_thread = self._n_unstarted - 1, True
+            self._n_unstarted -= 1
+            self._done.append(done)
 
     def _serve(self) -> None:
         for task in iter(self._tasks.get, None):
@@ -184,3 +225,4 @@ def run_all(
         futures.reverse()
         while futures:
             yield futures.pop().result()  # and forget it: the results together may not fit in memory
+        pool.join()
