@@ -105,3 +105,9 @@ def test_the_slider_moves_the_figures_in_a_browser(tmp_path):
         list(map(html.unescape, re.findall(r"<output.*?>(.*?)</output>", t)[:2])) for t in (page.html, dom)
     )
     assert after == [test, figures] != before
+
+
+def test_other_labels_for_the_training_rows_are_not_scored_out_of_bag():
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    forest = hb.RandomForestClassifier(5, random_state=0).fit(X, X[:, 0] > 0)
+    assert "<b>Possibly training rows." in hb.report(forest, X, X[:, 1] > 0).html

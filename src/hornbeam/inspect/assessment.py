@@ -10,6 +10,8 @@ from sklearn import metrics
 
 from hornbeam.arrays import Array, Bools, Floats, Longs
 from hornbeam.data.table import Table
+from hornbeam.data.targets import Targets, TrainingSet
+from hornbeam.estimators.ensemble import were_fitted_on
 from hornbeam.inspect.charts import Chart, Series, chart
 from hornbeam.inspect.numerals import rounded
 from hornbeam.model.costs import choose, costs_of
@@ -33,15 +35,19 @@ class _Outcomes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """One output of a model, on rows whose `truth` is numbers or class positions."""
+    """One output of a model, on rows whose `targets` are numbers or class positions."""
 
     estimator: Any
     model: Model
     table: Table
-    truth: Array
+    targets: Targets
     weights: Floats
     output: int
     held_out: bool | None
+
+    @property
+    def truth(self) -> Array:
+        return self.targets.values[:, self.output]
 
     def own(self, scores: Floats) -> Floats:
         """Return the columns of the model's scores that belong to this output."""
@@ -59,15 +65,14 @@ class Assessment:
         origins = vars(self.estimator).get("_origins")
         if self.held_out or not isinstance(self.model, TreeModel):
             return "held out" if self.held_out else unsure
-        tree, rows = self.model.trees[0], np.flatnonzero(self.weights)
-        if origins and any(origin.sampling.n_rows != self.table.n_rows for origin in origins):
-            return unsure
         if origins:
-            rows = np.unique(origins[0].draws())
+            if not were_fitted_on(self.model, origins, TrainingSet(self.table, self.targets)):
+                return unsure
+            return "out of bag" if len(origins[0].left_out()) else "training"
+        tree, rows = self.model.trees[0], np.flatnonzero(self.weights)
         leaves = Predictor([tree], self.model.schema.n_features).leaves(self.table.take(rows))[:, 0]
-        if np.array_equal(np.bincount(leaves, minlength=tree.n_nodes), tree.n_rows * tree.is_leaf):
-            return "out of bag" if origins and len(origins[0].left_out()) else "training"
-        return unsure
+        is_same = np.array_equal(np.bincount(leaves, minlength=tree.n_nodes), tree.n_rows * tree.is_leaf)
+        return "training" if is_same else unsure
 
     @property
     def n_classes(self) -> int:

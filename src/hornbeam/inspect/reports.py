@@ -81,10 +81,10 @@ def report(
     check_count("output", output, 0)
     if output >= fitted.n_outputs:
         raise ValueError(f"output={output} is too large: the model has {fitted.n_outputs}, counted from 0.")
-    truth = read_targets(fitted, y, table.n_rows).values[:, output]
+    targets = read_targets(fitted, y, table.n_rows)
     weights = read_weights(sample_weight, table.n_rows)
     weights = np.ones(table.n_rows) if weights is None else weights
-    case = Assessment(model, fitted, table, truth, weights, output, held_out)
+    case = Assessment(model, fitted, table, targets, weights, output, held_out)
     if case.source == "out of bag":
         importances, errors = oob_importance(_first_members(model), table, y, sample_weight).to_numpy().T
     else:
