@@ -125,3 +125,11 @@ def test_copies_are_traced_to_their_originals(n_columns, n_values, n_copied, tim
     values = np.random.default_rng(0).integers(n_values, size=(200, n_columns)) * 1.0
     rows = np.concatenate([np.arange(200), np.tile(np.arange(n_copied), times)])
     np.testing.assert_array_equal(originals(values[rows], []), rows)
+
+
+def test_bagged_id3_is_applied_in_each_members_coding(hornbeam):
+    table = pd.DataFrame({"x": np.arange(90) % 3 * 2 + 1, "y": list("abc") * 30})
+    table.to_csv("t.csv", index=False)
+    hb.save(hb.BaggingClassifier(hb.ID3Classifier(), random_state=0).fit(table[["x"]], table.y), "m.hbm")
+    assert accuracy(hornbeam("evaluate m.hbm t.csv --target y")) == 1
+    assert hornbeam("predict m.hbm t.csv").table()["prediction"].tolist() == table.y.tolist()
