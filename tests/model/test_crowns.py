@@ -8,7 +8,7 @@ import hornbeam as hb
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.model.predictor import Predictor
-from hornbeam.model.routes import BinaryRoutes, pack
+from hornbeam.model.routes import BinaryRoutes, LookUpRoutes, pack
 from hornbeam.model.rows import TILE
 from hornbeam.model.tree import Tree
 
@@ -100,11 +100,13 @@ def test_wide_tables_with_and_without_tiles(form, n_trees, n_features, height):
 
 
 @pytest.mark.parametrize("form", [np.asarray, np.float32])
-@pytest.mark.parametrize("n_features", [4, 400])
+@pytest.mark.parametrize("n_features", [4, 20, 100, 400])
 def test_each_tree_has_its_own_order_of_levels(form, n_features):
     rng, ordered = np.random.default_rng(2), range(0, n_features, 2)
     trees = [binary_tree(rng, n_splits, n_features, ordered=ordered) for n_splits in (1, 60, 0, 200)]
-    assert_walked(trees, rows(rng, 800, n_features, 0.1, ordered), form)
+    assert isinstance(pack(trees, n_features), LookUpRoutes) == (n_features > 20)
+    for missing in (0, 0.1):
+        assert_walked(trees, rows(rng, 800, n_features, missing, ordered), form)
 
 
 @pytest.mark.parametrize("n_features", [4, 400])

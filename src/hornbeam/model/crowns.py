@@ -37,7 +37,10 @@ class Crowns(NamedTuple):
 
 
 def find_crowns(nodes: tuple[Floats, Ints, Bytes], root: Longs, n_rows: Ints) -> Crowns:
-    """Return the crowns of packed trees, given the thresholds, links and sides for missing values of `Nodes`."""
+    """Return the crowns of packed trees, given the thresholds, links and sides for missing values of `Nodes`.
+
+    A node with negative `n_rows` stays out of them.
+    """
     kinds: Any = (np.int32, np.float64, np.uint8, np.int64, np.int32)
     crowns = Crowns(np.zeros(len(root), np.int64), *(np.zeros((len(root), EXITS), kind) for kind in kinds))
     _grow_crowns(nodes, root, n_rows, crowns)

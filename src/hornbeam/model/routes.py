@@ -21,7 +21,7 @@ from hornbeam.jit.lanes import (
     where,
 )
 from hornbeam.model.crowns import Crowns, find_crowns, rule_out
-from hornbeam.model.packing import Nodes, pack_nodes
+from hornbeam.model.packing import Nodes, ordered_features, pack_nodes
 from hornbeam.model.rows import TILE, offset_of
 from hornbeam.model.sinks import Arrival, Sink, arrive
 from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
@@ -31,6 +31,7 @@ WALKERS = 384  # rows, or rows times trees, that step together
 _STEPS_PER_ROUND = 4
 _COLUMNS_PER_TREE = 24  # with more, making tiles costs more than the crowns save
 _WIDEST_TILE = 1024
+_MOST_PLACED = 32  # with more ordered categories, nodes look up places sooner than columns of them are filled
 _SKIPPED = np.iinfo(np.int32).max  # as a walker's leaf
 
 # The lines of `Block.scratch`.
@@ -72,12 +73,29 @@ class BinaryRoutes(NamedTuple):
                         if node != _SKIPPED:
                             arrive(sink, Arrival(row, first + k, node, nodes.threshold[2 * node], 1.0), out)
 
+    def compared(self, node: int, row: Array) -> tuple[float, float]:
+        return row[self.nodes.link[4 * node + 2]], self.nodes.threshold[2 * node]
+
     def for_float32(self) -> "BinaryRoutes":
         return self._replace(crowns=self.crowns.for_float32())
 
     def new_room(self) -> tuple[Ints, Array]:
         """Return the `scratch` and `spare` of a block."""
         return np.empty((N_LINES, WALKERS + INTS), np.int32), np.empty(WALKERS, self.crowns.ruled_out.dtype)
+
+
+class LookUpRoutes(BinaryRoutes):
+    """The same, where nodes look up a level's place in their tree's order."""
+
+    def compared(self, node: int, row: Array) -> tuple[float, float]:
+        link, column = self.nodes.link, self.nodes.link[4 * node + 2]
+        # As a double, because `where` would take two float32 for integers.
+        value, looks_up = np.float64(row[larger(column, ~column)]), column < 0
+        # Any other node reads the first place, and ignores it.
+        level = larger(where(looks_up, value, -1.0), -1.0)
+        place = self.nodes.orders.place[where(looks_up, link[4 * node], 0) + int(level) + 1]
+        threshold = where(looks_up, float(link[4 * node + 1]), self.nodes.threshold[2 * node])
+        return where(looks_up, place, value), threshold
 
 
 class GeneralRoutes(NamedTuple):
@@ -111,6 +129,12 @@ Routes: TypeAlias = BinaryRoutes | GeneralRoutes
 def walk(routes: Routes, block: Block, sink: Sink, out: Floats) -> None:
     """Send a block's rows through all trees, in the trees' order."""
     routes.walk(block, sink, out)
+
+
+@dispatched
+def compared(routes: BinaryRoutes, node: int, row: Array) -> tuple[float, float]:
+    """Return the row's value at a node, and the threshold."""
+    return routes.compared(node, row)
 
 
 @helper
@@ -181,8 +205,8 @@ def _step(routes: BinaryRoutes, block: Block, lines: tuple[Ints, Ints], count: i
 
 @helper
 def _child(routes: BinaryRoutes, node: int, row: Array, has_missing: bool) -> int:
-    value = row[routes.nodes.link[4 * node + 2]]
-    child = routes.nodes.link[4 * node + 3] + (not value <= routes.nodes.threshold[2 * node])
+    value, threshold = compared(routes, node, row)
+    child = routes.nodes.link[4 * node + 3] + (not value <= threshold)
     return int(child - (math.isnan(value) & routes.missing_left[node]) if has_missing else child)
 
 
@@ -268,17 +292,21 @@ def _branch(routes: GeneralRoutes, node: int, value: float) -> int:
 
 def pack(trees: Sequence[Tree], n_features: int) -> Routes:
     """Pack trees for the fastest walk that can take them all."""
+    ordered = ordered_features(trees)
     if all(tree.level_splits is None and tree.missing.min() != EVERY_BRANCH for tree in trees):
-        nodes = pack_nodes(trees, n_features, min(_COLUMNS_PER_TREE * len(trees), _WIDEST_TILE))
+        looks_up = len(ordered) > _MOST_PLACED
+        tiled_up_to = min(_COLUMNS_PER_TREE * len(trees), _WIDEST_TILE)
+        nodes = pack_nodes(trees, n_features, tiled_up_to, [] if looks_up else ordered)
         missing_left = np.concatenate([(tree.missing == 0) & ~tree.is_leaf for tree in trees]).view(np.uint8)
         n_rows = np.concatenate([tree.n_rows for tree in trees], dtype=np.int32)
+        n_rows[nodes.link[2::4] < 0] = -1  # a crown cannot look up places
         crowns = find_crowns((nodes.threshold, nodes.link, missing_left), nodes.root, n_rows)
-        return BinaryRoutes(nodes, missing_left, crowns)
+        return (LookUpRoutes if looks_up else BinaryRoutes)(nodes, missing_left, crowns)
     none = np.empty(0, np.int32)
     splits = [tree.level_splits or LevelSplits(np.zeros(tree.n_nodes + 1, np.int32), none, none) for tree in trees]
     start = np.concatenate([[0], *(np.diff(split.start) for split in splits)]).cumsum(dtype=np.int32)
     return GeneralRoutes(
-        pack_nodes(trees, n_features, 0),
+        pack_nodes(trees, n_features, 0, ordered),
         np.concatenate([tree.missing for tree in trees], dtype=np.int32),
         np.concatenate([tree.n_branches for tree in trees]),
         np.concatenate([tree.branch_shares() for tree in trees]),
