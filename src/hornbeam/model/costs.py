@@ -6,7 +6,9 @@ import numpy as np
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.table import Table
+from hornbeam.jit import borrow, kernel
 from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.winners import once_per_kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +22,15 @@ class Costed(Model):
     costs: Floats | None = field(default=None, kw_only=True)
 
     def choices(self, table: Table, n_jobs: int | None = 1) -> list[Array]:
-        return [choose(self.scores(table, n_jobs), self.costs)]
+        if self.costs is None:
+            return super().choices(table, n_jobs)
+
+        def cheapest(part: Table) -> list[Array]:
+            return [choose(self.scores(part, n_jobs), self.costs)]
+
+        if self.has_few_scores(table):
+            return cheapest(table)
+        return once_per_kind(table, self.kinds(table), self.n_slots, cheapest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +47,25 @@ def choose(shares: Floats, costs: Floats | None) -> Array:
     """Return the position of the class to predict, for each row of class shares."""
     if costs is None:
         return np.asarray(shares.argmax(axis=-1))
-    # Class by class, as the exports add. A matrix product rounds in its own way, which would break ties otherwise.
-    expected = np.zeros_like(shares)
-    for true, line in enumerate(costs):
-        expected += shares[..., true, None] * line
+    expected = np.zeros(shares.shape)
+    rows = _read_only(shares.reshape(-1, len(costs)))
+    _add_costs(rows, _read_only(costs), expected.reshape(rows.shape))
     return np.asarray(expected.argmin(axis=-1))
+
+
+def _read_only(matrix: Floats) -> Floats:
+    """Return a view of the one type that the kernel compiles for. A writable one could take a copy."""
+    view = np.ascontiguousarray(matrix, np.float64).view()
+    view.setflags(write=False)
+    return view
+
+
+@kernel
+def _add_costs(probabilities: Floats, lines: Floats, result: Floats) -> None:
+    """Add class by class, as the exports do. A matrix product rounds in its own way, and would break ties so."""
+    shares, costs, expected = borrow((probabilities, lines, result))
+    for row in range(len(shares)):
+        for true in range(len(costs)):
+            share = shares[row, true]
+            for predicted in range(len(costs) if share != 0 else 0):
+                expected[row, predicted] += share * costs[true, predicted]

@@ -8,12 +8,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hornbeam.arrays import Array, Floats
+from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.model.paths import Ancestry
 from hornbeam.model.predictor import Predictor
 from hornbeam.model.tree import Tree
+from hornbeam.model.winners import Winners, once_per_kind
+
+# Up to either of these, a table of rows by classes is small, and the quickest way to the rows' classes.
+_FEW_CLASSES = 64
+_FEW_SCORES = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +42,29 @@ class Model(ABC):
 
     def choices(self, table: Table, n_jobs: int | None = 1) -> list[Array]:
         """Return, for each output, the position of each row's class. Ties go to the first class."""
-        return [_likeliest(shares) for shares in self.by_output(self.scores(table, n_jobs))]
+        if self.has_few_scores(table):
+            return [_likeliest(shares) for shares in self.by_output(self.scores(table, n_jobs))]
+        return list(self.winners(table, n_jobs).position.T)
+
+    @cached_property
+    def n_slots(self) -> int:
+        """The number of classes of all outputs together."""
+        return sum(map(len, self.classes or ()))
+
+    def has_few_scores(self, table: Table) -> bool:
+        return self.n_slots <= _FEW_CLASSES or self.n_slots * table.n_rows <= _FEW_SCORES
+
+    def winners(self, table: Table, n_jobs: int | None = 1) -> Winners:
+        """Return each row's most probable classes, without ever holding the scores of many rows."""
+
+        def decide(part: Table) -> Winners:
+            return Winners.among(self.by_output(self.scores(part, n_jobs)))
+
+        return Winners(*once_per_kind(table, self.kinds(table), self.n_slots, decide))
+
+    def kinds(self, table: Table) -> Longs:
+        """Return a number for each row. Rows with the same number have the same scores."""
+        return np.arange(table.n_rows)
 
     def by_output(self, scores: Floats) -> list[Floats]:
         """Split a classifier's scores into one matrix per output."""
@@ -65,6 +92,12 @@ class TreeModel(Model):
 
     def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
         return self.predictor.sums(table, n_jobs, divisor=len(self.trees))
+
+    def winners(self, table: Table, n_jobs: int | None = 1) -> Winners:
+        return self.predictor.winners(table, n_jobs, [len(labels) for labels in self.classes or ()])
+
+    def kinds(self, table: Table) -> Longs:
+        return self.predictor.lone_leaves(table) if len(self.trees) == 1 else super().kinds(table)
 
     def importances(self) -> Floats:
         decreases = (tree.impurity_decreases(self.schema.n_features) for tree in self.trees)

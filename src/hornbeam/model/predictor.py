@@ -1,7 +1,7 @@
 """Sending a table's rows through packed trees, block by block."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,14 +14,16 @@ from hornbeam.jit import borrow, for_types_of, kernel
 from hornbeam.model.crowns import ROWS_AT_ONCE
 from hornbeam.model.routes import Block, Routes, pack, walk
 from hornbeam.model.rows import HAS_INFINITY, HAS_MISSING, TILE, Rows, load_rows, offset_of, rows_of, unload_rows
-from hornbeam.model.sinks import NameLeaves, Sink, summing_sink
+from hornbeam.model.sinks import NameLeaves, Reached, Sink, SumShares, summing_sink
 from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.winners import CELLS_AT_ONCE, Winners, finite_part, spans, winners_in_leaves
 from hornbeam.threads import WORTH_A_THREAD, run_all, thread_count
 
 _SKIP_NONE = np.empty((0, 0), np.uint8)
 _BLOCK_CELLS = 1 << 16
 _BLOCK_ROWS = 1 << 12
 _CALLS_BY_DISPATCH = 32  # dispatch takes a third of one row's time, and doing without it takes this many to repay
+_SLOTS_PER_ENTRY = 5  # a share that is added up sparsely costs about as much as this many dense cells
 _WALKS_PER_TASK = 1 << 21  # rows times trees: a fraction of a second, so that Ctrl-C is heard
 
 
@@ -73,6 +75,53 @@ class Predictor:
         """Return each row's leaf in each tree. A row that splits up follows the heaviest branch."""
         out = np.empty((table.n_rows, len(self._trees)), np.int64)
         return self._run(table, NameLeaves(self._routes.nodes.root), out, n_jobs, (_SKIP_NONE, 1.0))
+
+    def winners(self, table: Table, n_jobs: int | None, n_classes: list[int]) -> Winners:
+        """Return the most probable classes, in time and memory that follow the leaves' own classes."""
+        (leaves, n_slots), n_trees = self._summing, len(self._trees)
+        assert isinstance(leaves, SumShares)
+        is_dense = n_slots <= _SLOTS_PER_ENTRY * self._entries_per_row
+
+        def decide(rows: slice) -> Winners:
+            part = finite_part(table, rows)
+            if is_dense:
+                return Winners.among(np.split(self.sums(part, divisor=n_trees), np.cumsum(n_classes)[:-1], axis=1))
+            return Winners.joined(
+                winners_in_leaves(own, leaves, n_classes, n_trees) for own in self._reached(part)
+            )
+
+        n_walks = table.n_rows * n_trees
+        width = max(n_slots if is_dense else n_trees, table.schema.n_features // TILE)
+        runs = spans(table.n_rows, width, thread_count(n_jobs) if n_walks >= WORTH_A_THREAD else 1)
+        return Winners.joined(run_all(decide, runs, n_jobs, n_walks))
+
+    @cached_property
+    def _entries_per_row(self) -> float:
+        """The class shares that an average training row finds in its leaves."""
+        shares = [(tree, tree.values) for tree in self._trees if isinstance(tree.values, ClassShares)]
+        return float(sum(np.diff(own.start) @ (tree.n_rows / max(tree.n_rows[0], 1)) for tree, own in shares))
+
+    def lone_leaves(self, table: Table) -> Longs:
+        """Return a number for each row's leaf in the only tree, and one of its own for a row that splits up."""
+        runs = spans(table.n_rows, max(1, table.schema.n_features // TILE))
+        parts = (part for rows in runs for part in self._reached(finite_part(table, rows)))
+        leaf, count = np.concatenate([[part.leaf[part.start[:-1]], np.diff(part.start)] for part in parts], axis=1)
+        return np.where(count == 1, leaf, self._trees[0].n_nodes + np.arange(len(leaf)))
+
+    def _reached(self, table: Table) -> Iterator[Reached]:
+        """Yield the leaves of runs of rows. If any row splits up, the first walk only shows the room they need."""
+        reached, counts = self._list_leaves(table, np.full(table.n_rows, len(self._trees)))
+        if counts.sum() == len(reached.leaf):
+            yield reached
+            return
+        starts = np.unique(counts.cumsum() // CELLS_AT_ONCE, return_index=True)[1].tolist()
+        for rows in map(slice, starts, [*starts[1:], None]):
+            yield self._list_leaves(table.take(rows), counts[rows])[0]
+
+    def _list_leaves(self, table: Table, room: Longs) -> tuple[Reached, Longs]:
+        start = np.append(0, room.cumsum())
+        reached = Reached(start, np.empty(start[-1], np.int32), np.empty(start[-1]))
+        return reached, self._run(table, reached, np.zeros((len(room), 1), np.int64), 1, (_SKIP_NONE, 1.0))[:, 0]
 
     def _run(self, table: Table, sink: Sink, out: Array, n_jobs: int | None, how: tuple[Bytes, float]) -> Array:
         rows, n_rows, dtype = rows_of(table), len(out), table.values.dtype
@@ -144,7 +193,7 @@ def _predict(
             return False
         for i in range(n_rows):
             last_column[offset_of(selection, i)] = math.nan
-        has_missing = content == HAS_MISSING or len(routes.nodes.orders.feature) > 0
+        has_missing = content == HAS_MISSING or len(routes.nodes.orders.place) > 1
         walk(routes, Block(cells, start, n_rows, has_missing, skipped, scratch, spare), sink, out)
         unload_rows(rows, selection, (start, n_rows), cells)
         for row in range(start, start + n_rows if divisor != 1 else 0):

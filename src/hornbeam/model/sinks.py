@@ -53,7 +53,25 @@ class NameLeaves(NamedTuple):
         out[arrival.row, arrival.tree] = arrival.node - self.root[arrival.tree]
 
 
-Sink: TypeAlias = SumValues | SumShares | NameLeaves
+class Reached(NamedTuple):
+    """The leaves that each row reaches, in the order of arrival, in CSR layout.
+
+    As a sink, it counts each row's arrivals in `out`, and drops those that the row has no room for.
+    """
+
+    start: Longs  # (rows + 1)
+    leaf: Ints  # a node; or, for a leaf of one class, the complement of that slot
+    share: Floats
+
+    def arrive(self, arrival: Arrival, out: Longs) -> None:
+        place = self.start[arrival.row] + out[arrival.row, 0]
+        out[arrival.row, 0] += 1
+        if place < self.start[arrival.row + 1]:
+            self.leaf[place] = arrival.node if arrival.note == MIXED else ~int(arrival.note)
+            self.share[place] = arrival.share
+
+
+Sink: TypeAlias = SumValues | SumShares | NameLeaves | Reached
 
 
 @dispatched
