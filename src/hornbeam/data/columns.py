@@ -46,11 +46,14 @@ def learn_columns(frame: Frame, bare: Schema, declared: set[int], setting: Any) 
 def encode_columns(frame: Frame, positions: list[int] | None, schema: Schema) -> Array:
     """Return the numbers of these columns of a frame, or of all, in a fitted schema's coding."""
     if frame.shape[0] <= _FEW_ROWS:
-        return encode_rows(frame.rows(positions), schema)
+        return encode_rows((frame.rows_with_levels if schema.level_counts else frame.rows)(positions), schema)
     values = np.empty((frame.shape[0], schema.n_features), np.float32, order="F")
     for feature, position in enumerate(positions or range(schema.n_features)):
+        if (type_ := schema.type_of(feature)).has_levels and not type_.levels:
+            values[:, feature] = np.nan
+            continue
         try:
-            values = _with_column(values, feature, _encode(frame.column(position), schema.type_of(feature)))
+            values = _with_column(values, feature, _encode(frame.column(position), type_))
         except Misfit as error:
             raise error.naming(schema.mention(feature)) from None
     return values
@@ -188,7 +191,7 @@ def _encode(column: Column, type_: ColumnType) -> Array:
         except Misfit as error:
             if (column.codes == k).any():
                 raise _at(column, k, error.problem) from None
-    return numbers[column.codes]
+    return numbers.take(column.codes)
 
 
 def _encode_scaled(column: Scaled, type_: ColumnType) -> Array:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,10 @@ class Frame:
         """Return these columns, or all, as rows of Python values."""
         raise NotImplementedError
 
+    def rows_with_levels(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
+        """Return `rows`, of a frame that is likely to have text or categorical columns."""
+        return self.rows(positions)
+
     def floats(self, positions: list[int] | None) -> Array | None:
         """Return these columns, or all, as a float matrix, if the frame can hand one over as it is."""
         return None
@@ -79,21 +84,36 @@ class PandasFrame(Frame):
         if any(isinstance(label, str) for label in labels):
             self.names = tuple(map(str, labels))
 
+    @cached_property
+    def _labels(self) -> list[str] | None:
+        """The columns' labels, if each names one column. A column is found twice as fast by that."""
+        labels: list[str] = self._frame.columns.tolist()
+        return labels if self._frame.columns.is_unique and all(type(one) is str for one in labels) else None
+
     def column(self, position: int) -> Column:
         import pandas as pd
         import pyarrow as pa
 
-        series = self._frame.iloc[:, position]
-        if isinstance(series.dtype, pd.CategoricalDtype):
-            kind: Kind = "ordered" if series.dtype.ordered else "category"
-            return Coded(series.array.codes, series.dtype.categories.tolist(), kind)
-        if isinstance(series.dtype, np.dtype | pd.SparseDtype | pd.PeriodDtype | pd.IntervalDtype):
+        series = self._frame[self._labels[position]] if self._labels else self._frame.iloc[:, position]
+        if isinstance(dtype := series.dtype, pd.CategoricalDtype):
+            levels = dtype.categories
+            is_in_arrow = isinstance(levels.array, pd.arrays.ArrowStringArray)  # pandas lists those one by one
+            distinct = pa.array(levels.array).to_pylist() if is_in_arrow else levels.tolist()
+            return Coded(series.array.codes, distinct, "ordered" if dtype.ordered else "category")
+        if isinstance(dtype, np.dtype | pd.SparseDtype | pd.PeriodDtype | pd.IntervalDtype):
             return _numpy_column(series.to_numpy())
         return arrow_column(pa.array(series, from_pandas=True))
 
     def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
         cells = self._frame.to_numpy(dtype=object)
         return list(cells if positions is None else cells[:, positions])
+
+    def rows_with_levels(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
+        """One row is taken out faster than each column is converted, but only objects are sure to be unchanged."""
+        if self.shape[0] > 1 or (row := self._frame.iloc[0]).dtype.kind != "O":
+            return self.rows(positions)
+        cells = row.to_numpy(dtype=object)
+        return [cells if positions is None else cells[positions]]
 
     def floats(self, positions: list[int] | None) -> Array | None:
         dtypes = self._frame.dtypes.to_numpy()
@@ -116,10 +136,10 @@ class NarwhalsFrame(Frame):
         import pyarrow.compute as pc
 
         series = self._frame.get_column(self._names[position])
-        if series.dtype == nw.Object or series.dtype in (nw.Int128, nw.UInt128):
+        if isinstance(dtype := series.dtype, nw.Object | nw.Int128 | nw.UInt128):
             return _object_column(np.fromiter(series.to_list(), object, len(series)))
-        if series.dtype == nw.Enum:
-            levels = list(series.dtype.categories)
+        if isinstance(dtype, nw.Enum):
+            levels = list(dtype.categories)
             codes = pc.index_in(series.cast(nw.String).to_arrow(), pa.array(levels, pa.large_string()))
             return Coded(codes.fill_null(-1).to_numpy(), levels, "ordered")
         return arrow_column(series.to_arrow())
@@ -207,8 +227,8 @@ def arrow_column(array: Any) -> Column:
 def _dictionary_column(array: Any, kind: Kind | None) -> Coded:
     if hasattr(array, "chunks"):
         array = array.combine_chunks()
-    codes = array.indices.cast("int64").fill_null(-1).to_numpy()
-    return Coded(codes, array.dictionary.to_pylist(), kind)
+    codes = array.indices.cast("int64").fill_null(-1) if array.indices.null_count else array.indices
+    return Coded(codes.to_numpy().astype(np.int64, copy=False), array.dictionary.to_pylist(), kind)
 
 
 def _numpy_column(values: Array) -> Column:
