@@ -4,18 +4,17 @@ Sums run in the order in which prediction runs them. The numbers then agree to t
 two classes falls the same way.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from typing import Generic, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from hornbeam.arrays import Floats
+from hornbeam.arrays import Floats, Ints
 from hornbeam.data.schema import Schema
-from hornbeam.model.conditions import Condition, branch_conditions
+from hornbeam.export.levels import Among, Test, as_test, branch_tests
 from hornbeam.model.costs import CostedTree, costs_of
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.rules import RuleSet
@@ -23,8 +22,10 @@ from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
 from hornbeam.model.votes import Vote
 
 V = TypeVar("V")
+Lines: TypeAlias = sparse.csr_array  # (lines, numbers), since a leaf has few of very many classes
 
 MAX_NODES = 20_000_000  # which would make a query of 1 GB, or an ONNX file near 2 GB
+_FEW_LEVELS = 8
 _WHETHER = np.array([[1.0], [0.0]])
 
 
@@ -59,19 +60,26 @@ class Language(ABC, Generic[V]):
         """Return the position of the first largest number, and that number."""
 
     @abstractmethod
-    def look_up(self, position: V, lines: Floats) -> V:
+    def look_up(self, position: V, lines: Lines) -> V:
         """Return the line at a position."""
 
     @abstractmethod
-    def decide(self, cases: Sequence[Sequence[Condition]], lines: Floats) -> V:
-        """Return the line of the first case whose conditions all hold in full, or else the last line."""
+    def decide(self, cases: Sequence[Sequence[Test]], lines: Floats) -> V:
+        """Return the line of the first case whose tests all hold in full, or else the last line."""
 
     @abstractmethod
-    def walk(self, tree: Tree, line_of_node: Sequence[int], lines: Floats) -> V:
-        """Return the line of the row's leaf, in a tree that `walks`."""
+    def walk(self, tree: Tree, line_of_node: Sequence[int], lines: Lines) -> V:
+        """Return the line of the row's leaf, in a tree that sends each row one way."""
 
-    def walks(self, tree: Tree) -> bool:
-        return bool(tree.missing.min() != EVERY_BRANCH)
+    @abstractmethod
+    def add_line(self, total: V, factor: V, width: int, slots: Ints, numbers: Floats) -> V:
+        """Add `factor` times a line of `width` numbers, which is zero but for its `slots`."""
+
+    def expect(self, trees: Sequence[Tree]) -> None:
+        """Note the trees that come next."""
+
+    def keep_test(self, test: Among) -> None:
+        """Note that a long test is made many times."""
 
     def keep(self, value: V) -> V:
         """Note that a value is read more than once."""
@@ -97,7 +105,7 @@ def predictions(language: Language[V], model: Model) -> tuple[list[V], list[V]]:
 def _scores(language: Language[V], model: Model) -> V:
     if isinstance(model, Vote):
         totals = language.keep(_total(language, (_ballot(language, member) for member in model.members)))
-        return language.divide(totals, reduce(language.add, language.split(totals, [1] * _n_classes(model))))
+        return language.divide(totals, reduce(language.add, language.split(totals, [1] * model.n_slots)))
     if isinstance(model, RuleSet):
         return _rule_scores(language, model)
     if not isinstance(model, TreeModel) or type(model) not in (TreeModel, CostedTree):
@@ -110,14 +118,13 @@ def _scores(language: Language[V], model: Model) -> V:
             f"This model has {n_nodes:,} nodes, and an export takes {MAX_NODES:,}. Fit fewer trees, or raise "
             "min_samples_leaf."
         )
-    total = _total(language, (term for tree in model.trees for term in _tree_terms(language, tree)))
+    language.expect(model.trees)
+    total = language.constant(np.zeros(model.n_slots or model.n_outputs))
+    for tree in model.trees:
+        total = _add_tree(language, total, tree)
     if len(model.trees) == 1:
         return total
     return language.divide(total, language.constant(np.array([float(len(model.trees))])))
-
-
-def _n_classes(model: Model) -> int:
-    return sum(map(len, model.classes or ()))
 
 
 def _total(language: Language[V], terms: Iterable[V]) -> V:
@@ -126,11 +133,11 @@ def _total(language: Language[V], terms: Iterable[V]) -> V:
 
 def _ballot(language: Language[V], member: Model) -> V:
     winner, vote = language.best(_scores(language, member))
-    return language.multiply(vote, language.look_up(winner, np.eye(_n_classes(member))))
+    return language.multiply(vote, language.look_up(winner, sparse.csr_array(sparse.identity(member.n_slots))))
 
 
 def _rule_scores(language: Language[V], model: RuleSet) -> V:
-    cases = [rule.conditions for rule in model.rules]
+    cases = [[as_test(condition, language.schema) for condition in rule.conditions] for rule in model.rules]
     if model.ordered or not cases:
         return language.decide(cases, model.shares)
     # One more number beside the shares counts the rules that a row meets.
@@ -139,29 +146,31 @@ def _rule_scores(language: Language[V], model: RuleSet) -> V:
         language.multiply(language.decide([case], _WHETHER), language.constant(line))
         for case, line in zip(cases, lines, strict=False)
     )
-    totals, widths = language.keep(_total(language, terms)), [_n_classes(model), 1]
+    totals, widths = language.keep(_total(language, terms)), [model.n_slots, 1]
     default = language.multiply(language.is_zero(language.split(totals, widths)[1]), language.constant(lines[-1]))
     return language.divide(*language.split(language.add(totals, default), widths))
 
 
-def _tree_terms(language: Language[V], tree: Tree) -> Iterator[V]:
-    """Yield the values that add up to a tree's."""
+def _add_tree(language: Language[V], total: V, tree: Tree) -> V:
     line_of_node, lines = _distinct_leaves(tree)
-    if len(lines) == 1 and language.walks(tree):
-        yield language.constant(lines[0])
-    elif language.walks(tree):
-        yield language.walk(tree, line_of_node, lines)
-    else:
-        for leaf, share in _leaf_shares(language, tree):
-            yield language.multiply(share, language.constant(lines[line_of_node[leaf]]))
+    if tree.missing.min() != EVERY_BRANCH:
+        is_flat = lines.shape[0] == 1
+        value = language.constant(lines.toarray()[0]) if is_flat else language.walk(tree, line_of_node, lines)
+        return language.settle(language.add(total, value))
+    for leaf, share in _leaf_shares(language, tree):
+        own = slice(*lines.indptr[line_of_node[leaf] : line_of_node[leaf] + 2])
+        if own.start < own.stop:
+            total = language.add_line(total, share, lines.shape[1], lines.indices[own], lines.data[own])
+            total = language.settle(total)
+    return total
 
 
-def _distinct_leaves(tree: Tree) -> tuple[list[int], Floats]:
+def _distinct_leaves(tree: Tree) -> tuple[list[int], Lines]:
     """Return each leaf's place among the tree's distinct predictions, and those."""
     leaves, line_of_node = np.flatnonzero(tree.is_leaf), np.zeros(tree.n_nodes, np.int64)
     if not isinstance(tree.values, ClassShares):
         lines, line_of_node[leaves] = np.unique(tree.values[leaves], axis=0, return_inverse=True)
-        return line_of_node.tolist(), lines
+        return line_of_node.tolist(), sparse.csr_array(lines)
     start, slot, share = (part.tolist() for part in tree.values[:3])
     first_leaf: dict[tuple[float, ...], int] = {}
     alike = [
@@ -169,13 +178,13 @@ def _distinct_leaves(tree: Tree) -> tuple[list[int], Floats]:
         for leaf in leaves.tolist()
     ]
     distinct, line_of_node[leaves] = np.unique(alike, return_inverse=True)
-    return line_of_node.tolist(), sparse.csr_array(tree.values.matrix()[distinct]).toarray()
+    return line_of_node.tolist(), sparse.csr_array(tree.values.matrix()[distinct]).sorted_indices()
 
 
 def _leaf_shares(language: Language[V], tree: Tree) -> Iterator[tuple[int, V]]:
     """Yield each leaf with the share of the row that reaches it, in the order in which prediction finds them."""
     shares = tree.branch_shares().tolist()
-    waiting: list[tuple[int, V, list[Condition]]] = [(0, language.constant(np.ones(1)), [])]
+    waiting: list[tuple[int, V, list[Test]]] = [(0, language.constant(np.ones(1)), [])]
     while waiting:
         node, reaching, ways = waiting.pop()
         if ways:
@@ -184,10 +193,11 @@ def _leaf_shares(language: Language[V], tree: Tree) -> Iterator[tuple[int, V]]:
         if tree.feature[node] < 0:
             yield node, reaching
             continue
-        conditions, children = branch_conditions(tree, node, language.schema), tree.children(node)
-        shared = _shared_out(conditions, language.schema)
+        (tests, shared), children = branch_tests(tree, node, language.schema), tree.children(node)
+        if shared and isinstance(shared[0], Among) and len(shared[0].levels) > _FEW_LEVELS and len(tests) > 2:
+            language.keep_test(shared[0])
         for child in _stacked(children, shares):
-            waiting.append((child, reaching, [conditions[child - children.start], *shared]))
+            waiting.append((child, reaching, [tests[child - children.start], *shared]))
 
 
 def _stacked(children: range, shares: Sequence[float]) -> list[int]:
@@ -198,14 +208,3 @@ def _stacked(children: range, shares: Sequence[float]) -> list[int]:
         if shares[child] > shares[stack[0]]:
             stack[0], stack[-1] = child, stack[0]
     return stack + [child for child in children if not shares[child]]
-
-
-def _shared_out(branches: Sequence[Condition], schema: Schema) -> list[Condition]:
-    """Return the condition under which a split sends a row down all of its branches, if it ever does."""
-    feature = branches[0].feature
-    if branches[0].missing != "partly":
-        return []
-    if branches[0].levels is None:
-        return [Condition(feature, low=math.inf, missing="yes")]
-    levels = frozenset(range(len(schema.type_of(feature).levels)))
-    return [Condition(feature, levels=levels.difference(*(b.levels or () for b in branches)), missing="yes")]

@@ -1,43 +1,61 @@
-"""A two-way tree as thresholds alone, for targets that walk arrays of nodes and know nothing of levels."""
+"""A tree as tests on the columns of one matrix, for targets that walk arrays of nodes."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hornbeam.arrays import Floats, Longs
+from hornbeam.arrays import Bools, Floats, Ints, Longs
 from hornbeam.data.schema import Schema
 from hornbeam.model.tree import Tree
 
 
 class Thresholds(NamedTuple):
-    """Each node tests ``column <= threshold``. The columns are the plain features, then those of `tables`."""
+    """A node tests ``column <= threshold``; or, if that is NaN, it is a leaf or has a list of levels.
+
+    The columns are some plain features, in the model's coding, and then one for each line of the `tables`.
+    """
 
     column: Longs
     threshold: Floats
-    # For a feature, a matrix with a line for a missing value and then one for each level. NaN is missing.
-    tables: dict[int, NDArray[np.float32]]
+    tables: list[tuple[int, Ints]]  # a feature, and a (lines, levels) matrix in which a negative number is missing
 
 
-def has_levels(schema: Schema, feature: int) -> bool:
-    return schema.type_of(feature).kind in ("category", "ordered")
+def lists_levels(tree: Tree) -> Bools:
+    """Mark the splits that have a list of levels."""
+    return np.logical_and(~tree.is_leaf, np.isnan(tree.threshold))
 
 
-def is_two_way(tree: Tree) -> bool:
-    return bool(np.all(tree.n_branches[~tree.is_leaf] == 2))
+def splits_by_order(tree: Tree) -> Bools:
+    """Mark the splits that compare a level's place in the tree's order."""
+    return np.logical_and(np.isin(tree.feature, list(tree.level_orders)), ~np.isnan(tree.threshold))
 
 
-def as_thresholds(tree: Tree, schema: Schema, plain: list[int]) -> Thresholds:
-    """`plain` lists, in order, features without levels. It must have all those that the tree tests."""
-    column, width, tables = np.searchsorted(plain, tree.feature), len(plain), {}
-    for feature in np.setdiff1d(tree.feature[~tree.is_leaf], plain).tolist():
-        nodes = np.flatnonzero(tree.feature == feature)
-        places = tree.level_orders.get(feature, np.arange(len(schema.type_of(feature).levels)))
-        lists = np.isnan(tree.threshold[nodes])
-        ways = [places] * (not lists.all()) + [tree.level_branches(node, len(places)) for node in nodes[lists]]
-        distinct, which = np.unique(np.array(ways, np.float32), axis=0, return_inverse=True)
-        distinct = np.pad(distinct, [(0, 0), (1, 0)], constant_values=-1)
-        tables[feature] = np.where(distinct < 0, np.float32("nan"), distinct).T
-        column[nodes] = width + which[np.where(lists, lists.cumsum() - lists.all(), 0)]
-        width += len(distinct)
-    return Thresholds(column, np.where(np.isnan(tree.threshold), 0.5, tree.threshold), tables)
+def features_of(tree: Tree, nodes: Bools) -> list[int]:
+    """Return, in order, the features that the marked nodes split on."""
+    features: list[int] = np.unique(tree.feature[nodes & ~tree.is_leaf]).tolist()
+    return features
+
+
+def as_thresholds(tree: Tree, plain: list[int]) -> Thresholds:
+    """`plain` lists, in order, at least the features that the tree tests otherwise than by an order."""
+    by_order = splits_by_order(tree)
+    ordered = features_of(tree, by_order)
+    place = len(plain) + np.searchsorted(ordered, tree.feature)
+    column = np.where(by_order, place, np.searchsorted(plain, tree.feature)) * ~tree.is_leaf
+    return Thresholds(column, tree.threshold, [(feature, tree.level_orders[feature][None]) for feature in ordered])
+
+
+def as_thresholds_only(tree: Tree, plain: list[int], schema: Schema) -> Thresholds:
+    """Turn a two-way tree's lists into thresholds too, each on a line with a branch for every level.
+
+    `plain` need not have their features.
+    """
+    (column, threshold, tables), lists = as_thresholds(tree, plain), lists_levels(tree)
+    width = len(plain) + len(tables)
+    for feature in features_of(tree, lists):
+        n_levels, lines = len(schema.type_of(feature).levels), dict[bytes, int]()
+        for node in np.flatnonzero(lists & (tree.feature == feature)).tolist():
+            column[node] = width + lines.setdefault(tree.level_branches(node, n_levels).tobytes(), len(lines))
+        tables.append((feature, np.frombuffer(b"".join(lines), np.int32).reshape(-1, n_levels)))
+        width += len(lines)
+    return Thresholds(column, np.where(lists, 0.5, threshold), tables)

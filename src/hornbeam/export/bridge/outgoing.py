@@ -1,11 +1,12 @@
 """To scikit-learn."""
 
 import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hornbeam.arrays import Array, Longs
+from hornbeam.arrays import Array, Bools, Longs
 from hornbeam.data.schema import Schema
 from hornbeam.estimators.bagging import Bagging
 from hornbeam.estimators.base import one_or_list
@@ -14,10 +15,8 @@ from hornbeam.estimators.growth import count_features
 from hornbeam.estimators.tree_view import TreeView
 from hornbeam.export.bridge.float32 import check_splits
 from hornbeam.export.bridge.incoming import BY_BITSET
-from hornbeam.export.thresholds import has_levels
 from hornbeam.inspect.numerals import TIMES
 from hornbeam.inspect.subjects import is_searched, model_of
-from hornbeam.model.conditions import branch_conditions
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.tree import EVERY_BRANCH, Tree
 
@@ -77,6 +76,7 @@ def _representable(model: Model) -> TreeModel:
             raise ValueError("This model has splits with more than two branches, and scikit-learn's have two.")
         if tree.missing.min() == EVERY_BRANCH:
             raise ValueError("This model sends a missing value down all branches, and scikit-learn down one.")
+    model = _without_idle_levels(model)
     for feature, type_ in model.schema.types.items():
         column = model.schema.mention(feature)
         if type_.kind in TIMES:
@@ -89,8 +89,15 @@ def _representable(model: Model) -> TreeModel:
     return model
 
 
+def _without_idle_levels(model: TreeModel) -> TreeModel:
+    """Return the model without the levels of the columns that it never splits on."""
+    split = set(np.concatenate([np.unique(tree.feature) for tree in model.trees]).tolist())
+    types = {f: own if f in split else own.keeping(()) for f, own in model.schema.types.items()}
+    return replace(model, schema=replace(model.schema, types=types))
+
+
 def _with_levels(schema: Schema) -> list[int]:
-    return sorted(feature for feature in schema.types if has_levels(schema, feature))
+    return sorted(feature for feature, type_ in schema.types.items() if type_.has_levels)
 
 
 def _shell(kind: Any, source: Any, model: TreeModel) -> Any:
@@ -136,6 +143,7 @@ def _code_levels(result: Any, schema: Schema) -> dict[int, Longs]:
     n_rows = max(1, *(len(schema.types[feature].levels) for feature in with_levels))
     columns: list[Array] = [np.zeros(n_rows)] * schema.n_features
     for feature in with_levels:
+        # An encoder whose only level is NaN takes any value.
         columns[feature] = np.resize(pd.Series(schema.types[feature].levels or [np.nan]).to_numpy(), n_rows)
     coded = result._preprocess_X(
         pd.DataFrame(dict(zip(schema.names or range(len(columns)), columns, strict=True))), reset=True
@@ -156,11 +164,12 @@ def _plant(result: Any, model: TreeModel, codes: dict[int, Longs]) -> None:
     if hasattr(result, "categorical_features"):
         shape.append(result._categorical_counts)
         nodes["split_kind"] = np.where(tree.is_leaf, _LEAF_KIND, 0)
-        for node in np.flatnonzero(np.isin(tree.feature, list(codes))).tolist():
+        on_levels = np.flatnonzero(np.isin(tree.feature, list(codes)))
+        for node in on_levels.tolist():
             left = np.zeros(_MAX_LEVELS, bool)
-            left[codes[int(tree.feature[node])]] = _levels_going_left(tree, node, model.schema)
+            left[codes[tree.feature.item(node)]] = _levels_going_left(tree, node, model.schema)
             nodes["left_cat_bitset"][node] = np.packbits(left, bitorder="little").view("<u4")
-            nodes["split_kind"][node], nodes["threshold"][node] = BY_BITSET, -np.inf
+        nodes["split_kind"][on_levels], nodes["threshold"][on_levels] = BY_BITSET, -np.inf
     result.tree_ = _tree.Tree(*shape)
     values = np.ascontiguousarray(view.value)
     result.tree_.__setstate__(
@@ -169,6 +178,9 @@ def _plant(result: Any, model: TreeModel, codes: dict[int, Longs]) -> None:
     result.max_features_ = count_features(result.max_features, view.n_features)
 
 
-def _levels_going_left(tree: Tree, node: int, schema: Schema) -> Array:
-    condition = branch_conditions(tree, node, schema)[0]
-    return condition.holds(np.arange(len(schema.type_of(condition.feature).levels)))
+def _levels_going_left(tree: Tree, node: int, schema: Schema) -> Bools:
+    feature = tree.feature.item(node)
+    n_levels = len(schema.type_of(feature).levels)
+    if np.isnan(tree.threshold[node]) or feature in tree.level_orders:
+        return np.equal(tree.level_branches(node, n_levels), 0)
+    return np.less_equal(np.arange(n_levels), tree.threshold.item(node))

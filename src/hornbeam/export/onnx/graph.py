@@ -1,97 +1,85 @@
 """Formulas as ONNX nodes. A value is the name of a (rows, numbers) tensor of doubles; a position's is (rows,)."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import TensorProto, ValueInfoProto, helper
 
-from hornbeam.arrays import Array, Floats
-from hornbeam.data.schema import Schema
-from hornbeam.export.formulas import Language
+from hornbeam.arrays import Floats, Ints
+from hornbeam.data.schema import ColumnType, Schema
+from hornbeam.export.formulas import Language, Lines
+from hornbeam.export.levels import Among, Test
+from hornbeam.export.onnx.builder import Builder
+from hornbeam.export.onnx.trees import suits_operator, walk_by_loop, walk_by_operator
 from hornbeam.export.spelling import exact_doubles, unused_name
-from hornbeam.export.thresholds import as_thresholds, has_levels, is_two_way
+from hornbeam.export.thresholds import (
+    Thresholds,
+    as_thresholds,
+    as_thresholds_only,
+    features_of,
+    lists_levels,
+    splits_by_order,
+)
 from hornbeam.inspect.numerals import TIMES
-from hornbeam.model.conditions import Condition
 from hornbeam.model.tree import Tree
 
-ML = "ai.onnx.ml"
-_MAX_WALKED_DEPTH = 2000  # onnxruntime loads a tree by recursion
+_FEW_LEVELS = 64  # up to here, a test of levels is a table of them all
+_CELLS_PER_NUMBER = 32  # lines with more cells than this for each number that is not zero are stored sparse
 
 
-class Graph(Language[str]):
-    """Collects nodes and constants. Asking twice for the same one gives the first."""
+class Graph(Builder, Language[str]):
+    """A model's graph. It reads a column, and lists its levels, only when a test asks for it."""
 
     def __init__(self, schema: Schema) -> None:
-        super().__init__(schema)
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self._known: dict[Hashable, str] = {}
-        self._is_matrix = schema.names is None and all(map(self._is_plain, schema.types))
+        self._is_matrix = schema.names is None and all(map(_is_plain, schema.types.values()))
         given = schema.names or [""] * schema.n_features
         self.names = (
             ["X"]
             if self._is_matrix
             else [name or unused_name(f"x{f}", schema.names or ()) for f, name in enumerate(given)]
         )
-        self._prefix = unused_name("v", self.names)
-        self._numeric = [f for f in range(schema.n_features) if not has_levels(self.schema, f)]
+        Builder.__init__(self, unused_name("v", self.names))
+        Language.__init__(self, schema)
+        self._plain: list[int] = []  # the features that the present trees compare as they are
+        self._zeros: set[str] = set()
+        self._scattered: set[str] = set()
 
     def inputs(self) -> list[ValueInfoProto]:
         if self._is_matrix:
             return [helper.make_tensor_value_info("X", TensorProto.DOUBLE, ["rows", self.schema.n_features])]
         return [
             helper.make_tensor_value_info(
-                name, TensorProto.STRING if self._is_text(f) else TensorProto.DOUBLE, ["rows"]
+                name, TensorProto.STRING if _is_text(self.schema.type_of(f)) else TensorProto.DOUBLE, ["rows"]
             )
             for f, name in enumerate(self.names)
         ]
 
-    def _is_text(self, feature: int) -> bool:
-        column = self.schema.type_of(feature)
-        return has_levels(self.schema, feature) and not (column.had_numbers or exact_doubles(column.levels))
-
-    def _is_plain(self, feature: int) -> bool:
-        """Whether a matrix of numbers holds this column as the user has it."""
-        return self.schema.type_of(feature).kind not in TIMES and not self._is_text(feature)
-
-    def tensor(self, values: Any, dtype: Any = None) -> str:
-        array = np.asarray(values, dtype)
-        key = (array.dtype.str, array.shape, array.tobytes())
-        if key not in self._known:
-            self._known[key] = f"{self._prefix}{len(self.nodes) + len(self.constants)}"
-            self.constants.append(numpy_helper.from_array(array, self._known[key]))
-        return self._known[key]
-
-    def node(self, operator: str, *inputs: str, **attributes: int) -> str:
-        key = (operator, inputs, *attributes.items())
-        if key not in self._known:
-            self._known[key] = self._new_node(operator, inputs, attributes)
-        return self._known[key]
-
-    def _new_node(self, operator: str, inputs: Sequence[str], attributes: dict[str, Any]) -> str:
-        name = f"{self._prefix}{len(self.nodes) + len(self.constants)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
-        return name
-
-    def _integers(self, *values: int) -> str:
-        return self.tensor(values, np.int64)
-
     def for_each_row(self, value: str, *width: int) -> str:
         """Repeat a value that came out the same for all rows."""
         n_rows = self.node("Shape", self.names[0], end=1)
-        return self.node("Expand", value, self.node("Concat", n_rows, self._integers(*width), axis=0))
-
-    def flat(self, value: str) -> str:
-        return self.node("Reshape", value, self._integers(-1))
+        return self.node("Expand", value, self.node("Concat", n_rows, self.integers(*width), axis=0))
 
     def constant(self, numbers: Floats) -> str:
-        return self.tensor(numbers[None], np.float64)
+        name = self.tensor(numbers[None], np.float64)
+        if not numbers.any():
+            self._zeros.add(name)
+        return name
 
     def add(self, left: str, right: str) -> str:
-        return self.node("Add", left, right)
+        return right if left in self._zeros else self.node("Add", left, right)
+
+    def add_line(self, total: str, factor: str, width: int, slots: Ints, numbers: Floats) -> str:
+        if width <= _CELLS_PER_NUMBER * len(slots):
+            return self.add(total, self.multiply(factor, self.constant(np.bincount(slots, numbers, width))))
+        places, terms = self.tensor(slots, np.int32), self.multiply(factor, self.constant(numbers))
+        return self._scatter(total, width, *(self.for_each_row(part, len(slots)) for part in (places, terms)))
+
+    def _scatter(self, total: str, width: int, slots: str, terms: str) -> str:
+        whole = total if total in self._scattered else self.for_each_row(total, width)
+        self._scattered.add(result := self.node("ScatterElements", whole, slots, terms, axis=1, reduction="add"))
+        return result
 
     def multiply(self, left: str, right: str) -> str:
         return self.node("Mul", left, right)
@@ -109,15 +97,24 @@ class Graph(Language[str]):
         return [self._slice(value, end - width, end) for width, end in zip(widths, ends, strict=True)]
 
     def _slice(self, value: str, start: int, end: int) -> str:
-        return self.node("Slice", value, self._integers(start), self._integers(end), self._integers(1))
+        return self.node("Slice", value, self.integers(start), self.integers(end), self.integers(1))
 
     def best(self, value: str) -> tuple[str, str]:
-        return self.node("ArgMax", value, axis=1, keepdims=0), self.node("ReduceMax", value, self._integers(1))
+        return self.node("ArgMax", value, axis=1, keepdims=0), self.node("ReduceMax", value, self.integers(1))
 
-    def look_up(self, position: str, lines: Array) -> str:
-        return self.node("Gather", self.tensor(lines), position)
+    def look_up(self, position: str, lines: Lines) -> str:
+        if math.prod(lines.shape) <= _CELLS_PER_NUMBER * max(lines.nnz, lines.shape[0]):
+            return self.gather(lines.toarray(), position)
+        # Each row takes as many entries as the longest line has. Those past its own are one that adds nothing.
+        line, longest = self.node("Unsqueeze", position, self.integers(1)), int(np.diff(lines.indptr).max())
+        start, end = (self.gather(ends, line, np.int32) for ends in (lines.indptr[:-1], lines.indptr[1:]))
+        entry = self.node("Add", start, self.tensor(np.arange(longest), np.int32))
+        entry = self.node("Where", self.node("Less", entry, end), entry, self.tensor(lines.nnz, np.int32))
+        slots, terms = np.append(lines.indices, 0).astype(np.int32), np.append(lines.data, 0.0)
+        parts = (self.for_each_row(self.gather(part, entry), longest) for part in (slots, terms))
+        return self._scatter(self.tensor(0.0), lines.shape[1], *parts)
 
-    def decide(self, cases: Sequence[Sequence[Condition]], lines: Floats) -> str:
+    def decide(self, cases: Sequence[Sequence[Test]], lines: Floats) -> str:
         result = self.constant(lines[-1])
         for case, line in reversed(list(zip(cases, lines, strict=False))):
             tests = list(map(self._test, case)) or [self.tensor(True)]
@@ -125,82 +122,96 @@ class Graph(Language[str]):
             result = self.node("Where", holds, self.constant(line), result)
         return result
 
-    def _test(self, condition: Condition) -> str:
-        feature = condition.feature
-        if has_levels(self.schema, feature):
-            return self.look_up(self._level(feature), condition.holds(self._positions(feature))[:, None])
-        column = self._column(feature)
+    def _test(self, test: Test) -> str:
+        if isinstance(test, Among):
+            if test not in self._known:
+                self._known[test] = self._test_levels(test)
+            return self._known[test]
+        column = self._coded(test.feature)
         # NaN fails both comparisons.
-        above = self.node("Greater", column, self.tensor(condition.low, np.float64))
-        inside = self.node("And", above, self.node("LessOrEqual", column, self.tensor(condition.high, np.float64)))
-        return self.node("Or", inside, self.node("IsNaN", column)) if condition.missing == "yes" else inside
+        above = self.node("Greater", column, self.tensor(test.low, np.float64))
+        inside = self.node("And", above, self.node("LessOrEqual", column, self.tensor(test.high, np.float64)))
+        return self.node("Or", inside, self.node("IsNaN", column)) if test.missing == "yes" else inside
+
+    def _test_levels(self, test: Among) -> str:
+        level, n_levels = self._level(test.feature), len(self.schema.type_of(test.feature).levels)
+        # The results of `_level` that fare otherwise than the levels that are not listed.
+        apart = [0] * (test.takes_missing != test.is_negated) + [one + 1 for one in sorted(test.levels)]
+        if n_levels <= _FEW_LEVELS:
+            return self.gather(np.isin(np.arange(n_levels + 1), apart)[:, None] != test.is_negated, level)
+        level = self.node("Unsqueeze", level, self.integers(1))
+        if len(apart) > 1:
+            found = self.node("Cast", self.encode(level, apart, [1] * len(apart)), to=TensorProto.BOOL)
+        else:
+            found = self.node("Equal", level, self.integers(*apart or [-1]))
+        return self.node("Not", found) if test.is_negated else found
 
     def _column(self, feature: int) -> str:
         if self._is_matrix:
             return self._slice("X", feature, feature + 1)
-        return self.node("Unsqueeze", self.names[feature], self._integers(1))
+        return self.node("Unsqueeze", self.names[feature], self.integers(1))
 
-    def _positions(self, feature: int) -> Floats:
-        """Return the number that each result of `_level` stands for."""
-        return np.append(math.nan, np.arange(len(self.schema.type_of(feature).levels)))
+    def _coded(self, feature: int) -> str:
+        """Return a column in the model's coding."""
+        if not self.schema.type_of(feature).has_levels:
+            return self._column(feature)
+        level = self.node("Unsqueeze", self._level(feature), self.integers(1))
+        position = self.node("Cast", self.node("Sub", level, self.integers(1)), to=TensorProto.DOUBLE)
+        return self.node("Where", self.node("Equal", level, self.integers(0)), self.tensor(math.nan), position)
 
     def _level(self, feature: int) -> str:
         """Return each row's level, counted from one. Zero is a missing value or an unseen level."""
         if ("level", feature) not in self._known:
-            levels = self.schema.type_of(feature).levels
+            type_ = self.schema.type_of(feature)
             keys = (
-                np.array(list(map(str, levels)) or [""], object)
-                if self._is_text(feature)
-                else np.array(exact_doubles(levels))
+                np.array(list(map(str, type_.levels)) or [""], object)
+                if _is_text(type_)
+                else np.array(exact_doubles(type_.levels) or [0.0])
             )
-            values = np.arange(1, len(keys) + 1, dtype=np.int64) * bool(levels)
-            tables = {"keys_tensor": keys, "values_tensor": values, "default_tensor": np.zeros(1, np.int64)}
             given = self.flat(self._column(feature)) if self._is_matrix else self.names[feature]
-            self._known["level", feature] = self._new_node("LabelEncoder", [given], _attributes(tables))
+            self._known["level", feature] = self.encode(
+                given, keys, np.arange(1, len(keys) + 1) * bool(type_.levels)
+            )
         return self._known["level", feature]
 
-    def walks(self, tree: Tree) -> bool:
-        return super().walks(tree) and is_two_way(tree) and bool(tree.depths().max() <= _MAX_WALKED_DEPTH)
+    def expect(self, trees: Sequence[Tree]) -> None:
+        """The trees share one matrix of the columns that need no table."""
+        if self._is_matrix and self.schema.is_numeric:
+            self._plain = list(range(self.schema.n_features))
+        else:
+            plain = (features_of(tree, ~splits_by_order(tree) & ~lists_levels(tree)) for tree in trees)
+            self._plain = sorted(set().union(*plain))
 
-    def walk(self, tree: Tree, line_of_node: Sequence[int], lines: Floats) -> str:
-        """One node for each tree: a runtime adds up the trees of one node in an order of its own."""
-        inner, is_direct = np.flatnonzero(~tree.is_leaf), lines.shape[1] == 1
-        matrix, column, threshold = self._tested_columns(tree)
-        place = np.where(tree.is_leaf, line_of_node, np.cumsum(~tree.is_leaf) - 1)
-        attributes = {
-            "n_targets": 1,
-            "tree_roots": [0],
-            "nodes_featureids": column[inner].tolist(),
-            "nodes_splits": threshold[inner],
-            "nodes_modes": np.zeros(len(inner), np.uint8),  # x <= split
-            "nodes_missing_value_tracks_true": (tree.missing[inner] == 0).astype(int).tolist(),
-            "leaf_targetids": [0] * len(lines),
-            "leaf_weights": lines[:, 0] if is_direct else np.arange(len(lines), dtype=np.float64),
-        }
-        for side, child in (("true", tree.child[inner]), ("false", tree.child[inner] + 1)):
-            attributes[f"nodes_{side}nodeids"] = place[child].tolist()
-            attributes[f"nodes_{side}leafs"] = tree.is_leaf[child].astype(int).tolist()
-        result = self._new_node("TreeEnsemble", [matrix], _attributes(attributes))
-        return (
-            result
-            if is_direct
-            else self.look_up(self.node("Cast", self.flat(result), to=TensorProto.INT64), lines)
-        )
+    def walk(self, tree: Tree, line_of_node: Sequence[int], lines: Lines) -> str:
+        if not suits_operator(tree, self.schema):
+            plain = features_of(tree, ~splits_by_order(tree))
+            tests = as_thresholds(tree, plain)
+            leaf = self.flat(walk_by_loop(self, self._matrix(plain, tests), tree, tests))
+            return self.look_up(self.gather(line_of_node, leaf, np.int32), lines)
+        tests = as_thresholds_only(tree, self._plain, self.schema)
+        matrix = self._matrix(self._plain, tests)
+        if lines.shape[1] == 1:
+            return walk_by_operator(self, matrix, tree, tests, line_of_node, lines.toarray()[:, 0])
+        line = walk_by_operator(self, matrix, tree, tests, line_of_node, np.arange(float(lines.shape[0])))
+        return self.look_up(self.node("Cast", self.flat(line), to=TensorProto.INT64), lines)
 
-    def _tested_columns(self, tree: Tree) -> tuple[str, Array, Floats]:
-        """Return a matrix in which all of a tree's tests are thresholds, and each node's column and threshold."""
-        parts = ["X"] if self._is_matrix and len(self._numeric) == self.schema.n_features else []
-        if self._numeric and not parts:
-            parts.append(self.node("Concat", *map(self._column, self._numeric), axis=1))
-        column, threshold, tables = as_thresholds(tree, self.schema, self._numeric)
-        for feature, table in tables.items():
-            parts.append(self.node("Cast", self.look_up(self._level(feature), table), to=TensorProto.DOUBLE))
-        return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1), column, threshold
+    def _matrix(self, plain: list[int], tests: Thresholds) -> str:
+        """Return the matrix whose columns `tests` names."""
+        if self._is_matrix and self.schema.is_numeric and len(plain) == self.schema.n_features:
+            parts = ["X"]
+        else:
+            parts = [self.node("Concat", *map(self._coded, plain), axis=1)] if plain else []
+        for feature, table in tests.tables:
+            by_level = np.pad(table.T, [(1, 0), (0, 0)], constant_values=-1)
+            numbers = self.gather(np.where(by_level < 0, np.nan, by_level), self._level(feature), np.float32)
+            parts.append(self.node("Cast", numbers, to=TensorProto.DOUBLE))
+        return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1)
 
 
-def _attributes(values: dict[str, Any]) -> dict[str, Any]:
-    """Return the attributes of a node from the domain for machine learning."""
-    return {"domain": ML} | {
-        name: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
-        for name, value in values.items()
-    }
+def _is_text(type_: ColumnType) -> bool:
+    return type_.has_levels and not (type_.had_numbers or exact_doubles(type_.levels))
+
+
+def _is_plain(type_: ColumnType) -> bool:
+    """Whether a matrix of numbers holds this column as the user has it."""
+    return type_.kind not in TIMES and not _is_text(type_)

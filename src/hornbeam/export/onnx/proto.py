@@ -43,7 +43,8 @@ def to_onnx(model: Any) -> "ModelProto":
         from onnx import helper
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError("to_onnx needs the onnx package: pip install onnx") from error
-    from hornbeam.export.onnx.graph import ML, Graph
+    from hornbeam.export.onnx.builder import ML
+    from hornbeam.export.onnx.graph import Graph
 
     graph = Graph(fitted.schema)
     outputs = _outputs(graph, fitted)
@@ -85,7 +86,7 @@ def _outputs(graph: "Graph", model: Model) -> list["ValueInfoProto"]:
     for suffix, classes, position, scores in zip(suffixes, model.classes, predicted, probabilities, strict=True):
         labels, count = _labels(classes), len(classes)
         chosen.append(
-            output(f"prediction{suffix}", graph.look_up(graph.for_each_row(position), labels), labels.dtype)
+            output(f"prediction{suffix}", graph.gather(labels, graph.for_each_row(position)), labels.dtype)
         )
         shares.append(output(f"probabilities{suffix}", graph.for_each_row(scores, count), np.float64, count))
     return chosen + shares

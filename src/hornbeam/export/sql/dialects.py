@@ -13,6 +13,7 @@ import numpy as np
 
 from hornbeam.data.schema import ColumnType
 from hornbeam.export.spelling import exact_doubles
+from hornbeam.export.sql.lists import as_list
 
 _NESTED_STEPS = 25
 _LEADING_NUMBER = re.compile(r"-?[\d.]+")
@@ -50,9 +51,13 @@ class Dialect(ABC):
     def read_text(self, column: str) -> str:
         """Return a column as text that is compared byte by byte."""
 
+    @abstractmethod
+    def item(self, numbers: Sequence[int], position: str) -> str:
+        """Return the item at a position from zero, in a time that does not grow with them. None is negative."""
+
     def read(self, column: str, type_: ColumnType, label: str) -> str:
         """Return a column in the model's coding."""
-        if type_.kind in ("category", "ordered"):
+        if type_.has_levels:
             return self._read_levels(column, type_.levels, label)
         if type_.kind == "number":
             return self.read_number(column, label)
@@ -132,6 +137,12 @@ class SQLite(Dialect):
         """SQLite compares each constant with all earlier ones, unless it seems to depend on a column."""
         return _LEADING_NUMBER.sub(rf"coalesce(\g<0>, {column})", literal, count=1)
 
+    def item(self, numbers: Sequence[int], position: str) -> str:
+        """SQLite has no lists, but it cuts a blob at once. The blob's hexadecimal digits are decimal ones here."""
+        size = math.ceil(len(str(max(numbers))) / 2)
+        digits = "".join(str(number).zfill(2 * size) for number in numbers)
+        return f"CAST(hex(substr(x'{digits}', {size} * {position} + 1, {size})) AS INTEGER)"
+
     def _fail(self, message: str, column: str) -> str:
         """Outside triggers SQLite cannot raise an error, but it quotes a bad JSON path in one."""
         return f"json_extract('{{}}', {self.text(message + ': ')} || {column})"
@@ -199,6 +210,9 @@ class DuckDB(_Typed):
     def read_text(self, column: str) -> str:
         return f'CAST({column} AS TEXT) COLLATE "binary"'
 
+    def item(self, numbers: Sequence[int], position: str) -> str:
+        return f"{as_list(np.array(numbers))}[{position} + 1]"
+
     def is_among(self, column: str, positions: Sequence[int]) -> str:
         # The planner would turn each longer IN into a join.
         return (
@@ -222,6 +236,9 @@ class PostgreSQL(_Typed):
 
     def read_text(self, column: str) -> str:
         return f'CAST({column} AS TEXT) COLLATE "C"'
+
+    def item(self, numbers: Sequence[int], position: str) -> str:
+        return f"('{{{','.join(map(str, numbers))}}}'::integer[])[{position} + 1]"
 
     def step(self, number: int, select: str) -> str:
         """Planning takes the cube of the number of nested steps, so now and then one is stored."""

@@ -3,16 +3,21 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
-from hornbeam.arrays import Floats
+from hornbeam.arrays import Floats, Ints
 from hornbeam.data.schema import Schema
-from hornbeam.export.formulas import Language
+from hornbeam.export.formulas import Language, Lines
+from hornbeam.export.levels import Among, Test, branch_tests
 from hornbeam.export.sql.dialects import Dialect
-from hornbeam.export.sql.trees import as_cases, as_list, walk_through_lists
-from hornbeam.model.conditions import Condition, branch_conditions
+from hornbeam.export.sql.lists import as_list, as_lists, walk_through_lists
+from hornbeam.export.sql.trees import as_cases, as_search
+from hornbeam.export.thresholds import splits_by_order
+from hornbeam.model.conditions import Condition
 from hornbeam.model.tree import Tree
 
 _BLOCK_COLUMNS = 200  # after this many new columns, running totals are stored and the terms dropped
@@ -22,6 +27,8 @@ _MASK_BITS = 63
 _BULK_NODES = 2000
 _FEW_LINES = 64
 _FEW_CLASSES = 3
+_FEW_SPLITS = 3  # lists of levels for so many are about as long as the order that they come from
+_CELLS_PER_NUMBER = 32  # lines with more cells than this for each number that is not zero are stored sparse
 _SUM, _PRODUCT, _ATOM = range(3)
 
 
@@ -47,6 +54,13 @@ def _reads(terms: Iterable[Term]) -> frozenset[str]:
     return frozenset().union(*(term.reads for term in terms))
 
 
+def _or_missing(present: str, column: str, takes_missing: bool) -> str:
+    """Return a whole test, given the one for a present value, which is empty if none passes."""
+    if not takes_missing:
+        return present or "FALSE"
+    return f"({present} OR {column} IS NULL)" if present else f"{column} IS NULL"
+
+
 class Steps(Language[Value]):
     """Collects columns. Step 0 reads the table, and calls feature 3 ``x3``."""
 
@@ -56,6 +70,7 @@ class Steps(Language[Value]):
         self.features: set[int] = set()
         self._dialect, self._number = dialect, cache(dialect.number)
         self._floor, self._settled, self._n_nodes = 1, 0, 0
+        self._kept_tests: dict[Test, Term] = {}
 
     def step_of(self, column: str) -> int:
         return self.columns[column].step if column in self.columns else 0
@@ -70,6 +85,10 @@ class Steps(Language[Value]):
 
     def keep(self, value: Value) -> Value:
         return list(map(self._store, value))
+
+    def keep_test(self, test: Among) -> None:
+        flag = self._store(Term(f"CASE WHEN {self._test(test)} THEN 1 ELSE 0 END", self._read([test.feature])))
+        self._kept_tests[test] = Term(f"{flag.text} = 1", flag.reads)
 
     def settle(self, total: Value) -> Value:
         if len(self.columns) - self._settled < _BLOCK_COLUMNS:
@@ -105,6 +124,12 @@ class Steps(Language[Value]):
             for a, b in self._pairs(left, right)
         ]
 
+    def add_line(self, total: Value, factor: Value, width: int, slots: Ints, numbers: Floats) -> Value:
+        total, terms = total.copy(), self.multiply(factor, self.constant(numbers))
+        for slot, term in zip(slots.tolist(), terms, strict=True):
+            [total[slot]] = self.add([total[slot]], [term])
+        return total
+
     def multiply(self, left: Value, right: Value) -> Value:
         return [
             a if a.value == 0 or b.value == 1 else b if b.value == 0 or a.value == 1 else self._combine(a, "*", b)
@@ -133,46 +158,94 @@ class Steps(Language[Value]):
         cases = "".join(f" WHEN {term.text} THEN {position}" for position, term in enumerate(value))
         return [store(Term(f"CASE {largest.text}{cases} END", largest.reads | _reads(value)))], [largest]
 
-    def look_up(self, position: Value, lines: Floats) -> Value:
-        [place] = self.keep(position)
-        zero, result = self.constant(np.zeros(1))[0], []
-        for numbers in lines.T.tolist():
-            cases = "".join(f" WHEN {k} THEN {self._number(n)}" for k, n in enumerate(numbers) if n)
-            result.append(Term(f"CASE {place.text}{cases} ELSE {zero.text} END", place.reads) if cases else zero)
-        return result
+    def look_up(self, position: Value, lines: Lines) -> Value:
+        [place], [zero], by_number = self.keep(position), self.constant(np.zeros(1)), lines.tocsc()
+        keys, numbers = (
+            list(map(str, by_number.indices.tolist())),
+            list(map(self._number, by_number.data.tolist())),
+        )
+        if lines.shape[0] > lines.shape[1] + _FEW_LINES:
+            keys, numbers = ([self._literal(text, place.text) for text in texts] for texts in (keys, numbers))
+        return [
+            Term(as_search(place.text, keys[start:end], numbers[start:end], zero.text), place.reads)
+            if start < end
+            else zero
+            for start, end in pairwise(by_number.indptr.tolist())
+        ]
 
-    def decide(self, cases: Sequence[Sequence[Condition]], lines: Floats) -> Value:
+    def decide(self, cases: Sequence[Sequence[Test]], lines: Floats) -> Value:
         if not cases:
             return self.constant(lines[-1])
         is_direct = lines.shape[1] == 1
         results = list(map(self._number, lines[:, 0].tolist()) if is_direct else map(str, range(len(lines))))
-        tests = [" AND ".join(map(self._test, case)) or "TRUE" for case in cases]
+        terms = [[self._kept_tests.get(test) or self._test_term(test) for test in case] for case in cases]
+        tests = [" AND ".join(term.text for term in case) or "TRUE" for case in terms]
         whens = "".join(f" WHEN {test} THEN {result}" for test, result in zip(tests, results, strict=False))
-        reads = self._read(condition.feature for case in cases for condition in case)
+        reads = _reads(term for case in terms for term in case)
         value = self.keep([Term(f"CASE{whens} ELSE {results[-1]} END", reads)])
-        return value if is_direct else self.look_up(value, lines)
+        return value if is_direct else self.look_up(value, sparse.csr_array(lines))
 
-    def walk(self, tree: Tree, line_of_node: Sequence[int], lines: Floats) -> Value:
+    def walk(self, tree: Tree, line_of_node: Sequence[int], lines: Lines) -> Value:
         reads = self._read(tree.feature[~tree.is_leaf].tolist())
         self._n_nodes += tree.n_nodes
-        if self._n_nodes > self._dialect.lists_from and (listed := walk_through_lists(tree, self.schema)):
+        if self._n_nodes > self._dialect.lists_from and (listed := walk_through_lists(tree)):
             row = self._store(Term(listed[0], reads))
             leaf = f"{as_list(np.array(line_of_node) + 1)}[{listed[1].replace('{row}', row.text)}]"
-            line = self._store(Term(leaf, row.reads))
-            return [Term(f"{as_list(numbers)}[{line.text}]", line.reads) for numbers in lines.T]
-        tests = [""] + [
-            self._test(condition)
-            for node in np.flatnonzero(~tree.is_leaf)[np.argsort(tree.child[~tree.is_leaf])].tolist()
-            for condition in branch_conditions(tree, node, self.schema)
-        ]
-        if lines.shape[1] > 1 and len(lines) <= lines.shape[1] + _FEW_LINES:
+            return self._look_up_in_lists(Term(leaf, row.reads), lines)
+        places = self._places(tree)
+        tests, reads = self._node_tests(tree, places), reads | _reads(places.values())
+        n_lines, width = lines.shape
+        if width > _FEW_CLASSES or (width > 1 and n_lines <= width + _FEW_LINES):
             return self.look_up([Term(as_cases(tree, tests, list(map(str, line_of_node))), reads)], lines)
-        # A look-up tries every line, so with many it is quicker to walk the tree once for each number.
+        # With few numbers and many lines, it is quicker to walk the tree once for each number.
         value, anchor = [], min(reads)
-        for numbers in lines.T.tolist():
+        for numbers in lines.toarray().T.tolist():
             literals = [self._literal(self._number(number), anchor) for number in numbers]
             value.append(Term(as_cases(tree, tests, [literals[line] for line in line_of_node]), reads))
         return self.keep(value)
+
+    def _look_up_in_lists(self, position: Term, lines: Lines) -> Value:
+        """`position` counts from one."""
+        line = self._store(position)
+        if math.prod(lines.shape) <= _CELLS_PER_NUMBER * max(lines.nnz, lines.shape[0]):
+            return [Term(f"{as_list(numbers)}[{line.text}]", line.reads) for numbers in lines.toarray().T]
+        slots, numbers = self.keep(
+            [
+                Term(f"{as_lists(part, lines.indptr)}[{line.text}]", line.reads)
+                for part in (lines.indices, lines.data)
+            ]
+        )
+        value, reads = self.constant(np.zeros(lines.shape[1])), slots.reads | numbers.reads
+        for slot in np.unique(lines.indices).tolist():
+            found = f"{numbers.text}[list_position({slots.text}, {slot})]"
+            value[slot] = Term(f"coalesce({found}, {value[slot].text})", reads)
+        return value
+
+    def _places(self, tree: Tree) -> dict[int, Term]:
+        """Store a row's place, from one, in each order whose splits would otherwise take long lists of levels."""
+        features, counts = np.unique(tree.feature[splits_by_order(tree)], return_counts=True)
+        places = {}
+        for feature in features[counts > _FEW_SPLITS].tolist():
+            if len(order := tree.level_orders[feature]) > _MASK_BITS:
+                place = self._dialect.item((order.clip(-1) + 1).tolist(), f"x{feature}")
+                places[feature] = self._store(Term(f"NULLIF({place}, 0)", self._read([feature])))
+        return places
+
+    def _node_tests(self, tree: Tree, places: dict[int, Term]) -> list[str]:
+        """Return the test that leads to each node."""
+        tests = [""] * tree.n_nodes
+        for node in np.flatnonzero(~tree.is_leaf).tolist():
+            feature, threshold, first = tree.feature.item(node), tree.threshold.item(node), tree.child.item(node)
+            if feature in places and not math.isnan(threshold):
+                sides = [(-math.inf, threshold + 1), (threshold + 1, math.inf)]
+                own = [
+                    self._test_range(places[feature].text, *side, takes_missing=branch == tree.missing.item(node))
+                    for branch, side in enumerate(sides)
+                ]
+            else:
+                own = list(map(self._test, branch_tests(tree, node, self.schema)[0]))
+            tests[first : first + len(own)] = own
+        return tests
 
     def _literal(self, text: str, column: str) -> str:
         return self._dialect.in_bulk(text, column) if self._n_nodes > _BULK_NODES else text
@@ -182,25 +255,29 @@ class Steps(Language[Value]):
         self.features |= distinct
         return frozenset(f"x{feature}" for feature in distinct)
 
-    def _test(self, condition: Condition) -> str:
-        column = f"x{condition.feature}"
-        if condition.levels is not None:
-            present = self._test_levels(column, sorted(condition.levels))
-        elif condition.low == math.inf:
-            present = ""
+    def _test_term(self, test: Test) -> Term:
+        return Term(self._test(test), self._read([test.feature]))
+
+    def _test(self, test: Test) -> str:
+        column = f"x{test.feature}"
+        if isinstance(test, Condition):
+            return self._test_range(column, test.low, test.high, test.missing == "yes")
+        if not test.levels:
+            present = f"{column} IS NOT NULL" if test.is_negated else ""
         else:
-            ends = ((">", condition.low), ("<=", condition.high))
-            bounds = ((op, self._number(float(end))) for op, end in ends if math.isfinite(end))
-            present = " AND ".join(f"{column} {op} {self._literal(bound, column)}" for op, bound in bounds)
-            present = present or f"{column} IS NOT NULL"
-        if condition.missing != "yes":
-            return present or "FALSE"
-        return f"({present} OR {column} IS NULL)" if present else f"{column} IS NULL"
+            listed = self._test_levels(column, sorted(test.levels))
+            present = f"NOT ({listed})" if test.is_negated else listed
+        return _or_missing(present, column, test.takes_missing)
+
+    def _test_range(self, column: str, low: float, high: float, takes_missing: bool) -> str:
+        if low == math.inf:
+            return _or_missing("", column, takes_missing)
+        bounds = ((op, self._number(float(end))) for op, end in ((">", low), ("<=", high)) if math.isfinite(end))
+        present = " AND ".join(f"{column} {op} {self._literal(bound, column)}" for op, bound in bounds)
+        return _or_missing(present or f"{column} IS NOT NULL", column, takes_missing)
 
     def _test_levels(self, column: str, levels: Sequence[int]) -> str:
         """A mask costs one shift, where SQLite builds an index for each list."""
-        if not levels:
-            return ""
         if len(levels) < 3 or levels[-1] - levels[0] >= _MASK_BITS:
             return self._dialect.is_among(column, levels)
         mask = self._literal(str(sum(1 << (level - levels[0]) for level in levels)), column)

@@ -1,42 +1,26 @@
-"""One tree as one SQL expression."""
+"""Trees of CASE expressions."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from hornbeam.arrays import Array
-from hornbeam.data.schema import Schema
-from hornbeam.export.thresholds import as_thresholds, has_levels, is_two_way
 from hornbeam.model.tree import Tree
 
-_MAX_LISTED_DEPTH = 200  # every row takes as many steps as the deepest leaf needs
+_FEW_KEYS = 16
+_FAN_OUT = 8
 
 
-def as_list(values: Array) -> str:
-    """Return a DuckDB list. Cast from text it is one constant, and not one expression for each item."""
-    items = ",".join(map(repr, values.tolist())).replace("nan", "NULL")
-    return f"('[{items}]'::{'DOUBLE' if values.dtype.kind == 'f' else 'INTEGER'}[])"
-
-
-def walk_through_lists(tree: Tree, schema: Schema) -> tuple[str, str] | None:
-    """Return DuckDB's list of a row's values, and its leaf, counted from one, in terms of that list as ``{row}``.
-
-    DuckDB sets aside some kilobytes per thread for each WHEN, which a large forest cannot afford. This form
-    takes a few bytes per node. The result is None for a tree that it does not suit.
-    """
-    depth = int(tree.depths().max())
-    if depth > _MAX_LISTED_DEPTH or not is_two_way(tree):
-        return None
-    plain = [f for f in np.unique(tree.feature[~tree.is_leaf]).tolist() if not has_levels(schema, f)]
-    column, threshold, tables = as_thresholds(tree, schema, plain)
-    values = [f"x{feature}" for feature in plain]
-    values += [f"{as_list(way[1:])}[x{feature} + 1]" for feature, ways in tables.items() for way in ways.T]
-    # A leaf is its own first child, and no value is above its threshold.
-    first = as_list(np.where(tree.is_leaf, np.arange(tree.n_nodes), tree.child) + 1)
-    value = f"{{row}}[{as_list(np.where(tree.is_leaf, 0, column) + 1)}[n]]"
-    above = f"({value} > {as_list(np.where(tree.is_leaf, np.inf, threshold))}[n])::INTEGER"
-    step = f"{first}[n] + coalesce({above}, {as_list(tree.missing)}[n])"
-    return f"[{', '.join(values)}]::DOUBLE[]", f"list_reduce(range({depth}), lambda n, i: {step}, 1)"
+def as_search(subject: str, keys: Sequence[str], results: Sequence[str], otherwise: str) -> str:
+    """Return the CASE that gives the result of the key that `subject` equals. The keys ascend."""
+    if len(keys) <= _FEW_KEYS:
+        whens = "".join(f" WHEN {key} THEN {result}" for key, result in zip(keys, results, strict=True))
+        return f"CASE {subject}{whens} ELSE {otherwise} END"
+    size = max(_FEW_KEYS, math.ceil(len(keys) / _FAN_OUT))
+    starts = range(0, len(keys), size)
+    *parts, last = (as_search(subject, keys[k : k + size], results[k : k + size], otherwise) for k in starts)
+    whens = "".join(f" WHEN {subject} < {keys[k]} THEN {part}" for k, part in zip(starts[1:], parts, strict=True))
+    return f"CASE{whens} ELSE {last} END"
 
 
 def as_cases(tree: Tree, tests: Sequence[str], results: Sequence[str]) -> str:
