@@ -57,6 +57,7 @@ class OptimalTree(SingleTree):
         min_leaf = min(count_from(self.min_samples_leaf, n_rows, math.ceil), n_rows)
         min_share = float(self.min_weight_fraction_leaf)
         greedy = self._greedy(max_depth=depth, min_samples_leaf=min_leaf, min_weight_fraction_leaf=min_share)
+        greedy.n_jobs = self.n_jobs  # each thread takes memory
         [start] = greedy._learn(data)["_model"].trees
         goal = Goal(depth, min_leaf, min_share, float(self.leaf_penalty), float(self.time_limit or math.inf))
         tree, is_optimal = optimal_tree(data, start, goal, self.n_jobs)

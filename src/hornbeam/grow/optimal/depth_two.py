@@ -8,6 +8,7 @@ from hornbeam.grow.optimal.frames import (
     SIZE,
     Frame,
     Workspace,
+    any_order,
     offer,
     order_of,
     return_trials,
@@ -32,7 +33,7 @@ def solve_depth_two(problem: Problem, screen: Screen, space: Workspace, frame: F
         if len(trials) == 0:
             return
         _mark_rows(frame, trials, space.marks)
-        screen_leaves(screen, order_of(frame, 0), space.marks, space.losses[space.n_orderings + 1])
+        screen_leaves(screen, any_order(frame), space.marks, space.losses[space.n_orderings + 1])
         if not _screen_orderings(screen, space, frame, 1):
             return
         for lane in range(len(trials)):
@@ -143,7 +144,7 @@ def _side_cost(
     if trial[LEFT + side] >= limit:
         return np.inf
     mark_side(order_of(frame, read_span(trial).ordering), cut, side, space.marks)
-    copy_marked(order_of(frame, 0), space.marks, space.scratch)
+    copy_marked(any_order(frame), space.marks, space.scratch)
     node = tally(problem, order, space.sums)
     if node.weight < problem.min_weight:
         return np.inf

@@ -6,6 +6,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
 from hornbeam.grow.optimal.problem import Problem
+from hornbeam.grow.optimal.sequences import OrderCache, Sequences, arranged, make_cache
 from hornbeam.grow.optimal.spans import (
     COLUMNS,
     CUT,
@@ -40,7 +41,7 @@ _MOST_HALVINGS = 34
 class Workspace(NamedTuple):
     """One thread's memory. The first seven tables have a row for each remaining depth."""
 
-    orders: Ints
+    orders: Ints  # the stored ones, from depth two on
     costs: Floats
     counts: Longs
     trees: Longs
@@ -52,6 +53,9 @@ class Workspace(NamedTuple):
     losses: Array  # the screens' results: for each ordering, then the least of them, then as leaves
     sizes: Array  # the rows on each side of the screens' lanes
     scratch: Ints
+    sequences: Sequences
+    cache: OrderCache
+    n_stored: int
     n_orderings: int
     stop: Bytes
 
@@ -64,13 +68,16 @@ class Frame(NamedTuple):
     counts: Longs
     tree: Longs
     stack: Floats
+    sequences: Sequences
+    cache: OrderCache
 
 
-def make_workspace(problem: Problem, shape: tuple[int, int], dtype: np.dtype, stop: Bytes) -> Workspace:
-    """Return a workspace for (depth, orderings), whose screens sum in `dtype`."""
-    (depth, n_orderings), n_rows, lanes = shape, len(problem.slot), BYTES // dtype.itemsize
+def make_workspace(problem: Problem, sequences: Sequences, depth: int, dtype: np.dtype, stop: Bytes) -> Workspace:
+    """Return a workspace whose screens sum in `dtype`."""
+    n_stored, n_orderings = int(sequences.stored[-1]) + 1, len(sequences.stored)
+    n_rows, lanes = len(problem.slot), BYTES // dtype.itemsize
     return Workspace(
-        orders=np.empty((depth + 1, n_orderings * n_rows + 1), np.int32),
+        orders=np.empty((depth - 1, n_stored * n_rows + 1), np.int32),
         costs=np.zeros((depth + 1, 5)),
         counts=np.zeros((depth + 1, 3), np.int64),
         trees=np.zeros((depth + 1, tree_size(depth)), np.int64),
@@ -83,6 +90,9 @@ def make_workspace(problem: Problem, shape: tuple[int, int], dtype: np.dtype, st
         losses=np.zeros((n_orderings + 2, 2 * lanes), dtype),
         sizes=np.zeros(2 * lanes, dtype),
         scratch=np.empty(n_rows + 1, np.int32),
+        sequences=sequences,
+        cache=make_cache(sequences, n_rows, True),
+        n_stored=n_stored,
         n_orderings=n_orderings,
         stop=stop,
     )
@@ -102,15 +112,23 @@ def split_of(trial: Floats) -> int:
 @helper
 def frame_at(space: Workspace, depth: int) -> Frame:
     room = len(space.stacks) // len(space.costs)
-    orders = space.orders[depth][: space.n_orderings * space.counts[depth, SIZE]]
+    orders = space.orders[depth - 2][: space.n_stored * space.counts[depth, SIZE]]
     stack = space.stacks[depth * room : (depth + 1) * room]
-    return Frame(orders, space.costs[depth], space.counts[depth], space.trees[depth], stack)
+    return Frame(
+        orders, space.costs[depth], space.counts[depth], space.trees[depth], stack, space.sequences, space.cache
+    )
 
 
 @helper
 def order_of(frame: Frame, ordering: int) -> Ints:
-    size = frame.counts[SIZE]
-    return frame.orders[ordering * size : (ordering + 1) * size]
+    """Return an ordering's order. It lasts until the next call."""
+    size, stored = frame.counts[SIZE], frame.sequences.stored[ordering]
+    return arranged(frame.sequences, frame.cache, frame.orders[stored * size : (stored + 1) * size], ordering)
+
+
+@helper
+def any_order(frame: Frame) -> Ints:
+    return frame.orders[: frame.counts[SIZE]]
 
 
 @helper

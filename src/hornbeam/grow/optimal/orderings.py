@@ -5,7 +5,8 @@ enough orderings of its levels for every split into two sets to be a cut of one.
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from hornbeam.data.ranks import rank_table
 from hornbeam.data.table import Table
 from hornbeam.grow.optimal.orders import sort_rows
 from hornbeam.grow.optimal.problem import Problem
+from hornbeam.grow.optimal.sequences import Sequences, sequence_of
 
 ALL_SETS_UP_TO = 8  # levels, which take 35 orderings; each further level would double that
 SINGLES_UP_TO = 32
@@ -30,33 +32,61 @@ class Fork(NamedTuple):
 
 
 class Orderings(NamedTuple):
-    """The column that each ordering comes from, and the orders of all rows."""
+    """The column that each ordering comes from, the stored orders of all rows, and how to make the others."""
 
     feature: Longs
     orders: Ints
+    sequences: Sequences
 
 
-def find_orderings(table: Table, problem: Problem, forks: Sequence[Fork], n_jobs: int | None) -> Orderings:
+class _Ordering(NamedTuple):
+    """One ordering's part of `Orderings`."""
+
+    feature: int
+    stored: int
+    category: int = -1
+    entries: Ints = np.empty(0, np.int32)
+
+
+def find_orderings(table: Table, problem: Problem, forks: list[Fork], n_jobs: int | None) -> Orderings:
     """Return orderings for all columns that vary. Each of `forks` is a cut of one of them."""
     ranked = rank_table(table, n_jobs)
-    features, ranks = [], []
+    found, ranks, levels = list[_Ordering](), list[Ints](), list[Ints]()
     n_values, highest = np.diff(ranked.value_start).tolist(), ranked.ranks.max(axis=1).tolist()
     for feature, column in enumerate(ranked.ranks):
         if highest[feature] == 0:
             continue
         if feature in table.schema.level_counts:
             own = [fork for fork in forks if fork.feature == feature]
-            tables = np.unique(list(_level_ranks(column, highest[feature] + 1, problem, own)), axis=0)
-            found = list(tables[:, column])
-        elif highest[feature] == n_values[feature] > 1:
-            found = [column, (column + 1) % (n_values[feature] + 1)]
+            sequences = _distinct_sequences(_level_ranks(column, highest[feature] + 1, problem, own))
+            found += [_Ordering(feature, len(ranks), len(levels), entries) for entries in sequences]
+            levels.append(column)
         else:
-            found = [column]
-        ranks += found
-        features += [feature] * len(found)
+            found.append(_Ordering(feature, len(ranks)))
+            if highest[feature] == n_values[feature] > 1:
+                ranks.append(column)
+                column = (column + 1) % (n_values[feature] + 1)
+                found.append(_Ordering(feature, len(ranks)))
+        ranks.append(column)
     if not ranks:
-        features, ranks = [0], [ranked.ranks[0]]
-    return Orderings(np.array(features), sort_rows(np.array(ranks, np.int32)))
+        found, ranks = [_Ordering(0, 0)], [ranked.ranks[0]]
+    sequences_of_all = _gathered(found, np.array(levels, np.int32).reshape(-1, table.n_rows))
+    return Orderings(
+        np.array([one.feature for one in found]), sort_rows(np.array(ranks, np.int32)), sequences_of_all
+    )
+
+
+def _distinct_sequences(tables: Iterable[Array]) -> list[Ints]:
+    """Return the tables as sequences, without repeats, in the order of their first ranks."""
+    keys = {sequence_of(ranks).tobytes(): ranks[:SINGLES_UP_TO].tolist() for ranks in tables}
+    return [np.frombuffer(entries, np.int32) for entries in sorted(keys, key=keys.__getitem__)]
+
+
+def _gathered(found: list[_Ordering], levels: Ints) -> Sequences:
+    _, stored, category, entries = zip(*found, strict=True)
+    slot, start = np.cumsum(np.array(category) >= 0) - 1, np.cumsum([0, *map(len, entries)])
+    n_levels = int(levels.max(initial=0)) + 1
+    return Sequences(np.array(stored), np.array(category), slot, start, np.concatenate(entries), levels, n_levels)
 
 
 def _level_ranks(levels: Ints, n_levels: int, problem: Problem, forks: list[Fork]) -> Iterator[Array]:
@@ -65,11 +95,12 @@ def _level_ranks(levels: Ints, n_levels: int, problem: Problem, forks: list[Fork
         yield from _covering_ranks(n_levels)
         return
     means = _level_means(problem, np.arange(len(levels)), levels, n_levels)
-    for mean in means[1:] if len(means) == 2 else means:
+    # With two classes, the shares of one say all.
+    for mean in itertools.islice(means, int(problem.slot.max() == 1), None):
         yield mean.argsort(kind="stable").argsort()
     for fork in forks:
-        side = np.ones(n_levels)
-        side[levels[fork.rows[fork.goes_left]]] = 0
+        side = np.ones(n_levels, np.bool_)
+        side[levels[fork.rows[fork.goes_left]]] = False
         yield _refined(side, _level_means(problem, fork.rows, levels, n_levels))
     if n_levels <= SINGLES_UP_TO:
         for level in range(0, n_levels, 2):
@@ -78,21 +109,20 @@ def _level_ranks(levels: Ints, n_levels: int, problem: Problem, forks: list[Fork
             yield ranks
 
 
-def _level_means(problem: Problem, rows: Array, levels: Array, n_levels: int) -> Floats:
-    """Return each level's mean target among `rows`, or its share of each of the heaviest classes."""
+def _level_means(problem: Problem, rows: Array, levels: Array, n_levels: int) -> Iterator[Floats]:
+    """Yield each level's mean target among `rows`, or its share of each of the heaviest classes."""
     slot, weight, own = problem.slot[rows], problem.weight[rows], levels[rows]
-    heaviest = np.argsort(-np.bincount(slot, weight), kind="stable")[:_MOST_CLASSES]
-    sums = [np.bincount(own, weight * problem.target[rows] * (slot == k), n_levels) for k in heaviest]
-    weights = np.bincount(own, weight, n_levels)
-    means: Floats = np.array(sums) / np.where(weights > 0, weights, 1)
-    return means
+    amounts, weights = weight * problem.target[rows], np.bincount(own, weight, n_levels)
+    weights[weights == 0] = 1
+    for k in np.argsort(-np.bincount(slot, weight), kind="stable")[:_MOST_CLASSES]:
+        yield np.bincount(own, amounts * (slot == k), n_levels) / weights
 
 
-def _refined(side: Array, means: Array) -> Array:
+def _refined(side: Bools, means: Iterable[Floats]) -> Array:
     """Rank levels by their side of a split, then by the class share or mean that rises most across it."""
-    rise = means[:, side == 1].mean(axis=1) - means[:, side == 0].mean(axis=1)
-    slot = np.abs(rise).argmax()
-    return np.lexsort((means[slot] * np.sign(rise[slot]), side)).argsort()
+    rises = ((mean[side].mean() - mean[~side].mean(), mean) for mean in means)
+    rise, mean = max(rises, key=lambda pair: abs(pair[0]))
+    return np.lexsort((mean * np.sign(rise), side)).argsort()
 
 
 @functools.cache

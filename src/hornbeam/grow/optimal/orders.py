@@ -1,4 +1,4 @@
-"""Orders: a node's rows sorted by each ordering, as an (orderings, rows) matrix.
+"""Orders: a node's rows sorted by an ordering. A node stores a matrix of them, and `sequences` makes the others.
 
 An entry is twice a row's number, plus one if its value differs from that of the entry before it. So a cut is
 possible just before each odd entry, the first aside.
@@ -17,12 +17,12 @@ def sort_rows(ranks: Ints) -> Ints:
     return orders
 
 
-def divide(orders: Ints, ordering: int, cut: int, n_rows: int) -> tuple[Ints, Ints]:
-    """Return the orders of the two children of a split. `n_rows` is the size of the whole table."""
-    n_orderings, size = orders.shape
-    left, right = (np.empty(n_orderings * count + 1, np.int32) for count in (cut, size - cut))
-    _divide(orders.reshape(-1), orders[ordering], cut, np.empty(n_rows, np.uint32), (left, right))
-    return left[:-1].reshape(n_orderings, -1), right[:-1].reshape(n_orderings, -1)
+def divide(orders: Ints, order: Ints, cut: int, n_rows: int) -> tuple[Ints, Ints]:
+    """Return the stored orders on both sides of a cut of `order`. `n_rows` is the size of the whole table."""
+    n_stored, size = orders.shape
+    left, right = (np.empty(n_stored * count + 1, np.int32) for count in (cut, size - cut))
+    _divide(orders.reshape(-1), order, cut, np.empty(n_rows, np.uint32), (left, right))
+    return left[:-1].reshape(n_stored, -1), right[:-1].reshape(n_stored, -1)
 
 
 @helper

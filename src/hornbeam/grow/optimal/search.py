@@ -19,6 +19,7 @@ from hornbeam.grow.optimal.frames import (
     STAGE,
     Frame,
     Workspace,
+    any_order,
     frame_at,
     offer,
     order_of,
@@ -30,6 +31,7 @@ from hornbeam.grow.optimal.frames import (
 from hornbeam.grow.optimal.orders import copy_marked, mark_side
 from hornbeam.grow.optimal.problem import Problem
 from hornbeam.grow.optimal.screens import Screen
+from hornbeam.grow.optimal.sequences import forget_orders
 from hornbeam.grow.optimal.spans import (
     COLUMNS,
     CUT,
@@ -66,6 +68,7 @@ def search(posed: Problem, lanes: Screen, memory: Workspace, task: tuple[int, Lo
     while True:
         frame = frame_at(space, depth)
         if is_new:
+            forget_orders(space.sequences, space.cache)
             _open(problem, space, frame, (depth, roots[: len(roots) * (depth == top)], effort))
         if depth == 2:
             solve_depth_two(problem, screen, space, frame)
@@ -78,6 +81,7 @@ def search(posed: Problem, lanes: Screen, memory: Workspace, task: tuple[int, Lo
             return True
         else:
             depth += 1
+            forget_orders(space.sequences, space.cache)
             _take_child(problem, space, frame, depth)
 
 
@@ -86,7 +90,7 @@ def _open(problem: Problem, space: Workspace, frame: Frame, task: tuple[int, Lon
     """Offer a leaf, and stack a span for each ordering. Without a list of them, all are taken."""
     depth, roots, effort = task
     size, price = frame.counts[SIZE], problem.leaf_price
-    node = tally(problem, order_of(frame, 0), space.sums)
+    node = tally(problem, any_order(frame), space.sums)
     frame.costs[FLOOR], frame.tree[0] = node.loss + price, NO_TREE
     frame.counts[SPANS] = frame.counts[STAGE] = 0
     if size >= problem.min_leaf and node.weight >= problem.min_weight:
@@ -139,7 +143,7 @@ def _prepare_child(problem: Problem, space: Workspace, frame: Frame, depth: int)
         _start_trial(problem, frame, trial)
     cut, side = int(trial[CUT]), _side_at(frame, trial)
     mark_side(order_of(frame, read_span(trial).ordering), cut, side, space.marks)
-    copy_marked(frame.orders, space.marks, space.orders[depth - 1])
+    copy_marked(frame.orders, space.marks, space.orders[depth - 3])
     space.counts[depth - 1, SIZE] = frame.counts[SIZE] - cut if side else cut
     space.costs[depth - 1, BEST] = frame.costs[BEST] - trial[RIGHT - side] + frame.costs[SLACK]
     space.costs[depth - 1, KNOWN] = trial[LEFT + side]
@@ -149,8 +153,9 @@ def _prepare_child(problem: Problem, space: Workspace, frame: Frame, depth: int)
 @helper
 def _start_trial(problem: Problem, frame: Frame, trial: Floats) -> None:
     (ordering, low, high, halvings), cut = read_span(trial), int(trial[CUT])
-    before = stakes_between(order_of(frame, ordering), problem.stake, low.cut, cut)
-    after = stakes_between(order_of(frame, ordering), problem.stake, cut, high.cut)
+    order = order_of(frame, ordering)
+    before = stakes_between(order, problem.stake, low.cut, cut)
+    after = stakes_between(order, problem.stake, cut, high.cut)
     trial[LEFT], trial[RIGHT] = max(low.left, high.left - after), max(high.right, low.right - before)
     # Showing that this cut misses by a wide margin, rather than just that it misses, rules out its neighbours.
     has_neighbours = halvings > 0 and high.cut - low.cut > 2

@@ -14,6 +14,7 @@ from hornbeam.grow.optimal.orderings import find_orderings
 from hornbeam.grow.optimal.problem import Goal, Problem, pose
 from hornbeam.grow.optimal.screens import Screen, make_screen
 from hornbeam.grow.optimal.search import EXHAUSTIVE, Effort, search
+from hornbeam.grow.optimal.sequences import Sequences
 from hornbeam.grow.optimal.stumps import best_stumps
 from hornbeam.grow.optimal.translation import Adoption, forks_of, to_tree
 from hornbeam.model.tree import Tree
@@ -43,11 +44,11 @@ def optimal_tree(data: TrainingSet, start: Tree, goal: Goal, n_jobs: int | None)
     All rows must have a positive weight.
     """
     problem, forks = pose(data, goal), forks_of(start, data.table)
-    features, orders = find_orderings(data.table, problem, list(forks.values()), n_jobs)
-    root = Adoption(problem, start, forks, features).subtree(0, orders)
+    orderings = find_orderings(data.table, problem, list(forks.values()), n_jobs)
+    root = Adoption(problem, start, forks, orderings).subtree(0, orderings.orders)
     with stop_flag() as stop:
-        solver = Solver(problem, (goal.max_depth, len(orders)), stop, n_jobs)
-        solver.compile(orders)
+        solver = Solver(problem, orderings.sequences, goal.max_depth, stop, n_jobs)
+        solver.compile(orderings.orders)
         timer = threading.Timer(min(goal.seconds, threading.TIMEOUT_MAX), stop.fill, [1])
         timer.daemon = True
         try:
@@ -55,26 +56,29 @@ def optimal_tree(data: TrainingSet, start: Tree, goal: Goal, n_jobs: int | None)
             root = solver.solve(root)
         finally:
             timer.cancel()
-    return to_tree(root, data, features), not solver.was_stopped
+    return to_tree(root, data, orderings), not solver.was_stopped
 
 
 class Solver:
-    """Improves trees until `stop` is set. `shape` is the depth and the number of orderings."""
+    """Improves trees until `stop` is set."""
 
-    def __init__(self, problem: Problem, shape: tuple[int, int], stop: Bytes, n_jobs: int | None) -> None:
-        self.problem, self.shape, self.stop, self.n_jobs = problem, shape, stop, n_jobs
+    def __init__(
+        self, problem: Problem, sequences: Sequences, depth: int, stop: Bytes, n_jobs: int | None
+    ) -> None:
+        self.problem, self.sequences, self.depth = problem, sequences, depth
+        self.stop, self.n_jobs, self._n_orderings = stop, n_jobs, len(sequences.stored)
         self.was_stopped = False
         self._idle: list[tuple[Screen, Workspace]] = []
         self._tried: set[tuple[tuple[int, ...], Effort]] = set()
 
     def compile(self, orders: Ints) -> None:
         """Run the search on one row, so that compiling it takes none of its time."""
-        if self.shape[0] > 1:
+        if self.depth > 1:
             self._run(orders[:, :1], (2, np.zeros(1, np.int64), EXHAUSTIVE), 0.0)
 
     def solve(self, root: Node) -> Node:
         """Return the best tree, or the best so far once stopped."""
-        depth = self.shape[0]
+        depth = self.depth
         if depth > 2:
             for stage in range(1, len(_EFFORTS) + 1) if depth > 3 else [3]:
                 root = self._improve_upwards(root, (), depth, stage)
@@ -88,7 +92,7 @@ class Solver:
                 for side, child in enumerate(node.children)
             ]
             node = branch(node.orders, node.ordering, node.cut, children)
-        step = (stage - 1) * (self.shape[0] - 2) // (depth - 2) if depth > 2 else len(_EFFORTS)
+        step = (stage - 1) * (self.depth - 2) // (depth - 2) if depth > 2 else len(_EFFORTS)
         effort = _EFFORTS[step] if step < len(_EFFORTS) else EXHAUSTIVE
         if (path, effort) in self._tried:
             return node
@@ -102,7 +106,7 @@ class Solver:
         splits = np.empty(0, np.int64) if depth == 1 else self._search(node, depth, effort)
         if splits is None:
             return node
-        found = unpack(self.problem, node.orders, splits, depth)
+        found = unpack(self.problem, self.sequences, node.orders, splits, depth)
         return found if depth == 1 or found.cost < node.cost else node
 
     def _search(self, node: Node, depth: int, effort: Effort) -> Longs | None:
@@ -119,8 +123,8 @@ class Solver:
             costs[task] = outcome.cost
             return outcome
 
-        tried = min(len(node.orders), effort.orderings) * (32 if effort == EXHAUSTIVE else 1 << effort.halvings)
-        steps = node.orders.size * max(len(node.orders) // 10, 1) * tried ** (depth - 2)
+        tried = min(self._n_orderings, effort.orderings) * (32 if effort == EXHAUSTIVE else 1 << effort.halvings)
+        steps = node.orders.shape[1] * self._n_orderings * max(self._n_orderings // 10, 1) * tried ** (depth - 2)
         outcomes = list(run_all(work, range(len(tasks)), self.n_jobs, steps))
         winner = int((costs <= costs.min() + tolerance).argmax())
         best = outcomes[winner]
@@ -132,9 +136,10 @@ class Solver:
 
     def _tasks(self, orders: Ints, depth: int, effort: Effort) -> list[Longs]:
         """Return groups of orderings for the root, the most promising first."""
-        if depth == 2 and orders.size * len(orders) < _WORTH_DIVIDING:
-            return [np.arange(len(orders))]
-        ranked = best_stumps(self.problem, orders, by_impurity=True)[0].argsort(kind="stable")[: effort.orderings]
+        if depth == 2 and orders.shape[1] * self._n_orderings**2 < _WORTH_DIVIDING:
+            return [np.arange(self._n_orderings)]
+        impurities, _ = best_stumps(self.problem, self.sequences, orders, by_impurity=True)
+        ranked = impurities.argsort(kind="stable")[: effort.orderings]
         size = _ORDERINGS_PER_TASK if depth == 2 else 1
         return [ranked[start : start + size] for start in range(0, len(ranked), size)]
 
@@ -145,9 +150,9 @@ class Solver:
             screen, space = self._idle.pop()
         except IndexError:
             screen = make_screen(self.problem)
-            space = make_workspace(self.problem, self.shape, screen.weight.dtype, self.stop)
+            space = make_workspace(self.problem, self.sequences, self.depth, screen.weight.dtype, self.stop)
         depth = task[0]
-        space.orders[depth, : orders.size] = orders.reshape(-1)
+        space.orders[depth - 2, : orders.size] = orders.reshape(-1)
         space.counts[depth, SIZE], space.costs[depth, BEST], space.costs[depth, KNOWN] = orders.shape[1], limit, 0
         if not search(self.problem, screen, space, task):
             self.was_stopped = True

@@ -6,6 +6,7 @@ import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.optimal.problem import Problem
+from hornbeam.grow.optimal.sequences import OrderCache, Sequences, arranged, make_cache
 from hornbeam.jit import borrow, helper, short_loop_kernel
 
 # No side counts as lighter than this share of its node, or a rounding error could be divided by zero.
@@ -27,13 +28,14 @@ def make_sums(problem: Problem) -> Floats:
 
 
 def leaf_cost(problem: Problem, orders: Ints) -> float:
-    return _survey(problem, orders, False, make_sums(problem), (np.empty(0), np.empty(0, np.int64)))
+    return _leaf_loss(problem, orders[0], make_sums(problem)) + problem.leaf_price
 
 
-def best_stumps(problem: Problem, orders: Ints, by_impurity: bool) -> tuple[Floats, Longs]:
+def best_stumps(problem: Problem, sequences: Sequences, orders: Ints, by_impurity: bool) -> tuple[Floats, Longs]:
     """Return each ordering's least loss, or Gini impurity, and the cut that has it. Infinity if there is none."""
-    found = np.empty(len(orders)), np.empty(len(orders), np.int64)
-    _survey(problem, orders, by_impurity, make_sums(problem), found)
+    found = np.empty(len(sequences.stored)), np.empty(len(sequences.stored), np.int64)
+    room = make_sums(problem), make_cache(sequences, orders.shape[1], False)
+    _survey((problem, sequences, orders), by_impurity, room, found)
     return found
 
 
@@ -100,9 +102,20 @@ def _majorities(sums: Floats) -> float:
 
 
 @short_loop_kernel
-def _survey(posed: Problem, orders: Ints, by_impurity: bool, room: Floats, found: tuple[Floats, Longs]) -> float:
-    problem, order, sums, (losses, cuts) = borrow((posed, orders, room, found))
-    node = tally(problem, order[0], sums)
+def _leaf_loss(posed: Problem, rows: Ints, room: Floats) -> float:
+    problem, order, sums = borrow((posed, rows, room))
+    return tally(problem, order, sums).loss
+
+
+@short_loop_kernel
+def _survey(
+    given: tuple[Problem, Sequences, Ints],
+    by_impurity: bool,
+    room: tuple[Floats, OrderCache],
+    found: tuple[Floats, Longs],
+) -> None:
+    (problem, sequences, orders), (sums, cache), (losses, cuts) = borrow((given, room, found))
+    node = tally(problem, orders[0], sums)
     for ordering in range(len(losses)):
-        losses[ordering], cuts[ordering] = best_cut(problem, order[ordering], node, sums, by_impurity)
-    return node.loss + problem.leaf_price
+        order = arranged(sequences, cache, orders[sequences.stored[ordering]], ordering)
+        losses[ordering], cuts[ordering] = best_cut(problem, order, node, sums, by_impurity)

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Array, Floats, Ints, Longs
+from hornbeam.arrays import Array, Bools, Floats, Ints
 from hornbeam.data.ranks import merge_in_float32, midpoint
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.grow.optimal.nodes import Node, branch, leaf
-from hornbeam.grow.optimal.orderings import Fork
+from hornbeam.grow.optimal.orderings import Fork, Orderings
 from hornbeam.grow.optimal.orders import divide
 from hornbeam.grow.optimal.problem import Problem
+from hornbeam.grow.optimal.sequences import order_in
 from hornbeam.model.tree import LEAF, ClassShares, LevelSplits, Tree
 
 
@@ -40,7 +41,7 @@ class Adoption(NamedTuple):
     problem: Problem
     tree: Tree
     forks: dict[int, Fork]
-    features: Longs  # of the orderings
+    orderings: Orderings
 
     def subtree(self, node: int, orders: Ints) -> Node:
         """Return the tree from a node down, without the splits that do not pay for their leaves."""
@@ -48,7 +49,8 @@ class Adoption(NamedTuple):
         if node not in self.forks:
             return unsplit
         ordering, cut, is_mirrored = self._as_cut(self.forks[node], orders)
-        parts, first = divide(orders, ordering, cut, len(self.problem.slot)), int(self.tree.child[node])
+        order = order_in(self.orderings.sequences, orders, ordering)
+        parts, first = divide(orders, order, cut, len(self.problem.slot)), int(self.tree.child[node])
         children = [self.subtree(first + (side ^ is_mirrored), part) for side, part in enumerate(parts)]
         split = branch(orders, ordering, cut, children)
         return split if split.cost < unsplit.cost - self.problem.tolerance else unsplit
@@ -56,10 +58,11 @@ class Adoption(NamedTuple):
     def _as_cut(self, fork: Fork, orders: Ints) -> tuple[int, int, bool]:
         goes_left = np.empty(len(self.problem.slot), bool)
         goes_left[fork.rows] = fork.goes_left
-        for ordering in np.flatnonzero(self.features == fork.feature).tolist():
-            sides = goes_left[orders[ordering] >> 1]
+        for ordering in np.flatnonzero(self.orderings.feature == fork.feature).tolist():
+            order = order_in(self.orderings.sequences, orders, ordering)
+            sides = goes_left[order >> 1]
             cuts = np.flatnonzero(sides[1:] != sides[:-1]) + 1
-            if len(cuts) == 1 and orders[ordering, cuts[0]] & 1:
+            if len(cuts) == 1 and order[cuts[0]] & 1:
                 return ordering, int(cuts[0]), not sides[0]
         raise AssertionError(f"No ordering holds the greedy tree's split on column {fork.feature}.")
 
@@ -70,15 +73,15 @@ class _Test(NamedTuple):
     feature: int = LEAF
     threshold: float = math.nan
     missing: int = 0
-    levels: tuple[tuple[int, int], ...] = ()  # each with its branch
+    levels: Ints = np.empty((0, 2), np.int32)  # each with its branch
     is_fine: bool = False
 
 
-def to_tree(root: Node, data: TrainingSet, features: Longs) -> Tree:
+def to_tree(root: Node, data: TrainingSet, orderings: Orderings) -> Tree:
     """Return the common tree, with thresholds, rules for missing values and statistics as greedy trees have."""
     nodes, tests, first_child = [root], [], []
     for node in nodes:
-        test, children = _test_of(node, data.table, int(features[node.ordering]))
+        test, children = _test_of(node, data.table, orderings)
         tests.append(test)
         first_child.append(len(nodes) if children else 0)
         nodes += children
@@ -86,9 +89,7 @@ def to_tree(root: Node, data: TrainingSet, features: Longs) -> Tree:
     y = data.targets.values[:, 0]
     weights = np.ones(len(y)) if data.weights is None else data.weights
     n_classes = sum(data.targets.class_counts)
-    weight, impurity, values = map(
-        np.array, zip(*(_describe(y[r], weights[r], n_classes) for r in rows), strict=True)
-    )
+    weight, impurity, slots, values = zip(*(_describe(y[r], weights[r], n_classes) for r in rows), strict=True)
     feature, threshold, missing, levels, is_fine = zip(*tests, strict=True)
     is_leaf = np.equal(feature, LEAF)
     return Tree(
@@ -97,10 +98,10 @@ def to_tree(root: Node, data: TrainingSet, features: Longs) -> Tree:
         child=np.array(first_child, np.int32),
         missing=np.array(missing, np.int32),
         n_rows=np.array(list(map(len, rows)), np.int32),
-        weight=weight,
-        impurity=impurity,
-        values=ClassShares.from_matrix(values * is_leaf[:, None]) if n_classes else values,
-        level_splits=_level_splits(levels) if any(levels) else None,
+        weight=np.array(weight),
+        impurity=np.array(impurity),
+        values=_leaf_shares(slots, values, is_leaf, n_classes) if n_classes else np.array(values),
+        level_splits=_level_splits(levels) if any(map(len, levels)) else None,
         fine_splits=tuple(np.flatnonzero(is_fine).tolist()),
     )
 
@@ -109,11 +110,12 @@ def _column(table: Table, feature: int, rows: Array) -> Floats:
     return np.asarray(table.values[:, feature][rows], np.float64)
 
 
-def _test_of(node: Node, table: Table, feature: int) -> tuple[_Test, tuple[Node, ...]]:
+def _test_of(node: Node, table: Table, orderings: Orderings) -> tuple[_Test, tuple[Node, ...]]:
     """Return a node's test, and its children in the order of the test's branches."""
     if not node.children:
         return _Test(), ()
-    x = _column(table, feature, node.orders[node.ordering] >> 1)
+    feature = int(orderings.feature[node.ordering])
+    x = _column(table, feature, order_in(orderings.sequences, node.orders, node.ordering) >> 1)
     children, (left, right) = node.children, (part[~np.isnan(part)] for part in (x[: node.cut], x[node.cut :]))
     has_missing = len(left) + len(right) < len(x)
     missing = int(len(left) == node.cut if has_missing else len(right) >= len(left))
@@ -122,28 +124,39 @@ def _test_of(node: Node, table: Table, feature: int) -> tuple[_Test, tuple[Node,
     if not len(right if is_category else left):
         children, left, right, missing = children[::-1], right, left, 1 - missing
     if is_category:
-        levels = sorted((int(level), side) for side, part in enumerate((left, right)) for level in np.unique(part))
-        return _Test(feature, math.nan, missing, tuple(levels)), children
+        levels, first = np.unique(np.append(left, right), return_index=True)
+        listed = np.column_stack([levels, first >= len(left)]).astype(np.int32)
+        return _Test(feature, math.nan, missing, listed), children
     if not len(right):
         return _Test(feature, math.inf, missing), children
     with np.errstate(over="ignore"):
         is_fine = merge_in_float32(left[-1], right[0])
-    return _Test(feature, midpoint(left[-1], right[0]), missing, (), is_fine), children
+    return _Test(feature, midpoint(left[-1], right[0]), missing, is_fine=is_fine), children
 
 
-def _describe(y: Array, weights: Floats, n_classes: int) -> tuple[float, float, Floats]:
-    """Return a node's weight, its Gini impurity or variance, and its class shares or mean."""
+def _describe(y: Array, weights: Floats, n_classes: int) -> tuple[float, float, Array, Floats]:
+    """Return a node's weight, its Gini impurity or variance, its classes, and their shares or its mean."""
     weight = float(weights.sum())
     if n_classes:
         totals = np.bincount(y, weights, n_classes)
         shares = totals / totals.sum()
-        return weight, float(shares @ (1 - shares)), shares
+        return weight, float(shares @ (1 - shares)), shares.nonzero()[0], shares[shares > 0]
     shares = weights / weight
     mean = np.clip(shares @ y, y.min(), y.max())
     with np.errstate(over="ignore"):
-        return weight, float(shares @ (y - mean) ** 2), np.array([mean])
+        return weight, float(shares @ (y - mean) ** 2), np.zeros(1), np.array([mean])
 
 
-def _level_splits(levels: tuple[tuple[tuple[int, int], ...], ...]) -> LevelSplits:
-    level, side = np.array([pair for listed in levels for pair in listed], np.int32).T.copy()
+def _leaf_shares(
+    slots: tuple[Array, ...], shares: tuple[Floats, ...], is_leaf: Bools, n_classes: int
+) -> ClassShares:
+    counts = np.array(list(map(len, slots)))
+    kept, start = np.repeat(is_leaf, counts), np.append(0, counts * is_leaf).cumsum(dtype=np.int32)
+    return ClassShares(
+        start, np.concatenate(slots)[kept].astype(np.int32), np.concatenate(shares)[kept], n_classes
+    )
+
+
+def _level_splits(levels: tuple[Ints, ...]) -> LevelSplits:
+    level, side = np.concatenate(levels).T.copy()
     return LevelSplits(np.cumsum([0, *map(len, levels)], dtype=np.int32), level, side)
