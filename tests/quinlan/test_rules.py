@@ -10,6 +10,7 @@ from hornbeam.data.targets import TrainingSet, read_labels
 from hornbeam.grow.quinlan import coverage
 from hornbeam.grow.quinlan.cases import GROUPS, Method
 from hornbeam.grow.quinlan.drafting import draft_rules, read_branches
+from hornbeam.grow.quinlan.rule_sets import leaf_order
 from hornbeam.grow.quinlan.trees import Learner
 
 
@@ -26,8 +27,9 @@ def test_conditions_are_dropped_as_by_brute_force(noisy, n_rows, missing, power)
     learner = Learner(data, method, data.table.schema.level_counts, np.zeros(1, np.uint8))
     tree = learner.tree(weights)
     branches, parents = read_branches(learner, tree), tree.parents()
-    index = coverage.new_index(learner.cases, weights, data.table.values[:, 0].argsort())
-    drafts, rates = draft_rules(learner, tree, branches, index)
+    order = leaf_order(learner, tree, weights)
+    index = coverage.new_index(learner.cases, weights, order.rows)
+    drafts, rates = draft_rules(learner, tree, branches, index, order)
 
     def rate(conditions, label):
         covered = weights * meets(conditions, data.table.values)

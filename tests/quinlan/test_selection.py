@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from hornbeam.grow.quinlan.coverage import Covers
-from hornbeam.grow.quinlan.selection import Matches, class_weights, harmless, new_poll, settle_votes
+from hornbeam.grow.quinlan.selection import Matches, class_weights, find_support, harmless
+from hornbeam.grow.quinlan.voting import new_poll, settle_votes
 
 N_RULES, N_BLOCKS, N_CLASSES, DEFAULT = 20, 3, 3, 1
 
@@ -27,7 +28,10 @@ def errors(matches, predicted):
 def test_classes_are_weighed_under_each_rule_and_under_none(case):
     covered, matches = case
     expected = np.vstack([covered, ~covered.any(axis=0)]) * matches.weight @ np.eye(N_CLASSES)[matches.label]
-    np.testing.assert_allclose(class_weights(matches, N_CLASSES), expected)
+    total, right, uncovered = find_support(matches, N_CLASSES)
+    np.testing.assert_allclose(class_weights(matches, uncovered), expected)
+    np.testing.assert_allclose(total, expected[:-1].sum(axis=1))
+    np.testing.assert_allclose(right, expected[np.arange(N_RULES), matches.rule_label])
 
 
 def test_a_list_loses_the_rules_that_add_errors_or_never_decide(case):
@@ -41,10 +45,11 @@ def test_a_list_loses_the_rules_that_add_errors_or_never_decide(case):
     np.testing.assert_array_equal(harmless(matches, DEFAULT), kept)
 
 
-def test_no_single_rule_improves_a_settled_vote(case):
+@pytest.mark.parametrize("n_classes", [N_CLASSES, 100])
+def test_no_single_rule_improves_a_settled_vote(case, n_classes):
     covered, matches = case
     vote, price = np.random.default_rng(0).uniform(0.3, 1, (2, N_RULES))
-    poll = new_poll(vote, price, (covered.shape[1], N_CLASSES), DEFAULT)
+    poll = new_poll(matches, vote, price, n_classes, DEFAULT)
     settle_votes(matches, poll, np.zeros(1, np.uint8))
 
     def cost(is_in):

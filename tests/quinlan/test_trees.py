@@ -137,9 +137,13 @@ def test_rows_that_are_mostly_missing_get_more_room():
     rng = np.random.default_rng(0)
     X = rng.integers(0, 2, (300, 14)).astype(float)
     X[rng.random(X.shape) < 0.7] = np.nan
-    tree = hb.ID3Classifier().fit(X, rng.integers(0, 2, 300)).model_.trees[0]
-    assert tree.n_nodes > 8 * (300 + 128)
-    assert tree.weight[tree.is_leaf].sum() == pytest.approx(300)
+    data = TrainingSet(read_training_table(X), read_labels(rng.integers(0, 2, 300), 300))
+    method = Method(True, 2.0, EVERY_LEVEL, True, True, 0.25)
+    roomy, cramped = (Learner(data, method, {}, np.zeros(1, np.uint8)) for _ in range(2))
+    cramped._room = dict.fromkeys(cramped._room, 1)
+    tree = cramped.tree(np.full(300, 1e6))
+    assert min(cramped._room["nodes"], cramped._room["arena"]) > 1
+    np.testing.assert_allclose(tree.weight, roomy.tree(np.full(300, 1e6)).weight)
 
 
 def test_the_stop_flag_ends_growth(noisy):

@@ -3,21 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from hornbeam.arrays import Bools, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.grow.quinlan.cases import BOOSTING_HURDLES
-from hornbeam.grow.quinlan.rule_sets import RuleMaker, smoothed
+from hornbeam.grow.quinlan.rule_sets import RuleMaker
 from hornbeam.grow.quinlan.trees import Learner
 from hornbeam.model.costs import CostedTree
 from hornbeam.model.model import Model, TreeModel, as_shares
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import ClassShares, Tree
-from hornbeam.model.votes import Vote, ballots
+from hornbeam.model.votes import Vote
 
 _FEWEST_MEMBERS = 3
 _NEXT_TO_NO_ERRORS = 0.1
 _HOPELESS_RATE = 0.49
+_SCORES_AT_ONCE = 1 << 20  # rows times classes
 
 
 def single(learner: Learner, weights: Floats, rules: bool, costs: Floats | None = None) -> Model:
@@ -38,33 +40,39 @@ def _with_confidences(tree: Tree, prior: Floats) -> Tree:
     leaves, (start, slot, share, _) = np.flatnonzero(tree.is_leaf), tree.values
     # A leaf without rows has its parent's classes, and speaks with its parent's weight.
     weights = np.where(tree.n_rows > 0, tree.weight, tree.weight[tree.parents()])[leaves]
-    leaf, counts = np.repeat(np.arange(len(leaves)), np.diff(start)[leaves]), np.zeros((len(leaves), len(prior)))
-    counts[leaf, slot] = share * weights[leaf]
-    start, slot, share, _ = ClassShares.from_matrix(smoothed(counts, prior))
-    return replace(tree, values=ClassShares(start[np.append(0, tree.is_leaf.cumsum())], slot, share, len(prior)))
+    leaf, classes = np.repeat(np.arange(len(leaves)), np.diff(start)[leaves]), np.flatnonzero(prior)
+    shares = np.tile(prior[classes], (len(leaves), 1))
+    shares[leaf, classes.searchsorted(slot)] += share * weights[leaf]
+    shares /= weights[:, None] + 1
+    start, slots = (
+        np.append(0, tree.is_leaf.cumsum() * len(classes)),
+        np.tile(classes.astype(np.int32), len(leaves)),
+    )
+    return replace(tree, values=ClassShares(start.astype(np.int32), slots, shares.ravel(), len(prior)))
 
 
 def boosted(learner: Learner, counts: Floats, rules: bool, trials: int, costs: Floats | None) -> Model:
     """Return the vote of up to `trials` models, each made with more weight on the rows that the last got wrong."""
-    labels, rows, method = learner.cases.label, np.arange(len(counts)), learner.method
+    labels, method = learner.cases.label, learner.method
     members: list[Model] = []
-    weights, remaining, totals = counts, counts, np.zeros((len(counts), learner.n_classes))
+    weights, remaining, totals = counts, counts, sparse.csr_array((len(counts), learner.n_classes))
+    own_votes = np.zeros(len(counts))
     for trial in range(trials):
-        member = single(learner, weights, rules)
-        votes = ballots(member.scores(learner.table))
-        wrong = votes[rows, labels] == 0
+        member, (winners, votes) = _member(learner, weights, rules)
+        wrong = winners != labels
         errors = weights[wrong].sum()
         if trial and (_size(member) == 1 or errors >= _HOPELESS_RATE * weights.sum()):
             break
         members.append(member)
-        totals += votes
+        totals += sparse.csr_array((votes, winners, np.arange(len(votes) + 1)), totals.shape)
+        own_votes += votes * ~wrong
         # Weight piles up on noisy rows, and later trees would grow to fit them. Larger leaves hold that back.
         least = max(method.min_cases, learner.method.min_cases * _size(member) / _size(members[0]))
         learner.method = method._replace(min_cases=least, hurdles=BOOSTING_HURDLES)
         if errors < _NEXT_TO_NO_ERRORS:
             break
         if 2 * (trial + 1) > trials:
-            remaining = remaining * (totals.max(axis=1) - totals[rows, labels] <= trials - 1 - trial)
+            remaining = remaining * (totals.max(axis=1).toarray().ravel() - own_votes <= trials - 1 - trial)
         weights = _reweighted(weights * (remaining > 0), remaining, wrong)
         if not weights.any():
             break
@@ -72,6 +80,31 @@ def boosted(learner: Learner, counts: Floats, rules: bool, trials: int, costs: F
     if len(members) < _FEWEST_MEMBERS:
         return members[0] if costs is None else single(learner, counts, rules, costs)
     return Vote(learner.table.schema, learner.classes, tuple(members), costs=costs)
+
+
+def _member(learner: Learner, weights: Floats, rules: bool) -> tuple[Model, tuple[Longs, Floats]]:
+    """Return a model, and its vote for each row of positive weight: a class and its probability."""
+    if rules:
+        maker = RuleMaker(learner, learner.tree(weights), weights)
+        rule_set = maker.voting()
+        return rule_set, maker.decisions(rule_set)
+    tree = single(learner, weights, False)
+    return tree, _decisions(tree, learner.table, learner.n_classes)
+
+
+def _decisions(model: Model, table: Table, n_classes: int) -> tuple[Longs, Floats]:
+    """Return each row's likeliest class and its probability."""
+    winners, most, size = (
+        np.empty(table.n_rows, np.int64),
+        np.empty(table.n_rows),
+        _SCORES_AT_ONCE // n_classes + 1,
+    )
+    for start in range(0, table.n_rows, size):
+        rows = slice(start, start + size)
+        scores = model.scores(Table(table.values[rows], table.schema))
+        winners[rows] = scores.argmax(axis=1)
+        most[rows] = scores[np.arange(len(scores)), winners[rows]]
+    return winners, most
 
 
 def _size(member: Model) -> int:
@@ -104,7 +137,8 @@ def winnow(learner: Learner, weights: Floats) -> None:
 
     def errors(model: Model) -> float:
         learner.check_stop()
-        return float(weights[held_out] @ (model.choices(Table(values, schema))[0] != labels[held_out]))
+        winners, _ = _decisions(model, Table(values, schema), learner.n_classes)
+        return float(weights[held_out] @ (winners != labels[held_out]))
 
     trial, everything = single(learner, half, False), learner.features
     before, helpful = errors(trial), []

@@ -1,8 +1,8 @@
 """Finding the training rows that meet a rule, without looking at most of them.
 
 Rows are put in the order of the tree's leaves, so that neighbours are alike, and cut into *blocks* of 64. Each
-block has a bounding box. A test is put to 64 boxes, or to a block's 64 rows, in a few vector steps, and the
-answers are the bits of a word.
+block has a bounding box and a sketch of its levels. A test is put to 64 boxes, or to a block's 64 rows, in a few
+vector steps, and the answers are the bits of a word.
 """
 
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from hornbeam.model.rules import place_of
 BLOCK = 64
 UNBOUNDED = 2**31 - 1
 _LANES = BYTES // 4
+_SKETCH_BITS = 31
 
 
 class Index(NamedTuple):
@@ -26,6 +27,7 @@ class Index(NamedTuple):
     ranks: Ints  # (features, padded rows)
     lowest: Ints  # (features, padded blocks)
     highest: Ints
+    sketch: Ints  # like those; for a category, the union of `sketch_of` its levels
     label: Ints
     weight: Floats
     n_rows: int
@@ -40,6 +42,7 @@ class Tests(NamedTuple):
     high: Longs
     level_start: Longs
     level: Longs
+    sketch: Longs  # of its stretch
 
 
 class Drafts(NamedTuple):
@@ -49,9 +52,10 @@ class Drafts(NamedTuple):
     length: Longs
     test: Longs
     label: Longs
+    home: Longs  # (rules, 2): where the rows of the leaf that each came from start and end in the index
 
     def take(self, rules: Longs) -> "Drafts":
-        return Drafts(self.start[rules], self.length[rules], self.test, self.label[rules])
+        return Drafts(self.start[rules], self.length[rules], self.test, self.label[rules], self.home[rules])
 
 
 class Covers(NamedTuple):
@@ -66,6 +70,11 @@ class Covers(NamedTuple):
         return Covers(self.start[rules], self.end[rules], self.block, self.rows)
 
 
+def sketch_of(levels: Ints | Longs) -> Ints:
+    """Return a bit for each level. Sets of levels whose bits do not meet have no level in common."""
+    return np.left_shift(1, levels % _SKETCH_BITS, dtype=np.int32)
+
+
 def new_index(cases: Cases, weights: Floats, order: Longs) -> Index:
     """Index the rows in `order`."""
     n, n_blocks = len(order), -(-len(order) // BLOCK)
@@ -75,11 +84,13 @@ def new_index(cases: Cases, weights: Floats, order: Longs) -> Index:
         column[column == unknown] = -1
     label, weight = np.full(n_blocks * BLOCK, -1, np.int32), np.zeros(n_blocks * BLOCK)
     label[:n], weight[:n] = cases.label[order], weights[order]
-    lowest, highest = np.full((2, len(ranks), n_blocks + BLOCK), -1, np.int32)
+    lowest, highest, sketch = np.full((3, len(ranks), n_blocks + BLOCK), -1, np.int32)
     blocks = ranks.reshape(len(ranks), n_blocks, BLOCK)
     lowest[:, :n_blocks] = blocks.view(np.uint32).min(axis=2).clip(max=UNBOUNDED)  # unsigned, -1 is the largest
     highest[:, :n_blocks] = blocks.max(axis=2)
-    return Index(ranks, lowest, highest, label, weight, n, bool((weight[:n] == 1).all()))
+    for feature in np.flatnonzero(cases.is_category).tolist():
+        sketch[feature, :n_blocks] = np.bitwise_or.reduce(sketch_of(blocks[feature]), axis=1)
+    return Index(ranks, lowest, highest, sketch, label, weight, n, bool((weight[:n] == 1).all()))
 
 
 @helper
@@ -97,6 +108,24 @@ def _overlapping(lowest: Ints, highest: Ints, low: int, high: int) -> int:
 
 
 @helper
+def _equal(values: Ints, value: int) -> int:
+    """Return which of 64 values are the given one."""
+    word = 0
+    for i in range(0, BLOCK, _LANES):
+        word |= bits(load(values, i) == value) << i
+    return word
+
+
+@helper
+def _sharing(sketches: Ints, sketch: int) -> int:
+    """Return which of 64 sketches share a bit with the given one."""
+    word = 0
+    for i in range(0, BLOCK, _LANES):
+        word |= bits(load(sketches, i) & sketch > 0) << i
+    return word
+
+
+@helper
 def _find_blocks(index: Index, tests: Tests, rule: Longs, found: Longs) -> int:
     """List the blocks whose box passes all of a rule's tests. Return how many there are."""
     n_blocks, count = len(index.label) // BLOCK, 0
@@ -106,6 +135,8 @@ def _find_blocks(index: Index, tests: Tests, rule: Longs, found: Longs) -> int:
             test, feature = rule[k], tests.feature[rule[k]]
             lowest, highest = index.lowest[feature][first:], index.highest[feature][first:]
             near &= _overlapping(lowest, highest, tests.low[test], tests.high[test])
+            if tests.sketch[test]:
+                near &= _sharing(index.sketch[feature][first:], tests.sketch[test])
             if near == 0:
                 break
         while near != 0:
@@ -121,7 +152,14 @@ def passing(index: Index, tests: Tests, test: int, block: int, rows: int) -> int
     ranks = index.ranks[tests.feature[test]][block * BLOCK :]
     rows &= _overlapping(ranks, ranks, tests.low[test], tests.high[test])
     first, count = tests.level_start[test], tests.level_start[test + 1] - tests.level_start[test]
-    waiting = rows if count else 0
+    if count == 0:
+        return rows
+    if count < _count_rows(rows):  # then it is quicker to go through the levels than through the rows
+        listed = 0
+        for k in range(first, first + count):
+            listed |= _equal(ranks, tests.level[k])
+        return rows & listed
+    waiting = rows
     while waiting != 0:
         i = lowest_bit(waiting)
         waiting ^= 1 << i
@@ -131,20 +169,24 @@ def passing(index: Index, tests: Tests, test: int, block: int, rows: int) -> int
 
 @helper
 def of_class(index: Index, block: int, label: int) -> int:
-    labels = index.label[block * BLOCK :]
-    return _overlapping(labels, labels, label - 1, label)
+    return _equal(index.label[block * BLOCK :], label)
 
 
 @helper
 def weigh(index: Index, block: int, rows: int) -> float:
     """Return the weight of some of a block's rows."""
     if index.is_unweighted:
-        return float(_count_bits(rows & 0xFFFFFFFF) + _count_bits((rows >> 32) & 0xFFFFFFFF))
+        return float(_count_rows(rows))
     weight = 0.0
     while rows != 0:
         weight += index.weight[block * BLOCK + lowest_bit(rows)]
         rows ^= 1 << lowest_bit(rows)
     return weight
+
+
+@helper
+def _count_rows(rows: int) -> int:
+    return _count_bits(rows & 0xFFFFFFFF) + _count_bits((rows >> 32) & 0xFFFFFFFF)
 
 
 @helper
@@ -154,35 +196,58 @@ def _count_bits(word: int) -> int:
     return (((word + (word >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24) & 0xFF
 
 
-def find_covers(index: Index, tests: Tests, drafts: Drafts) -> Covers:
-    """Return the rows that each rule covers."""
-    n_blocks = len(index.label) // BLOCK
-    room = 32 * len(drafts.label) + n_blocks
-    while True:
-        start, end = np.empty((2, len(drafts.label)), np.int64)
-        covers = Covers(start, end, np.empty(room, np.int32), np.empty(room, np.int64))
-        if _fill_covers((index, tests, drafts), covers, np.empty(n_blocks, np.int64)):
-            return covers
-        room *= 4
+def find_covers(index: Index, tests: Tests, drafts: Drafts, enough: int | None) -> Covers:
+    """Return the rows that each rule covers.
+
+    A rule gets none if each row of its class in its leaf is already covered by `enough` rules of that class.
+    """
+    n_blocks, done = len(index.label) // BLOCK, 0
+    start, end = np.zeros((2, len(drafts.label)), np.int64)
+    covers = Covers(start, end, np.empty(0, np.int32), np.empty(0, np.int64))
+    room = np.empty(n_blocks, np.int64), np.zeros(index.n_rows if enough else 0, np.int32)
+    while done < len(start):
+        more = len(covers.block) + 32 * len(start) + n_blocks
+        covers = Covers(start, end, np.pad(covers.block, (0, more)), np.pad(covers.rows, (0, more)))
+        done = _fill_covers((index, tests, drafts), (done, enough or 0), covers, room)
+    return covers
 
 
 @kernel
-def _fill_covers(given: tuple[Index, Tests, Drafts], result: Covers, room: Longs) -> bool:
-    (index, tests, drafts), covers, found = borrow((given, result, room))
-    count = 0
-    for rule in range(len(drafts.label)):
-        own, covers.start[rule] = tests_of(drafts, rule), count
-        n_found = _find_blocks(index, tests, own, found)
+def _fill_covers(
+    given: tuple[Index, Tests, Drafts], task: tuple[int, int], result: Covers, room: tuple[Longs, Ints]
+) -> int:
+    """Go on from a rule until the covers are full. Return how many rules are done then."""
+    (index, tests, drafts), covers, (found, times) = borrow((given, result, room))
+    done, enough = task
+    count = covers.end[done - 1] if done else 0
+    for rule in range(done, len(drafts.label)):
+        own, label, covers.start[rule] = tests_of(drafts, rule), drafts.label[rule], count
+        is_wanted = enough == 0 or _least_covered(index, times, drafts.home[rule], label) < enough
+        n_found = _find_blocks(index, tests, own, found) if is_wanted else 0
         if count + n_found > len(covers.block):
-            return False
+            return rule
         for j in range(n_found):
             rows, k = -1, 0
             while rows != 0 and k < len(own):
                 rows, k = passing(index, tests, own[k], found[j], rows), k + 1
             covers.block[count], covers.rows[count] = found[j], rows
             count += rows != 0
+            right = rows & of_class(index, found[j], label) if enough and rows else 0
+            while right != 0:
+                times[found[j] * BLOCK + lowest_bit(right)] += 1
+                right ^= 1 << lowest_bit(right)
         covers.end[rule] = count
-    return True
+    return len(drafts.label)
+
+
+@helper
+def _least_covered(index: Index, times: Ints, span: Longs, label: int) -> int:
+    """Return the fewest times that a row of a class is covered, in a span of the index. Zero if it has none."""
+    least = UNBOUNDED
+    for row in range(span[0], span[1]):
+        if index.label[row] == label:
+            least = min(least, times[row])
+    return 0 if least == UNBOUNDED else least
 
 
 @helper

@@ -1,12 +1,13 @@
 """A rule for each leaf of a tree, with the conditions dropped that do not earn their place."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.arrays import Floats, Longs
-from hornbeam.grow.quinlan.coverage import UNBOUNDED, Drafts, Index, Tests
+from hornbeam.grow.quinlan.coverage import UNBOUNDED, Drafts, Index, Tests, new_index, sketch_of
 from hornbeam.grow.quinlan.simplifying import simplify
 from hornbeam.grow.quinlan.trees import Learner
 from hornbeam.jit import borrow, helper, kernel
@@ -14,6 +15,18 @@ from hornbeam.model.conditions import Condition
 from hornbeam.model.tree import ClassShares, Tree
 
 _NO_TEST = -1
+
+# Rules are simplified on all rows if there are no more leaves, or no more rows, than this.
+FEW_LEAVES, FEW_ROWS = 1 << 9, 1 << 15
+
+
+class LeafOrder(NamedTuple):
+    """The rows of positive weight, in the order of their leaves from left to right."""
+
+    rows: Longs
+    weights: Floats  # of all rows, in the table's order
+    start: Longs  # per node: where its rows start in `rows`
+    end: Longs
 
 
 class Branches(NamedTuple):
@@ -44,6 +57,10 @@ def read_branches(learner: Learner, tree: Tree) -> Branches:
         ends[:, 1].copy(),
         np.cumsum([0, *map(len, levels)]),
         np.array([level for listed in levels for level in listed], np.int64),
+        np.zeros(len(conditions), np.int64),
+    )
+    np.bitwise_or.at(
+        tests.sketch, np.repeat(np.arange(len(levels)), np.diff(tests.level_start)), sketch_of(tests.level)
     )
     n_ranks = learner.cases.n_ranks.tolist()
     bits = np.array([math.log2(n_used) + _value_bits(c, n_ranks[c.feature]) for c in conditions])
@@ -86,19 +103,51 @@ def log_choose(n: float, k: float) -> float:
     return (math.lgamma(k + rest + 1) - math.lgamma(k + 1) - math.lgamma(rest + 1)) / math.log(2.0)
 
 
-def draft_rules(learner: Learner, tree: Tree, branches: Branches, index: Index) -> tuple[Drafts, Floats]:
+def draft_rules(
+    learner: Learner, tree: Tree, branches: Branches, index: Index, order: LeafOrder
+) -> tuple[Drafts, Floats]:
     """Return a simplified rule for each leaf that holds rows, and its pessimistic error rate."""
     assert isinstance(tree.values, ClassShares)
     leaves = np.flatnonzero(tree.is_leaf & (tree.n_rows > 0) & (branches.into != _NO_TEST))
     n_features, tests = len(index.ranks), branches.tests
     sizes = tree.depths()[leaves].clip(max=2 * n_features)
     labels = np.asarray(tree.values.matrix().argmax(axis=1), np.int64).ravel()[leaves]
-    drafts = Drafts(sizes.cumsum() - sizes, np.zeros_like(sizes), np.empty(sizes.sum(), np.int64), labels)
+    home = np.column_stack([order.start[leaves], order.end[leaves]])
+    drafts = Drafts(sizes.cumsum() - sizes, np.zeros_like(sizes), np.empty(sizes.sum(), np.int64), labels, home)
     sides = 2 * tests.feature + (tests.high == UNBOUNDED)
     _read_paths((tree.parents(), branches.into, sides), leaves, drafts, np.full(2 * n_features, -1))
-    rates = simplify(index, tests, drafts, learner.pessimism, learner.stop)
-    learner.check_stop()
+    rates = np.empty(len(leaves))
+    for rules, rows in _batches(order, leaves):
+        seen = index if len(rows) == index.n_rows else new_index(learner.cases, order.weights, rows)
+        batch = drafts.take(rules)
+        rates[rules] = simplify(seen, tests, batch, learner.pessimism, learner.stop)
+        drafts.length[rules] = batch.length
+        learner.check_stop()
     return drafts, rates
+
+
+def is_large(n_rules: int, n_rows: int) -> bool:
+    """Return whether it would take too long to check every rule against every row."""
+    return n_rules > FEW_LEAVES and n_rows > FEW_ROWS
+
+
+def _batches(order: LeafOrder, leaves: Longs) -> Iterator[tuple[Longs, Longs]]:
+    """Yield positions in `leaves`, and the rows on which to simplify their rules.
+
+    To check every rule against every row would take time as their product. A deep test parts few rows, which lie
+    near its leaf, and all of those are taken. A test near the root parts so many that an even sample will do.
+    """
+    n_rows = len(order.rows)
+    if not is_large(len(leaves), n_rows):
+        yield np.arange(len(leaves)), order.rows
+        return
+    start, end, margin = order.start[leaves], order.end[leaves], FEW_ROWS // 8
+    sample = np.arange(FEW_ROWS // 2) * n_rows // (FEW_ROWS // 2)
+    batch = start // (2 * margin)
+    by_batch = batch.argsort(kind="stable")
+    for rules in np.split(by_batch, np.flatnonzero(np.diff(batch[by_batch])) + 1):
+        first, last = max(int(start[rules].min()) - margin, 0), min(int(end[rules].max()) + margin, n_rows)
+        yield rules, order.rows[np.r_[sample[sample < first], first:last, sample[sample >= last]]]
 
 
 @kernel

@@ -21,6 +21,7 @@ from hornbeam.grow.quinlan.nodes import (
     enter,
     is_leaf,
     new_tally,
+    route,
     rows_at,
     split,
 )
@@ -42,6 +43,7 @@ from hornbeam.model.tree import EVERY_BRANCH, LEAF
 _NEAR_AVERAGE = 1e-3  # a test's gain may be this far below the average
 _NO_BETTER = 1e-3  # a subtree must save this many training errors
 _SIDE_SHARE, _AMPLE_SIDE = 0.1, 25.0  # a cut leaves this share of the rows per class on each side, or so many
+_MOST_GRAINS = 8  # in a row
 _NEVER = 1 << 62
 _LEVELS_PER_ROW = 0.3  # a column with more stays out of the average gain
 
@@ -60,9 +62,21 @@ class Search(NamedTuple):
     tally: Tally
     bench: Bench
     groups: Groups
+    grain: Floats  # per row, from `grains`; empty where `min_cases` is enough to ask for a grain
+    held: Floats  # per branch: how many grains
 
 
-def new_search(cases: Cases, weights: Floats, features: Longs, n_classes: int) -> Search:
+def grains(weights: Floats, min_cases: float) -> Floats:
+    """Return, for each row, the weight of it that can justify a branch. Two branches must hold a grain each.
+
+    Otherwise ever smaller pieces of rows with missing values are split without end. A whole row always holds a
+    grain, and never more than a few, which bounds the number of splits whatever the scale of the weights.
+    """
+    grain: Floats = np.clip(min_cases or weights[weights > 0].min(), weights / _MOST_GRAINS, weights)
+    return grain
+
+
+def new_search(cases: Cases, weights: Floats, grain: Floats, features: Longs, n_classes: int) -> Search:
     n_rows = len(weights)
     averaged = ~cases.is_category | (cases.n_ranks < _LEVELS_PER_ROW * weights.sum())
     return Search(
@@ -77,6 +91,8 @@ def new_search(cases: Cases, weights: Floats, features: Longs, n_classes: int) -
         new_tally(n_classes),
         new_bench(n_rows, n_classes),
         new_groups(n_rows + 1, n_classes),
+        grain,
+        np.empty(max(MANY_LEVELS, int(cases.n_ranks[cases.is_category].max(initial=0)) + 1)),
     )
 
 
@@ -90,20 +106,12 @@ def grow(data: tuple[Cases, Values], method: Method, room: tuple[Nodes, Arena, S
             return False
         sample, errors = _sample(search, cases, arena, node, nodes.depth[node])
         nodes.feature[node], nodes.weight[node], nodes.errors[node] = LEAF, sample.weight, errors
-        feature, score, levels = -1, NO_SCORE, search.labels[:0]
-        if errors > 0 and reaches(sample.weight, 2 * method.min_cases):
-            feature, score, levels = _best_test(search, cases, method, sample)
-        if feature < 0:
+        may_split = errors > 0 and reaches(sample.weight, 2 * method.min_cases)
+        if may_split and not _set_test((nodes, arena, search), (cases, values), method, sample, node):
+            return False
+        if is_leaf(nodes, node):
             node = after(nodes, node, 0)
             continue
-        if max(nodes.used[NODES], nodes.used[LEVELS]) + MANY_LEVELS + len(levels) >= len(nodes.feature):
-            return False
-        nodes.feature[node], nodes.missing[node] = feature, EVERY_BRANCH
-        if cases.is_category[feature]:
-            _list_levels(nodes, search.groups, node, levels, (method.levels, cases.n_ranks[feature]))
-        else:
-            nodes.cut[node] = _cut(values.values[values.start[feature] :], score.below, score.above)
-            nodes.n_listed[node], nodes.n_branches[node] = 0, 2
         nodes.child[node] = nodes.used[NODES]
         nodes.used[NODES] += nodes.n_branches[node]
         for child in range(nodes.child[node], nodes.used[NODES]):
@@ -113,6 +121,48 @@ def grow(data: tuple[Cases, Values], method: Method, room: tuple[Nodes, Arena, S
     if method.by_ratio:
         _collapse(nodes, arena.share)
     return True
+
+
+@helper
+def _set_test(
+    room: tuple[Nodes, Arena, Search], data: tuple[Cases, Values], method: Method, sample: Sample, node: int
+) -> bool:
+    """Give a leaf the best test with a grain in two branches, if any. Return False for want of room."""
+    (nodes, arena, search), (cases, values), is_scored = room, data, False
+    while True:
+        k, score, levels = _best_test(search, cases, method, sample, is_scored)
+        if k < 0:
+            return True
+        if max(nodes.used[NODES], nodes.used[LEVELS]) + MANY_LEVELS + len(levels) >= len(nodes.feature):
+            return False
+        feature = search.features[k]
+        nodes.feature[node], nodes.missing[node] = feature, EVERY_BRANCH
+        if cases.is_category[feature]:
+            _list_levels(nodes, search.groups, node, levels, (method.levels, cases.n_ranks[feature]))
+        else:
+            nodes.cut[node] = _cut(values.values[values.start[feature] :], score.below, score.above)
+            nodes.n_listed[node], nodes.n_branches[node] = 0, 2
+        if len(search.grain) == 0:
+            return True
+        route(nodes, cases, node, sample.rows, arena.taken)
+        if _count_full_branches(search, sample, arena.taken, nodes.n_branches[node]) >= 2:
+            return True
+        nodes.used[LEVELS] -= nodes.n_listed[node]
+        nodes.feature[node], search.scores[k, 0], is_scored = LEAF, NO_TEST, True
+
+
+@helper
+def _count_full_branches(search: Search, sample: Sample, taken: Ints, n_branches: int) -> int:
+    """Count the branches whose own rows add up to a grain."""
+    for branch in range(n_branches):
+        search.held[branch] = 0.0
+    for i in range(len(sample.rows)):
+        if taken[i] != EVERY_BRANCH:
+            search.held[taken[i]] += sample.weights[i] / search.grain[sample.rows[i]]
+    count = 0
+    for branch in range(n_branches):
+        count += reaches(search.held[branch], 1.0)
+    return count
 
 
 @helper
@@ -129,17 +179,20 @@ def _sample(search: Search, cases: Cases, arena: Arena, node: int, depth: int) -
 
 
 @helper
-def _best_test(search: Search, cases: Cases, method: Method, sample: Sample) -> tuple[int, Score, Ints]:
-    """Return the column to test or -1, its score, and its cells' ranks.
+def _best_test(
+    search: Search, cases: Cases, method: Method, sample: Sample, is_scored: bool
+) -> tuple[int, Score, Ints]:
+    """Return the position in `features` of the column to test or -1, its score, and its cells' ranks.
 
     The winner is scored once more, in the same loop, so that its groups are the ones left in `search`.
     """
     table, sides, least, n = cases.x_log_x, search.bench.sides, method.min_cases, len(search.features)
-    feature, score, ranks = -1, NO_SCORE, search.labels[:0]
-    for k in range(n + 1):
-        feature = search.features[k] if k < n else _choose(search, method, sample.weight)
-        if feature < 0:
+    place, score, ranks = -1, NO_SCORE, search.labels[:0]
+    for k in range(n * is_scored, n + 1):
+        place = k if k < n else _choose(search, method, sample.weight)
+        if place < 0:
             break
+        feature = search.features[place]
         if k < n and search.constant_from[k] < sample.depth:
             search.scores[k, 0] = NO_TEST
             continue
@@ -159,12 +212,12 @@ def _best_test(search: Search, cases: Cases, method: Method, sample: Sample) -> 
         if k < n:
             search.scores[k, 0], search.scores[k, 1] = score.gain, score.information
             search.constant_from[k] = _NEVER if len(ranks) else sample.depth
-    return feature, score, ranks
+    return place, score, ranks
 
 
 @helper
 def _choose(search: Search, method: Method, weight: float) -> int:
-    """Return the column of best gain ratio among those whose gain clears the hurdles, or that of best gain."""
+    """Return the position of the best gain ratio among the gains that clear the hurdles, or of the best gain."""
     total, count, by_ratio = 0.0, 0, method.by_ratio
     for k in range(len(search.features)):
         if search.scores[k, 0] > NO_TEST and search.averaged[search.features[k]]:
@@ -179,7 +232,7 @@ def _choose(search: Search, method: Method, weight: float) -> int:
         gain, information = search.scores[k, 0], search.scores[k, 1]
         merit = gain / information if by_ratio else gain
         if gain >= least and information > 0 and merit > best + TIE:
-            best, winner = merit, search.features[k]
+            best, winner = merit, k
     return winner
 
 

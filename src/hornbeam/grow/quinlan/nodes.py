@@ -4,6 +4,9 @@ Each node on the current path has a *span* of the arena: its rows, and the weigh
 A split orders the span by branch, with the *lost* rows, which take every branch, last. A child's span is part of
 its parent's, unless there are lost rows: then it is put together at the top of the arena when its turn comes.
 Walks follow the links to parent and sibling, so they need no stack.
+
+With many gaps, nearly every row would get to nearly every node. So where a node has lost many *slivers*, tiny
+pieces of rows, each takes only one branch. That leaves a bounded number of pieces of each row.
 """
 
 from typing import NamedTuple
@@ -13,12 +16,16 @@ import numpy as np
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.quinlan.cases import Cases
 from hornbeam.jit import helper
+from hornbeam.jit.chance import uniform
 from hornbeam.jit.lanes import where
 from hornbeam.model.rules import place_of
 from hornbeam.model.tree import EVERY_BRANCH, LEAF
 
 DONE = -1  # as the next node of a walk
 NODES, LEVELS = 0, 1  # positions in `Nodes.used`
+
+SLIVER = 1 / 32  # a smaller part of its row is a sliver
+MANY_SLIVERS = 128
 
 
 class Nodes(NamedTuple):
@@ -49,6 +56,7 @@ class Arena(NamedTuple):
     taken: Ints  # the branch of each row of the span being split
     span: Longs  # (nodes, 4)
     share: Floats  # per node: its part of its parent's lost rows
+    whole: Floats  # per row of the table: its weight at the root
 
 
 START, COUNT, LOST, TOP = range(4)  # of a span. The arena is free from TOP on.
@@ -72,7 +80,8 @@ def new_arena(weights: Floats, n_nodes: int, room: int) -> Arena:
     n = len(rows)
     row, weight, span = np.empty(room * n, np.int32), np.empty(room * n), np.empty((n_nodes, 4), np.int64)
     row[:n], weight[:n], span[0] = rows, weights[rows], (0, n, 0, n)
-    return Arena(row, weight, np.empty(n, np.int32), np.empty(n), np.empty(n, np.int32), span, np.empty(n_nodes))
+    spare = np.empty(n, np.int32), np.empty(n), np.empty(n, np.int32)
+    return Arena(row, weight, *spare, span, np.empty(n_nodes), np.array(weights, np.float64))
 
 
 def new_tally(n_classes: int) -> Tally:
@@ -138,19 +147,49 @@ def split(nodes: Nodes, cases: Cases, arena: Arena, node: int, on_top: bool) -> 
         else:
             span[first + taken[i], COUNT] += 1
             arena.share[first + taken[i]] += weights[i]
-    place, known = 0, 0.0
+    known = 0.0
     for child in range(first, first + n_branches):
-        span[child, START], span[child, TOP] = span[node, START] + place, place  # TOP is a cursor for now
-        place += span[child, COUNT]
         known += arena.share[child]
     for child in range(first, first + n_branches):
         arena.share[child] = arena.share[child] / known if known > 0 else 1 / n_branches
+    if lost > MANY_SLIVERS:
+        lost -= _place_slivers(nodes, arena, node)
+    place = 0
+    for child in range(first, first + n_branches):
+        span[child, START], span[child, TOP] = span[node, START] + place, place  # TOP is a cursor for now
+        place += span[child, COUNT]
     span[node, LOST], span[node, TOP], top = lost, place, span[node, TOP]
     for i in range(len(rows)):
         owner = where(taken[i] == EVERY_BRANCH, node, first + taken[i])
         place = span[owner, TOP]
         rows[place], weights[place], span[owner, TOP] = arena.spare_row[i], arena.spare_weight[i], place + 1
     span[node, TOP] = top
+
+
+@helper
+def _place_slivers(nodes: Nodes, arena: Arena, node: int) -> int:
+    """If many slivers are lost, give each a branch, with the branches' shares as odds. Return how many got one.
+
+    The draw is a hash of the row and the test's children, so growing and pruning send a sliver the same way.
+    """
+    (rows, weights), first, count = rows_at(arena, node), nodes.child[node], 0
+    for i in range(len(rows)):
+        count += _is_lost_sliver(arena, rows, weights, i)
+    if count <= MANY_SLIVERS:
+        return 0
+    for i in range(len(rows)):
+        if _is_lost_sliver(arena, rows, weights, i):
+            draw, child = uniform(first, rows[i]), first
+            while child + 1 < first + nodes.n_branches[node] and draw >= arena.share[child]:
+                draw, child = draw - arena.share[child], child + 1
+            arena.taken[i] = child - first
+            arena.span[child, COUNT] += 1
+    return count
+
+
+@helper
+def _is_lost_sliver(arena: Arena, rows: Ints, weights: Floats, i: int) -> bool:
+    return bool((arena.taken[i] == EVERY_BRANCH) & (weights[i] < SLIVER * arena.whole[rows[i]]))
 
 
 @helper

@@ -1,16 +1,18 @@
 """From a tree to a `RuleSet`: an ordered list as in C4.5, or voting rules as in C5.0."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.arrays import Bools, Bytes, Floats, Ints, Longs
 from hornbeam.grow.quinlan.coverage import Covers, Drafts, find_covers, new_index, tests_of
-from hornbeam.grow.quinlan.drafting import Branches, draft_rules, read_branches
-from hornbeam.grow.quinlan.selection import Matches, class_weights, harmless, new_poll, settle_votes
+from hornbeam.grow.quinlan.drafting import Branches, LeafOrder, draft_rules, is_large, read_branches
+from hornbeam.grow.quinlan.selection import Matches, Support, class_weights, find_support, harmless
 from hornbeam.grow.quinlan.subsets import shortest_subsets
 from hornbeam.grow.quinlan.trees import Learner
+from hornbeam.grow.quinlan.voting import decide, new_poll, settle_votes
 from hornbeam.model.conditions import merged
 from hornbeam.model.costs import choose
 from hornbeam.model.model import TreeModel, as_shares
@@ -19,6 +21,7 @@ from hornbeam.model.tree import Tree
 
 # The highest pessimistic error rates. A weak rule may still tip a vote the right way.
 _WORST_IN_A_LIST, _WORST_IN_A_VOTE = 0.5, 0.7
+_ENOUGH = 2  # in a large table, a leaf whose rows meet so many better rules of its class offers none
 _ERRORS_PER_BIT = 0.02  # what a voting rule must save
 
 
@@ -35,9 +38,12 @@ class Pool(NamedTuple):
     def take(self, rules: Longs) -> "Pool":
         return self._replace(drafts=self.drafts.take(rules), bits=self.bits[rules], covers=self.covers.take(rules))
 
-    def counts(self) -> Floats:
-        """Return the weight of each class under each rule, and last, under none."""
-        return class_weights(self.matches(), self.n_classes)
+    def support(self) -> Support:
+        return find_support(self.matches(), self.n_classes)
+
+    def smoothed_shares(self, support: Support) -> Floats:
+        """Return the class shares under each rule, and last, under none."""
+        return _smooth(class_weights(self.matches(), support.uncovered), self.prior())
 
     def prior(self) -> Floats:
         return as_shares(np.bincount(self.label, self.weight, self.n_classes))
@@ -51,80 +57,99 @@ class RuleMaker:
 
     def __init__(self, learner: Learner, tree: Tree, weights: Floats) -> None:
         self._learner, self._branches = learner, read_branches(learner, tree)
-        self._order = _leaf_order(learner, tree, weights)
-        self._index = new_index(learner.cases, weights, self._order)
-        self._drafts, self._rates = draft_rules(learner, tree, self._branches, self._index)
+        order = leaf_order(learner, tree, weights)
+        self._order, self._index = order.rows, new_index(learner.cases, weights, order.rows)
+        self._drafts, self._rates = draft_rules(learner, tree, self._branches, self._index, order)
 
     def ordered(self) -> RuleSet:
         """Return a list in which the first rule that a row meets decides."""
         pool = self._pool(_WORST_IN_A_LIST)
         chosen = shortest_subsets(self._index, pool.covers, pool.drafts.label, pool.bits, self._learner.stop)
         pool = pool.take(np.flatnonzero(chosen))
-        confidences = _confidences(pool.counts()[:-1], pool.drafts.label)
-        pool = pool.take(np.argsort(-confidences.round(9), kind="stable"))
+        pool = pool.take(np.argsort(-_confidences(pool.support()).round(9), kind="stable"))
         while True:
-            shares = smoothed(pool.counts(), pool.prior())
-            kept = harmless(pool.matches(), int(shares[-1].argmax()))
+            support = pool.support()
+            kept = harmless(pool.matches(), int(_smooth(support.uncovered.copy(), pool.prior()).argmax()))
             if kept.all():
-                return self._finish(pool, shares, True, None)
+                return self._finish(pool, pool.smoothed_shares(support), True, None)
             pool = pool.take(np.flatnonzero(kept))
 
     def voting(self, counts: Floats | None = None, costs: Floats | None = None) -> RuleSet:
         """Return rules that vote. If there are `counts`, their figures report those instead of the weights."""
-        pool = self._pool(_WORST_IN_A_VOTE)
-        pool = pool.take(np.flatnonzero(_worth_a_vote(pool, self._learner.stop)))
-        if counts is not None:
-            pool = pool._replace(weight=counts[self._order])
-        under, prior, labels = pool.counts(), pool.prior(), pool.drafts.label
+        pool = self._voters if counts is None else self._voters._replace(weight=counts[self._order])
+        support, prior, labels = pool.support(), pool.prior(), pool.drafts.label
         if costs is not None:
-            return self._finish(pool, smoothed(under, prior), False, costs)
+            return self._finish(pool, pool.smoothed_shares(support), False, costs)
         # What a rule does not give to its class goes to all classes alike, so it cannot sway the vote.
-        confidence = _confidences(under[:-1], labels)[:, None]
-        shares = confidence * (labels[:, None] == np.arange(len(prior))) + (1 - confidence) / len(prior)
-        return self._finish(pool, np.vstack([shares, _default_shares(under[-1], prior)]), False, None)
+        confidence, shares = _confidences(support), np.empty((len(labels) + 1, len(prior)))
+        shares[:-1], shares[-1] = (1 - confidence[:, None]) / len(prior), _default_shares(support.uncovered, prior)
+        shares[np.arange(len(labels)), labels] += confidence
+        return self._finish(pool, shares, False, None)
+
+    def decisions(self, model: RuleSet) -> tuple[Longs, Floats]:
+        """Return each row's class under `voting()`, and its probability. Rows without weight get zeros.
+
+        Predicting would check every rule against every row.
+        """
+        n_rows = self._learner.table.n_rows
+        winners, confidences = np.zeros(n_rows, np.int64), np.zeros(n_rows)
+        winners[self._order], confidences[self._order] = decide(self._voters.matches(), model.shares)
+        return winners, confidences
+
+    @cached_property
+    def _voters(self) -> Pool:
+        pool = self._pool(_WORST_IN_A_VOTE)
+        return pool.take(np.flatnonzero(_worth_a_vote(pool, self._learner.stop)))
 
     def _pool(self, worst_rate: float) -> Pool:
         index, (drafts, bits) = self._index, _distinct(self._drafts, self._rates, worst_rate, self._branches)
-        covers, rows = find_covers(index, self._branches.tests, drafts), slice(index.n_rows)
-        return Pool(drafts, bits, covers, index.label[rows], index.weight[rows], self._learner.n_classes)
+        enough = _ENOUGH if is_large(len(self._rates), index.n_rows) else None
+        covers, rows = find_covers(index, self._branches.tests, drafts, enough), slice(index.n_rows)
+        pool = Pool(drafts, bits, covers, index.label[rows], index.weight[rows], self._learner.n_classes)
+        return pool.take(np.flatnonzero(covers.end > covers.start)) if enough else pool
 
     def _finish(self, pool: Pool, shares: Floats, ordered: bool, costs: Floats | None) -> RuleSet:
-        under, labels, learner = pool.counts(), choose(shares, costs), self._learner
-        confidences, priors = _confidences(under, labels), pool.prior()[labels]
+        labels, learner = choose(shares, costs), self._learner
+        total, right, uncovered = pool._replace(drafts=pool.drafts._replace(label=labels[:-1])).support()
+        support = Support(np.append(total, uncovered.sum()), np.append(right, uncovered[labels[-1]]), uncovered)
+        confidences, priors = _confidences(support), pool.prior()[labels]
         lifts = np.divide(confidences, priors, out=np.zeros(len(labels)), where=priors > 0)
         conditions = [
             tuple(merged(self._branches.conditions[test] for test in tests_of(pool.drafts, rule)[::-1].tolist()))
             for rule in range(len(labels) - 1)
         ]
-        figures = labels.tolist(), under.sum(axis=1).tolist(), confidences.tolist(), lifts.tolist()
+        figures = labels.tolist(), support.total.tolist(), confidences.tolist(), lifts.tolist()
         *rules, default = map(Rule, [*conditions, ()], *figures)
         return RuleSet(learner.table.schema, learner.classes, tuple(rules), default, shares, ordered, costs=costs)
 
 
-def smoothed(counts: Floats, prior: Floats) -> Floats:
-    """Return class shares as if each line of `counts` had one more row, divided like the whole training set."""
-    shares: Floats = (counts + prior) / (counts.sum(axis=1, keepdims=True) + 1)
-    return shares
+def _smooth(counts: Floats, prior: Floats) -> Floats:
+    """Turn lines of class weights into shares, in place, as if each had one more row, divided like the prior."""
+    totals = counts.sum(axis=-1, keepdims=True)
+    counts += prior
+    counts /= totals + 1
+    return counts
 
 
-def _confidences(counts: Floats, labels: Longs) -> Floats:
-    confidences: Floats = (counts[np.arange(len(labels)), labels] + 1) / (counts.sum(axis=1) + 2)
-    return confidences
+def _confidences(support: Support) -> Floats:
+    return (support.right + 1) / (support.total + 2)
 
 
 def _default_shares(uncovered: Floats, prior: Floats) -> Floats:
     return as_shares(((uncovered + 1) / (uncovered.sum() + 2) + prior) * (prior > 0))
 
 
-def _leaf_order(learner: Learner, tree: Tree, weights: Floats) -> Longs:
+def leaf_order(learner: Learner, tree: Tree, weights: Floats) -> LeafOrder:
     """Return the rows of positive weight, in the order of their leaves from left to right."""
     sizes, parents = tree.sum_over_subtrees(np.ones(tree.n_nodes)), tree.parents()
     before = sizes.cumsum() - sizes
     elder_siblings = np.append(0, before[1:] - before[tree.child[parents[1:]]])
     leaves = TreeModel(learner.table.schema, learner.classes, (tree,)).predictor.leaves(learner.table)[:, 0]
-    order = tree.sum_along_paths(elder_siblings)[leaves].argsort(kind="stable")
-    rows: Longs = order[weights[order] > 0]
-    return rows
+    place = tree.sum_along_paths(elder_siblings)
+    order = place[leaves].argsort(kind="stable")
+    rows = order[weights[order] > 0]
+    places = place[leaves[rows]]
+    return LeafOrder(rows, weights, places.searchsorted(place), places.searchsorted(place + sizes))
 
 
 def _distinct(drafts: Drafts, rates: Floats, worst_rate: float, branches: Branches) -> tuple[Drafts, Floats]:
@@ -138,8 +163,8 @@ def _distinct(drafts: Drafts, rates: Floats, worst_rate: float, branches: Branch
 
 
 def _worth_a_vote(pool: Pool, stop: Bytes) -> Bools:
-    under, shape = pool.counts(), (len(pool.label), pool.n_classes)
-    default = int(_default_shares(under[-1], pool.prior()).argmax())
-    poll = new_poll(_confidences(under[:-1], pool.drafts.label), pool.bits * _ERRORS_PER_BIT, shape, default)
+    support = pool.support()
+    default = int(_default_shares(support.uncovered, pool.prior()).argmax())
+    poll = new_poll(pool.matches(), _confidences(support), pool.bits * _ERRORS_PER_BIT, pool.n_classes, default)
     settle_votes(pool.matches(), poll, stop)
     return poll.is_in

@@ -4,8 +4,9 @@ What matters is the rows that fail none of a rule's tests, or just one. Each tes
 line of bits. Neighbouring leaves share most tests, so only a few recent lines are kept. Dropping a test only
 ever brings rows nearer to the rule, so each row is weighed once, when it first comes within one test.
 
-Time grows with rules times rows. Skipping blocks by their boxes, as `coverage` does, would not change that: a
-simplified rule is broad, and on noisy data about a tenth of all rows come within one test of it.
+Time grows with rules times rows, so `drafting` limits the rows. Skipping blocks by their boxes, as `coverage`
+does, would save little: a simplified rule is broad, and on noisy data about a tenth of all rows come within one
+test of it.
 """
 
 from typing import NamedTuple

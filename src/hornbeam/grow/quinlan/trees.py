@@ -12,7 +12,7 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.grow.pruning import collapse_alphas
 from hornbeam.grow.quinlan.cases import MANY_LEVELS, Method, encode
-from hornbeam.grow.quinlan.growth import grow, new_search
+from hornbeam.grow.quinlan.growth import grains, grow, new_search
 from hornbeam.grow.quinlan.nodes import NODES, Nodes, new_arena, new_nodes
 from hornbeam.grow.quinlan.pessimism import Pessimism
 from hornbeam.grow.quinlan.pruning import Census, Pruner, count_and_prune, mark_reachable, new_census
@@ -30,7 +30,8 @@ class Learner:
         self.features: Longs = np.arange(data.table.schema.n_features)  # those that may be tested
         is_complete = bool((self.cases.ranks.max(axis=1) < self.cases.n_ranks).all())
         self._pruner = Pruner(method.prune, method.raising, is_complete, self.pessimism)
-        self._room = 2 if is_complete else 8  # in units of the number of rows
+        # In units of the number of rows. Each grows when a kernel finds it too small.
+        self._room = dict.fromkeys(("nodes", "arena", "census"), 2 if is_complete else 8)
 
     def tree(self, weights: Floats, counts: Floats | None = None) -> Tree:
         """Grow and prune a tree. If there are `counts`, its nodes report those instead of the weights."""
@@ -47,28 +48,34 @@ class Learner:
         if self.stop[0]:
             raise CancelledError
 
-    def _enlarge(self) -> None:
+    def _enlarge(self, part: str) -> None:
         self.check_stop()
-        self._room *= 4
+        self._room[part] *= 4
 
     def _grow(self, weights: Floats) -> Nodes:
-        search = new_search(self.cases, weights, self.features, self.n_classes)
+        method, grain = self.method, np.empty(0)
+        if not self._pruner.is_complete:
+            grain = grains(weights, method.min_cases)
+            method = method._replace(min_cases=max(method.min_cases, float(grain[weights > 0].min())))
+            grain = grain if grain.max() > method.min_cases else grain[:0]
+        search = new_search(self.cases, weights, grain, self.features, self.n_classes)
         while True:
-            nodes = new_nodes(self._room * (len(weights) + MANY_LEVELS))
-            room = nodes, new_arena(weights, len(nodes.feature), self._room), search
-            if grow((self.cases, self.values), self.method, room, self.stop):
+            nodes = new_nodes(self._room["nodes"] * (len(weights) + MANY_LEVELS))
+            room = nodes, new_arena(weights, len(nodes.feature), self._room["arena"]), search
+            if grow((self.cases, self.values), method, room, self.stop):
                 return nodes
-            self._enlarge()
+            is_full = nodes.used.max() + MANY_LEVELS + len(weights) >= len(nodes.feature)
+            self._enlarge("nodes" if is_full else "arena")
 
     def _count(self, nodes: Nodes, weights: Floats, pruner: Pruner) -> Census:
         """If room runs out, the next try goes on with the tree as far as it has been pruned."""
         size = int(nodes.used[NODES])
         while True:
-            census = new_census(size, 4 * self._room * (len(weights) + size), self.n_classes)
-            room = nodes, new_arena(weights, size, self._room), census
+            census = new_census(size, 4 * self._room["census"] * (len(weights) + size), self.n_classes)
+            room = nodes, new_arena(weights, size, self._room["arena"]), census
             if count_and_prune(self.cases, pruner, room, self.stop):
                 return census
-            self._enlarge()
+            self._enlarge("census" if census.used[0] + self.n_classes > len(census.label) else "arena")
 
     def _finish(self, nodes: Nodes, census: Census, with_classes: bool) -> Tree:
         kept = _reachable(nodes)
