@@ -1,7 +1,6 @@
 """To scikit-learn."""
 
 import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from hornbeam.inspect.numerals import TIMES
 from hornbeam.inspect.subjects import is_searched, model_of
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.tree import EVERY_BRANCH, Tree
+from hornbeam.model.used_levels import without_unused_levels
 
 _MAX_LEVELS = 256
 _LEAF_KIND = -1
@@ -76,7 +76,7 @@ def _representable(model: Model) -> TreeModel:
             raise ValueError("This model has splits with more than two branches, and scikit-learn's have two.")
         if tree.missing.min() == EVERY_BRANCH:
             raise ValueError("This model sends a missing value down all branches, and scikit-learn down one.")
-    model = _without_idle_levels(model)
+    model = without_unused_levels(model)  # an older file may still have them
     for feature, type_ in model.schema.types.items():
         column = model.schema.mention(feature)
         if type_.kind in TIMES:
@@ -87,13 +87,6 @@ def _representable(model: Model) -> TreeModel:
         if len(type_.levels) > _MAX_LEVELS:
             raise ValueError(f"{column} has {len(type_.levels)} levels, and scikit-learn takes {_MAX_LEVELS}.")
     return model
-
-
-def _without_idle_levels(model: TreeModel) -> TreeModel:
-    """Return the model without the levels of the columns that it never splits on."""
-    split = set(np.concatenate([np.unique(tree.feature) for tree in model.trees]).tolist())
-    types = {f: own if f in split else own.keeping(()) for f, own in model.schema.types.items()}
-    return replace(model, schema=replace(model.schema, types=types))
 
 
 def _with_levels(schema: Schema) -> list[int]:
