@@ -133,8 +133,7 @@ def test_members_see_the_settings_of_scikit_learn():
 
 
 LATE = """
-import sys, threading, numpy as np, hornbeam as hb
-hb.RandomForestClassifier, hb.load, hb.shap_values
+import threading, numpy as np, hornbeam as hb
 X = np.random.default_rng(0).normal(size=(20000, 5))
 y = X[:, 0] > 0
 
@@ -142,8 +141,10 @@ def late():
     threading.main_thread().join()
     forest = hb.RandomForestClassifier(8, max_depth=3, max_features=None, oob_score=True, n_jobs=2).fit(X, y)
     bagged = hb.BaggingClassifier(hb.C45Classifier(), 2, n_jobs=2).fit(X, y)
+    tree = hb.DecisionTreeClassifier().fit(X, y)
+    optimal = hb.OptimalTreeClassifier(2).fit(X[:2000], y[:2000])
     hb.save(forest, {path!r})
-    print(*(model.score(X, y) > 0.99 for model in (hb.load({path!r}), bagged)))
+    print(*(model.score(X, y) > 0.99 for model in (hb.load({path!r}), bagged, tree, optimal)))
     print(np.isfinite(hb.shap_values(forest, X[:5000]).values).all())
 
 threading.Thread(target=late).start()
@@ -151,4 +152,4 @@ threading.Thread(target=late).start()
 
 
 def test_a_thread_that_outlives_the_main_one(tmp_path):
-    assert printed(LATE.replace("{path!r}", repr(str(tmp_path / "m.hbm")))) == ["True"] * 3
+    assert printed(LATE.replace("{path!r}", repr(str(tmp_path / "m.hbm")))) == ["True"] * 5

@@ -1,5 +1,9 @@
 """Exact, fast decision trees and forests, straight from raw tables."""
 
+# scikit-learn needs these two, and they cannot be imported by a thread that has outlived the main one.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
+
 import lazy_loader
 
 from hornbeam.collector import collector_paused

@@ -1,7 +1,7 @@
 """Running the grower over a tree: on one thread, or on several that share its subtrees."""
 
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from hornbeam.arrays import Bytes, Ints
 from hornbeam.grow.grower import NEXT_NODE, START, Grower, Limits, Nodes, grow
 from hornbeam.grow.search.levels import ROWS_PER_CALL, LevelSearch
 from hornbeam.jit import borrow, kernel
+from hornbeam.threads import Pool
 
 _SMALLEST_SHARED = 2048  # rows; a smaller subtree is grown in about the time that handing it out takes
 _SUBTREES_PER_THREAD = 8
@@ -50,7 +51,7 @@ def grow_together(own_grower: Callable[[], Grower], nodes: Nodes, n_threads: int
         return _move_children(nodes, node, first), _drain(grower)
 
     logs = []
-    with ThreadPoolExecutor(n_threads, "hornbeam") as pool:
+    with Pool(n_threads) as pool:
         running = {pool.submit(visit, 0)}
         while running:
             done, running = wait(running, return_when=FIRST_COMPLETED)

@@ -2,6 +2,8 @@
 
 import math
 import threading
+import time
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +54,9 @@ def optimal_tree(data: TrainingSet, start: Tree, goal: Goal, n_jobs: int | None)
         timer = threading.Timer(min(goal.seconds, threading.TIMEOUT_MAX), stop.fill, [1])
         timer.daemon = True
         try:
-            timer.start()
+            solver.deadline = time.monotonic() + goal.seconds
+            with suppress(RuntimeError):  # Python 3.12.0 to 3.12.2 start no thread once the main one has ended
+                timer.start()
             root = solver.solve(root)
         finally:
             timer.cancel()
@@ -68,6 +72,7 @@ class Solver:
         self.problem, self.sequences, self.depth = problem, sequences, depth
         self.stop, self.n_jobs, self._n_orderings = stop, n_jobs, len(sequences.stored)
         self.was_stopped = False
+        self.deadline = math.inf  # checked between tasks, in case there is no timer to set `stop`
         self._idle: list[tuple[Screen, Workspace]] = []
         self._tried: set[tuple[tuple[int, ...], Effort]] = set()
 
@@ -146,6 +151,8 @@ class Solver:
     def _run(self, orders: Ints, task: tuple[int, Longs, Effort], limit: float) -> _Outcome:
         if self.was_stopped:
             return _Outcome(limit, limit, None)
+        if time.monotonic() > self.deadline:
+            self.stop[0] = 1
         try:
             screen, space = self._idle.pop()
         except IndexError:
