@@ -122,12 +122,13 @@ def _size_and_read(goal: Goal, layouts: Sequence[str]) -> None:
             _use(model, X)
         if layout == layouts[0]:
             clone(tree).set_params(ccp_alpha="cv", cv=2).fit(X, y)
+            forest.fit(X, y, sample_weight=1 + np.arange(len(y)))
 
 
 def _use(model: Any, X: Any) -> None:
     model.predict(X)
     if not getattr(model, "rules", False) and getattr(model, "trials", 1) == 1:
-        model.model_.paths(model._read(X))
+        model.model_.paths(model._read(X, model.model_))
         model.model_.importances()
         model.model_.trees[0].node_values()
         hb.shap_values(model, X[:1])

@@ -63,10 +63,10 @@ def plan(forest: Forest, layout: Layout, n_rows: int, share_rows: int) -> Deal:
     return Deal(layout, n_rows, math.ceil(n_rows / min(share_rows, MAX_ROWS)), forest.n_estimators, seed)
 
 
-def learn_shares(forest: Forest, parts: Sequence[Sequence[Any]], deal: Deal, client: Any) -> dict[str, Any]:
+def learn_shares(forest: Forest, parts: Sequence[Any], deal: Deal, client: Any) -> dict[str, Any]:
     """Return a forest's fitted attributes, given delayed partitions: each of them X, y and perhaps weights."""
     given, unsettled = (dask.delayed(value, traverse=False) for value in (deal, for_workers(forest)))
-    hands = [dask.delayed(_deal)(given, number, *part) for number, part in enumerate(parts)]
+    hands = [dask.delayed(_deal)(given, number, part) for number, part in enumerate(parts)]
     schema = dask.delayed(_teaching_schema)(given, *(hand[-1] for hand in hands))
     shares = [dask.delayed(_join)(given, schema, *(hand[k] for hand in hands)) for k in range(deal.n_used)]
     is_weighted = dask.delayed(_is_weighted)(unsettled, shares[0])
@@ -92,11 +92,13 @@ def learn_shares(forest: Forest, parts: Sequence[Sequence[Any]], deal: Deal, cli
     return finished(fitted, weighted.result())
 
 
-def _deal(deal: Deal, number: int, X: Any, y: Any, weights: Any = None) -> list[Any]:
+def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
     """Read a partition. Return a piece of it for each share, and then its `count_levels`.
 
     The pieces differ by at most one row.
     """
+    X, y = part[:2]
+    weights = part[2] if part[2:] else None
     if not len(X) or (weights is not None and (weights == 0).all(skipna=False)):
         return [*[None] * deal.n_used, {}]
     schema, classes, n_outputs = deal.layout

@@ -111,9 +111,8 @@ class Bagging(Ensemble, _Wrapper):
             has_trees = isinstance(self.model_, TreeModel)
             if is_plain_tree(template) != has_trees or is_ours(template) != _reads_tables(self.model_):
                 raise ValueError("A warm start cannot change the kind of estimator. Set warm_start=False.")
-            table = (
-                X if _reads_tables(self.model_) else self._read(X)
-            )  # `Ensemble` reads ours in the fitted coding
+            # `Ensemble` reads the tables of our own members, in the fitted coding.
+            table = X if _reads_tables(self.model_) else self._read(X, self.model_)
         elif is_ours(template):
             check_parameters(template)
             table = read_training_table(X, template.categorical_features if is_usual else listed)
@@ -206,8 +205,7 @@ class Bagging(Ensemble, _Wrapper):
             scores = InBag.of(samples, data.table.n_rows).scores(model, data.table, self.n_jobs)
         return out_of_bag_attributes(model, data, scores, self.oob_score)
 
-    def _read(self, X: Any, model: Model | None = None) -> Table:
-        model = model or self.model_
+    def _read(self, X: Any, model: Model) -> Table:
         return super()._read(X, model) if _reads_tables(model) else raw_table(X, model.schema, type(self).__name__)
 
     def _scores(self, X: Any, method: str, params: dict[str, Any]) -> Floats:

@@ -26,6 +26,7 @@ from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Estimator, squeeze_outputs
 from hornbeam.estimators.ensemble import Origin
 from hornbeam.estimators.growth import draw_seeds
+from hornbeam.estimators.single import SingleTree
 from hornbeam.estimators.trees import GreedyTree
 from hornbeam.grow.draws import RowSampling
 from hornbeam.model.model import TreeModel
@@ -129,7 +130,9 @@ def fit_member(template: Any, data: TrainingSet, bag: Bag, fit_params: Mapping[s
         weights = np.bincount(draws, minlength=n_rows).astype(np.float64)
         for factors in (bag.origin.sampling.undrawn_weights(data.weights), bag.origin.factors()):
             weights *= 1.0 if factors is None else factors
-        member.fit(input_of(member, data.table, bag.features), y, sample_weight=weights, **fit_params)
+        is_tree = isinstance(member, SingleTree) and is_ours(member) and not fit_params
+        fit = member._fit_to_draws if is_tree else member.fit
+        fit(input_of(member, data.table, bag.features), y, sample_weight=weights, **fit_params)
     else:
         drawn = {
             name: _safe_indexing(value, draws)

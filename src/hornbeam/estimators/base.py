@@ -131,9 +131,9 @@ class Estimator(BaseEstimator):
 
             self._adopt(unpack_fitted(*self.__dict__.pop("_packed")))
 
-    def _read(self, X: Any, model: Model | None = None) -> Table:
+    def _read(self, X: Any, model: Model) -> Table:
         """Read X for the model that will predict it, since a fit in another thread may replace `model_`."""
-        return read_table(X, (model or self.model_).schema, type(self).__name__)
+        return read_table(X, model.schema, type(self).__name__)
 
     @property
     def _n_jobs(self) -> int | None:
@@ -206,7 +206,7 @@ class Classifier(ClassifierMixin, Estimator):
     def predict(self, X: Any) -> Array:
         """Return each row's most probable class; with several outputs, a column for each."""
         model = self.model_
-        return labels_of(model, model.choices(self._read(X, model), self._n_jobs))
+        return predictions_of(model, self._read(X, model), self._n_jobs)
 
     def predict_proba(self, X: Any) -> Any:
         """Return class probabilities, in the order of `classes_`; with several outputs, a list of them."""
@@ -226,7 +226,7 @@ class Regressor(RegressorMixin, Estimator):
     def predict(self, X: Any) -> Floats:
         """Return each row's predicted number; with several outputs, a column for each."""
         model = self.model_
-        return squeeze_outputs(model.scores(self._read(X, model), self._n_jobs))
+        return predictions_of(model, self._read(X, model), self._n_jobs)
 
 
 def finished(fitted: dict[str, Any], is_weighted: bool) -> dict[str, Any]:
@@ -241,6 +241,13 @@ def one_or_list(parts: list[Any]) -> Any:
 
 def squeeze_outputs(values: Array) -> Array:
     return values[:, 0] if values.shape[1] == 1 else values
+
+
+def predictions_of(model: Model, table: Table, n_jobs: int | None = 1) -> Array:
+    """Return each row's class or number, as `predict` does."""
+    if model.classes is None:
+        return squeeze_outputs(model.scores(table, n_jobs))
+    return labels_of(model, model.choices(table, n_jobs))
 
 
 def labels_of(model: Model, choices: list[Array]) -> Array:

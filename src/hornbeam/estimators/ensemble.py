@@ -11,7 +11,7 @@ import numpy as np
 from hornbeam.arrays import Bytes, Floats, Ints, Longs
 from hornbeam.data.digest import digest, digest_of_targets
 from hornbeam.data.identifiers import without_identifiers
-from hornbeam.data.table import read_further_table
+from hornbeam.data.table import Table, read_further_table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.growth import draw_seeds
@@ -30,6 +30,7 @@ from hornbeam.grow.draws import N_TURNS, RowSampling
 from hornbeam.grow.nursery import Nursery, Recipe
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.predictor import Predictor
+from hornbeam.model.tree import Tree
 from hornbeam.threads import run_all, stop_flag
 
 T = TypeVar("T")
@@ -58,6 +59,12 @@ class Origin(NamedTuple):
         return np.flatnonzero(unseen)
 
 
+def fill_leaves(tree: Tree, table: Table, rows: Longs) -> bool:
+    """Return whether these rows of a table fill each of a tree's leaves as its training rows did."""
+    leaves = Predictor([tree], table.schema.n_features).leaves(table)[rows, 0]
+    return np.array_equal(np.bincount(leaves, minlength=tree.n_nodes), tree.n_rows * tree.is_leaf)
+
+
 def were_fitted_on(model: Model, origins: Sequence[Origin], data: TrainingSet) -> bool:
     """Return whether these can be the rows that the first members drew from, in the same order.
 
@@ -69,8 +76,7 @@ def were_fitted_on(model: Model, origins: Sequence[Origin], data: TrainingSet) -
         return False
     trees = model.trees if isinstance(model, TreeModel) else ()
     for origin, tree in list(zip(origins, trees, strict=False))[:: 1 + len(origins) // _TREES_CHECKED]:
-        leaves = Predictor([tree], table.schema.n_features).leaves(table)[np.unique(origin.draws()), 0]
-        if not np.array_equal(np.bincount(leaves, minlength=tree.n_nodes), tree.n_rows * tree.is_leaf):
+        if not fill_leaves(tree, table, np.unique(origin.draws())):
             return False
     return True
 

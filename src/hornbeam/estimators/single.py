@@ -73,8 +73,10 @@ class SingleTree(Estimator):
 
     def apply(self, X: Any, check_input: bool = True) -> Longs:
         """Return the node number of each row's leaf. Input is always checked."""
-        return self._tree_model.predictor.leaves(self._read(X), self._n_jobs)[:, 0]
+        model = self._tree_model
+        return model.predictor.leaves(self._read(X, model), self._n_jobs)[:, 0]
 
     def decision_path(self, X: Any, check_input: bool = True) -> sparse.csr_matrix:
         """Return a sparse (rows, nodes) matrix with ones where a row passes a node. Input is always checked."""
-        return self._tree_model.paths(self._read(X), self._n_jobs)
+        model = self._tree_model
+        return model.paths(self._read(X, model), self._n_jobs)

@@ -28,17 +28,17 @@ def dense(values: Any) -> Floats:
     return np.array(values.toarray() if sparse.issparse(values) else values, np.float64)
 
 
-def read_row(estimator: Any, row: Any, caller: str) -> Floats:
+def read_row(estimator: Any, model: Model, row: Any, caller: str) -> Floats:
     """Return the numbers of one row: a dict, a Series, a sequence of values, or a table of one row."""
     if hasattr(row, "to_dict") and getattr(row, "ndim", 2) == 1:
-        named = estimator.model_.schema.names is not None and all(isinstance(key, str) for key in row.index)
+        named = model.schema.names is not None and all(isinstance(key, str) for key in row.index)
         row = row.to_dict() if named else list(row)
     if sparse.issparse(row):
         row = row.toarray()
     if isinstance(row, list | tuple | np.ndarray) and np.ndim(row) == 1:
-        names = estimator.model_.schema.names
+        names = model.schema.names
         row = dict(zip(names, row, strict=True)) if names and len(names) == len(row) else [list(row)]
-    table: Table = estimator._read(row)
+    table: Table = estimator._read(row, model)
     if table.n_rows != 1:
         raise ValueError(f"{caller} takes one row, and got {table.n_rows:,}. Pass one, such as X.iloc[0].")
     if np.isinf(table.values).any():

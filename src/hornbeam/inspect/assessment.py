@@ -11,12 +11,11 @@ from sklearn import metrics
 from hornbeam.arrays import Array, Bools, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets, TrainingSet
-from hornbeam.estimators.ensemble import were_fitted_on
+from hornbeam.estimators.ensemble import fill_leaves, were_fitted_on
 from hornbeam.inspect.charts import Chart, Series, chart
 from hornbeam.inspect.numerals import rounded
 from hornbeam.model.costs import choose, costs_of
 from hornbeam.model.model import Model, TreeModel
-from hornbeam.model.predictor import Predictor
 from hornbeam.model.tree import ClassShares, Tree
 
 Source = Literal["out of bag", "held out", "training", "unknown"]
@@ -69,10 +68,7 @@ class Assessment:
             if not were_fitted_on(self.model, origins, TrainingSet(self.table, self.targets)):
                 return unsure
             return "out of bag" if len(origins[0].left_out()) else "training"
-        tree, rows = self.model.trees[0], np.flatnonzero(self.weights)
-        leaves = Predictor([tree], self.model.schema.n_features).leaves(self.table.take(rows))[:, 0]
-        is_same = np.array_equal(np.bincount(leaves, minlength=tree.n_nodes), tree.n_rows * tree.is_leaf)
-        return "training" if is_same else unsure
+        return "training" if fill_leaves(self.model.trees[0], self.table, np.flatnonzero(self.weights)) else unsure
 
     @property
     def n_classes(self) -> int:

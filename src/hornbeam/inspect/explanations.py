@@ -8,6 +8,7 @@ import numpy as np
 
 from hornbeam.arrays import Floats
 from hornbeam.data.table import Table
+from hornbeam.estimators.base import predictions_of
 from hornbeam.inspect.arguments import check_count, read_row
 from hornbeam.inspect.changes import answers, smallest_changes
 from hornbeam.inspect.evidence import few, reach, rows_text, rule_figures, verdicts
@@ -78,8 +79,8 @@ def explain(model: Any, row: Any, *, top: int = 8) -> Explanation:
             f"explain reads one model or a mean of greedy trees, and this {type(model).__name__} bags other "
             "estimators. Pass one of its members, such as model.estimators_[0]."
         )
-    teller = _Teller(model, fitted, read_row(model, row, "explain"), top)
-    start = Explanation(model.predict(teller.table)[0], [teller.headline()])
+    teller = _Teller(model, fitted, read_row(model, fitted, row, "explain"), top)
+    start = Explanation(predictions_of(fitted, teller.table)[0], [teller.headline()])
     if isinstance(fitted, TreeModel) and len(fitted.trees) > 1:
         return teller.forest(start, fitted)
     if isinstance(fitted, TreeModel):

@@ -7,6 +7,7 @@ import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.jit import helper
+from hornbeam.model.lookup import position_of
 from hornbeam.model.tree import ClassShares, Tree
 
 _NO_LEVELS = np.empty(0, np.int32)
@@ -65,17 +66,6 @@ def branch_for(forks: Forks, node: int, value: float) -> int:
         place = forks.places[forks.order_start[forks.feature[node]] + int(value)]
         return missing if place < 0 else int(place > threshold)
     return int(value > threshold)
-
-
-@helper
-def position_of(ascending: Ints | Longs, start: int, stop: int, item: int) -> int:
-    """Return where `item` is in ``ascending[start:stop]``, counted from the array's start, or -1."""
-    size = stop - start
-    while size > 1:
-        half = size >> 1
-        start += half * (ascending[start + half] <= item)
-        size -= half
-    return start if size == 1 and ascending[start] == item else -1
 
 
 # Another type or a read-only flag, as in a model that was read from a file, would compile the kernels again.

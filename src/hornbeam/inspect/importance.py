@@ -10,9 +10,10 @@ from hornbeam.data.targets import TrainingSet, read_weights
 from hornbeam.estimators.ensemble import were_fitted_on
 from hornbeam.grow.held_out import Loss, mean_and_error, relative_weights
 from hornbeam.inspect.arguments import read_targets
-from hornbeam.inspect.forks import Forks, branch_for, position_of
+from hornbeam.inspect.forks import Forks, branch_for
 from hornbeam.inspect.subjects import mean_of_trees
 from hornbeam.jit import borrow, dispatched, helper, read_flag, short_loop_kernel
+from hornbeam.model.lookup import position_of
 from hornbeam.model.model import TreeModel
 from hornbeam.model.rows import rows_of
 from hornbeam.model.tree import EVERY_BRANCH

@@ -81,7 +81,7 @@ def draw(
     subject = Subject.of(model, "draw")
     check_count("max_leaves", 2 if max_leaves is None else max_leaves, 2)
     check_count("max_depth", max_depth or 0, 0)
-    path = {} if highlight is None else reach(subject, read_row(model, highlight, "highlight"))
+    path = {} if highlight is None else reach(subject, read_row(model, subject.model, highlight, "highlight"))
     return Picture(TreeScene(subject, outline(subject.tree, max_leaves, max_depth, path), path).scene())
 
 

@@ -1,5 +1,6 @@
 """One offline page about a fitted model."""
 
+import copy
 import html
 import os
 from dataclasses import dataclass, replace
@@ -77,7 +78,8 @@ def report(
     Report
         It shows in a notebook, and has `save` and `html`.
     """
-    fitted, table = model_of(model, "report"), model._read(X)
+    fitted = model_of(model := copy.copy(model), "report")  # a fit in another thread leaves the copy alone
+    table = model._read(X, fitted)
     check_count("output", output, 0)
     if output >= fitted.n_outputs:
         raise ValueError(f"output={output} is too large: the model has {fitted.n_outputs}, counted from 0.")

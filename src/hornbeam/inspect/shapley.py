@@ -70,7 +70,7 @@ def shap_values(model: Any, X: Any) -> ShapValues:
         With `values`, `base_values` and `feature_names`.
     """
     trees = mean_of_trees(model, "shap_values")
-    values, base = contributions(trees, model._read(X), model._n_jobs)
+    values, base = contributions(trees, model._read(X, trees), model._n_jobs)
     names = list(map(trees.schema.name_of, range(trees.schema.n_features)))
     bases = np.tile(base, (len(values), 1))
     if trees.classes is None:

@@ -88,17 +88,19 @@ def _read_column(x: Any) -> Table:
 
 def _measures(ranks: Array, labels: Array, weights: Floats, last_rank: int) -> Floats:
     """Return the Gini impurity, entropy and error rate of the cut after each rank but the last."""
-
-    def on_sides(rows: Array | slice) -> Floats:
-        by_rank = np.bincount(ranks[rows], weights[rows], last_rank + 1)
-        return np.array([by_rank.cumsum()[:-1], by_rank[::-1].cumsum()[-2::-1]])
-
-    totals = on_sides(slice(None))
-    gini, entropy, majority = np.zeros((3, *totals.shape))
-    for label in np.unique(labels):
-        shares = on_sides(labels == label) / np.where(totals > 0, totals, 1)
-        gini += shares * (1 - shares)
-        entropy += entr(shares) / math.log(2)
-        np.maximum(majority, shares, out=majority)
-    means: Floats = (np.array([gini, entropy, 1 - majority]) * totals).sum(axis=1) / weights.sum()
+    order = np.argsort(ranks, kind="stable")
+    n_left = np.searchsorted(ranks[order], np.arange(last_rank), "right")
+    left, right = (_running_losses(labels[rows], weights[rows]) for rows in (order, order[::-1]))
+    means: Floats = (left[:, n_left] + right[:, len(order) - n_left]) / weights.sum()
     return means
+
+
+def _running_losses(labels: Array, weights: Floats) -> Floats:
+    """Return the weight times each of the three measures, for the first 0, 1, 2 and so on of some rows."""
+    import pandas as pd
+
+    own = pd.Series(weights).groupby(labels).cumsum().to_numpy()  # the weight of each row's class so far
+    before, total = (own - weights).clip(0), weights.cumsum()
+    gini = total - (weights * (own + before)).cumsum() / total
+    entropy = ((entr(own) - entr(before)).cumsum() - entr(total)) / math.log(2)
+    return np.pad(np.array([gini, entropy, total - np.maximum.accumulate(own)]).clip(0), [(0, 0), (1, 0)])
