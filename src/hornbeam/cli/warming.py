@@ -21,6 +21,7 @@ Step = Callable[[], None]
 
 _ROWS = 24
 _LONG_ROWS = 1 << 13  # from here columns are ranked by hashing, and threads share one tree
+_MANY_CLASSES = 100
 _DENSE, _SPARSE = ("float64", "float32"), ("sparse float64", "sparse float32")
 
 
@@ -77,7 +78,7 @@ def steps(quick: bool) -> list[Step]:
     kinds = [("best", _DENSE)] if quick else list(itertools.product(("best", "random"), (_DENSE, _SPARSE)))
     work: list[Step] = [partial(_grow, goal, splitter, layouts) for splitter, layouts in kinds for goal in goals]
     work += [partial(_size_and_read, goal, _DENSE if quick else _DENSE + _SPARSE) for goal in _COMMON]
-    work.append(_long_table)
+    work += [_long_table, _many_classes]
     searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
     return work if quick else [*work, _quinlan, *(partial(_optimal, *search) for search in searches)]
 
@@ -145,15 +146,25 @@ def _long_table() -> None:
     tree.fit(y[:, None], y)
 
 
+def _many_classes() -> None:
+    """Among many classes, rows are predicted without a table of their probabilities."""
+    X = np.arange(4.0 * _MANY_CLASSES)[:, None]
+    tree = hb.DecisionTreeClassifier().fit(X, X[:, 0] // 4)
+    hb.rules(tree)
+    for layout in _DENSE:
+        tree.predict(np.tile(X, (8, 1)).astype(layout))
+
+
 def _quinlan() -> None:
     y = _COMMON[1].targets()
-    models = [hb.C45Classifier(), hb.C45Classifier(rules=True), hb.C50Classifier(winnow=True)]
+    models = [hb.C45Classifier(), hb.C45Classifier(rules=True), hb.C50Classifier(winnow=True, costs={(0, 1): 2})]
     models += [hb.C50Classifier(rules=True), hb.C50Classifier(trials=2), hb.C50Classifier(rules=True, trials=2)]
     for layout in _DENSE:
         X = _table(layout)
         _use(hb.ID3Classifier().fit(X[:, :1], y), X[:, :1])
         for model, categories in itertools.product(models, (None, [0])):
             _use(model.set_params(categorical_features=categories).fit(X, y), X)
+    hb.C45Classifier(rules=True).fit(X, y, sample_weight=1 + y)
 
 
 def _optimal(goal: Goal, extra_weight: float) -> None:
