@@ -94,6 +94,8 @@ class TreeModel(Model):
         return self.predictor.sums(table, n_jobs, divisor=len(self.trees))
 
     def winners(self, table: Table, n_jobs: int | None = 1) -> Winners:
+        if len(self.trees) == 1 and self.predictor.has_dense_leaves:
+            return super().winners(table, n_jobs)  # once for each leaf
         return self.predictor.winners(table, n_jobs, [len(labels) for labels in self.classes or ()])
 
     def kinds(self, table: Table) -> Longs:

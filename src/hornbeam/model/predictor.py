@@ -80,7 +80,7 @@ class Predictor:
         """Return the most probable classes, in time and memory that follow the leaves' own classes."""
         (leaves, n_slots), n_trees = self._summing, len(self._trees)
         assert isinstance(leaves, SumShares)
-        is_dense = n_slots <= _SLOTS_PER_ENTRY * self._entries_per_row
+        is_dense = self.has_dense_leaves
 
         def decide(rows: slice) -> Winners:
             part = finite_part(table, rows)
@@ -96,10 +96,11 @@ class Predictor:
         return Winners.joined(run_all(decide, runs, n_jobs, n_walks))
 
     @cached_property
-    def _entries_per_row(self) -> float:
-        """The class shares that an average training row finds in its leaves."""
+    def has_dense_leaves(self) -> bool:
+        """Whether an average training row finds about as many class shares in its leaves as there are classes."""
         shares = [(tree, tree.values) for tree in self._trees if isinstance(tree.values, ClassShares)]
-        return float(sum(np.diff(own.start) @ (tree.n_rows / max(tree.n_rows[0], 1)) for tree, own in shares))
+        entries = sum(np.diff(own.start) @ (tree.n_rows / max(tree.n_rows[0], 1)) for tree, own in shares)
+        return bool(self._summing[1] <= _SLOTS_PER_ENTRY * entries)
 
     def lone_leaves(self, table: Table) -> Longs:
         """Return a number for each row's leaf in the only tree, and one of its own for a row that splits up."""
