@@ -3,7 +3,7 @@
     python tools/check_arm.py [PROCESSOR ...]
 
 For each processor, this runs the tests of the JIT's primitives, and compares the output of `forest_bits.py` with
-this machine's. It needs Debian 12 and uv, but not root. The first run unpacks QEMU, Python and the dependencies
+this machine's. It needs Debian 12 and uv. The first run unpacks QEMU, Python and the dependencies
 into the user's cache folder, and compiled kernels are kept there too.
 """
 
