@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Floats, Longs
-from hornbeam.grow.quinlan.coverage import UNBOUNDED, Drafts, Index, Tests, new_index, sketch_of
+from hornbeam.grow.quinlan.coverage import BLOCK, UNBOUNDED, Drafts, Index, Tests, sketch_of
 from hornbeam.grow.quinlan.simplifying import simplify
 from hornbeam.grow.quinlan.trees import Learner
 from hornbeam.jit import borrow, helper, kernel
@@ -17,14 +17,13 @@ from hornbeam.model.tree import ClassShares, Tree
 _NO_TEST = -1
 
 # Rules are simplified on all rows if there are no more leaves, or no more rows, than this.
-FEW_LEAVES, FEW_ROWS = 1 << 9, 1 << 15
+FEW_LEAVES, FEW_ROWS = 1 << 9, 1 << 16
 
 
 class LeafOrder(NamedTuple):
     """The rows of positive weight, in the order of their leaves from left to right."""
 
     rows: Longs
-    weights: Floats  # of all rows, in the table's order
     start: Longs  # per node: where its rows start in `rows`
     end: Longs
 
@@ -118,7 +117,7 @@ def draft_rules(
     _read_paths((tree.parents(), branches.into, sides), leaves, drafts, np.full(2 * n_features, -1))
     rates = np.empty(len(leaves))
     for rules, rows in _batches(order, leaves):
-        seen = index if len(rows) == index.n_rows else new_index(learner.cases, order.weights, rows)
+        seen = index if len(rows) == index.n_rows else _some_rows(index, rows)
         batch = drafts.take(rules)
         rates[rules] = simplify(seen, tests, batch, learner.pessimism, learner.stop)
         drafts.length[rules] = batch.length
@@ -132,14 +131,14 @@ def is_large(n_rules: int, n_rows: int) -> bool:
 
 
 def _batches(order: LeafOrder, leaves: Longs) -> Iterator[tuple[Longs, Longs]]:
-    """Yield positions in `leaves`, and the rows on which to simplify their rules.
+    """Yield positions in `leaves`, and those in the index of the rows on which to simplify their rules.
 
     To check every rule against every row would take time as their product. A deep test parts few rows, which lie
     near its leaf, and all of those are taken. A test near the root parts so many that an even sample will do.
     """
     n_rows = len(order.rows)
     if not is_large(len(leaves), n_rows):
-        yield np.arange(len(leaves)), order.rows
+        yield np.arange(len(leaves)), np.arange(n_rows)
         return
     start, end, margin = order.start[leaves], order.end[leaves], FEW_ROWS // 8
     sample = np.arange(FEW_ROWS // 2) * n_rows // (FEW_ROWS // 2)
@@ -147,7 +146,14 @@ def _batches(order: LeafOrder, leaves: Longs) -> Iterator[tuple[Longs, Longs]]:
     by_batch = batch.argsort(kind="stable")
     for rules in np.split(by_batch, np.flatnonzero(np.diff(batch[by_batch])) + 1):
         first, last = max(int(start[rules].min()) - margin, 0), min(int(end[rules].max()) + margin, n_rows)
-        yield rules, order.rows[np.r_[sample[sample < first], first:last, sample[sample >= last]]]
+        yield rules, np.r_[sample[sample < first], first:last, sample[sample >= last]]
+
+
+def _some_rows(index: Index, rows: Longs) -> Index:
+    """Return an index for `simplify`, which reads neither the boxes nor the padding."""
+    padded = np.pad(rows, (0, -len(rows) % BLOCK))
+    ranks = index.ranks.take(padded, axis=1)
+    return index._replace(ranks=ranks, label=index.label[padded], weight=index.weight[padded], n_rows=len(rows))
 
 
 @kernel

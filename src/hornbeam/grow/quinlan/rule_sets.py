@@ -149,7 +149,7 @@ def leaf_order(learner: Learner, tree: Tree, weights: Floats) -> LeafOrder:
     order = place[leaves].argsort(kind="stable")
     rows = order[weights[order] > 0]
     places = place[leaves[rows]]
-    return LeafOrder(rows, weights, places.searchsorted(place), places.searchsorted(place + sizes))
+    return LeafOrder(rows, places.searchsorted(place), places.searchsorted(place + sizes))
 
 
 def _distinct(drafts: Drafts, rates: Floats, worst_rate: float, branches: Branches) -> tuple[Drafts, Floats]:
