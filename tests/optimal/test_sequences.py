@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import hornbeam as hb
-from hornbeam.grow.optimal import sequences
+from hornbeam.grow.optimal import orderings, sequences
 from hornbeam.grow.optimal.orders import divide, sort_rows
 
 
@@ -28,13 +28,15 @@ def test_an_order_made_from_runs_is_sorted_by_rank(n_levels, kind):
         np.testing.assert_array_equal(order & 1, np.sign(steps))
 
 
+@pytest.mark.parametrize("cached", [150, 1000, 100_000])
 @pytest.mark.parametrize("n_levels", [6, 20, 70])
-def test_the_size_of_the_cache_does_not_change_the_tree(n_levels, monkeypatch):
+def test_orders_made_when_needed_give_the_tree_of_stored_ones(n_levels, cached, monkeypatch):
     rng = np.random.default_rng(0)
     X, y = rng.integers(0, n_levels, (150, 3)), rng.integers(0, 3, 150)
     model = hb.OptimalTreeClassifier(3, categorical_features=[0, 2])
     leaves = model.fit(X, y).apply(X)
-    monkeypatch.setattr(sequences, "_LEAST_CACHED", 150)
+    monkeypatch.setattr(sequences, "_LEAST_CACHED", cached)
+    monkeypatch.setattr(orderings, "_ALL_STORED_UP_TO", 0)
     monkeypatch.setattr(sequences, "_ORDERS_CACHED", 0)
     np.testing.assert_array_equal(model.fit(X, y).apply(X), leaves)
 

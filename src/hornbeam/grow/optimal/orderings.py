@@ -16,10 +16,11 @@ from hornbeam.data.ranks import rank_table
 from hornbeam.data.table import Table
 from hornbeam.grow.optimal.orders import sort_rows
 from hornbeam.grow.optimal.problem import Problem
-from hornbeam.grow.optimal.sequences import Sequences, sequence_of
+from hornbeam.grow.optimal.sequences import Sequences, order_in, sequence_of
 
 ALL_SETS_UP_TO = 8  # levels, which take 35 orderings; each further level would double that
 SINGLES_UP_TO = 32
+_ALL_STORED_UP_TO = 1 << 15  # entries; in a small table, making an order costs more than storing it
 _MOST_CLASSES = 8  # that order the levels of a larger category
 
 
@@ -70,10 +71,12 @@ def find_orderings(table: Table, problem: Problem, forks: list[Fork], n_jobs: in
         ranks.append(column)
     if not ranks:
         found, ranks = [_Ordering(0, 0)], [ranked.ranks[0]]
-    sequences_of_all = _gathered(found, np.array(levels, np.int32).reshape(-1, table.n_rows))
-    return Orderings(
-        np.array([one.feature for one in found]), sort_rows(np.array(ranks, np.int32)), sequences_of_all
-    )
+    features, orders = np.array([one.feature for one in found]), sort_rows(np.array(ranks, np.int32))
+    made = _gathered(found, np.array(levels, np.int32).reshape(-1, table.n_rows))
+    if levels and len(found) * table.n_rows <= _ALL_STORED_UP_TO:
+        orders = np.array([order_in(made, orders, ordering) for ordering in range(len(found))])
+        made = _gathered([_Ordering(one.feature, k) for k, one in enumerate(found)], made.level[:0])
+    return Orderings(features, orders, made)
 
 
 def _distinct_sequences(tables: Iterable[Array]) -> list[Ints]:
