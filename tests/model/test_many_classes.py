@@ -74,6 +74,7 @@ MODELS = {
     "costs, shared out": lambda n: costed(shared_out(tree(n, min_samples_leaf=2))),
     "vote": vote,
     "vote with costs": lambda n: replace(vote(n), costs=some_costs(n)),
+    "committee": lambda n: fit(hb.BaggingClassifier(hb.C45Classifier(), 2, random_state=0, n_jobs=1), n),
     "rule list": lambda n: rule_set(n, True),
     "voting rules": lambda n: rule_set(n, False),
     "rules with costs": lambda n: replace(rule_set(n, False), costs=some_costs(n)),

@@ -13,6 +13,7 @@ from hornbeam.estimators.bagging_members import input_of, is_ours
 from hornbeam.model.costs import choose, costs_of
 from hornbeam.model.model import Model, as_shares
 from hornbeam.model.used_levels import keeping_levels_of
+from hornbeam.model.winners import once_per_kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,13 @@ class Committee(Model):
     def choices(
         self, table: Table, n_jobs: int | None = 1, params: Mapping[str, Any] | None = None
     ) -> list[Array]:
-        return [choose(self.scores(table, n_jobs, params), self.costs)]
+        def best(part: Table) -> list[Array]:
+            return [choose(self.scores(part, n_jobs, params), self.costs)]
+
+        # Metadata may be one item a row, and another library's members may be slow to ask many times.
+        if params or not is_ours(self.members[0]) or self.has_few_scores(table):
+            return best(table)
+        return once_per_kind(table, self.kinds(table), self.width, best)
 
     def log_scores(self, table: Table, n_jobs: int | None, params: Mapping[str, Any]) -> Floats:
         """Average the members' probabilities without leaving logarithms, in which tiny ones survive."""

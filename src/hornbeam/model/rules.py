@@ -57,8 +57,13 @@ class RuleSet(Costed):
     def _packed(self) -> "_Packed":
         return _pack(self.rules, self.ordered)
 
+    @cached_property
+    def _lines(self) -> Floats:
+        """`shares` as the kernel takes them. With many classes `scores` is called for a few rows at a time."""
+        return np.require(self.shares, np.float64, ["C", "W"])
+
     def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
-        shares = np.array(self.shares, np.float64, order="C")
+        shares = self._lines
         scores = np.zeros((table.n_rows, shares.shape[1]))
         for rows, columns in self._chunks(table):
             _score(self._packed, shares, columns, np.zeros(len(scores[rows])), scores[rows])
