@@ -183,7 +183,7 @@ def test_bad_categorical_features(listed, message):
 )
 def test_a_column_of_another_kind_is_refused(make, repeats, fitted, given):
     schema = schema_of(pd.DataFrame({"c": cells()[fitted]}))
-    with pytest.raises(ValueError, match=r"Column 'c' holds .* in row 0, but"):
+    with pytest.raises(ValueError, match=r"Column 'c' holds .* in row 0, (but|which is not a number)"):
         read(make({"c": cells(repeats)[given]}), schema)
 
 
@@ -222,13 +222,14 @@ def test_integers_that_float64_merges_are_refused(make, last):
 @pytest.mark.parametrize(
     ("values", "cell"),
     [
-        (["1,5", "2,25", "3"], "'1,5' in row 0"),
         (["1.5", "2.5", "oops", "4"], "'oops' in row 2"),
         ([1.5, 2.5, "oops", 4], "'oops' in row 2"),
         (["1", "2", "x", "4"], "'x' in row 2"),
-        (["1", "?", "?", "4"], r"'\?' in row 1"),
+        (["1.5", "-", "-", "4"], "'-' in row 1"),
+        (["4%", "5", "6%"], "'5' in row 1, but also '4%'"),
+        (["01/02/2024", "03/04/2024"], "'01/02/2024' in row 0, which has two readings"),
         (["900", "1,200", "13,000"], "'1,200' in row 1"),
-        (["$5", "$7.50"], r"'\$5' in row 0"),
+        (["$5", "7.50 €"], r"'7.50 €' in row 1, but also '\$5'"),
         ([*map(str, range(40)), *["unknown"] * 60], "'unknown' in row 40"),
     ],
 )

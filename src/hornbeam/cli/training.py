@@ -6,19 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.cli.columns import categorical, is_number, read_numbers, read_weights, rows_with_target
 from hornbeam.cli.console import note
 from hornbeam.cli.files import read_cells
 from hornbeam.cli.options import Roles, Source, Task
-from hornbeam.cli.parsing import Parser, Text, finite, number_pattern
+from hornbeam.cli.parsing import Parser, Text, finite
 from hornbeam.cli.texts import Header, folded, tidy
 from hornbeam.data.identifiers import identifier_columns
 from hornbeam.data.names import refuse_duplicates
-from hornbeam.data.schema import ColumnType, Schema
-from hornbeam.data.spelling import find_stray
+from hornbeam.data.schema import ColumnType, Schema, Spelling
+from hornbeam.data.spelling import spelt_kind
 from hornbeam.data.table import Table
 
 MOST_NUMBERED_CLASSES = 10
@@ -127,12 +126,7 @@ def _or_categories(parse: Any, text: Text) -> Any:
 
 def _spells_numbers(text: Text) -> bool:
     """Return whether a column is meant as numbers, even if some cell is not one."""
-    if text.all_match(r"^\d+$"):
-        return not pc.any(text.matches(r"^0\d|\d{19}")).as_py()  # a leading zero or a great length marks a code
-    if text.all_match(number_pattern("point")) or text.all_match(number_pattern("comma")):
-        return True
-    tally = pc.value_counts(text.cells.drop_null())
-    return find_stray(tally.field("values").to_pylist(), tally.field("counts").to_numpy()) is not None
+    return spelt_kind(text.cells, Spelling()) == "number"
 
 
 def _categories(text: Text) -> Any:

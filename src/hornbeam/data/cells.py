@@ -1,7 +1,8 @@
-"""Single Python values: their kind, their plain form, and their number in a fitted column's coding."""
+"""Single Python values: their kind, their plain form, and their number."""
 
 import math
-from collections.abc import Callable, Hashable
+import re
+from collections.abc import Hashable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -10,11 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.schema import ColumnType, Kind
-
-Encoder = Callable[[Any], float]
+from hornbeam.data.schema import ColumnType, DecimalMark, Kind
 
 NAN = math.nan
+SPACES = " \t\n\r\xa0\ufeff\u200b"  # around a cell, these do not count
+GAP_WORDS = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "?")  # in any case, unless one is a level
+DECIMAL_MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}  # and thousands
+CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]"
+PLAIN_NUMBER = re.compile(r"-?\d{1,40}(\.\d+)?(e[-+]?\d+)?", re.ASCII)
+
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -27,13 +32,6 @@ _KINDS: tuple[tuple[Any, Kind], ...] = (
     (time, "time"),
     (timedelta, "duration"),
 )
-_PARSERS: dict[Kind, Callable[[str], Any]] = {
-    "number": float,
-    "boolean": lambda text: bool(("false", "true").index(text.lower())),
-    "date": datetime.fromisoformat,
-    "datetime": datetime.fromisoformat,
-    "time": time.fromisoformat,
-}
 _NOUNS = {"category": "text", "datetime": "dates and times", "time": "times of day"}
 
 
@@ -44,6 +42,10 @@ class Misfit(ValueError):
         super().__init__(value, problem, row)
         self.value, self.problem, self.row = value, problem, row
 
+    def in_row(self, row: int) -> "Misfit":
+        self.row = row
+        return self
+
     def naming(self, column: str) -> ValueError:
         """Return the error for the user, given the start of its message."""
         where = "" if self.row is None else f" in row {self.row}"
@@ -51,8 +53,8 @@ class Misfit(ValueError):
         return ValueError(f"{column} holds {shown[:80]}{where}, {self.problem}")
 
 
-def plain(value: Any) -> Any:
-    """Return the standard library's form of a NumPy, pandas or decimal value, or None if it is missing."""
+def plain(value: Any, encoding: str = "utf-8") -> Any:
+    """Return the standard library's form of a NumPy, pandas or decimal value; None for a gap. Bytes are text."""
     if type(value) is str or value is None:
         return value
     if isinstance(value, np.datetime64 | np.timedelta64):
@@ -61,6 +63,8 @@ def plain(value: Any) -> Any:
         value = value.item()
     if isinstance(value, int):
         return value
+    if isinstance(value, bytes):
+        return value.decode(encoding, "backslashreplace")
     if isinstance(value, Decimal) and value.is_finite() and 2**53 < abs(value) < 2**128 and value == int(value):
         return int(value)  # as a float it could merge with a neighbour unnoticed
     if isinstance(value, float | Decimal | Real):
@@ -76,9 +80,9 @@ def kind_of(value: Any) -> Kind | None:
     return next((kind for types, kind in _KINDS if isinstance(value, types)), None)
 
 
-def level_of(value: Any) -> Hashable:
-    """Return a value as a level: a str, int, float, bool, date or datetime; None if it is missing."""
-    value = plain(value)
+def level_of(value: Any, encoding: str = "utf-8") -> Hashable:
+    """Return a value as a level: a plain value, or else its text. It is None if the value is missing."""
+    value = plain(value, encoding)
     if value is None or type(value) in (str, int, bool, date):
         return value  # type: ignore[no-any-return]
     if isinstance(value, int | float):
@@ -86,37 +90,33 @@ def level_of(value: Any) -> Hashable:
     if isinstance(value, datetime):
         moment = (_UTC_EPOCH if value.tzinfo else _EPOCH) + _microseconds(value) * _MICROSECOND
         return moment.date() if moment.tzinfo is None and moment.time() == time() else moment
+    if isinstance(value, time | timedelta):
+        span = _microseconds(value) * _MICROSECOND
+        return span if isinstance(value, timedelta) else (_EPOCH + span).time()
     return str.__str__(value) if isinstance(value, str) else str(value)
 
 
 def family_of(level: Any) -> str:
     """Return a name shared by the levels that can be compared with this one."""
-    if isinstance(level, datetime):
-        return "dates and times with a zone" if level.tzinfo else "dates and times"
-    return "text" if isinstance(level, str) else "dates" if isinstance(level, date) else "numbers"
+    if isinstance(level, str | int | float):
+        return "text" if isinstance(level, str) else "numbers"
+    return _noun(kind_of(level) or "category") + " with a zone" * bool(getattr(level, "tzinfo", None))
 
 
-def encoder(type_: ColumnType) -> Encoder:
-    """Return the function that turns a value into a number for a column of this type. It raises `Misfit`."""
-    if type_.kind in ("category", "ordered"):
-        return _level_encoder(type_.levels)
+def _noun(kind: Kind) -> str:
+    return _NOUNS.get(kind, kind + "s")
 
-    def encode(value: Any) -> float:
-        value = plain(value)
-        if value is None:
-            return NAN
-        given = value
-        if isinstance(value, str) and type_.kind in _PARSERS:
-            with suppress(ValueError):
-                value = _PARSERS[type_.kind](value.strip())
-        if not fits(kind_of(value), isinstance(value, datetime) and value.tzinfo is not None, type_):
-            raise misfit(given, type_)
-        return float(value if isinstance(value, int | float) else _microseconds(value))
 
-    def encode_number(value: Any) -> float:
-        return float(value) if type(value) in (float, int, bool) else encode(value)
+def iso_moment(text: str) -> datetime | None:
+    """Return the date and time that text spells in ISO 8601, if it does. A month is its first day."""
+    with suppress(ValueError):
+        return datetime.fromisoformat(text + "-01" * (len(text) == len("2024-01") and text[4] == "-"))
+    return None
 
-    return encode_number if type_.kind in ("number", "boolean") else encode
+
+def as_number(value: int | float | date | time | timedelta) -> float:
+    """Return a plain value's number in a column without levels."""
+    return float(value if isinstance(value, int | float) else _microseconds(value))
 
 
 def fits(kind: Kind | None, has_zone: bool, fitted: ColumnType) -> bool:
@@ -125,35 +125,12 @@ def fits(kind: Kind | None, has_zone: bool, fitted: ColumnType) -> bool:
     return alike and has_zone == (fitted.time_zone is not None)
 
 
-def misfit(value: Any, fitted: ColumnType) -> Misfit:
+def misfit(value: Any, fitted: ColumnType, row: int | None = None) -> Misfit:
     """Return the error for a value that `fits` rejects."""
-    noun = _NOUNS.get(fitted.kind, fitted.kind + "s")
+    noun = _noun(fitted.kind)
     if fitted.kind in ("date", "datetime"):
         noun += " with a time zone" if fitted.time_zone else " without a time zone"
-    return Misfit(value, f"but the model was fitted on {noun} there. Convert the column to that type.")
-
-
-def _level_encoder(levels: tuple[Hashable, ...]) -> Encoder:
-    position = {level: float(k) for k, level in enumerate(levels)}
-    families = {family_of(level) for level in levels}
-    # A date is a date and time at midnight, so either may turn up where the other was seen.
-    welcome = families | ({"dates", "dates and times"} if families & {"dates", "dates and times"} else set())
-
-    def encode(value: Any) -> float:
-        level = value if type(value) is str else level_of(value)
-        if (found := position.get(level)) is not None:
-            return found
-        if level is None or not levels:
-            return NAN
-        if family_of(level) not in welcome or (level is not value and isinstance(value, list | dict | np.ndarray)):
-            raise Misfit(
-                value,
-                f"but its levels are {' and '.join(sorted(families))}, such as {levels[0]!r}. "
-                "Convert the column to that type.",
-            )
-        return math.inf if level in (math.inf, -math.inf) else NAN
-
-    return encode
+    return Misfit(value, f"but the model was fitted on {noun} there. Convert the column to that type.", row)
 
 
 def _microseconds(value: date | time | timedelta) -> int:

@@ -1,16 +1,19 @@
-"""Taking columns out of pandas, Polars and Arrow frames and NumPy arrays, in two forms that they all share."""
+"""Taking columns out of pandas, Polars and Arrow frames and NumPy arrays, in forms that they all share."""
 
 import sys
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hornbeam.arrays import Array
-from hornbeam.data.cells import Misfit
+from hornbeam.data.cells import Misfit, plain
+from hornbeam.data.names import label_text
 from hornbeam.data.schema import Kind
 
+_MANY_TEXTS = 8  # fewer are read sooner one by one
 FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -20,6 +23,20 @@ class Scaled(NamedTuple):
     values: Array
     kind: Kind
     time_zone: str | None = None
+
+    def coded(self) -> "Coded":
+        distinct, codes = np.unique(self.values, return_inverse=True)
+        return Coded(codes, list(map(self.cell, distinct)))
+
+    def cell(self, value: Any) -> Any:
+        """Return one of the values as the frame itself would give it."""
+        if (value := plain(value)) is None:
+            return None
+        if self.kind == "time":
+            return (datetime.min + value).time()
+        if self.time_zone:
+            return value.replace(tzinfo=UTC)
+        return bool(value) if self.kind == "boolean" else value
 
 
 class Coded(NamedTuple):
@@ -33,8 +50,32 @@ class Coded(NamedTuple):
         """Return how many rows hold each of the `distinct` values."""
         return np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.distinct) + 1)[1:]
 
+    def coded(self) -> "Coded":
+        return self
 
-Column = Scaled | Coded
+    def as_text(self) -> "Text | None":
+        """Return the column as text, if it has many distinct values and they all are."""
+        if len(self.distinct) < _MANY_TEXTS or not all(type(value) is str for value in self.distinct):
+            return None
+        import pyarrow as pa
+
+        return Text(pa.array(self.distinct, pa.large_string()).take(pa.array(self.codes, mask=self.codes < 0)))
+
+    def misfit(self, position: int, problem: str) -> Misfit:
+        """Return the error about one of the `distinct` values."""
+        return Misfit(plain(self.distinct[position]), problem, int(np.argmax(self.codes == position)))
+
+
+class Text(NamedTuple):
+    """A column of strings, as an Arrow array."""
+
+    cells: Any
+
+    def coded(self) -> Coded:
+        return _dictionary_column(self.cells.dictionary_encode(), None)
+
+
+Column = Scaled | Coded | Text
 
 
 class Frame:
@@ -42,7 +83,13 @@ class Frame:
 
     shape: tuple[int, int]
     names: tuple[str, ...] | None = None
+    labels: tuple[str, ...] | None = None  # as in `Schema`
     is_typed = True
+
+    @property
+    def has_exact_rows(self) -> bool:
+        """Whether `rows` gives the values that `column` does."""
+        return True
 
     def column(self, position: int) -> Column:
         raise NotImplementedError
@@ -82,10 +129,12 @@ class PandasFrame(Frame):
         self._frame, self.shape = frame, frame.shape
         labels = frame.columns.tolist()
         if any(isinstance(label, str) for label in labels):
-            self.names = tuple(map(str, labels))
+            self.names = tuple(map(label_text, labels))
+        else:
+            self.labels = tuple(map(label_text, labels))
 
     @cached_property
-    def _labels(self) -> list[str] | None:
+    def _unique_names(self) -> list[str] | None:
         """The columns' labels, if each names one column. A column is found twice as fast by that."""
         labels: list[str] = self._frame.columns.tolist()
         return labels if self._frame.columns.is_unique and all(type(one) is str for one in labels) else None
@@ -94,7 +143,7 @@ class PandasFrame(Frame):
         import pandas as pd
         import pyarrow as pa
 
-        series = self._frame[self._labels[position]] if self._labels else self._frame.iloc[:, position]
+        series = self._frame[self._unique_names[position]] if self._unique_names else self._frame.iloc[:, position]
         if isinstance(dtype := series.dtype, pd.CategoricalDtype):
             levels = dtype.categories
             is_in_arrow = isinstance(levels.array, pd.arrays.ArrowStringArray)  # pandas lists those one by one
@@ -129,6 +178,15 @@ class NarwhalsFrame(Frame):
     def __init__(self, frame: Any) -> None:
         self._frame, self.shape = frame, frame.shape
         self.names = self._names = tuple(map(str, frame.columns))
+
+    @property
+    def has_exact_rows(self) -> bool:
+        """Python's times end at microseconds, and the libraries cut off the rest each in its own way."""
+        native = self._frame.to_native()
+        dtypes = native.schema.types if self._frame.implementation.is_pyarrow() else getattr(native, "dtypes", ())
+        return not any(
+            getattr(dtype, "time_unit", None) == "ns" or getattr(dtype, "unit", None) == "ns" for dtype in dtypes
+        )
 
     def column(self, position: int) -> Column:
         import narwhals as nw
@@ -218,7 +276,7 @@ def arrow_column(array: Any) -> Column:
         if max(abs(end or 0) for end in pc.min_max(array).as_py().values()) > 2**53:
             return _dictionary_column(array.dictionary_encode(), None)
     elif type_ in (pa.string(), pa.large_string(), pa.string_view()):
-        return _dictionary_column(array.cast(pa.large_string()).dictionary_encode(), None)
+        return Text(array.cast(pa.large_string()))
     elif not (types.is_integer(type_) or types.is_floating(type_) or types.is_duration(type_)):
         return _object_column(np.fromiter(array.to_pylist(), object, len(array)))
     return _numpy_column(array.to_numpy(zero_copy_only=False))
@@ -243,7 +301,7 @@ def _numpy_column(values: Array) -> Column:
             return Scaled(values, "date" if np.datetime_data(values.dtype)[0] in "YMWD" else "datetime")
         case "c":
             raise Misfit(values[0], "but complex data is not supported. Give the two parts as two columns.", 0)
-    return _object_column(values.astype(str if values.dtype.kind == "S" else values.dtype).astype(object))
+    return _object_column(values.astype(object))
 
 
 def _object_column(values: Array) -> Column:

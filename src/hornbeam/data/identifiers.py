@@ -39,11 +39,12 @@ def identifier_columns(table: Table, weights: Floats | None) -> list[int]:
 
 def teaching_schema(schema: Schema, counts: Mapping[int, Longs]) -> Schema:
     """Return the schema with only the levels that can teach something, in the columns that `counts` has."""
-    changed = {
-        feature: schema.types[feature].keeping(tuple(compress(schema.types[feature].levels, teaches)))
-        for feature, rows in counts.items()
-        if not (teaches := _teaching(rows)).all()
-    }
+    changed = {}
+    for feature, rows in counts.items():
+        column, teaches = schema.types[feature], _teaching(rows)
+        share = float(rows[~teaches | (rows == 1)].sum() / max(rows.sum(), 1))
+        if not teaches.all() or column.unseen_share > share:
+            changed[feature] = replace(column.keeping(tuple(compress(column.levels, teaches))), unseen_share=share)
     return replace(schema, types=schema.types | changed) if changed else schema
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hornbeam.data.cells import plain
 from hornbeam.data.schema import Schema
 
 
@@ -48,6 +49,33 @@ def match_names(given: tuple[str, ...], wanted: tuple[str, ...], owner: str) -> 
         return [position[name] for name in wanted]
     except KeyError:
         raise missing_columns_error(given, wanted, owner) from None
+
+
+def label_text(label: Any) -> str:
+    """Return the text by which a column's label is matched, whatever its type."""
+    return str(tuple(map(plain, label)) if isinstance(label, tuple) else label)
+
+
+def are_counting(labels: tuple[str, ...]) -> bool:
+    """Return whether these are the labels that pandas gives to columns that have none."""
+    return labels == tuple(map(str, range(len(labels))))
+
+
+def match_columns(
+    names: tuple[str, ...] | None, labels: tuple[str, ...] | None, schema: Schema, owner: str
+) -> tuple[bool, list[int] | None]:
+    """Return whether a frame's columns are matched by their names or labels, and if so what `match_names` does.
+
+    They go by position if either side has none. Labels that only count the columns are none, unless they match.
+    """
+    given, wanted = names or labels, schema.names or schema.labels
+    if given is None or wanted is None:
+        return False, None
+    if not (names and schema.names) and not set(wanted) <= set(given):
+        is_unnamed = (not names and are_counting(given)) or (not schema.names and are_counting(wanted))
+        if is_unnamed:
+            return False, None
+    return True, match_names(given, wanted, owner)
 
 
 def declared_categories(categorical_features: Any, schema: Schema) -> set[int]:

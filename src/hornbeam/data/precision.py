@@ -1,5 +1,6 @@
 """Refusing numbers that differ, but would become the same float64: long integers and long doubles."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from hornbeam.arrays import Array
 from hornbeam.data.cells import plain
 from hornbeam.data.frames import Column, Scaled
 from hornbeam.data.schema import ColumnType, Schema
-from hornbeam.data.spelling import are_whole
 
 EXACT_INTEGERS = 2**53
+_WHOLE = re.compile(r"\s*[-+]?\d+\s*")
 
 
 def refuse_merged(values: Array, mention: str) -> None:
@@ -36,6 +37,7 @@ def refuse_merged_in_column(column: Column, type_: ColumnType, mention: str) -> 
         if type_.kind == "number" or column.values.dtype.kind == "f":
             refuse_merged(column.values, mention)
     elif type_.kind == "number":
+        column = column.coded()
         refuse_merged(np.fromiter(column.distinct, object)[column.counts() > 0], mention)
 
 
@@ -64,7 +66,7 @@ def _may_merge(values: Array) -> bool:
 def _exact(cell: Any) -> Any:
     """Return the number in a cell with all its digits. None stands for a gap, or for what is not checked."""
     if isinstance(cell, str):
-        return int(cell) if are_whole([cell]) else None
+        return int(cell) if _WHOLE.fullmatch(cell) else None
     if (number := plain(cell)) is None or not isinstance(number, int | float):
         return None
     return cell if isinstance(cell, np.longdouble) else number

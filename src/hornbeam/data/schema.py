@@ -1,11 +1,26 @@
 """What a model knows about its columns."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Kind = Literal["number", "boolean", "date", "datetime", "time", "duration", "category", "ordered"]
+DecimalMark = Literal["point", "comma"]
+
+
+class Spelling(NamedTuple):
+    """How a column's values are written as text. Plain numbers and ISO 8601 need none of this."""
+
+    missing: tuple[str, ...] = ()  # marks beyond the usual words. One that spells a number stands for that number.
+    decimal: DecimalMark | None = None  # None takes a point, and refuses 1,234
+    unit: str = ""  # what stands beside each number: a currency sign, "%", or a word such as "mm"
+    date_format: str | None = None  # as for strptime; ISO 8601 is taken too
+    last_year: int | None = None  # the latest that two digits stand for
+    encoding: str = "utf-8"  # of bytes, and of the column's file
+
+
+PLAIN = Spelling()
 
 
 @dataclass(frozen=True)
@@ -27,26 +42,31 @@ class ColumnType:
     levels: tuple[Hashable, ...] = ()
     time_zone: str | None = None
     had_numbers: bool = False  # whether the levels that a model has dropped were numbers
+    was_empty: bool = False  # whether no training row had a value. It then takes any, and reads it as missing.
+    spelling: Spelling = PLAIN
+    unseen_share: float = field(default=0.0, compare=False)  # of new rows, as the training rows suggest
 
     @property
     def has_levels(self) -> bool:
         """Whether values are positions in `levels`, even if there are none."""
         return self.kind in ("category", "ordered")
 
+    @property
+    def is_unread(self) -> bool:
+        """Whether the model has no use for the column's values, and takes them all as missing."""
+        return self.was_empty or (self.has_levels and not self.levels)
+
+    def spelt(self, **changes: Any) -> "ColumnType":
+        """Return the type with some of its spelling changed."""
+        return replace(self, spelling=self.spelling._replace(**changes))
+
     def keeping(self, levels: tuple[Hashable, ...]) -> "ColumnType":
         """Return the type with only some of its levels."""
         had_numbers = bool(self.levels) and all(isinstance(level, int | float) for level in self.levels)
         return replace(self, levels=levels, had_numbers=not levels and (had_numbers or self.had_numbers))
 
-    @cached_property
-    def encode(self) -> Callable[[Any], float]:
-        """The function that turns one value into its number. An unseen level is NaN."""
-        from hornbeam.data.cells import encoder  # which is built on this module
-
-        return encoder(self)
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return ColumnType, (self.kind, self.levels, self.time_zone, self.had_numbers)  # `encode` cannot be pickled
+        return _without_notes(self)
 
 
 NUMBER = ColumnType()
@@ -59,6 +79,10 @@ class Schema:
     n_features: int
     names: tuple[str, ...] | None = None
     types: dict[int, ColumnType] = field(default_factory=dict)
+    labels: tuple[str, ...] | None = None  # the columns' labels as text, if they were not names, such as 2023
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _without_notes(self)
 
     def type_of(self, feature: int) -> ColumnType:
         return self.types.get(feature, NUMBER)
@@ -79,9 +103,16 @@ class Schema:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether a matrix of numbers is in this coding as it stands."""
-        return all(type_.kind in ("number", "boolean") for type_ in self.types.values())
+        return all(
+            type_.kind in ("number", "boolean") and not type_.spelling.missing for type_ in self.types.values()
+        )
 
     @cached_property
     def all_types(self) -> tuple[ColumnType, ...]:
         """The type of every column, in order."""
         return tuple(map(self.type_of, range(self.n_features)))
+
+
+def _without_notes(record: ColumnType | Schema) -> tuple[Any, ...]:
+    """Pickle only the fields. The functions that read values are noted beside them, and cannot be pickled."""
+    return type(record), tuple(getattr(record, part.name) for part in fields(record))

@@ -1,71 +1,235 @@
-"""Telling real categories from numbers and dates that were stored as text."""
+"""Finding out what a column of text spells, and how: numbers, dates and so on, or else categories.
+
+Columns are Arrow arrays of strings that are `cleaned`. What is found here is kept in a `ColumnType`, after which
+`read_text` needs no other row to read a cell.
+"""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
-from hornbeam.arrays import Array
+import numpy as np
+import pyarrow.compute as pc
 
-_PLAIN = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)\s*", re.IGNORECASE | re.ASCII)
-_WHOLE = re.compile(r"\s*[-+]?\d+\s*")
-_PADDED = re.compile(r"\s*0\d")
-# A number with a decimal comma, groups of digits, a currency or percent sign, or an accountant's minus.
-_DRESSED = re.compile(
-    r"\s*[-+(\u2212]?[$€£¥₹]?\s?[-\u2212]?(\d{1,3}([.,'\u2019\s]\d{2,3})*[.,'\u2019\s]\d{3}|\d+)([.,]\d+)?"
-    r"([eE][-+]?\d+)?\s?[$€£¥₹%]?[-)]?\s*"
-)
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
-NO_VALUE = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", ".", "\u2013", "\u2014"])
+from hornbeam.data.cells import CURRENCY, DECIMAL_MARKS, Misfit, iso_moment
+from hornbeam.data.schema import ColumnType, DecimalMark, Kind, Spelling
+from hornbeam.data.text import CLOCKS, all_match, any_number, first_where, matching, read_cleaned
+
+_SAMPLE = 2000  # cells
+_DATES_TRIED = 9
 _MOST_CODES = 10  # so few distinct whole numbers beside a word are a scale, such as 2, 3, 4, "5more"
+_CODE = r"^0\d|^\d{19,}$"
+_CLOCK = r"^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( [AP]M)?$"
+_ISO_DAY, _ISO_MONTH = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"), r"^(19|20)\d\d-(0[1-9]|1[0-2])$"
+_UNIT = re.compile(r"[-+]?[\d.,' ]*\d ?([^\W\d_][^\d\s.,]{0,7}|°\w?)")
+_DASHES = r"^([-.\x{2013}\x{2014}]|--)$"
+
+# Each shape of date, with the formats that have it. Short years need padding, or 1.2.10 would be a date.
+_DAYS = {
+    r"\d\d?/\d\d?/\d{4}": ("%d/%m/%Y", "%m/%d/%Y"),
+    r"\d\d?/\d\d?/\d\d": ("%d/%m/%y", "%m/%d/%y"),
+    r"\d\d?-\d\d?-\d{4}": ("%d-%m-%Y", "%m-%d-%Y"),
+    r"\d\d-\d\d-\d\d": ("%d-%m-%y", "%m-%d-%y", "%y-%m-%d"),
+    r"\d\d?\.\d\d?\.\d{4}": ("%d.%m.%Y",),
+    r"\d\d\.\d\d\.\d\d": ("%d.%m.%y",),
+    r"\d{4}[/.]\d\d?[/.]\d\d?": ("%Y/%m/%d", "%Y.%m.%d"),
+    r"\d\d?[ -]\w+[ -]\d+": ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"),
+    r"\w+ \d\d?, \d{4}": ("%b %d, %Y", "%B %d, %Y"),
+}
+_MONTHS = {
+    r"\d\d?/(19|20)\d\d": ("%m/%Y",),
+    r"(19|20)\d\d/\d\d": ("%Y/%m",),
+    r"[A-Za-z]+[ -]\d{4}": ("%b %Y", "%B %Y", "%b-%Y"),
+}
+_NEAR_YEARS, _YEARS_AHEAD, _FARTHEST_AHEAD = 5, 20, 40
 
 
-class Stray(NamedTuple):
-    """The position of a value that keeps a column from being numbers, and whether it is a word."""
+class Ambiguous(Misfit):
+    """A cell that has two readings, in a column that does not decide between them.
 
-    position: int
-    is_word: bool
+    `option` is the field of `Spelling` that would decide, and `choices` are two values for it.
+    """
 
-
-def are_plain_numbers(texts: Sequence[str]) -> bool:
-    """Return whether all are numbers as Python spells them. A leading zero marks a code, such as 007."""
-    return all(_PLAIN.fullmatch(text) and not _PADDED.match(text) for text in texts)
-
-
-def are_whole(texts: Sequence[str]) -> bool:
-    return all(map(_WHOLE.fullmatch, texts))
+    def __init__(self, value: str, row: int, option: str, choices: tuple[str, str]) -> None:
+        super().__init__(value, f"which has two readings: {option} may be {choices[0]!r} or {choices[1]!r}.", row)
+        self.option, self.choices = option, choices
 
 
-def iso_dates(texts: Sequence[str]) -> list[Any] | None:
-    """Return the dates, or dates and times, if all the texts are in ISO 8601."""
-    if all(map(_ISO_DATE.fullmatch, texts)):
-        with suppress(ValueError):
-            return [(date if len(text) == 10 else datetime).fromisoformat(text) for text in texts]
+def spelt_kind(cells: Any, given: Spelling) -> Kind | None:
+    """Return what a column is meant as, even if some cell does not fit. None stands for categories."""
+    sample = cells.drop_null()[:_SAMPLE]
+    if not len(sample):
+        return None
+    if all_match(sample, "(?i)^(true|false)$") and all_match(cells, "(?i)^(true|false)$"):
+        return "boolean"
+    if _date_formats(cells, given):
+        return "datetime"
+    if all_match(sample, _CLOCK) and all_match(cells, _CLOCK):
+        return "time"
+    return "number" if _spells_numbers(cells, _unit_of(sample)) else None
+
+
+def readings(cells: Any, kind: Kind, given: Spelling) -> list[ColumnType]:
+    """Return each type of this kind that reads all the cells, or raise `Misfit`. What is `given` holds in all."""
+    if kind == "number":
+        spellings = _number_spellings(cells, given)
+    elif kind in ("date", "datetime"):
+        return fitting(cells, [_date_type(cells, given, form) for form in _date_formats(cells, given) or [None]])
+    else:
+        spellings = [given]
+    return fitting(cells, [ColumnType(kind, spelling=spelling) for spelling in spellings])
+
+
+def fitting(cells: Any, types: Sequence[ColumnType]) -> list[ColumnType]:
+    """Return the types that read all the cells. If none does, raise the `Misfit` of the one that gets farthest."""
+    kept, errors = [], []
+    for type_ in types:
+        try:
+            read_cleaned(cells, type_)
+            kept.append(type_)
+        except Misfit as error:
+            errors.append(error)
+    if not kept:
+        raise max(errors, key=lambda error: error.row or 0)
+    return kept
+
+
+def settled(cells: Any, types: Sequence[ColumnType], habits: Sequence[Spelling] = ()) -> ColumnType:
+    """Return one of the `readings`. Where they differ, the first habit that is among them decides, if any is."""
+    first, *others = types
+    if not others:
+        return first
+    option = "decimal" if first.kind == "number" else "date_format"
+    for habit in habits:
+        if usual := [one for one in types if getattr(one.spelling, option) == getattr(habit, option)]:
+            return usual[0]
+    values = read_cleaned(cells, first)
+    for other in others:
+        if error := first_where(cells, pc.not_equal(values, read_cleaned(cells, other)), ""):
+            choices = getattr(first.spelling, option), getattr(other.spelling, option)
+            raise Ambiguous(error.value, error.row or 0, option, choices)
+    return first
+
+
+def _unit_of(sample: Any) -> str:
+    """Return the word that follows the numbers of a column of measurements, such as "mm", or else ""."""
+    distinct = pc.unique(sample).to_pylist()
+    if not (match := _UNIT.fullmatch(distinct[0])) or not all(text.endswith(match[1]) for text in distinct):
+        return ""
+    is_set_off = all(text.endswith(f" {match[1]}") for text in distinct)
+    is_measured = any(re.search(r"\d[.,]\d", text) for text in distinct)
+    return str(match[1]) if is_measured or (is_set_off and len(distinct) > _MOST_CODES) else ""
+
+
+def _spells_numbers(cells: Any, unit: str) -> bool:
+    """Leading zeros, or a great length, make codes. A few words among many numbers are faults, and not levels."""
+    if all_match(cells, r"^-?\d+(\.\d+)?$"):
+        return not pc.any(matching(cells, _CODE)).as_py()
+    tally = pc.value_counts(cells.drop_null())
+    texts, counts = tally.field("values"), tally.field("counts").to_numpy()
+    is_number = pc.or_(*(matching(texts, any_number(mark, unit)) for mark in DECIMAL_MARKS))
+    is_word = pc.invert(pc.or_(is_number, matching(texts, _DASHES)))
+    numbers, words = texts.filter(is_number), counts[is_word.to_numpy(zero_copy_only=False)]
+    if len(numbers) <= len(words) or len(words) > max(3, len(texts) // 10):
+        return False
+    if pc.any(matching(numbers, _CODE)).as_py():
+        return False
+    are_rare = words.sum() <= max(1, counts.sum() // 50)
+    return bool(are_rare or len(numbers) > _MOST_CODES or not all_match(numbers, r"^[-+]?\d+$"))
+
+
+def _number_spellings(cells: Any, given: Spelling) -> list[Spelling]:
+    marks: list[DecimalMark | None] = [given.decimal]
+    if given.decimal is None and pc.any(matching(cells, "[.,]")).as_py():
+        marks = list(DECIMAL_MARKS)
+    unit = (
+        given.unit or (_unit_of(sample) if len(sample := cells.drop_null()[:_SAMPLE]) else "") or _sign_of(cells)
+    )
+    return [given._replace(decimal=mark, unit=unit) for mark in marks]
+
+
+def _sign_of(cells: Any) -> str:
+    """Return the one currency or percent sign of a column, or "". Amounts in two units cannot be compared."""
+    signed = cells.filter(matching(cells, f"{CURRENCY}|%"))
+    if not len(signed):
+        return ""
+    signs = pc.extract_regex(signed, f"(?P<sign>{CURRENCY}|%)").field("sign")
+    sign = str(signs[0].as_py())
+    if sign == "%":  # 5 beside 4% could be 5% or 500%
+        is_other = pc.invert(matching(cells, r"%\)?$|^0*[.,]?0*$"))
+    else:
+        is_other = pc.is_in(cells, signed.filter(pc.not_equal(signs, sign)))
+    if error := first_where(cells, is_other, f"but also {signed[0].as_py()!r}. Give all cells the same unit."):
+        raise error
+    return sign
+
+
+def _date_formats(cells: Any, given: Spelling) -> list[str | None]:
+    """Return the formats that most of a column's first values are in. None is ISO 8601."""
+    first = pc.unique(cells.drop_null()[:_SAMPLE])[:_DATES_TRIED].to_pylist()
+    if 2 * sum(bool(_ISO_DAY.fullmatch(text)) for text in first) > len(first):
+        return [None]
+    if given.date_format and _mostly_in(given.date_format, first):
+        return [given.date_format]
+    found: list[str | None] = []
+    for shape, days in _DAYS.items():
+        shaped = [text if re.fullmatch(rf"{shape}( \d\d?:.*)?", text) else "" for text in first]
+        formats = [*days, *(f"{day} {clock}" for day in days for clock in CLOCKS)] if any(shaped) else []
+        found += [form for form in formats if _mostly_in(form, shaped)]
+    if found or not first:
+        return found
+    # Seasons and part numbers look like months, so here every cell must be one.
+    if re.match(_ISO_MONTH, first[0]) and all_match(cells, _ISO_MONTH):
+        return [None]
+    months = [form for shape, forms in _MONTHS.items() if re.fullmatch(shape, first[0]) for form in forms]
+    distinct = pc.unique(cells.drop_null()).to_pylist() if months else []
+    return [form for form in months if all(_parsed(text, form) for text in distinct)]
+
+
+def _parsed(text: str, form: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.strptime(text, form)
     return None
 
 
-def find_stray(texts: Sequence[str], counts: Array) -> Stray | None:
-    """Return what spoils a column that is plainly meant as numbers, given its distinct texts and their counts."""
-    words, gaps, dressed, numbers = [], [], [], []
-    for position, text in enumerate(texts):
-        if text.strip().lower() in NO_VALUE:
-            gaps.append(position)
-        elif _PLAIN.fullmatch(text):
-            numbers.append(text)
-        elif _DRESSED.fullmatch(text):
-            dressed.append(position)
-        else:
-            words.append(position)
-            if len(words) > max(3, len(texts) // 10):
-                return None
-    n_numbers = len(numbers) + len(dressed)
-    if n_numbers <= len(words) or (not dressed and are_whole(numbers) and any(map(_PADDED.match, numbers))):
-        return None
-    if words:
-        rare = counts[words].sum() <= max(1, counts.sum() // 50)
-        measured = n_numbers > _MOST_CODES or dressed or not are_whole(numbers)
-        return Stray(words[0], True) if rare or measured else None
-    if dressed:
-        return Stray(dressed[0], False)
-    return Stray(gaps[0], True) if gaps else None
+def _mostly_in(form: str, texts: list[str]) -> bool:
+    return 2 * sum(bool(_parsed(text, form)) for text in texts) > len(texts)
+
+
+def _date_type(cells: Any, given: Spelling, form: str | None) -> ColumnType:
+    if form is None:
+        moments = filter(None, map(iso_moment, cells.drop_null()[:_DATES_TRIED].to_pylist()))
+        has_zone = bool(next(moments, datetime.min).tzinfo)
+        has_clock = (pc.max(pc.utf8_length(cells)).as_py() or 0) > len("2024-01-31")
+    else:
+        has_zone, has_clock = "%z" in form, bool(re.search("%[HI]", form))
+    spelling = given._replace(date_format=form, last_year=None)
+    type_ = ColumnType(
+        "datetime" if has_clock else "date", time_zone="UTC" if has_zone else None, spelling=spelling
+    )
+    if "%y" not in (form or ""):
+        return type_
+    return replace(type_, spelling=spelling._replace(last_year=given.last_year or _last_year(cells, type_)))
+
+
+def _last_year(cells: Any, type_: ColumnType) -> int:
+    """Return the latest year that two digits may stand for.
+
+    Dates lie in the past, unless they run on through the present, as due dates do. Some years are left free after
+    the last one, for the dates that a model will meet later.
+    """
+    now = date.today().year
+    try:
+        years = pc.unique(pc.year(read_cleaned(cells, type_)).drop_null()).to_numpy()
+    except Misfit:
+        return now
+    ahead = np.unique((years - now - 1) % 100 + 1)  # from 1, for next year, to 100 for this one
+    ends = np.flatnonzero(np.diff(ahead, prepend=0) > _NEAR_YEARS)
+    n_future = ends[0] if len(ends) and ahead[-1] > 100 - _NEAR_YEARS else 0
+    last = int(ahead[n_future - 1]) if n_future else 0
+    if last > _FARTHEST_AHEAD:
+        n_future = last = 0
+    return now + min(last + _YEARS_AHEAD, (last + int(ahead[n_future]) - 1) // 2)

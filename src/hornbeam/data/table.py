@@ -8,12 +8,14 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from hornbeam.arrays import Array
-from hornbeam.data.columns import encode_columns, learn_columns, with_levels_of
+from hornbeam.data.cells import Misfit
+from hornbeam.data.columns import learn_columns, relearnt
+from hornbeam.data.encoding import encode_columns
 from hornbeam.data.frames import FLOAT_TYPES, ArrayFrame, Frame, as_frame
-from hornbeam.data.names import declared_categories, match_names, refuse_duplicates
+from hornbeam.data.names import declared_categories, match_columns, refuse_duplicates
 from hornbeam.data.precision import EXACT_INTEGERS, refuse_merged_in_column, refuse_merged_in_matrix
 from hornbeam.data.records import as_records, encode_records
-from hornbeam.data.schema import ColumnType, Schema
+from hornbeam.data.schema import NUMBER, ColumnType, Schema
 
 MAX_ROWS = 1_000_000_000
 
@@ -89,7 +91,9 @@ def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> Tab
     n_rows, n_features = source.shape
     if n_rows > MAX_ROWS:
         raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,}.")
-    schema = Schema(n_features, source.names if isinstance(source, Frame) else None)
+    schema = (
+        Schema(n_features, source.names, {}, source.labels) if isinstance(source, Frame) else Schema(n_features)
+    )
     refuse_duplicates(schema.names or ())
     declared = declared_categories(categorical_features, schema)
     if not isinstance(source, Frame):
@@ -98,7 +102,8 @@ def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> Tab
             return Table(_as_floats(source), schema)
         source = _dense_frame(source, schema, min(declared))
     elif not declared and (numbers := source.floats(None)) is not None:
-        return Table(_contiguous(numbers), schema)
+        empty = [f for f in np.flatnonzero(np.isnan(numbers[0])).tolist() if np.isnan(numbers[:, f]).all()]
+        return Table(_contiguous(numbers), replace(schema, types=dict.fromkeys(empty, ColumnType(was_empty=True))))
     return Table(*learn_columns(source, schema, declared, categorical_features))
 
 
@@ -109,16 +114,11 @@ def read_table(X: Any, schema: Schema, owner: str) -> Table:
     if type(X) is not np.ndarray and (records := as_records(X, schema)):
         return Table(encode_records(records, schema, owner), schema)
     source = _source(X)
-    if isinstance(source, Frame) and source.names is not None and schema.names is not None:
-        positions = match_names(source.names, schema.names, owner)
-    elif source.shape[1] != schema.n_features:
-        raise width_error(source.shape[1], schema, owner)
-    elif isinstance(source, Frame):
-        positions = None
-    elif schema.is_numeric:
-        return Table(_as_floats(source), schema)
-    else:
-        source, positions = _dense_frame(source, schema, min(schema.types)), None
+    positions = _positions(source, schema, owner)
+    if not isinstance(source, Frame):
+        if schema.is_numeric:
+            return Table(_as_floats(source), schema)
+        source = _dense_frame(source, schema, min(schema.types))
     if schema.is_numeric and (numbers := source.floats(positions)) is not None:
         return Table(_contiguous(numbers), schema)
     return Table(encode_columns(source, positions, schema), schema)
@@ -127,27 +127,42 @@ def read_table(X: Any, schema: Schema, owner: str) -> Table:
 def read_further_table(X: Any, schema: Schema, owner: str) -> Table:
     """Read the features to go on fitting on: in a fitted schema's coding, and as exactly as in a first fit.
 
-    Columns whose levels the model has dropped get them anew.
+    The columns that the model does not read get their types anew.
     """
-    table = read_table(X, schema, owner)
     if isinstance(X, Table):
-        return table
+        return X.coded_like(schema)
     source = _source(X)
+    positions = _positions(source, schema, owner)
     if not isinstance(source, Frame):
         if schema.is_numeric:
             refuse_merged_in_matrix(source, schema)
-            return table
-        source = ArrayFrame(source)
-    positions = match_names(source.names, schema.names, owner) if source.names and schema.names else None
-    if source.floats(positions) is not None and schema.is_numeric:
-        return table
-    renewed = {}
+            return Table(_as_floats(source), replace(schema, types=_read_types(schema.types)))
+        source = _dense_frame(source, schema, min(schema.types))
+    types: dict[int, ColumnType] = {}
     for feature, position in enumerate(positions or range(schema.n_features)):
-        column, type_ = source.column(position), schema.type_of(feature)
-        refuse_merged_in_column(column, type_, schema.mention(feature))
-        if type_.has_levels and not type_.levels:
-            renewed[feature] = with_levels_of(column, type_)
-    return read_table(X, replace(schema, types=schema.types | renewed), owner) if renewed else table
+        type_, mention = schema.type_of(feature), schema.mention(feature)
+        try:
+            column = source.column(position)
+            type_ = relearnt(column, type_, mention) if type_.is_unread else type_
+        except Misfit as error:
+            raise error.naming(mention) from None
+        refuse_merged_in_column(column, type_, mention)
+        types |= {} if type_ == NUMBER else {feature: type_}
+    return read_table(X, schema if types == schema.types else replace(schema, types=types), owner)
+
+
+def _read_types(types: dict[int, ColumnType]) -> dict[int, ColumnType]:
+    return {feature: type_ for feature, type_ in types.items() if not type_.was_empty}
+
+
+def _positions(source: Any, schema: Schema, owner: str) -> list[int] | None:
+    """Return where a table has each of the schema's columns, or None if it has just those, in their order."""
+    is_matched, positions = False, None
+    if isinstance(source, Frame):
+        is_matched, positions = match_columns(source.names, source.labels, schema, owner)
+    if not is_matched and source.shape[1] != schema.n_features:
+        raise width_error(source.shape[1], schema, owner)
+    return positions
 
 
 def width_error(n_features: int, schema: Schema, owner: str) -> ValueError:

@@ -1,5 +1,6 @@
 """Reading targets and weights."""
 
+from collections.abc import Hashable, Iterable
 from datetime import date, time, timedelta
 from typing import Any, NamedTuple
 
@@ -7,7 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from hornbeam.arrays import Array, Floats
+from hornbeam.arrays import Array, Floats, Longs
+from hornbeam.data.cells import level_of, plain
 from hornbeam.data.precision import refuse_merged
 from hornbeam.data.table import Table
 
@@ -48,10 +50,11 @@ class Targets(NamedTuple):
             return self
         values = np.empty_like(self.values)
         for output, (own, known) in enumerate(zip(self.classes, classes, strict=True)):
-            position = {label: k for k, label in enumerate(known.tolist())}
-            if unknown := [label for label in own.tolist() if label not in position]:
-                raise ValueError(f"y holds the class {unknown[0]!r}, which the fitted model does not know.")
-            values[:, output] = np.array([position[label] for label in own.tolist()])[self.values[:, output]]
+            positions = class_positions(known, own)
+            if (positions < 0).any():
+                unknown = plain(own[positions.argmin()])
+                raise ValueError(f"y holds the class {unknown!r}, which the fitted model does not know.")
+            values[:, output] = positions[self.values[:, output]]
         return Targets(values, classes)
 
 
@@ -79,6 +82,19 @@ class TrainingSet(NamedTuple):
         if np.isinf(self.table.values).any():
             raise self.table.infinity_error()  # while rows have the numbers that the user knows
         return self.take(np.flatnonzero(self.weights))
+
+
+def class_positions(classes: Array, labels: Iterable[Any]) -> Longs:
+    """Return each label's position among the classes, or -1. A date is the same in any of its types."""
+    position = {_label_key(label): k for k, label in enumerate(classes)}
+    return np.array([position.get(_label_key(label), -1) for label in labels], np.int64)
+
+
+def _label_key(label: Any) -> Hashable:
+    """Nanoseconds tell classes apart, though they do not tell levels apart."""
+    is_time = isinstance(label, np.datetime64 | np.timedelta64) and np.datetime_data(label.dtype)[0] == "ns"
+    extra = int(label.astype(np.int64)) % 1000 if is_time else getattr(label, "nanosecond", 0)
+    return level_of(label), extra or getattr(label, "nanoseconds", 0)
 
 
 def read_labels(y: Any, n_rows: int) -> Targets:

@@ -59,7 +59,11 @@ def _bucketed(values: Any, n_buckets: int) -> list[Array]:
     if not len(distinct):
         return [np.empty(0)] * n_buckets
     column = PandasFrame(distinct.to_frame()).column(0)
-    exact = column.values if isinstance(column, Scaled) else np.fromiter(column.distinct, object)[column.codes]
+    exact = (
+        column.values
+        if isinstance(column, Scaled)
+        else np.fromiter(column.coded().distinct, object)[column.coded().codes]
+    )
     buckets = (pd.util.hash_array(_as_floats(distinct)) % np.uint64(n_buckets)).astype(np.intp)
     ends = np.bincount(buckets, minlength=n_buckets).cumsum()
     return np.split(exact[np.argsort(buckets)], ends[:-1])

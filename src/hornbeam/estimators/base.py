@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hornbeam.arrays import Array, Bools, Floats
 from hornbeam.data.table import Table, read_table, read_training_table
-from hornbeam.data.targets import TrainingSet, read_labels, read_numbers, read_weights
+from hornbeam.data.targets import TrainingSet, class_positions, read_labels, read_numbers, read_weights
 from hornbeam.estimators.parameters import NONE, SEQUENCE, check_parameters, estimator, one_of, parameter
 from hornbeam.model.model import Model
 from hornbeam.model.used_levels import without_unused_levels
@@ -212,6 +212,18 @@ class Classifier(ClassifierMixin, Estimator):
         """Return class probabilities, in the order of `classes_`; with several outputs, a list of them."""
         model = self.model_
         return one_or_list(model.by_output(model.scores(self._read(X, model), self._n_jobs)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows that are predicted rightly, in every output if there are several."""
+        model = self.model_
+        if all(classes.dtype.kind in "biufU" or type(classes[0]) is str for classes in model.classes or ()):
+            return float(super().score(X, y, sample_weight))
+        table = self._read(X, model)  # scikit-learn's metrics take no other labels, such as bytes or dates
+        truth, is_right = read_labels(y, table.n_rows), np.ones(table.n_rows, bool)
+        outputs = zip(model.classes or (), truth.classes or (), truth.values.T, strict=True)
+        for (known, own, codes), chosen in zip(outputs, model.choices(table, self._n_jobs), strict=True):
+            is_right &= class_positions(known, own)[codes] == chosen
+        return float(np.average(is_right, weights=read_weights(sample_weight, table.n_rows)))
 
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithms of `predict_proba`."""

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Array, Floats
-from hornbeam.data.targets import Targets
+from hornbeam.data.cells import plain
+from hornbeam.data.targets import Targets, class_positions
 
 
 def weigh_classes(setting: Any, targets: Targets, weights: Floats | None) -> Floats:
@@ -31,11 +32,13 @@ def weigh_classes(setting: Any, targets: Targets, weights: Floats | None) -> Flo
 def _listed_factors(listed: Any, classes: Array) -> Floats:
     if not isinstance(listed, Mapping):
         raise ValueError(f"class_weight holds {listed!r}, where a dict of class: factor is expected.")
-    unlisted = [label for label in classes.tolist() if label not in listed]
+    positions = class_positions(classes, listed).tolist()
+    by_position = dict(zip(positions, listed.values(), strict=True))
+    unlisted = [plain(label) for k, label in enumerate(classes) if k not in by_position]
     # A class may be absent from a fold, but an unknown key beside an unlisted class looks like a misspelling.
-    if unlisted and len(classes) - len(unlisted) < len(listed):
+    if unlisted and -1 in positions:
         raise ValueError(f"The classes, {unlisted}, are not in class_weight, whose keys are {list(listed)}.")
-    factors = [listed.get(label, 1.0) for label in classes.tolist()]
+    factors = [by_position.get(k, 1.0) for k in range(len(classes))]
     if not all(hasattr(factor, "__float__") and 0 <= float(factor) < np.inf for factor in factors):
         raise ValueError(f"class_weight must hold finite numbers of zero or more. Got {dict(listed)}.")
     return np.array(factors, np.float64)

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hornbeam.arrays import Array, Bytes, Floats
+from hornbeam.data.cells import plain
 from hornbeam.data.schema import ColumnType
 from hornbeam.data.table import Table
-from hornbeam.data.targets import TrainingSet
+from hornbeam.data.targets import TrainingSet, class_positions
 from hornbeam.estimators.base import Classifier
 from hornbeam.estimators.parameters import FLAG, MAPPING, NONE, ParameterError, estimator, number, parameter, whole
 from hornbeam.estimators.single import SingleTree
@@ -203,16 +204,16 @@ class C50Classifier(ErrorPruned):
 
 
 def _cost_matrix(costs: Mapping[tuple[Any, Any], float], classes: Array) -> Floats:
-    position = {label: k for k, label in enumerate(classes.tolist())}
     matrix = 1 - np.eye(len(classes))
     for pair, cost in costs.items():
         if not isinstance(pair, tuple) or len(pair) != 2:
             raise ParameterError(f"costs has the key {pair!r}. Each key must be a pair: (true, predicted).")
-        if unknown := [label for label in pair if label not in position]:
-            raise ParameterError(f"costs names the class {unknown[0]!r}, but y holds only {list(position)[:20]}.")
+        if (positions := class_positions(classes, pair)).min() < 0:
+            known = list(map(plain, classes[:20]))
+            raise ParameterError(f"costs names the class {pair[positions.argmin()]!r}, but y holds only {known}.")
         if not number(0, ends="[)").test(cost):
             raise ParameterError(f"costs gives {cost!r} for {pair!r}. A cost must be a finite number, 0 or more.")
         if pair[0] == pair[1] and cost:
             raise ParameterError(f"costs gives {cost!r} for {pair!r}, but a right prediction costs nothing.")
-        matrix[position[pair[0]], position[pair[1]]] = cost
+        matrix[tuple(positions)] = cost
     return matrix

@@ -4,13 +4,14 @@ To store a new dataclass or NamedTuple, add it to `RECORDS`. Its parts are check
 fields by position, so a later field must come last and have a default.
 """
 
+import codecs
 from collections.abc import Callable
 from datetime import date, time, timedelta
 from typing import Any, get_args
 
 import numpy as np
 
-from hornbeam.data.schema import NUMBER, ColumnType, Kind, Schema
+from hornbeam.data.schema import NUMBER, ColumnType, DecimalMark, Kind, Schema, Spelling
 from hornbeam.data.table import MAX_ROWS
 from hornbeam.estimators.bagging import Bagging
 from hornbeam.estimators.bagging_members import is_ours, narrowed
@@ -43,18 +44,30 @@ from hornbeam.store.model_checks import (
 from hornbeam.store.numbers import within
 
 
+def _check_spelling(spelling: Spelling) -> None:
+    missing, decimal, unit, date_format, last_year, encoding = spelling
+    are_texts = all_are(missing, str) and all_are((unit, encoding, date_format or ""), str)
+    require(are_texts and decimal in (None, *get_args(DecimalMark)), "a column's spelling is malformed")
+    require(last_year is None or is_index(last_year, 2200, 1900), "a column's spelling is malformed")
+    codecs.lookup(encoding)  # raises if there is none
+
+
 def _check_column_type(column: ColumnType) -> None:
     require(column.kind in get_args(Kind), "a column has an unknown kind")
     require(isinstance(column.time_zone, str | None), "a time zone is not a name")
-    require(isinstance(column.had_numbers, bool), "a column's type is wrong")
+    is_sound = all_are((column.had_numbers, column.was_empty), bool) and type(column.spelling) is Spelling
+    require(is_sound and 0 <= column.unseen_share <= 1, "a column's type is wrong")
     require(all_are(column.levels, (str, bytes, int, float, date, time, timedelta)), "a level is no plain value")
     require(len(set(column.levels)) == len(column.levels), "a column's levels repeat")
 
 
 def _check_schema(schema: Schema) -> None:
-    names, n_features = schema.names, schema.n_features
+    n_features = schema.n_features
     require(is_index(n_features, 2**31, 1), "the number of columns is impossible")
-    require(names is None or (all_are(names, str) and len(names) == n_features), "the columns' names are wrong")
+    for names in (schema.names, schema.labels):
+        require(
+            names is None or (all_are(names, str) and len(names) == n_features), "the columns' names are wrong"
+        )
     for feature, column in schema.types.items():
         require(is_index(feature, n_features) and type(column) is ColumnType, "a column's type is wrong")
 
@@ -125,6 +138,7 @@ def _check_intervals(calibration: IntervalCalibration) -> None:
 
 
 RECORDS: dict[type, Callable[[Any], None]] = {
+    Spelling: _check_spelling,
     ColumnType: _check_column_type,
     Schema: _check_schema,
     TreeModel: check_tree_model,
