@@ -13,7 +13,7 @@ from scipy import sparse
 
 from hornbeam.data.frames import as_frame
 from hornbeam.data.schema import ColumnType
-from hornbeam.data.table import read_table, read_training_table
+from hornbeam.data.table import encode_table, read_training_table
 
 nan, DAY = np.nan, 86_400e6
 PARIS = ZoneInfo("Europe/Paris")
@@ -65,7 +65,7 @@ def schema_of(X, categorical_features="from_dtype"):
 
 
 def read(X, schema):
-    return read_table(X, schema, "Model").values
+    return encode_table(X, schema, "Model").values
 
 
 @each_frame
@@ -304,7 +304,7 @@ def test_a_declared_level_that_no_row_has_is_unseen():
     X = pd.DataFrame({"fruit": pd.Categorical(["fig", "pear", "lime"])})
     schema = read_training_table(X[:2]).schema
     assert schema.type_of(0).levels == ("fig", "pear")
-    assert_array_equal(read_table(X, schema, "it").values[:, 0], [0, 1, nan])
+    assert_array_equal(encode_table(X, schema, "it").values[:, 0], [0, 1, nan])
 
 
 @pytest.mark.parametrize("as_arrow", [False, True])

@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 import hornbeam as hb
 from hornbeam.data.encoding import UnseenLevelsWarning
 from hornbeam.data.schema import ColumnType, Schema, Spelling
-from hornbeam.data.table import read_table, read_training_table
+from hornbeam.data.table import encode_table, read_training_table
 
 nan, THIS_YEAR = np.nan, date.today().year
 pytestmark = pytest.mark.filterwarnings("ignore::hornbeam.data.encoding.UnseenLevelsWarning")
@@ -28,12 +28,12 @@ def days(*dates):
 def read(values, type_):
     """Return the numbers of some values, having checked that each way to pass them gives the same."""
     schema = Schema(1, ("c",), {0: type_})
-    alone = [read_table({"c": value}, schema, "it")[0].item() for value in values]
+    alone = [encode_table({"c": value}, schema, "it")[0].item() for value in values]
     tables = [pd.DataFrame({"c": pd.Series(values * n, dtype=object)}) for n in (1, 20)]
     if all(isinstance(value, str) for value in values):
         tables += [make({"c": values * n}) for make in (pd.DataFrame, pl.DataFrame) for n in (1, 20)]
     for X in tables:
-        assert_array_equal(read_table(X, schema, "it").values[: len(values), 0], alone)
+        assert_array_equal(encode_table(X, schema, "it").values[: len(values), 0], alone)
     return alone
 
 
@@ -102,7 +102,7 @@ def test_marks_for_a_gap_hold_for_text_and_for_typed_values():
     schema = Schema(1, None, {0: ColumnType(spelling=spelling)})
     for dtype in (np.float64, np.float32):
         assert_array_equal(
-            read_table(np.array([[-200], [-99.9], [2]] * 9, dtype), schema, "it")[0][:3, 0], [nan, nan, 2]
+            encode_table(np.array([[-200], [-99.9], [2]] * 9, dtype), schema, "it")[0][:3, 0], [nan, nan, 2]
         )
     never = ColumnType("date", spelling=Spelling(missing=("9999-12-31",)))
     assert_array_equal(read([date(9999, 12, 31), "9999-12-31", date(1970, 1, 1)], never), [nan, nan, 0])
@@ -121,7 +121,7 @@ def test_marks_for_a_gap_hold_for_text_and_for_typed_values():
 def test_a_number_in_another_spelling_is_refused(text, spelling, n_rows):
     schema = Schema(1, ("c",), {0: ColumnType(spelling=spelling)})
     with pytest.raises(ValueError, match=f"Column 'c' holds '{text}' in row 0"):
-        read_table(pd.DataFrame({"c": [text] * n_rows}), schema, "it")
+        encode_table(pd.DataFrame({"c": [text] * n_rows}), schema, "it")
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_nanoseconds_are_cut_off_alike_in_any_batch(kind, as_levels):
     X = pl.DataFrame({"c": pl.Series(np.tile(ticks, 9)).cast(dtype)})
     table = read_training_table(X, ["c"] * as_levels)
     for few in (X[:3], X[:3].to_arrow()):
-        assert_array_equal(read_table(few, table.schema, "it").values, table.values[:3])
+        assert_array_equal(encode_table(few, table.schema, "it").values, table.values[:3])
 
 
 def test_many_unseen_levels_are_pointed_out_unless_training_had_many_rare_ones():

@@ -13,7 +13,7 @@ from hornbeam.cli.holding_out import N_FOLDS, unfitted_twin
 from hornbeam.cli.options import Roles
 from hornbeam.cli.scores import Scores
 from hornbeam.data.schema import Schema
-from hornbeam.data.table import read_table
+from hornbeam.data.table import encode_table
 
 _SAMPLED_CELLS = 2_000_000
 
@@ -70,7 +70,7 @@ def _mean(values: Any, weights: Any, client: Any) -> float:
 
 def _values(part: Any, schema: Schema) -> Array:
     """Return the rows as the forest sees them, which is without identifiers."""
-    return read_table(part, schema, "the forest").values if len(part) else np.empty((0, schema.n_features))
+    return encode_table(part, schema, "the forest").values if len(part) else np.empty((0, schema.n_features))
 
 
 def _sample(part: Any, schema: Schema, sampled: float) -> tuple[Array, Array, Array]:

@@ -16,7 +16,7 @@ from hornbeam.cli.options import Source
 from hornbeam.cli.output import check_output
 from hornbeam.cli.scores import best_constant, say_scores, scores_of
 from hornbeam.data.names import listing
-from hornbeam.data.table import Table, read_table
+from hornbeam.data.table import Table, encode_table
 from hornbeam.store.files import replacing
 
 _MOST_CLASSES_SHOWN = 12
@@ -67,7 +67,7 @@ def report(model_path: Path, source: Source, target: str | None, held_out: bool,
     target, classes = _target_and_classes(model, target, "report")
     schema = model.model_.schema
     truth, values, weights, unknown = _outcomes(
-        model, source, target, classes, lambda X: read_table(X, schema, "the model").values
+        model, source, target, classes, lambda X: encode_table(X, schema, "the model").values
     )
     if unknown:
         raise ValueError(

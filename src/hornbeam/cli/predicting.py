@@ -14,7 +14,7 @@ from hornbeam.cli.applying import Reader
 from hornbeam.cli.console import note
 from hornbeam.cli.options import Source
 from hornbeam.cli.output import check_output, write_tables
-from hornbeam.data.table import Table, read_table
+from hornbeam.data.table import Table, encode_table
 from hornbeam.export.spelling import output_suffixes
 
 _BATCH_CELLS = 1 << 19
@@ -58,7 +58,7 @@ def _tables(model: Any, reader: Reader, extras: Extras) -> Iterator[Any]:
     is_empty = True
     with tqdm(desc="Predicting", unit=" rows", unit_scale=True, leave=False, disable=None, delay=0.5) as bar:
         for batch in reader.batches(max(1, _BATCH_CELLS // width)):
-            answers = _answers(model, read_table(batch.features, schema, "the model"), extras)
+            answers = _answers(model, encode_table(batch.features, schema, "the model"), extras)
             yield pa.table({name: batch.cells[position] for name, position in kept.items()} | answers)
             bar.update(len(batch.cells))
             is_empty = False

@@ -107,7 +107,7 @@ def read_training_table(X: Any, categorical_features: Any = "from_dtype") -> Tab
     return Table(*learn_columns(source, schema, declared, categorical_features))
 
 
-def read_table(X: Any, schema: Schema, owner: str) -> Table:
+def encode_table(X: Any, schema: Schema, owner: str) -> Table:
     """Read the features to predict for, in a fitted schema's coding. `owner` names the model in errors."""
     if isinstance(X, Table):
         return X.coded_like(schema)
@@ -148,7 +148,7 @@ def read_further_table(X: Any, schema: Schema, owner: str) -> Table:
             raise error.naming(mention) from None
         refuse_merged_in_column(column, type_, mention)
         types |= {} if type_ == NUMBER else {feature: type_}
-    return read_table(X, schema if types == schema.types else replace(schema, types=types), owner)
+    return encode_table(X, schema if types == schema.types else replace(schema, types=types), owner)
 
 
 def _read_types(types: dict[int, ColumnType]) -> dict[int, ColumnType]:

@@ -12,7 +12,7 @@ from hornbeam.arrays import Array
 from hornbeam.data.frames import PandasFrame, Scaled
 from hornbeam.data.precision import EXACT_INTEGERS, refuse_merged
 from hornbeam.data.schema import Schema
-from hornbeam.data.table import read_table
+from hornbeam.data.table import encode_table
 from hornbeam.distributed.survey import Layout, Survey
 
 _VALUES_PER_BUCKET = 2_000_000
@@ -45,7 +45,7 @@ def _may_merge(values: Any) -> bool:
 
 
 def _as_floats(values: Any) -> Array:
-    return np.asarray(read_table(values.to_frame(), Schema(1), "the forest").values[:, 0], np.float64)
+    return np.asarray(encode_table(values.to_frame(), Schema(1), "the forest").values[:, 0], np.float64)
 
 
 def _deal(part: Sequence[Any], places: list[tuple[int, int]], n_buckets: int) -> list[list[Array]]:

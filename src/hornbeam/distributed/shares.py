@@ -12,7 +12,7 @@ from scipy import sparse
 from hornbeam.arrays import Longs
 from hornbeam.data.identifiers import count_levels, teaching_schema
 from hornbeam.data.schema import Schema
-from hornbeam.data.table import MAX_ROWS, Table, read_table
+from hornbeam.data.table import MAX_ROWS, Table, encode_table
 from hornbeam.data.targets import TrainingSet, read_labels, read_numbers, read_weights
 from hornbeam.distributed.cluster import collect
 from hornbeam.distributed.survey import Layout, in_partition
@@ -103,7 +103,7 @@ def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
         return [*[None] * deal.n_used, {}]
     schema, classes, n_outputs = deal.layout
     with in_partition(number):
-        table = read_table(X, schema, "the forest")
+        table = encode_table(X, schema, "the forest")
         if np.isinf(table.values).any():
             raise table.infinity_error()
         targets = (read_labels if classes else read_numbers)(y, len(X)).coded_like(classes, n_outputs)

@@ -10,7 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from hornbeam.arrays import Array, Bools, Floats
-from hornbeam.data.table import Table, read_table, read_training_table
+from hornbeam.data.table import Table, encode_table, read_training_table
 from hornbeam.data.targets import TrainingSet, class_positions, read_labels, read_numbers, read_weights
 from hornbeam.estimators.parameters import NONE, SEQUENCE, check_parameters, estimator, one_of, parameter
 from hornbeam.model.model import Model
@@ -133,7 +133,7 @@ class Estimator(BaseEstimator):
 
     def _read(self, X: Any, model: Model) -> Table:
         """Read X for the model that will predict it, since a fit in another thread may replace `model_`."""
-        return read_table(X, model.schema, type(self).__name__)
+        return encode_table(X, model.schema, type(self).__name__)
 
     @property
     def _n_jobs(self) -> int | None:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hornbeam.arrays import Array, Floats, Longs
-from hornbeam.data.table import Table, read_table
+from hornbeam.data.table import Table, encode_table
 from hornbeam.model.model import TreeModel, as_shares
 
 _NO_CHILD, _UNDEFINED = -1, -2
@@ -127,4 +127,4 @@ class TreeView:
         return as_shares(decreases) if normalize else decreases
 
     def _read(self, X: Any) -> Table:
-        return read_table(X, self._model.schema, "the tree")
+        return encode_table(X, self._model.schema, "the tree")
