@@ -110,7 +110,7 @@ def test_a_loaded_model_with_every_function(model, table, refusing, tmp_path):
     rows, y = TABLES[table] if is_classifier(model) else (TABLES[table][0], SIGNAL)
     hb.save(clone(model).fit(rows, y), tmp_path / "model.hbm")
     model = hb.load(tmp_path / "model.hbm")
-    if not THEY_TAKE_LEVELS and any(column.levels for column in model.model_.schema.all_types):
+    if not THEY_TAKE_LEVELS and any(column.has_levels for column in model.model_.schema.all_types):
         refusing = refusing | {there_and_back}
     for use, cause in REFUSALS.items():
         if use in refusing:

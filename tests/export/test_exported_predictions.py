@@ -89,8 +89,8 @@ def as_fitted(model):
 
 
 def test_several_outputs(engine):
-    tree = hb.DecisionTreeClassifier(min_samples_leaf=2).fit(X, LABELS).model_.trees[0]
-    schema = hb.DecisionTreeRegressor(max_depth=1).fit(X, SIGNAL).model_.schema
+    fitted = hb.DecisionTreeClassifier(min_samples_leaf=2).fit(X, LABELS).model_
+    [tree], schema = fitted.trees, fitted.schema
     classes = (np.array(["a", "b", "c"]), np.array(["a", "d", "e", "f"]))
     assert_same(engine, as_fitted(TreeModel(schema, classes, (tree,))), NEW)
     assert_same(engine, as_fitted(TreeModel(schema, None, (replace(tree, values=tree.node_values()),))), NEW)

@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 import hornbeam as hb
 from hornbeam.cli.console import counted, progress, say
-from hornbeam.jit.cache import cache_folder
+from hornbeam.jit.folders import cache_folder, prepare
 
 Step = Callable[[], None]
 
@@ -51,8 +51,7 @@ _GOALS = [
 def warm_up(quick: bool, n_jobs: int) -> None:
     folder = cache_folder()
     try:  # the cache ignores a failed write, so the work would be lost without a word
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        prepare(folder)
     except OSError as error:
         raise OSError(f"Cannot write to {str(folder)!r}: {error.strerror}. Set NUMBA_CACHE_DIR.") from None
     first, *others = steps(quick)

@@ -105,7 +105,10 @@ class Ensemble(Estimator):
         CALLABLE,
     )
     n_jobs: int | None = parameter(
-        None, "Threads for fitting and predicting. None and -1 mean every core, -2 all but one.", JOBS, NONE
+        None,
+        "Threads for fitting and predicting. -1 is every core, and None as many as OMP_NUM_THREADS allows.",
+        JOBS,
+        NONE,
     )
     verbose: int = parameter(0, "Whether to show a progress bar while fitting.", whole(0), FLAG)
     warm_start: bool = parameter(False, "Whether `fit` keeps the fitted members and only adds more.", FLAG)

@@ -24,7 +24,6 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
-from hornbeam.jit.folders import cache_folder as cache_folder
 from hornbeam.jit.folders import read_trusted, readable_folders, warn_once, writable_folder
 
 _PACKAGE = Path(__file__).resolve().parents[1]

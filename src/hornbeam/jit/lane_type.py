@@ -57,7 +57,7 @@ def common(left: Any, right: Any) -> Any:
     vectors = [kind for kind in (left, right) if isinstance(kind, Lanes)]
     if vectors:
         return min(vectors, key=lambda lanes: lanes.dtype == types.boolean)
-    return types.float64 if types.float64 in (left, right) else types.int64
+    return types.float64 if isinstance(left, types.Float) or isinstance(right, types.Float) else types.int64
 
 
 def operands(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, Any, Any]:

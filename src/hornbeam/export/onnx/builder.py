@@ -40,7 +40,7 @@ class Builder:
 
     def new_node(self, operator: str, inputs: Sequence[str], attributes: dict[str, Any]) -> str:
         name = self.next_name()
-        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 
     def ml_node(self, operator: str, given: str, attributes: dict[str, Any]) -> str:

@@ -70,7 +70,7 @@ def _outputs(graph: "Graph", model: Model) -> list["ValueInfoProto"]:
     def output(name: str, value: str, dtype: Any, *width: int) -> "ValueInfoProto":
         while name in graph.names:
             name += "_"
-        graph.nodes.append(helper.make_node("Identity", [value], [name]))
+        graph.nodes.append(helper.make_node("Identity", [value], [name], name))
         return helper.make_tensor_value_info(
             name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), ["rows", *width]
         )
