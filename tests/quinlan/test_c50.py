@@ -52,7 +52,9 @@ def test_boosting_starts_from_the_plain_model_and_beats_it(rules):
     y = X.sum(axis=1) > 0
     plain, boosted = (hb.C50Classifier(rules=rules, trials=trials).fit(X[:600], y[:600]) for trials in (1, 10))
     assert boosted.n_trials_ == len(boosted.model_.members) == 10
-    np.testing.assert_array_equal(boosted.model_.members[0].scores(boosted._read(X, boosted.model_)), plain.predict_proba(X))
+    np.testing.assert_array_equal(
+        boosted.model_.members[0].scores(boosted._read(X, boosted.model_)), plain.predict_proba(X)
+    )
     assert boosted.score(X[600:], y[600:]) > plain.score(X[600:], y[600:]) + 0.04
 
 

@@ -24,7 +24,7 @@ from hornbeam.model.tree import EVERY_BRANCH, LEAF
 DONE = -1  # as the next node of a walk
 NODES, LEVELS = 0, 1  # positions in `Nodes.used`
 
-SLIVER = 1 / 32  # a smaller part of its row is a sliver
+SLIVER = 1 / 8  # a smaller part of its row is a sliver
 MANY_SLIVERS = 128
 
 
