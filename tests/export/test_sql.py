@@ -1,3 +1,5 @@
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,6 +67,46 @@ def test_levels_that_are_not_text(engine, levels):
     assert_same(engine, hb.DecisionTreeRegressor(categorical_features=["x"]).fit(X, np.arange(len(X))), X)
 
 
+@pytest.mark.parametrize("engine", DATABASES)
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [b"no\0!", b"\xff"],
+        [dt.date(2020, 1, 1), dt.date(2021, 1, 1)],
+        pd.to_datetime(["2020-01-01 00:00:00", "2020-01-01 10:30:00"]),
+        [dt.time(1), dt.time(2, 30)],
+        pd.to_timedelta([-1, 90], "h"),
+    ],
+    ids=["bytes", "dates", "moments", "times", "durations"],
+)
+def test_classes_keep_their_type(engine, labels):
+    X = pd.DataFrame({"x": [1.0, 2.0]})
+    model = hb.DecisionTreeClassifier().fit(X, pd.Series(labels))
+    with database(engine, X) as connection:
+        predicted = query(connection, hb.to_sql(model, dialect=engine)).prediction
+    if engine == "sqlite" and not isinstance(labels[0], bytes):
+        labels = [str(label.to_pytimedelta() if isinstance(label, pd.Timedelta) else label) for label in labels]
+    assert predicted.tolist() == list(labels)
+
+
+@pytest.mark.parametrize(("labels", "names"), [([2024, 2023], ["2024", "2023"]), ([0, 1], ["x0", "x1"])])
+def test_columns_are_named_by_labels_that_do_not_merely_count(labels, names):
+    X = pd.DataFrame([[0.0, 1.0], [0.0, 2.0]], columns=labels)
+    with database("sqlite", X.set_axis(names, axis=1)) as connection:
+        assert query(connection, hb.to_sql(stump(X))).prediction.tolist() == ["no", "yes"]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_real_in_postgres_is_read_as_the_model_met_it(dtype):
+    """Each row in the table lies on a threshold, where its shortest decimal and its exact value part ways."""
+    values = (np.arange(1, 60) / 10).astype(dtype)
+    model = hb.DecisionTreeRegressor().fit(pd.DataFrame({"x": values[::2]}), np.arange(30))
+    X = pd.DataFrame({"x": values})
+    with database("postgres", X.astype("float32")) as connection:
+        result = query(connection, hb.to_sql(model, dialect="postgres", keep="row id")).sort_values("row id")
+    assert result.prediction.tolist() == model.predict(X).tolist()
+
+
 def sqlite_predictions(model, cells):
     connection = connect("sqlite")
     connection.execute("CREATE TABLE data (x)")
@@ -75,7 +117,7 @@ def sqlite_predictions(model, cells):
 def test_sqlite_reads_numbers_that_an_import_left_as_text():
     model = hb.DecisionTreeRegressor().fit(pd.DataFrame({"x": [0, 9, 10, np.nan]}), [1, 2, 3, 4])
     assert sqlite_predictions(model, ["0", "9.0", "1e1", "", "NA", None, 10]) == [1, 2, 3, 4, 4, 4, 3]
-    with pytest.raises(Exception, match=r"x.* holds text that is not a number: 9 kg"):
+    with pytest.raises(Exception, match=r"x.* holds something other than a number: 9 kg"):
         sqlite_predictions(model, ["9 kg"])
 
 
@@ -85,15 +127,15 @@ def test_sqlite_reads_each_spelling_of_a_date():
     )
     model = hb.DecisionTreeRegressor().fit(pd.DataFrame({"x": moments}), [1, 2, 3, 4])
     cells = [
-        "2020-01-01",
+        "2020-01-01 00:00+00",
         "2020-01-01T00:00:00.000001999Z",
         "2020-01-01 01:00:00.000002+01:00",
-        "2020-01-01T00:00:00.5",
+        "2020-01-01T00:00:00.5+0000",
         "",
     ]
     assert sqlite_predictions(model, cells) == [1, 1, 2, 3, 4]
-    for cell in ("01/02/2020", 1577836800, "now"):
-        with pytest.raises(Exception, match="other than ISO 8601"):
+    for cell in ("01/02/2020", 1577836800, "now", "2020-01-01 00:00:00"):
+        with pytest.raises(Exception, match="with a time zone, in ISO 8601"):
             sqlite_predictions(model, [cell])
 
 

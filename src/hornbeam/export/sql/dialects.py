@@ -1,18 +1,17 @@
-"""What differs between databases: literals, the reading of columns, and limits."""
+"""What differs between databases: literals, names and limits."""
 
 import math
 import re
 import string
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
-from hornbeam.data.schema import ColumnType
-from hornbeam.export.spelling import exact_doubles
+from hornbeam.data.cells import as_number, plain
 from hornbeam.export.sql.lists import as_list
 
 _NESTED_STEPS = 25
@@ -23,6 +22,7 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 class Dialect(ABC):
     title: ClassVar[str]
     name: ClassVar[str]  # in SQLGlot
+    binary: ClassVar[str]  # the collation that compares bytes
     max_columns: ClassVar[float]
     max_steps: ClassVar[int]
     header: ClassVar[str] = ""
@@ -31,49 +31,16 @@ class Dialect(ABC):
     greatest: ClassVar[str] = "GREATEST"
     lists_from: ClassVar[float] = math.inf  # the number of nodes past which trees are walked as lists
     big: ClassVar[str] = ""  # makes an integer literal 64 bits wide
+    has_dates_as_text: ClassVar[bool] = False
+    blob: ClassVar[str]  # the literal of bytes, around their hexadecimal digits
 
     @abstractmethod
     def number(self, value: float) -> str:
         """Return a literal that the database reads as exactly this double."""
 
     @abstractmethod
-    def read_number(self, column: str, label: str) -> str:
-        """Return a column as doubles, with NULL for NaN. `label` starts a message about it."""
-
-    @abstractmethod
-    def read_boolean(self, column: str, label: str) -> str: ...
-
-    @abstractmethod
-    def read_time(self, column: str, type_: ColumnType, label: str) -> str:
-        """Return a column of dates, times or durations as microseconds."""
-
-    @abstractmethod
-    def read_text(self, column: str) -> str:
-        """Return a column as text that is compared byte by byte."""
-
-    @abstractmethod
     def item(self, numbers: Sequence[int], position: str) -> str:
         """Return the item at a position from zero, in a time that does not grow with them. None is negative."""
-
-    def read(self, column: str, type_: ColumnType, label: str) -> str:
-        """Return a column in the model's coding."""
-        if type_.has_levels:
-            return self._read_levels(column, type_.levels, label)
-        if type_.kind == "number":
-            return self.read_number(column, label)
-        return (
-            self.read_boolean(column, label) if type_.kind == "boolean" else self.read_time(column, type_, label)
-        )
-
-    def _read_levels(self, column: str, levels: Sequence[Hashable], label: str) -> str:
-        if all(isinstance(level, bool | np.bool_) for level in levels):
-            value, literals = self.read_boolean(column, label), [str(int(bool(level))) for level in levels]
-        elif numbers := exact_doubles(levels):
-            value, literals = self.read_number(column, label), list(map(self.number, numbers))
-        else:
-            value, literals = self.read_text(column), [self.text(str(level)) for level in levels]
-        cases = "".join(f" WHEN {literal} THEN {position}" for position, literal in enumerate(literals))
-        return f"CASE {value}{cases} END" if cases else "CAST(NULL AS INTEGER)"
 
     def step(self, number: int, select: str) -> str:
         """Return what follows AS in the definition of a step."""
@@ -88,38 +55,47 @@ class Dialect(ABC):
 
     def label(self, value: Any) -> str:
         """Return the literal of a class."""
-        if isinstance(value, bool):
+        if isinstance(value, bytes):
+            return self.blob.format(value.hex())
+        value = plain(value)
+        if isinstance(value, int):
             return str(value).upper()
-        if isinstance(value, Integral):
-            return str(value)
-        return self.number(value) if isinstance(value, float) else self.text(str(value))
+        if isinstance(value, float):
+            return self.number(value)
+        if self.has_dates_as_text or not isinstance(value, date | time | timedelta):
+            return self.text(str(value))
+        if isinstance(value, timedelta):
+            return f"INTERVAL '{value.days} days {as_number(value % timedelta(1)):.0f} microseconds'"
+        name = "TIMESTAMP" if isinstance(value, datetime) else "DATE" if isinstance(value, date) else "TIME"
+        return f"{name}{'TZ' * bool(getattr(value, 'tzinfo', None))} '{value}'"
 
     def text(self, value: str) -> str:
         from sqlglot import exp
 
-        return exp.Literal.string(self._without_nul(value)).sql(self.name)
+        return exp.Literal.string(self.refuse_nul(value)).sql(self.name)
 
     def identifier(self, name: str) -> str:
         from sqlglot import exp
 
         if not name:
             raise ValueError("SQL has no empty names. Name the column with the `columns` argument.")
-        return exp.to_identifier(self._without_nul(name), quoted=True).sql(self.name)
+        return exp.to_identifier(self.refuse_nul(name), quoted=True).sql(self.name)
 
     def identity(self, name: str) -> Hashable:
         """Return what is equal for names that the database takes for the same."""
         return name.translate(_ASCII_LOWER)
 
-    def _without_nul(self, text: str) -> str:
+    def refuse_nul(self, text: str) -> str:
         if "\0" in text:
             raise ValueError(f"{text!r} holds a NUL character, which ends a query. Remove it, and fit again.")
         return text
 
 
 class SQLite(Dialect):
-    title, name = "SQLite", "sqlite"
+    title, name, binary = "SQLite", "sqlite", "BINARY"
     max_columns, max_steps = 2000, 900
     fence, greatest = " LIMIT -1 OFFSET 0", "max"
+    has_dates_as_text, blob = True, "x'{}'"
 
     def number(self, value: float) -> str:
         """Some builds round a decimal literal twice, so one that is not a double is written as a quotient."""
@@ -143,72 +119,15 @@ class SQLite(Dialect):
         digits = "".join(str(number).zfill(2 * size) for number in numbers)
         return f"CAST(hex(substr(x'{digits}', {size} * {position} + 1, {size})) AS INTEGER)"
 
-    def _fail(self, message: str, column: str) -> str:
-        """Outside triggers SQLite cannot raise an error, but it quotes a bad JSON path in one."""
-        return f"json_extract('{{}}', {self.text(message + ': ')} || {column})"
 
-    def read_number(self, column: str, label: str) -> str:
-        # CAST alone would turn any text into zero.
-        return (
-            f"CASE WHEN typeof({column}) <> 'text' OR CAST({column} AS NUMERIC) = {column} "
-            f"THEN CAST({column} AS REAL) WHEN lower(trim({column})) NOT IN ('', 'na', 'nan') "
-            f"THEN {self._fail(f'{label} holds text that is not a number', column)} END"
-        )
-
-    def read_boolean(self, column: str, label: str) -> str:
-        number = self.read_number(column, label)
-        return f"CASE lower({column}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {number} END"
-
-    def read_time(self, column: str, type_: ColumnType, label: str) -> str:
-        if type_.kind == "duration":
-            raise ValueError(
-                f"{label} holds durations, and SQLite has none. Convert it to numbers, and fit again."
-            )
-        # strftime rounds to milliseconds, so the fraction of a second is read apart from the rest.
-        text = f"('1970-01-01 ' || {column})" if type_.kind == "time" else column
-        dot = f"instr({text} || '.', '.')"
-        tail = f"substr({text}, {dot} + 1)"
-        zone = f"ltrim({tail}, '0123456789')"
-        fraction = f"substr(substr({tail}, 1, length({tail}) - length({zone})) || '000000', 1, 6)"
-        seconds = f"strftime('%s', substr({text}, 1, {dot} - 1) || {zone})"
-        failure = self._fail(f"{label} holds something other than ISO 8601 text", column)
-        return (
-            f"CASE WHEN {text} GLOB '[0-9][0-9][0-9][0-9]-*' AND {seconds} IS NOT NULL "
-            f"THEN CAST({seconds} * 1000000 + {fraction} AS REAL) WHEN {column} <> '' THEN {failure} END"
-        )
-
-    def read_text(self, column: str) -> str:
-        return f"CAST({column} AS TEXT) COLLATE BINARY"
-
-
-class _Typed(Dialect):
-    """A database whose columns have types."""
-
-    def read_number(self, column: str, label: str) -> str:
-        return f"NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN')"
-
-    def read_boolean(self, column: str, label: str) -> str:
-        return f"CAST(CAST(CAST({column} AS TEXT) AS BOOLEAN) AS INTEGER)"
-
-    def _as_time(self, column: str, type_: ColumnType) -> str:
-        stamp = "TIMESTAMPTZ" if type_.time_zone else "TIMESTAMP"
-        name = {"time": "TIME", "duration": "INTERVAL"}.get(type_.kind, stamp)
-        return f"CAST({column} AS {name})"
-
-
-class DuckDB(_Typed):
-    title, name = "DuckDB", "duckdb"
+class DuckDB(Dialect):
+    title, name, binary = "DuckDB", "duckdb", '"binary"'
     max_columns, max_steps = math.inf, 300
     big, lists_from = "::BIGINT", 5000
+    blob = "unhex('{}')"
 
     def number(self, value: float) -> str:
         return repr(value) if "e" in repr(value) else f"{value!r}e0"  # without an exponent it is a DECIMAL
-
-    def read_time(self, column: str, type_: ColumnType, label: str) -> str:
-        return f"CAST(epoch_us({self._as_time(column, type_)}) AS DOUBLE)"
-
-    def read_text(self, column: str) -> str:
-        return f'CAST({column} AS TEXT) COLLATE "binary"'
 
     def item(self, numbers: Sequence[int], position: str) -> str:
         return f"{as_list(np.array(numbers))}[{position} + 1]"
@@ -222,20 +141,15 @@ class DuckDB(_Typed):
         )
 
 
-class PostgreSQL(_Typed):
-    title, name = "PostgreSQL", "postgres"
+class PostgreSQL(Dialect):
+    title, name, binary = "PostgreSQL", "postgres", '"C"'
     max_columns, max_steps = 1664, 900
     header = "-- Run SET jit = off first: compiling a query of this kind takes longer than running it.\n"
     fence, big = " OFFSET 0", "::bigint"
+    blob = "decode('{}', 'hex')"
 
     def number(self, value: float) -> str:
         return f"{value!r}::float8"
-
-    def read_time(self, column: str, type_: ColumnType, label: str) -> str:
-        return f"CAST(round(EXTRACT(EPOCH FROM {self._as_time(column, type_)}) * 1000000) AS DOUBLE PRECISION)"
-
-    def read_text(self, column: str) -> str:
-        return f'CAST({column} AS TEXT) COLLATE "C"'
 
     def item(self, numbers: Sequence[int], position: str) -> str:
         return f"('{{{','.join(map(str, numbers))}}}'::integer[])[{position} + 1]"

@@ -3,10 +3,13 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from hornbeam.data.cells import plain
+from hornbeam.data.names import are_counting
 from hornbeam.data.schema import Schema
 from hornbeam.export.formulas import predictions
 from hornbeam.export.spelling import output_suffixes, unused_name
 from hornbeam.export.sql.dialects import DIALECTS, Dialect
+from hornbeam.export.sql.reading import read_column
 from hornbeam.export.sql.steps import Steps, Term
 from hornbeam.inspect.subjects import model_of
 from hornbeam.model.model import Model
@@ -36,7 +39,8 @@ def to_sql(
     keep : str or sequence of str, default=()
         Columns of the table, such as its key, to put first in the result.
     columns : sequence of str, default=None
-        The table's name for each of the model's columns. By default the fitted names, or x0, x1 and so on.
+        The table's name for each of the model's columns. By default the fitted names or labels,
+        or else x0, x1 and so on.
 
     Returns
     -------
@@ -58,8 +62,8 @@ def to_sql(
     # Unless a name is qualified, SQLite reads one that the table lacks as a string.
     sources = {f"k{k}": f"t.{speech.identifier(name)}" for k, name in enumerate(kept)}
     for feature in sorted(steps.features):
-        column, type_ = f"t.{speech.identifier(names[feature])}", fitted.schema.type_of(feature)
-        sources[f"x{feature}"] = speech.read(column, type_, f"Column {names[feature]!r}")
+        type_, is_float32 = fitted.schema.type_of(feature), feature not in steps.finely_split
+        sources[f"x{feature}"] = read_column(names[feature], type_, speech, is_float32)
     return _statement(_select_lists(steps, sources, results, speech), _listed(table), speech)
 
 
@@ -69,7 +73,8 @@ def _listed(names: str | Sequence[str]) -> list[str]:
 
 def _column_names(schema: Schema, columns: Sequence[str] | None) -> Sequence[str]:
     if columns is None:
-        return schema.names or [f"x{feature}" for feature in range(schema.n_features)]
+        labels = schema.labels if schema.labels and not are_counting(schema.labels) else None
+        return schema.names or labels or [f"x{feature}" for feature in range(schema.n_features)]
     if len(names := _listed(columns)) != schema.n_features:
         raise ValueError(f"columns has {len(names)} names, and the model has {schema.n_features} columns.")
     return names
@@ -91,14 +96,20 @@ def _results(steps: Steps, model: Model, speech: Dialect) -> list[tuple[str, Ter
     chosen = []
     shares: list[tuple[str, Term]] = []
     for suffix, classes, [term], terms in zip(suffixes, model.classes, predicted, probabilities, strict=True):
-        labels = list(map(str, classes)) if classes.dtype.kind in "mM" else classes.tolist()
+        labels = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
         cases = "".join(f" WHEN {k} THEN {speech.label(label)}" for k, label in enumerate(labels))
         chosen.append((f"prediction{suffix}", Term(f"CASE {term.text}{cases} END", term.reads)))
-        names = [f"probability{suffix}_{label}" for label in labels]
-        if len(set(map(speech.identity, names))) < len(names):
+        names = [
+            f"probability{suffix}_{plain(label) if isinstance(label, bytes) else label!s}" for label in labels
+        ]
+        if len(set(map(speech.identity, names))) < len(names) or _has_nul(labels):
             names = [f"probability{suffix}_{k}" for k in range(len(labels))]
         shares += zip(names, terms, strict=True)
     return chosen + shares
+
+
+def _has_nul(labels: list[Any]) -> bool:
+    return any(isinstance(label, bytes) and 0 in label for label in labels)
 
 
 def _select_lists(

@@ -24,6 +24,7 @@ _BLOCK_COLUMNS = 200  # after this many new columns, running totals are stored a
 _MAX_DEPTH = 250  # of operators in one expression; SQLite and DuckDB stop at 1000
 _MAX_ARGUMENTS = 64  # SQLite's functions take 100
 _MASK_BITS = 63
+_MIDPOINT_BITS = 41  # the 24 of float32, and room for values of unlike size
 _BULK_NODES = 2000
 _FEW_LINES = 64
 _FEW_CLASSES = 3
@@ -54,6 +55,11 @@ def _reads(terms: Iterable[Term]) -> frozenset[str]:
     return frozenset().union(*(term.reads for term in terms))
 
 
+def _is_fine(threshold: float) -> bool:
+    """Return whether a threshold has more bits than one that lies midway between two float32 values."""
+    return math.isfinite(threshold) and not (math.frexp(threshold)[0] * 2**_MIDPOINT_BITS).is_integer()
+
+
 def _or_missing(present: str, column: str, takes_missing: bool) -> str:
     """Return a whole test, given the one for a present value, which is empty if none passes."""
     if not takes_missing:
@@ -68,6 +74,7 @@ class Steps(Language[Value]):
         super().__init__(schema)
         self.columns: dict[str, Column] = {}
         self.features: set[int] = set()
+        self.finely_split: set[int] = set()  # the features with a threshold that shows them not to be float32
         self._dialect, self._number = dialect, cache(dialect.number)
         self._floor, self._settled, self._n_nodes = 1, 0, 0
         self._kept_tests: dict[Test, Term] = {}
@@ -261,6 +268,8 @@ class Steps(Language[Value]):
     def _test(self, test: Test) -> str:
         column = f"x{test.feature}"
         if isinstance(test, Condition):
+            if _is_fine(test.low) or _is_fine(test.high):
+                self.finely_split.add(test.feature)
             return self._test_range(column, test.low, test.high, test.missing == "yes")
         if not test.levels:
             present = f"{column} IS NOT NULL" if test.is_negated else ""
