@@ -156,7 +156,7 @@ def test_editing_a_forests_members_changes_it():
     one.estimators_.pop(0)
     assert len(one.estimators_samples_) == 5
     assert_allclose(one.predict_proba(IRIS), np.mean([tree.predict_proba(IRIS) for tree in one], axis=0))
-    with pytest.raises(ValueError, match="same columns, levels and classes"):
+    with pytest.raises(ValueError, match="same columns and classes"):
         one.estimators_ = hb.RandomForestClassifier(1).fit(IRIS, CODES).estimators_
 
 

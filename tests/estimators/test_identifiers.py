@@ -1,16 +1,21 @@
 """Levels that teach nothing neither mislead a model nor travel with it."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import hornbeam as hb
+from hornbeam.data.identifiers import tally_levels
 from hornbeam.data.table import read_training_table
+from hornbeam.data.targets import TrainingSet, read_labels, read_numbers
+from hornbeam.model.used_levels import with_schema
 
 FEW = {"n_estimators": 5, "random_state": 0}
 WARY = [
@@ -19,6 +24,7 @@ WARY = [
     hb.BaggingClassifier(**FEW),
     hb.BaggingClassifier(hb.C45Classifier(), **FEW),
     hb.DecisionTreeClassifier(ccp_alpha="cv_1se"),
+    hb.C50Classifier(trials=5),
 ]
 STUMPS = [
     hb.DecisionTreeClassifier(max_depth=1),
@@ -62,6 +68,76 @@ def test_ids_in_the_order_of_the_target_do_not_flatter_the_out_of_bag_score(shar
     train = rng.random(1200) < 0.7
     forest = hb.RandomForestRegressor(40, oob_score=True, random_state=0).fit(X[train], y[train])
     assert forest.oob_score_ == pytest.approx(forest.score(X[~train], y[~train]), abs=0.12)
+
+
+@pytest.mark.parametrize("model", WARY, ids=repr)
+@pytest.mark.parametrize("kind", ["ordered", "three rows each"])
+def test_other_columns_of_identifiers(model, kind):
+    X, y = customers(600)
+    ids = pd.Categorical(X["id"], ordered=True) if kind == "ordered" else np.tile(X["id"][:200], 3)
+    assert b"PERSON" not in pickle.dumps(clone(model).fit(X.assign(id=ids), y))
+
+
+@pytest.mark.parametrize("model", [WARY[0], WARY[-2]], ids=repr)
+@pytest.mark.parametrize("n_rows", [500, 1000])
+def test_rare_levels_that_decide_the_class_are_kept(model, n_rows):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        codes = rng.integers(500, size=3000)
+        X, y = pd.DataFrame({"product": pd.Categorical(codes)}), rng.integers(2, size=500)[codes]
+        fitted = clone(model).set_params(**{"n_estimators": 30} if hasattr(model, "bootstrap") else {})
+        assert fitted.fit(X[:n_rows], y[:n_rows]).score(X[:n_rows], y[:n_rows]) > 0.97
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+def test_the_agreement_within_levels_is_the_sum_over_all_pairs(n_classes):
+    rng = np.random.default_rng(0)
+    codes = rng.permutation(np.arange(40).repeat(np.arange(40) % 4 + 1))
+    y = (codes + rng.integers(2, size=100)) % (n_classes or 17)
+    data = TrainingSet(
+        read_training_table(codes[:, None], [0]), (read_labels if n_classes else read_numbers)(y, 100)
+    )
+    vectors = np.eye(n_classes)[y] if n_classes else rankdata(y)[:, None]
+    vectors = (vectors - vectors.mean(axis=0)) / np.sqrt(vectors.var(axis=0).sum())
+    pairs = np.triu(codes[:, None] == codes, 1)
+    assert tally_levels(data)[0][1:] == pytest.approx((pairs.sum(), (vectors @ vectors.T)[pairs].sum()))
+
+
+def test_a_table_of_weighted_summaries_keeps_its_one_column():
+    X, rates = pd.DataFrame({"zone": [f"zone {k}" for k in range(60)]}), np.arange(60) % 7
+    assert hb.ExtraTreesRegressor(**FEW).fit(X, rates, 500 + np.arange(60)).score(X, rates) == 1
+
+
+def zones(seed, n_rows):
+    codes = np.random.default_rng(seed).integers(150, size=n_rows)
+    return pd.DataFrame({"zone": [f"zone {k}" for k in codes]}), codes % 5
+
+
+@pytest.mark.parametrize("kind", [hb.RandomForestRegressor, hb.BaggingRegressor])
+def test_a_warm_start_gains_the_levels_that_the_first_rows_lacked(kind):
+    model = kind(n_estimators=2, warm_start=True, random_state=0).fit(*zones(0, 200))
+    X, y = zones(1, 3000)
+    before = model.estimators_[0].predict(X)
+    model.set_params(n_estimators=20).fit(X, y)
+    assert len(levels_of(model, 0)) == 150
+    assert_array_equal(model.estimators_[0].predict(X), before)
+    assert model.score(X, y) > 0.97
+
+
+def test_forests_with_different_levels_can_be_joined():
+    one, other = (hb.RandomForestRegressor(2, random_state=0).fit(*zones(seed, 200)) for seed in (0, 1))
+    X, _ = zones(2, 1000)
+    expected = (one.predict(X) + other.predict(X)) / 2
+    one.estimators_ += other.estimators_
+    assert one.predict(X) == pytest.approx(expected)
+
+
+def test_lists_of_levels_follow_their_levels_into_a_longer_list():
+    model = hb.DecisionTreeRegressor().fit(*zones(0, 200)).model_
+    table = read_training_table(zones(1, 3000)[0])
+    schema = replace(table.schema, types={0: table.schema.types[0].keeping(table.schema.types[0].levels[::-1])})
+    longer = with_schema(model, schema).scores(table.coded_like(schema))
+    assert_array_equal(longer, model.scores(table.coded_like(model.schema)))
 
 
 def test_a_common_level_among_identifiers_still_teaches():

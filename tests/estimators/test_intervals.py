@@ -45,7 +45,7 @@ def test_each_end_is_a_conformal_quantile_of_the_scaled_out_of_bag_errors(monkey
             terms[0] + terms[1] * trees.std(axis=0, ddof=1) + terms[2] * abs(bound - trees.mean(axis=0))
             for trees in (unseen, each)
         )
-        ratio = np.sort(sign * (y - unseen.mean(axis=0)) / old)[int(np.ceil(0.9 * 106)) - 1]
+        ratio = np.sort(sign * (y - unseen.mean(axis=0)) / old)[int(np.ceil(0.9 * 106))]
         expected = (each.mean(axis=0) + sign * ratio * new).clip(y.min(), y.max())
         assert_allclose(forest.predict_interval(X, 0.8)[:, end], expected)
 
@@ -87,6 +87,17 @@ def test_other_trees_need_a_new_calibration():
     assert_array_equal(forest.predict_interval(X), expected)
 
 
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
+@pytest.mark.parametrize(("n_rows", "level"), [(20, 0.9), (40, 0.95), (30, 0.8)])
+def test_few_rows_still_give_the_level(n_rows, level):
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(60):
+        X = rng.random((n_rows + 200, 2))
+        y = X[:, 0] + 0.3 * rng.normal(size=len(X))
+        shares.append(covered(forest_on(X[:n_rows], y[:n_rows]).predict_interval(X[n_rows:], level), y[n_rows:]))
+    assert np.mean(shares) > level - 0.025
+
+
 def test_coverage_is_by_weight():
     rng = np.random.default_rng(0)
     X, calm = rng.random((3000, 2)), rng.random(3000) < 0.5
@@ -115,5 +126,5 @@ def test_refusals():
         hb.RandomForestRegressor(2).fit(X, y).predict_interval(X)
     with pytest.raises(ValueError, match="between 0 and 1"):
         forest_on(X, y).predict_interval(X, 90)
-    with pytest.raises(ValueError, match=r"can calibrate, which is 0\.98\."):
+    with pytest.raises(ValueError, match=r"can calibrate, which is 0\.96\."):
         forest_on(X, y).predict_interval(X, 0.99)

@@ -20,7 +20,7 @@ REGRESSORS = [
     hb.RandomForestRegressor(30, random_state=0),
     hb.ExtraTreesRegressor(30, bootstrap=True, random_state=0),
     hb.BaggingRegressor(n_estimators=30, random_state=0),
-    hb.BaggingRegressor(n_estimators=30, bootstrap=False, max_samples=0.4, random_state=0),
+    hb.BaggingRegressor(n_estimators=30, bootstrap=False, max_samples=0.8, random_state=0),
     hb.BaggingRegressor(KNeighborsRegressor(1), 30, random_state=0),
 ]
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -101,6 +101,11 @@ def family_of(level: Any) -> str:
     if isinstance(level, str | int | float):
         return "text" if isinstance(level, str) else "numbers"
     return _noun(kind_of(level) or "category") + " with a zone" * bool(getattr(level, "tzinfo", None))
+
+
+def in_order(levels: Iterable[Any]) -> tuple[Hashable, ...]:
+    """Return a category's levels in the order in which it keeps them."""
+    return tuple(sorted(levels, key=lambda level: (family_of(level), level)))
 
 
 def _noun(kind: Kind) -> str:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Array
-from hornbeam.data.cells import CURRENCY, GAP_WORDS, Misfit, family_of, fits, kind_of, level_of, plain
-from hornbeam.data.encoding import encode_column, with_column
+from hornbeam.data.cells import CURRENCY, GAP_WORDS, Misfit, fits, in_order, kind_of, level_of, plain
+from hornbeam.data.encoding import encode_column, levels_of, with_column
 from hornbeam.data.frames import Coded, Column, Frame, Scaled, Text
+from hornbeam.data.levels import UNSEEN
 from hornbeam.data.precision import refuse_merged_in_column
 from hornbeam.data.schema import NUMBER, PLAIN, ColumnType, Kind, Schema, Spelling
 
@@ -44,13 +45,16 @@ def learn_columns(frame: Frame, bare: Schema, declared: set[int], setting: Any) 
     return values, replace(bare, types=types)
 
 
-def relearnt(column: Column, unread: ColumnType, mention: str) -> ColumnType:
-    """Return the type that a column has now, which a fitted model does not read."""
-    if unread.kind == "category":
-        found = _category(column.coded())
-    else:
-        found = _column_type(column.coded() if isinstance(column, Text) else column, mention, True, "from_dtype")
-    return unread if found.is_unread else replace(found, spelling=unread.spelling) if found.levels else found
+def relearnt(column: Column, fitted: ColumnType, mention: str) -> ColumnType:
+    """Return the type in which to go on fitting: with a category's new levels, or anew if the column is unread."""
+    if fitted.kind == "category":
+        found = _category(column.coded()).levels
+        new = [level for level in found if not fitted.levels or levels_of(fitted).find(level) is UNSEEN]
+        return fitted.keeping(in_order([*fitted.levels, *new])) if new else fitted
+    if not fitted.is_unread:
+        return fitted
+    type_ = _column_type(column.coded() if isinstance(column, Text) else column, mention, True, "from_dtype")
+    return fitted if type_.is_unread else replace(type_, spelling=fitted.spelling) if type_.levels else type_
 
 
 def _column_type(column: Scaled | Coded, mention: str, is_typed: bool, setting: Any) -> ColumnType:
@@ -157,5 +161,4 @@ def _category(column: Coded) -> ColumnType:
     levels = {level_of(column.distinct[k]) for k in np.flatnonzero(counts).tolist()} - {None, math.inf, -math.inf}
     if not levels:
         return ColumnType("ordered")  # it can never be split, and so needs no search over levels
-    ordered = tuple(sorted(levels, key=lambda level: (family_of(level), level)))
-    return ColumnType("category", ordered, unseen_share=int((counts == 1).sum()) / len(column.codes))
+    return ColumnType("category", in_order(levels), unseen_share=int((counts == 1).sum()) / len(column.codes))

@@ -127,7 +127,7 @@ def encode_table(X: Any, schema: Schema, owner: str) -> Table:
 def read_further_table(X: Any, schema: Schema, owner: str) -> Table:
     """Read the features to go on fitting on: in a fitted schema's coding, and as exactly as in a first fit.
 
-    The columns that the model does not read get their types anew.
+    The columns that the model does not read get their types anew, and categories gain any new levels.
     """
     if isinstance(X, Table):
         return X.coded_like(schema)
@@ -143,7 +143,7 @@ def read_further_table(X: Any, schema: Schema, owner: str) -> Table:
         type_, mention = schema.type_of(feature), schema.mention(feature)
         try:
             column = source.column(position)
-            type_ = relearnt(column, type_, mention) if type_.is_unread else type_
+            type_ = relearnt(column, type_, mention)
         except Misfit as error:
             raise error.naming(mention) from None
         refuse_merged_in_column(column, type_, mention)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from hornbeam.arrays import Longs
-from hornbeam.data.identifiers import count_levels, teaching_schema
+from hornbeam.data.identifiers import Tally, tally_levels, teaching_schema
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import MAX_ROWS, Table, encode_table
 from hornbeam.data.targets import TrainingSet, read_labels, read_numbers, read_weights
@@ -49,7 +49,7 @@ class Deal:
 
     def origins(self, forest: Forest, share: TrainingSet) -> list[Origin]:
         """Return the origin that each of the forest's trees would have on this share."""
-        sampling = forest._new_origins(share, self.n_trees - 1)[0].sampling
+        sampling = forest._sampling(share)
         seeds = draw_seeds(self.seed, self.n_trees)
         return [Origin(seed, sampling, k // self.n_shares % N_TURNS) for k, seed in enumerate(seeds)]
 
@@ -93,7 +93,7 @@ def learn_shares(forest: Forest, parts: Sequence[Any], deal: Deal, client: Any) 
 
 
 def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
-    """Read a partition. Return a piece of it for each share, and then its `count_levels`.
+    """Read a partition. Return a piece of it for each share, and then its `tally_levels`.
 
     The pieces differ by at most one row.
     """
@@ -114,19 +114,17 @@ def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
     # The levels would travel with every piece, so they are left off until `_join`.
     bare = data._replace(table=table._replace(schema=None))  # type: ignore[arg-type]
     pieces = [bare.take(np.sort(rows[first :: deal.n_shares])) for first in firsts]
-    return [
-        *pieces,
-        {f: sparse.csr_array(counts[None]) for f, counts in count_levels(table, data.weights).items()},
-    ]
+    tallies = tally_levels(data).items()  # of whose levels a partition may have few
+    return [*pieces, {feature: (sparse.csr_array(rows[None]), *rest) for feature, (rows, *rest) in tallies}]
 
 
-def _teaching_schema(deal: Deal, *tallies: dict[int, Any]) -> Schema:
+def _teaching_schema(deal: Deal, *by_partition: dict[int, Any]) -> Schema:
     """Return the schema without identifiers, judged by the rows of all partitions."""
-    counts = {feature: np.zeros(size, np.int64) for feature, size in deal.layout.schema.level_counts.items()}
-    for tally in tallies:
-        for feature, part in tally.items():
-            counts[feature][part.indices] += part.data
-    return teaching_schema(deal.layout.schema, counts)
+    filled, totals = [tallies for tallies in by_partition if tallies], {}
+    for feature in filled[0] if filled else ():
+        rows, n_pairs, agreement = zip(*(tallies[feature] for tallies in filled), strict=True)
+        totals[feature] = Tally(sparse.vstack(rows).sum(axis=0), sum(n_pairs), sum(agreement))
+    return teaching_schema(deal.layout.schema, totals)
 
 
 def _join(deal: Deal, schema: Schema, *pieces: TrainingSet | None) -> TrainingSet:

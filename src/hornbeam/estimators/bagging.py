@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from hornbeam.arrays import Array, Bytes, Floats, Longs
+from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, read_training_table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.bagging_jobs import in_parallel
@@ -45,6 +46,7 @@ from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegres
 from hornbeam.grow.pruning import prune
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.tree import Tree
+from hornbeam.model.used_levels import with_schema
 
 _ESTIMATOR = Allowed(
     "an estimator with fit and predict",
@@ -135,21 +137,24 @@ class Bagging(Ensemble, _Wrapper):
             weighted = self._weighted(data)
             added = self._new_bags(self._new_origins(weighted, len(bags)), schema.n_features)
             grown = self._with_progress(self._grow(weighted, added) if added else (), len(added))
-            model = TreeModel(schema, targets.classes, (*self._kept("trees"), *grown))
+            model = TreeModel(schema, targets.classes, (*self._kept("trees", schema), *grown))
         else:
             added = self._new_bags(self._new_origins(data, len(bags)), schema.n_features)
             self._check_weights(data, added)
             tasks = ((template, data, bag, fit_params or {}) for bag in added)
             fitting = self._with_progress(in_parallel(fit_member, tasks, template, self.n_jobs), len(added))
-            members, features = (*self._kept("members"), *fitting), tuple(bag.features for bag in bags + added)
+            members, features = (
+                (*self._kept("members", schema), *fitting),
+                tuple(bag.features for bag in bags + added),
+            )
             model = Committee(schema, targets.classes, members, features, targets.n_scores)
         origins, features = zip(*bags, *added, strict=True)
         fitted = {"_model": model, "_origins": origins, "_features": features, "_members": None}
         fitted |= self._rows_seen(data, origins)
         return fitted | (self._out_of_bag(model, data, origins) if self.oob_score else {})
 
-    def _kept(self, name: str) -> tuple[Any, ...]:
-        return getattr(self.model_, name) if self._continues else ()
+    def _kept(self, name: str, schema: Schema) -> tuple[Any, ...]:
+        return getattr(with_schema(self.model_, schema), name) if self._continues else ()
 
     def _new_bags(self, origins: Sequence[Origin], n_features: int) -> list[Bag]:
         count = self._feature_count(n_features)

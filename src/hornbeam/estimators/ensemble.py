@@ -26,7 +26,7 @@ from hornbeam.estimators.parameters import (
     parameter,
     whole,
 )
-from hornbeam.grow.draws import N_TURNS, RowSampling
+from hornbeam.grow.draws import N_TURNS, RowSampling, count_in_effect
 from hornbeam.grow.nursery import Nursery, Recipe
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.predictor import Predictor
@@ -70,7 +70,7 @@ def were_fitted_on(model: Model, origins: Sequence[Origin], data: TrainingSet) -
 
     No copy of the rows is needed: a tree's own draws must fill its leaves exactly as they did in its fit.
     """
-    table, targets = data.table, digest_of_targets(data.targets)
+    table, targets = data.table.coded_like(model.schema), digest_of_targets(data.targets)
     samplings = {origin.sampling for origin in origins}
     if any(own.n_rows != table.n_rows or own.target_digest not in (None, targets) for own in samplings):
         return False
@@ -150,17 +150,22 @@ class Ensemble(Estimator):
             warnings.warn(
                 "Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=4
             )
+        sampling, seeds = self._sampling(data), draw_seeds(self.random_state, self.n_estimators)
+        return [Origin(seeds[k], sampling, k % N_TURNS) for k in range(n_kept, self.n_estimators)]
+
+    def _sampling(self, data: TrainingSet) -> RowSampling:
         sampling = RowSampling.of(data.table.n_rows, data.weights)
         n_draws = count_from(self.max_samples or 1.0, sampling.n_present, math.floor)
+        if data.weights is not None and not self.bootstrap and n_draws < sampling.n_present:
+            # A share of all the rows would be filled up with light ones, which then count as much as any.
+            n_draws = count_from(self.max_samples or 1.0, count_in_effect(data.weights), math.floor)
         if not self.bootstrap and n_draws > sampling.n_present:
             raise ValueError(f"max_samples asks for {n_draws} rows without replacement, of {sampling.n_present}.")
         if self.bootstrap or n_draws < sampling.n_present:
             sampling = sampling.drawing(n_draws, bool(self.bootstrap), data.weights)
         elif self.oob_score:
             raise ValueError("Out of bag estimation only available if bootstrap=True: no row is left out.")
-        sampling = dataclasses.replace(sampling, target_digest=digest_of_targets(data.targets))
-        seeds = draw_seeds(self.random_state, self.n_estimators)
-        return [Origin(seeds[k], sampling, k % N_TURNS) for k in range(n_kept, self.n_estimators)]
+        return dataclasses.replace(sampling, target_digest=digest_of_targets(data.targets))
 
     def _rows_seen(self, data: TrainingSet, origins: Sequence[Origin]) -> dict[str, Any]:
         """Refuse `oob_score` on other rows than the kept members saw. Return what lets the next fit do so.

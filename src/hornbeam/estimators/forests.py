@@ -32,7 +32,7 @@ from hornbeam.grow.nursery import Nursery, Recipe
 from hornbeam.grow.pruning import prune
 from hornbeam.model.model import TreeModel
 from hornbeam.model.tree import Tree
-from hornbeam.model.used_levels import joined_schema, without_unused_levels
+from hornbeam.model.used_levels import joined_schema, with_schema, without_unused_levels
 
 Grow = Callable[["Forest", TrainingSet, Sequence[Origin]], Iterator[tuple[int, Tree]]]
 
@@ -63,7 +63,8 @@ class Forest(SelfTuning):
 
     def _learn(self, data: TrainingSet, grow: Grow | None = None) -> dict[str, Any]:
         """`grow` stands in for `_grow`, to grow the trees elsewhere."""
-        kept, origins = (self.model_.trees, self._origins) if self._continues else ((), ())
+        kept = with_schema(self.model_, data.table.schema).trees if self._continues else ()
+        origins = self._origins if self._continues else ()
         weighted = self._weighted(data)
         added = self._new_origins(weighted, len(kept))
         if self._is_complete:
@@ -151,19 +152,18 @@ class Forest(SelfTuning):
             is_member = isinstance(member, GreedyTree) and "_origin" in vars(member)
             joined = joined_schema(schema, member.model_.schema) if is_member else None
             if joined is None or [part.tolist() for part in member._labels or ()] != labels:
-                raise ValueError(
-                    "estimators_ takes only trees of forests with the same columns, levels and classes."
-                )
+                raise ValueError("estimators_ takes only trees of forests with the same columns and classes.")
             schema = joined
         if not members:
             raise ValueError("estimators_ needs at least one tree.")
-        trees = tuple(member._tree_model.trees[0] for member in members)
+        trees = tuple(with_schema(member._tree_model, schema).trees[0] for member in members)
+        origins = tuple(member._origin for member in members)
         state = vars(self) | {
             "_model": without_unused_levels(TreeModel(schema, model.classes, trees)),
-            "_origins": tuple(member._origin for member in members),
+            "_origins": origins,
             "_members": (members, members.copy()),
         }
-        if Counter(trees) != Counter(model.trees):
+        if Counter(origins) != Counter(self._origins):
             state.pop("_intervals", None)
         self.__dict__ = state
 

@@ -68,10 +68,10 @@ def calibrate(
     weights = relative_weights(data.weights, len(scores))
     counted, known = data.targets.values[weights > 0], ~np.isnan(scores[:, 0]) & (weights > 0)
     bounds, n_known = np.array([counted.min(axis=0), counted.max(axis=0)]), np.count_nonzero(known)
-    levels = LEVELS[: np.searchsorted(LEVELS, n_known / (n_known + 1) + 1e-12)]
+    levels = LEVELS[: np.searchsorted(LEVELS, (n_known - 1) / (n_known + 1) + 1e-12)]
     scales, multiples = np.ones((2, 3, model.n_outputs)), np.zeros((2, len(levels), model.n_outputs))
     spreads = _spreads(model, data.table, scores, n_jobs, in_bag)[known]
-    for k in range(model.n_outputs if n_known else 0):
+    for k in range(model.n_outputs if len(levels) else 0):
         for end, sign in enumerate((-1, 1)):  # the lower end is the upper one of the negated targets
             rows = _Rows(
                 sign * data.targets.values[known, k], sign * scores[known, k], spreads[:, k], weights[known]
@@ -97,9 +97,10 @@ def _calibrate_upper_end(rows: _Rows, bound: float, levels: Floats) -> tuple[Flo
     def multiples(scale: Floats, levels: Floats) -> Floats:
         ratios = errors / _scale(scale, rows.spreads, rows.centres, bound)
         order = np.argsort(ratios)
-        # The row to be predicted counts as one more, with an error that may be the largest.
-        covered = rows.weights[order].cumsum() / (rows.weights.sum() + rows.weights.mean())
-        return np.asarray(ratios[order].take(np.searchsorted(covered, (1 + levels) / 2 - 1e-12), mode="clip"))
+        # The row to be predicted counts as one more, with an error that may be the largest. And as often as that,
+        # it lies beyond the bound, where no end can follow.
+        covered = (rows.weights[order].cumsum() - rows.weights.mean()) / (rows.weights.sum() + rows.weights.mean())
+        return np.append(ratios[order], np.inf)[np.searchsorted(covered, (1 + levels) / 2 - 1e-12)]
 
     def loss(scale: Floats) -> float:
         offsets = multiples(scale, np.array([_USUAL_LEVEL])) * _scale(scale, rows.spreads, rows.centres, bound)

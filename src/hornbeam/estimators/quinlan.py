@@ -8,6 +8,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Bytes, Floats
 from hornbeam.data.cells import plain
+from hornbeam.data.identifiers import without_identifiers
 from hornbeam.data.schema import ColumnType
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet, class_positions
@@ -183,6 +184,10 @@ class C50Classifier(ErrorPruned):
         MAPPING,
         NONE,
     )
+
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        data = super()._read_training_set(X, y, sample_weight)
+        return without_identifiers(data) if self.trials > 1 else data  # uneven weights let a lone row gain
 
     def _induce(self, data: TrainingSet, weights: Floats, stop: Bytes) -> dict[str, Any]:
         schema, [classes] = data.table.schema, data.targets.classes or ()

@@ -104,6 +104,12 @@ class RowSampling:
         return weights / weights[rows].mean()
 
 
+def count_in_effect(weights: Floats) -> int:
+    """Return the number of rows, of which one that is lighter than the mean counts only in part."""
+    present = weights[weights > 0] / weights.max()
+    return max(1, round(float((present / present.mean()).clip(max=1).sum())))
+
+
 @kernel
 def _draw(seed: int, limit: int, drawn: Longs) -> None:
     out = borrow(drawn)

@@ -114,8 +114,8 @@ def _reorder(parts: Reordering, judge: Criterion, tree_rows: Sample, room: Sorte
             for place in range(n_present):
                 places[int(levels[rank_of(groups, order[place])])] = place
         else:
-            for rank in range(len(levels)):
-                places[int(levels[rank])] = rank
+            for group in range(n_present):
+                places[int(levels[rank_of(groups, group)])] = rank_of(groups, group)
         for group in range(groups.size):
             entries, rank = members(groups, group), rank_of(groups, group)
             place = places[int(levels[rank])] if group < n_present else rank

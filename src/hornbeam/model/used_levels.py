@@ -1,4 +1,4 @@
-"""Dropping the levels of the columns that a model never tests, so that they do not travel with it."""
+"""A model under other lists of levels: without those of untested columns, or with those of another model too."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -6,10 +6,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from hornbeam.arrays import Ints
+from hornbeam.data.cells import in_order
 from hornbeam.data.schema import Schema
 from hornbeam.model.model import Model, TreeModel
 from hornbeam.model.rules import RuleSet
-from hornbeam.model.tree import Tree
+from hornbeam.model.tree import LevelSplits, Tree
 from hornbeam.model.votes import Vote
 
 M = TypeVar("M", bound=Model)
@@ -19,9 +21,7 @@ def without_unused_levels(model: M) -> M:
     """Return a model that predicts the same, and has levels only in the columns that it tests."""
     if not any(column.levels for column in model.schema.types.values()):
         return model
-    tested = _tested_columns(model)
-    schema = keeping_levels_of(model.schema, tested)
-    return model if schema == model.schema else with_schema(model, schema)
+    return with_schema(model, keeping_levels_of(model.schema, _tested_columns(model)))
 
 
 def keeping_levels_of(schema: Schema, features: Collection[int]) -> Schema:
@@ -30,13 +30,18 @@ def keeping_levels_of(schema: Schema, features: Collection[int]) -> Schema:
 
 
 def joined_schema(one: Schema, other: Schema) -> Schema | None:
-    """Return the schema that serves the models of both, or None if they differ in more than dropped levels."""
-    if one is other:
+    """Return the schema that serves the models of both, or None if they differ in more than what was dropped."""
+    if one == other:
         return one
-    shared = {f for f, column in one.types.items() if column.levels and other.type_of(f).levels}
-    if keeping_levels_of(one, shared) != keeping_levels_of(other, shared):
+    fixed = {f for f, column in one.types.items() if column.kind == "ordered" and column.levels}
+    fixed &= {f for f, column in other.types.items() if column.levels}
+    if keeping_levels_of(one, fixed) != keeping_levels_of(other, fixed):
         return None
-    return replace(one, types=one.types | {f: column for f, column in other.types.items() if column.levels})
+    types = dict(one.types)
+    for feature, column in other.types.items():
+        if (known := types[feature].levels) != column.levels and column.levels:
+            types[feature] = column.keeping(in_order({*known, *column.levels})) if known else column
+    return replace(one, types=types)
 
 
 def _tested_columns(model: Model) -> set[int]:
@@ -51,15 +56,36 @@ def _tested_columns(model: Model) -> set[int]:
 
 
 def with_schema(model: M, schema: Schema) -> M:
-    """Return the model under a schema that differs only in the columns that it never tests."""
+    """Return the model under a schema with other levels. The columns that it tests must keep theirs.
+
+    Only a `TreeModel` can take more levels in those. It reads them as missing, as it did when they were unseen.
+    """
+    if schema == model.schema:
+        return model
     if isinstance(model, Vote):
         return replace(model, schema=schema, members=tuple(with_schema(part, schema) for part in model.members))
-    if isinstance(model, TreeModel):
-        return replace(model, schema=schema, trees=tuple(_within(tree, schema) for tree in model.trees))
-    return replace(model, schema=schema)
+    if not isinstance(model, TreeModel):
+        return replace(model, schema=schema)
+    moves = {}  # per feature, each old level's new position
+    for feature, old in model.schema.types.items():
+        if old.levels and (new := schema.types[feature].levels) and new != old.levels:
+            position = {level: k for k, level in enumerate(new)}
+            moves[feature] = np.array([position[level] for level in old.levels], np.int32)
+    return replace(model, schema=schema, trees=tuple(_recoded(tree, schema, moves) for tree in model.trees))
 
 
-def _within(tree: Tree, schema: Schema) -> Tree:
-    """A pruned tree may still hold the order of a column that it no longer tests."""
+def _recoded(tree: Tree, schema: Schema, moves: dict[int, Ints]) -> Tree:
+    # A pruned tree may still hold the order of a column that it no longer tests.
     orders = {f: order for f, order in tree.level_orders.items() if schema.types[f].levels}
-    return tree if len(orders) == len(tree.level_orders) else replace(tree, level_orders=orders)
+    for feature in orders.keys() & moves.keys():
+        orders[feature] = np.full(len(schema.types[feature].levels), -1, np.int32)
+        orders[feature][moves[feature]] = tree.level_orders[feature]
+    if tree.level_splits is None or not moves:
+        return replace(tree, level_orders=orders)
+    start, level, branch = tree.level_splits
+    nodes, level = np.arange(tree.n_nodes).repeat(np.diff(start)), level.copy()
+    for feature, move in moves.items():
+        is_own = tree.feature[nodes] == feature
+        level[is_own] = move[level[is_own]]
+    ascending = np.lexsort((level, nodes))
+    return replace(tree, level_orders=orders, level_splits=LevelSplits(start, level[ascending], branch[ascending]))

@@ -59,7 +59,7 @@ def judge_cuts(room: LeftOut, criterion: Criterion, totals: Totals, grouping: Gr
             step = _first_step_above(score, order, others)
             room.joining_weight[step] += weight
             room.joining_response[step] += response
-    _write_shares(room, order, totals.weight, _LUCK * variance)
+    _write_shares(room, score, order, totals.weight, _LUCK * variance)
     return order
 
 
@@ -94,7 +94,7 @@ def _first_step_above(score: Floats, order: Ints, value: float) -> int:
 
 
 @helper
-def _write_shares(room: LeftOut, order: Ints, total_weight: float, luck: float) -> None:
+def _write_shares(room: LeftOut, score: Floats, order: Ints, total_weight: float, luck: float) -> None:
     weight = response = out_weight = out_response = 0.0  # on the left: of the groups, and of the rows left out
     for step in range(1, len(order)):
         weight, response = weight + room.weight[order[step - 1]], response + room.response[order[step - 1]]
@@ -102,7 +102,8 @@ def _write_shares(room: LeftOut, order: Ints, total_weight: float, luck: float) 
             out_weight + room.joining_weight[step],
             out_response + room.joining_response[step],
         )
+        is_cut = score[order[step - 1]] < score[order[step]]  # left-out rows would not follow a cut among equals
         left, right = response / weight, -response / (total_weight - weight)
         seen = response * (left - right)
         kept = 2 * out_response * (left - right) - left**2 * out_weight - right**2 * (total_weight - out_weight)
-        room.held[step] = min((kept - luck) / seen, 1.0) if seen > 0 else 0.0
+        room.held[step] = min((kept - luck) / seen, 1.0) if seen > 0 and is_cut else 0.0
