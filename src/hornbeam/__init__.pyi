@@ -1,3 +1,4 @@
+from .data.files.reading import read_table as read_table
 from .estimators.bagging import BaggingClassifier as BaggingClassifier
 from .estimators.bagging import BaggingRegressor as BaggingRegressor
 from .estimators.forests import ExtraTreesClassifier as ExtraTreesClassifier

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import balanced_accuracy_score, r2_score
 
 import hornbeam as hb
-from hornbeam.cli import files
+from hornbeam.data.files import delimited
 
 FIT_TREE = "fit p.csv --target species --model tree -o m.hbm"
 
@@ -94,7 +94,7 @@ def test_predict_streams_and_reports_unseen_levels(hornbeam, penguins, monkeypat
     penguins["id"] = [f"{k:05}" for k in range(344)]
     penguins.loc[[3, 200, 340], "island"] = ["Atlantis", "Mu", "Mu"]
     penguins.to_csv("q.csv", index=False)
-    monkeypatch.setattr(files, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1000)
     result = hornbeam("predict m.hbm q.csv --keep id --proba")
     table = result.table(text=["id"])
     assert list(table) == ["id", "prediction", "probability_Adelie", "probability_Chinstrap", "probability_Gentoo"]
@@ -114,7 +114,7 @@ def test_a_late_error_leaves_the_old_output(hornbeam, penguins, monkeypatch):
     hornbeam(FIT_TREE)
     penguins.astype(object).assign(year=[2007] * 343 + ["soon"]).to_csv("q.csv", index=False)
     Path("out.csv").write_text("old")
-    monkeypatch.setattr(files, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1000)
     assert "'year' holds 'soon' in row 344" in hornbeam("predict m.hbm q.csv -o out.csv").error()
     assert Path("out.csv").read_text() == "old"
     assert sorted(path.name for path in Path().iterdir()) == ["m.hbm", "out.csv", "p.csv", "q.csv"]

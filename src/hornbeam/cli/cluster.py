@@ -39,8 +39,7 @@ def fit(files: str, roles: Roles, recipe: Recipe, scheduler: str, output: Path |
         say(f"Task: {task} {target!r}." + ("" if roles.task else " It was inferred; --task sets it."))
         model = distributed.fit(make_estimator(recipe, task), table, target, client, sample_weight=roles.weight)
         with saving(model, recipe, output) as memory:
-            reading: dict[str, Any] = {"habits": {}, "missing": []}
-            memory |= {"target_name_": target, "weight_name_": roles.weight, "reading_": reading}
+            memory |= {"target_name_": target, "weight_name_": roles.weight}
             memory["baseline_"], baseline = baseline_of(table, roles, task is Task.CLASSIFY, client)
             if hasattr(model, "oob_score_"):
                 memory["n_copies_"] = count_misleading_copies(model, table, n_present, client)

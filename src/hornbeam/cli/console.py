@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+from hornbeam.data.files.source import counted as counted
+
 T = TypeVar("T")
 
 CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
@@ -30,10 +32,6 @@ def say_table(rows: Iterable[Sequence[object]]) -> None:
     widths = [min(40, max(map(len, column))) for column in zip(*cells, strict=True)]
     for row in cells:
         print(("  " + "  ".join(map(str.ljust, row, widths))).rstrip())
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def progress(items: Iterable[T], title: str, total: int | None = None) -> Iterable[T]:

@@ -9,14 +9,15 @@ import numpy as np
 
 import hornbeam as hb
 from hornbeam.arrays import Array, Floats
-from hornbeam.cli.applying import Reader, class_positions
-from hornbeam.cli.columns import read_numbers, read_weights, rows_with_target
+from hornbeam.cli.columns import checked_weights, labels_of, rows_with_target
 from hornbeam.cli.console import counted, note, say, say_table
 from hornbeam.cli.options import Source
 from hornbeam.cli.output import check_output
 from hornbeam.cli.scores import best_constant, say_scores, scores_of
+from hornbeam.data.cells import level_of
+from hornbeam.data.files.applying import Reader
 from hornbeam.data.names import listing
-from hornbeam.data.table import Table, encode_table
+from hornbeam.data.table import Table
 from hornbeam.store.files import replacing
 
 _MOST_CLASSES_SHOWN = 12
@@ -66,9 +67,7 @@ def report(model_path: Path, source: Source, target: str | None, held_out: bool,
     model = hb.load(model_path)
     target, classes = _target_and_classes(model, target, "report")
     schema = model.model_.schema
-    truth, values, weights, unknown = _outcomes(
-        model, source, target, classes, lambda X: encode_table(X, schema, "the model").values
-    )
+    truth, values, weights, unknown = _outcomes(model, source, target, classes, lambda table: table.values)
     if unknown:
         raise ValueError(
             f"The model does not know the classes {listing(unknown, 3)} in {target!r}. Remove their rows, or use "
@@ -87,29 +86,32 @@ def _target_and_classes(model: Any, target: str | None, command: str) -> tuple[s
         raise ValueError("This model does not know the name of its target. Give it with --target.")
     if model.n_outputs_ > 1:
         raise ValueError(f"{command} scores one target, and this model has {model.n_outputs_} outputs.")
-    return target, model.classes_.tolist() if hasattr(model, "classes_") else []
+    return target, labels_of(model.classes_) if hasattr(model, "classes_") else []
 
 
 def _outcomes(model: Any, source: Source, target: str, classes: list[Any], use: Callable[[Any], Any]) -> Outcomes:
     weight = getattr(model, "weight_name_", None)
-    reader = Reader(model, source, [target])
+    reader = Reader(model.model_.schema, source, [target])
     position = reader.header.require(target, "with the true values")
     weight_position = None if weight is None else reader.header.find(weight)
     if weight is not None and weight_position is None:
         note(f"The table lacks the weight column {weight!r}, so each row counts once.")
+    reader.add_column(position, list(map(level_of, classes)))
+    if weight_position is not None:
+        reader.add_column(weight_position)
     truths, results, weights, unknown = [np.empty(0)], [], [], set()
     for batch in reader.batches():
-        results.append(use(batch.features))
+        results.append(use(reader.table(batch)))
         if classes:
-            truth, others = class_positions(classes, batch.cells[position], reader.parser.source.missing)
+            truth, others = reader.classes(batch, position)
             unknown.update(others)
         else:
-            truth = read_numbers(reader.parser, target, batch.cells[position], batch.offset)
+            truth = reader.numbers(batch, position)
         truths.append(truth)
         if weight_position is not None:
-            column = batch.cells[weight_position]
-            weights.append(read_weights(reader.parser, str(weight), column, ~np.isnan(truth), batch.offset))
-    reader.report_unseen()
+            column = reader.numbers(batch, weight_position).astype(float)
+            weights.append(checked_weights(column, str(weight), ~np.isnan(truth), batch.offset))
+    reader.note_unseen()
     truth = np.concatenate(truths)
     present = rows_with_target(truth, target)
     if weights and not any(part.any() for part in weights):

@@ -16,6 +16,7 @@ from hornbeam.cli.options import Roles, Source, Task
 from hornbeam.cli.output import check_output
 from hornbeam.cli.showing import say_columns, summary
 from hornbeam.cli.training import Training, read_training
+from hornbeam.data.files.habits import with_spellings
 from hornbeam.data.table import read_training_table
 
 
@@ -31,6 +32,7 @@ def fit(source: Source, roles: Roles, recipe: Recipe, output: Path | None) -> No
         )
     model = make_estimator(recipe, training.task)
     table = read_training_table(training.features, model.categorical_features)
+    table = table._replace(schema=with_spellings(table.schema, training.spellings))
     say(f"Read {counted(table.n_rows, 'row')}, with {counted(table.schema.n_features, 'column')} to learn from:")
     say_columns(table.schema, np.isnan(table.values).sum(axis=0))
     say(_task_line(training, roles))

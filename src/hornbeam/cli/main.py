@@ -1,5 +1,6 @@
 """The commands and their options. Each imports its work when it runs, so that ``--help`` answers at once."""
 
+import csv
 import io
 import os
 import signal
@@ -25,23 +26,29 @@ def _columns(help_text: str, *names: str) -> Any:
     return Option(*names, metavar="COLUMN", help=help_text)
 
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet, xlsx or ARFF file.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'hornbeam fit' or hornbeam.save.")]
 Output = Annotated[Path | None, Option("-o", "--output", help="Where to write, if not to standard output.")]
 Truth = Annotated[str | None, _columns("The true values. By default, the column fitted on.")]
-Encoding = Annotated[str, Option(metavar="NAME", help="A CSV file's encoding, such as cp1252 or utf-16.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="A text file's encoding, such as cp1252 or utf-16.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read from a workbook.")]
 Decimal = Annotated[DecimalMark | None, Option(help="The decimal mark, where the numbers leave it open.")]
 DateFormat = Annotated[str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")]
+LastYear = Annotated[int | None, Option(metavar="YEAR", help="The latest year that two digits stand for.")]
+Names = Annotated[str | None, Option(metavar="A,B,C", help="The columns' names, for a file with no header.")]
 Missing = Annotated[list[str] | None, Option(metavar="TEXT", help="One more way to write a missing value.")]
 
 
 def _source(context: typer.Context) -> Source:
     """Return the source given by the parameters that every command which reads a table has."""
     given = context.params
-    decimal = given["decimal"] and DecimalMark(given["decimal"])
-    missing = tuple(given["missing"] or ())
-    return Source(Path(given["data"]), given["encoding"], given["sheet"], decimal, given["date_format"], missing)
+    return Source(
+        Path(given["data"]),
+        **{name: given[name] for name in ("encoding", "sheet", "date_format", "last_year")},
+        decimal=given["decimal"] and DecimalMark(given["decimal"]).value,
+        missing=tuple(given["missing"] or ()),
+        names=None if given["names"] is None else tuple(next(csv.reader([given["names"]]), ())),
+    )
 
 
 @app.callback(invoke_without_command=True)
@@ -57,7 +64,8 @@ def _start(
 def fit(
     context: typer.Context,
     data: Annotated[
-        str, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file. With --scheduler, Parquet files.")
+        str,
+        Argument(metavar="DATA", help="A CSV, TSV, Parquet, xlsx or ARFF file. With --scheduler, Parquet files."),
     ],
     target: Annotated[str, _columns("The column to predict.")],
     output: Annotated[Path | None, Option("-o", "--output", help="Where to save the model.")] = None,
@@ -71,11 +79,13 @@ def fit(
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter. May be repeated.")
     ] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit a forest on this Dask cluster.")] = None,
-    encoding: Encoding = "utf-8",
+    encoding: Encoding = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     date_format: DateFormat = None,
+    last_year: LastYear = None,
     missing: Missing = None,
+    names: Names = None,
 ) -> None:
     """Fit a model to a table, score it and save it."""
     from hornbeam.cli import fitting, learners
@@ -88,7 +98,7 @@ def fit(
     if source != Source(source.path):
         raise ValueError(
             "With --scheduler, columns keep the types that the Parquet files give them, so --encoding, --sheet, "
-            "--decimal, --date-format and --missing do not apply."
+            "--decimal, --date-format, --last-year, --missing and --names do not apply."
         )
     from hornbeam.cli import cluster
 
@@ -106,11 +116,13 @@ def predict(
     interval: Annotated[
         float | None, Option(metavar="LEVEL", help="Add a prediction interval, at a level such as 0.9.")
     ] = None,
-    encoding: Encoding = "utf-8",
+    encoding: Encoding = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     date_format: DateFormat = None,
+    last_year: LastYear = None,
     missing: Missing = None,
+    names: Names = None,
 ) -> None:
     """Write a prediction for each row of a table."""
     from hornbeam.cli import predicting
@@ -125,11 +137,13 @@ def evaluate(
     data: Data,
     as_json: Annotated[bool, Option("--json", help="Write the scores as JSON.")] = False,
     target: Truth = None,
-    encoding: Encoding = "utf-8",
+    encoding: Encoding = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     date_format: DateFormat = None,
+    last_year: LastYear = None,
     missing: Missing = None,
+    names: Names = None,
 ) -> None:
     """Score a model on a table that holds the true values."""
     from hornbeam.cli import evaluating
@@ -145,11 +159,13 @@ def report(
     output: Annotated[Path, Option("-o", "--output", help="Where to write the HTML page.")],
     held_out: Annotated[bool, Option("--held-out", help="None of these rows was used in the fit.")] = False,
     target: Truth = None,
-    encoding: Encoding = "utf-8",
+    encoding: Encoding = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     date_format: DateFormat = None,
+    last_year: LastYear = None,
     missing: Missing = None,
+    names: Names = None,
 ) -> None:
     """Write one page on a model, and how it does on a table."""
     from hornbeam.cli import evaluating
@@ -173,11 +189,13 @@ def explain(
     model: ModelFile,
     data: Data,
     row: Annotated[int, Option(min=1, metavar="N", help="The row. The first below the header is 1.")] = 1,
-    encoding: Encoding = "utf-8",
+    encoding: Encoding = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     date_format: DateFormat = None,
+    last_year: LastYear = None,
     missing: Missing = None,
+    names: Names = None,
 ) -> None:
     """Say why a row gets its prediction."""
     from hornbeam.cli import showing

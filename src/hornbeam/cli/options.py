@@ -1,8 +1,11 @@
 """What the user chose, in the form that the commands' modules take. Nothing heavy is imported here."""
 
+import shlex
 from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
+
+from hornbeam.cli import console
+from hornbeam.data.files import source as files
 
 
 class Learner(StrEnum):
@@ -33,16 +36,14 @@ class DecimalMark(StrEnum):
     COMMA = "comma"
 
 
-@dataclass(frozen=True)
-class Source:
-    """A table's file, and what the user said of how it is written."""
+class Source(files.Source):
+    """A table's file. Its errors name the command's options, and its notes go to standard error."""
 
-    path: Path
-    encoding: str = "utf-8"
-    sheet: str | None = None
-    decimal: DecimalMark | None = None
-    date_format: str | None = None
-    missing: tuple[str, ...] = ()
+    def option(self, name: str, value: str | None = None) -> str:
+        return f"--{name.replace('_', '-')}" + ("" if value is None else f" {shlex.quote(value)}")
+
+    def tell(self, note: str) -> None:
+        console.note(note)
 
 
 @dataclass(frozen=True)

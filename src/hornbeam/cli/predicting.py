@@ -10,11 +10,13 @@ from tqdm import tqdm
 
 import hornbeam as hb
 from hornbeam.arrays import Array
-from hornbeam.cli.applying import Reader
+from hornbeam.cli.columns import labels_of
 from hornbeam.cli.console import note
 from hornbeam.cli.options import Source
-from hornbeam.cli.output import check_output, write_tables
-from hornbeam.data.table import Table, encode_table
+from hornbeam.cli.output import check_output
+from hornbeam.cli.writing import check_format, check_rows, write_tables
+from hornbeam.data.files.applying import Reader
+from hornbeam.data.table import Table
 from hornbeam.export.spelling import output_suffixes
 
 _BATCH_CELLS = 1 << 19
@@ -30,11 +32,13 @@ class Extras(NamedTuple):
 
 def predict(model_path: Path, source: Source, output: Path | None, extras: Extras) -> None:
     check_output(output, [model_path, source.path])
+    check_format(output)
     model = hb.load(model_path)
     _check_extras(model, extras)
-    reader = Reader(model, source, extras.keep)
+    reader = Reader(model.model_.schema, source, extras.keep)
+    check_rows(output, map(len, reader.cells.batches()))
     write_tables(_tables(model, reader, extras), output)
-    reader.report_unseen()
+    reader.note_unseen()
 
 
 def _check_extras(model: Any, extras: Extras) -> None:
@@ -58,7 +62,7 @@ def _tables(model: Any, reader: Reader, extras: Extras) -> Iterator[Any]:
     is_empty = True
     with tqdm(desc="Predicting", unit=" rows", unit_scale=True, leave=False, disable=None, delay=0.5) as bar:
         for batch in reader.batches(max(1, _BATCH_CELLS // width)):
-            answers = _answers(model, encode_table(batch.features, schema, "the model"), extras)
+            answers = _answers(model, reader.table(batch), extras)
             yield pa.table({name: batch.cells[position] for name, position in kept.items()} | answers)
             bar.update(len(batch.cells))
             is_empty = False
@@ -72,10 +76,13 @@ def _answers(model: Any, table: Table, extras: Extras) -> dict[str, Array]:
     several, tags = model.n_outputs_ > 1, output_suffixes(model.n_outputs_)
     predictions = model.predict(table).reshape(table.n_rows, -1)
     columns = {f"prediction{tag}": predictions[:, output] for output, tag in enumerate(tags)}
+    for name, classes in zip(list(columns), model.model_.classes or (), strict=False):
+        if not isinstance(classes[0], str | np.number | np.bool_) or classes.dtype.kind == "m":
+            columns[name] = pa.array(labels_of(classes)).take(np.searchsorted(classes, columns[name]))
     if extras.proba:
         shares = model.predict_proba(table)
         for tag, classes, part in zip(tags, model.model_.classes, shares if several else [shares], strict=True):
-            columns |= {f"probability{tag}_{label}": part[:, k] for k, label in enumerate(classes)}
+            columns |= {f"probability{tag}_{label}": part[:, k] for k, label in enumerate(labels_of(classes))}
     if extras.interval is not None:
         columns["lower"], columns["upper"] = model.predict_interval(table, extras.interval).T
     return columns

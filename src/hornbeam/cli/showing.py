@@ -9,10 +9,11 @@ import numpy as np
 
 import hornbeam as hb
 from hornbeam.arrays import Array
-from hornbeam.cli.applying import Reader
+from hornbeam.cli.columns import labels_of
 from hornbeam.cli.console import counted, say, say_table
 from hornbeam.cli.options import Format, Source
 from hornbeam.cli.output import check_output
+from hornbeam.data.files.applying import Batch, Reader
 from hornbeam.data.names import listing
 from hornbeam.data.schema import Schema
 from hornbeam.inspect.numerals import rounded
@@ -63,7 +64,7 @@ def show(model_path: Path, as_rules: bool) -> None:
     if hasattr(model, "target_name_"):
         say(f"Target: {model.target_name_}")
     if hasattr(model, "classes_") and model.n_outputs_ == 1:
-        say(f"Classes: {listing(model.classes_.tolist(), 20)}")
+        say(f"Classes: {listing(labels_of(model.classes_), 20)}")
     if hasattr(model, "oob_score_") and vars(model).get("n_copies_"):
         say("Out-of-bag score: not shown, because training rows that repeat another inflate it.")
     elif hasattr(model, "oob_score_"):
@@ -90,10 +91,12 @@ def _say_rules(model: Any) -> None:
 def explain(model_path: Path, source: Source, row: int) -> None:
     model = hb.load(model_path)
     n_rows = 0
-    for batch in Reader(model, source).batches():
-        n_rows += len(batch.features)
+    reader = Reader(model.model_.schema, source)
+    for batch in reader.batches():
+        n_rows += len(batch.cells)
         if row <= n_rows:
-            say(str(hb.explain(model, batch.features.iloc[[row - 1 - batch.offset]])))
+            one = Batch(batch.cells.slice(row - 1 - batch.offset, 1), row - 1)
+            say(str(hb.explain(model, reader.frame(one))))
             return
     raise ValueError(f"There is no row {row}: the table has {counted(n_rows, 'row')}.")
 

@@ -5,9 +5,8 @@ Columns are Arrow arrays of strings that are `cleaned`. What is found here is ke
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
 
@@ -15,7 +14,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from hornbeam.data.cells import CURRENCY, DECIMAL_MARKS, Misfit, iso_moment
-from hornbeam.data.schema import ColumnType, DecimalMark, Kind, Spelling
+from hornbeam.data.schema import PLAIN, ColumnType, DecimalMark, Kind, Spelling
 from hornbeam.data.text import CLOCKS, all_match, any_number, first_where, matching, read_cleaned
 
 _SAMPLE = 2000  # cells
@@ -24,6 +23,7 @@ _MOST_CODES = 10  # so few distinct whole numbers beside a word are a scale, suc
 _CODE = r"^0\d|^\d{19,}$"
 _CLOCK = r"^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( [AP]M)?$"
 _ISO_DAY, _ISO_MONTH = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"), r"^(19|20)\d\d-(0[1-9]|1[0-2])$"
+_ZONE = r":\d\d([.,]\d+)? ?(Z|[-+]\d\d(:?\d\d){0,2})$"
 _UNIT = re.compile(r"[-+]?[\d.,' ]*\d ?([^\W\d_][^\d\s.,]{0,7}|°\w?)")
 _DASHES = r"^([-.\x{2013}\x{2014}]|--)$"
 
@@ -65,7 +65,7 @@ def spelt_kind(cells: Any, given: Spelling) -> Kind | None:
         return None
     if all_match(sample, "(?i)^(true|false)$") and all_match(cells, "(?i)^(true|false)$"):
         return "boolean"
-    if _date_formats(cells, given):
+    if date_formats(cells, given):
         return "datetime"
     if all_match(sample, _CLOCK) and all_match(cells, _CLOCK):
         return "time"
@@ -77,7 +77,7 @@ def readings(cells: Any, kind: Kind, given: Spelling) -> list[ColumnType]:
     if kind == "number":
         spellings = _number_spellings(cells, given)
     elif kind in ("date", "datetime"):
-        return fitting(cells, [_date_type(cells, given, form) for form in _date_formats(cells, given) or [None]])
+        return fitting(cells, [_date_type(cells, given, form) for form in date_formats(cells, given) or [None]])
     else:
         spellings = [given]
     return fitting(cells, [ColumnType(kind, spelling=spelling) for spelling in spellings])
@@ -112,6 +112,16 @@ def settled(cells: Any, types: Sequence[ColumnType], habits: Sequence[Spelling] 
             choices = getattr(first.spelling, option), getattr(other.spelling, option)
             raise Ambiguous(error.value, error.row or 0, option, choices)
     return first
+
+
+def proven_mark(cells: Any) -> DecimalMark | None:
+    """Return the decimal mark of a column of numbers that can have only one."""
+    if spelt_kind(cells[:_SAMPLE], PLAIN) != "number":
+        return None
+    with suppress(Misfit):
+        first, *others = readings(cells, "number", PLAIN)
+        return None if others else first.spelling.decimal
+    return None
 
 
 def _unit_of(sample: Any) -> str:
@@ -167,7 +177,7 @@ def _sign_of(cells: Any) -> str:
     return sign
 
 
-def _date_formats(cells: Any, given: Spelling) -> list[str | None]:
+def date_formats(cells: Any, given: Spelling) -> list[str | None]:
     """Return the formats that most of a column's first values are in. None is ISO 8601."""
     first = pc.unique(cells.drop_null()[:_SAMPLE])[:_DATES_TRIED].to_pylist()
     if 2 * sum(bool(_ISO_DAY.fullmatch(text)) for text in first) > len(first):
@@ -203,6 +213,12 @@ def _date_type(cells: Any, given: Spelling, form: str | None) -> ColumnType:
     if form is None:
         moments = filter(None, map(iso_moment, cells.drop_null()[:_DATES_TRIED].to_pylist()))
         has_zone = bool(next(moments, datetime.min).tzinfo)
+        problem = f"with {'no' if has_zone else 'a'} time zone, unlike the others. Give all a zone, or none."
+        is_other = pc.and_(
+            matching(cells, f"^{_ISO_DAY.pattern}$"), pc.not_equal(matching(cells, _ZONE), has_zone)
+        )
+        if error := first_where(cells, is_other, problem):
+            raise error
         has_clock = (pc.max(pc.utf8_length(cells)).as_py() or 0) > len("2024-01-31")
     else:
         has_zone, has_clock = "%z" in form, bool(re.search("%[HI]", form))
@@ -212,21 +228,24 @@ def _date_type(cells: Any, given: Spelling, form: str | None) -> ColumnType:
     )
     if "%y" not in (form or ""):
         return type_
-    return replace(type_, spelling=spelling._replace(last_year=given.last_year or _last_year(cells, type_)))
+    with suppress(Misfit):  # such a type is dropped
+        return type_.spelt(last_year=given.last_year or last_year_of(years_in(cells, type_)))
+    return type_
 
 
-def _last_year(cells: Any, type_: ColumnType) -> int:
-    """Return the latest year that two digits may stand for.
+def years_in(cells: Any, type_: ColumnType) -> list[int]:
+    """Return the distinct years of a column of dates. It raises `Misfit`."""
+    return list(pc.unique(pc.year(read_cleaned(cells, type_)).drop_null()).to_pylist())
+
+
+def last_year_of(years: Iterable[int]) -> int:
+    """Return the latest year that two digits may stand for, in a column with these years in any century.
 
     Dates lie in the past, unless they run on through the present, as due dates do. Some years are left free after
     the last one, for the dates that a model will meet later.
     """
     now = date.today().year
-    try:
-        years = pc.unique(pc.year(read_cleaned(cells, type_)).drop_null()).to_numpy()
-    except Misfit:
-        return now
-    ahead = np.unique((years - now - 1) % 100 + 1)  # from 1, for next year, to 100 for this one
+    ahead = np.unique([(year - now - 1) % 100 + 1 for year in years])  # from 1, for next year, to 100 for this one
     ends = np.flatnonzero(np.diff(ahead, prepend=0) > _NEAR_YEARS)
     n_future = ends[0] if len(ends) and ahead[-1] > 100 - _NEAR_YEARS else 0
     last = int(ahead[n_future - 1]) if n_future else 0

@@ -19,6 +19,7 @@ from hornbeam.data.schema import ColumnType, DecimalMark, Spelling
 CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 _GROUP_MARKS = r" '\x{2019}"  # besides the point or the comma
 _THOUSANDS_OR_DECIMALS = r"^\D*[1-9]\d{0,2},\d{3}\D*$"
+OR_MARK_IT = "mark it as missing"
 _LONGEST_EXACT = 15  # digits of a whole number that float64 is sure to hold
 
 
@@ -67,7 +68,7 @@ def first_where(cells: Any, mask: Any, problem: str) -> Misfit | None:
 
 
 def refuse_where(cells: Any, mask: Any, noun: str) -> None:
-    if error := first_where(cells, mask, f"which is not {noun}. Correct it, or mark it as missing."):
+    if error := first_where(cells, mask, f"which is not {noun}. Correct it, or {OR_MARK_IT}."):
         raise error
 
 
@@ -115,7 +116,11 @@ def _escaped(text: str) -> str:
 
 def _numbers(cells: Any, spelling: Spelling) -> Any:
     """Whole numbers that float64 could merge are returned as integers, so that a fit can refuse them."""
-    values = None if spelling.decimal == "comma" else _cast(cells, pa.float64())
+    if spelling.decimal != "comma":
+        values = _cast(cells, pa.float64())
+    else:  # with no point to set off thousands, no pattern is needed
+        has_point = pc.any(pc.match_substring(cells, ".")).as_py()
+        values = None if has_point else _cast(pc.replace_substring(cells, ",", "."), pa.float64())
     if values is None:
         cells = _in_plain_digits(cells, spelling)
         values = cells.cast(pa.float64())
@@ -161,7 +166,11 @@ def _durations(cells: Any) -> Any:
 def _moments(cells: Any, type_: ColumnType) -> Any:
     """ISO 8601 is always taken, beside the column's own format. Times with an offset come out in UTC."""
     stamp, form = pa.timestamp("us", type_.time_zone and "UTC"), type_.spelling.date_format
-    values = _in_format(cells, type_.spelling).cast(stamp) if form else _cast(cells, stamp)
+    values = _in_format(cells, type_.spelling) if form else _cast(cells, stamp)
+    if form and bool(values.type.tz) != bool(type_.time_zone) and values.null_count < len(values):
+        row = pc.index(values.is_valid(), True).as_py()
+        raise misfit(cells[row].as_py(), type_, row)
+    values = None if values is None else values.cast(stamp)
     if values is not None and values.null_count == cells.null_count:
         return values
     others = cells if values is None else pc.if_else(values.is_null(), cells, None)
