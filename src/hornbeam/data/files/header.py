@@ -104,35 +104,36 @@ def _names(top: list[list[str]], found: HeaderRow, source: Source, wanted: Wante
             have = f"{source} has {counted(len(row), 'column')}"
             raise ValueError(f"{have}, but {source.option('names')} gives {counted(len(names), 'name')}.")
         return Header(names), found.row + 1 if list(map(folded, row)) == list(map(folded, names)) else first_data
-    is_header = found.matches == len(wanted.names) > 1 or _is_header(row, top[found.row + 1 :])
+    has_all_wanted = found.matches == len(wanted.names) >= min(2, len(row))
+    is_header = has_all_wanted or _is_header(row, top[found.row + 1 :])
     if is_header:
         return Header(row), found.row + 1
     advice = f" If the file has no header, give the columns' names with {source.option('names')}."
     start = f"The first row, {listing(row, 3)},"
-    are_labels = are_counting(tuple(row)) or not any(map(_FIGURES.fullmatch, row))
-    if wanted.by_position and not found.matches and (is_header is False or not are_labels):
+    has_figures, goes_by_position = any(map(_FIGURES.fullmatch, row)), wanted.by_position and not found.matches
+    if goes_by_position and (is_header is False or (has_figures and not are_counting(tuple(row)))):
         source.note(f"{start} is read as data, and the columns are matched by position.")
         return Header([""] * len(row)), first_data
     if is_header is False:
         raise ValueError(f"{start} looks like data.{advice} That also serves if these are its names.")
-    if (not found.matches and (wanted.by_position or not are_labels)) or any(map(_FIGURES.fullmatch, row)):
+    if has_figures or goes_by_position:
         source.note(f"{start} is read as the header.{advice}")
     return Header(row, "" if found.matches else advice), found.row + 1
 
 
 def _is_header(row: list[str], below: list[list[str]]) -> bool | None:
     """Return whether a row names the columns below it or is one of their rows; None if it may be either."""
-    below = [cells for other in below if len(cells := list(map(tidy, other))) == len(row) and cells != row]
-    figures, n_words, n_repeated = [], 0, 0
+    figures = list(filter(_FIGURES.fullmatch, row))
+    are_labels = all(map(_YEAR.fullmatch, figures)) or (are_counting(tuple(figures)) and figures == row)
+    below = [list(map(tidy, other)) for other in below if len(other) == len(row)]
+    below = [other for other in below if other != row or not are_labels]  # a header may be repeated
+    n_words = n_repeated = 0
     for k, cell in enumerate(row):
         column = [other[k] for other in below if other[k].lower() not in GAP_WORDS]
-        if _FIGURES.fullmatch(cell):
-            figures.append(cell)
-        elif cell.lower() not in GAP_WORDS:
+        if cell.lower() not in GAP_WORDS and not _FIGURES.fullmatch(cell):
             if 2 * sum(bool(_FIGURES.fullmatch(other)) for other in column) > len(column):
                 return True
             n_words, n_repeated = n_words + 1, n_repeated + (cell in column)
     if 2 * n_repeated > n_words and len(row) > 1:
         return False
-    are_labels = are_counting(tuple(figures)) or all(map(_YEAR.fullmatch, figures))
     return None if n_words or are_labels else False
