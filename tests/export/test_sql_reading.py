@@ -280,6 +280,16 @@ def test_a_view_may_give_a_column_a_constant(database, type_, constant):
     assert value == in_python(type_, cell)
 
 
+def test_the_date_style_of_postgres_changes_nothing():
+    with connect("postgres") as connection:
+        database = Database("postgres", connection)
+        database.store("TIMESTAMP", [NOON])
+        connection.execute("SET DateStyle = 'SQL, MDY'")
+        assert database.read(category("never", NOON)) == [1]
+        database.store("TEXT", ["01/03/2024"])
+        assert database.read(category(dt.date(2024, 1, 3), NOON.date(), date_format="%d/%m/%Y")) == [1]
+
+
 def test_an_unread_column_need_not_exist(database):
     database.store("TEXT", ["anything"])
     assert database.read(ColumnType(was_empty=True)) == [None]

@@ -104,6 +104,8 @@ class DuckDBCells(_TypedCells):
     """The planner works out each test of a type, and drops the branches that it rules out."""
 
     def _is(self, pattern: str) -> str:
+        if re.fullmatch(r"[\w ]+", pattern):  # compiling a pattern for each column takes time
+            return f"typeof({self.column}) = '{pattern}'"
         return f"regexp_full_match(typeof({self.column}), '{pattern}')"
 
     def holds(self, stored: Stored) -> str:
