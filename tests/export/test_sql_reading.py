@@ -57,7 +57,8 @@ class Database:
 
     def read(self, type_):
         expression = read_column("cell", type_, DIALECTS[self.engine], False)
-        rows = self.execute(f"SELECT {expression} FROM cells AS t ORDER BY id").fetchall()
+        step = f"SELECT id, {expression} AS x FROM cells AS t"  # as deep in the query as an export has it
+        rows = self.execute(f"WITH step AS ({step}) SELECT x FROM step ORDER BY id").fetchall()
         return [None if value is None else float(value) for (value,) in rows]
 
     def assert_agrees(self, type_, sql_type, cells):
@@ -82,12 +83,19 @@ def in_python(type_, cell):
 SPELT = {
     "plain": (measure(), ["1", "-0.1", " 2.5\xa0", "1e-7", "+3", ".5", "123456789.123456789", "-12."]),
     "marks": (measure(missing=("-200", "-", "9.9")), ["-200", "-200.0", " - ", "9.9", "200"]),
-    "point": (measure(decimal="point"), ["1,500", "1.500", "1 234.5", "1'234", "12,34,567", "(1,200)", "\u22125"]),
+    "point": (
+        measure(decimal="point"),
+        ["1,500", "1.500", "1 234.5", "1'234", "1\u2019234", "12,34,567", "(1,200)", "\u22125"],
+    ),
     "comma": (measure(decimal="comma", missing=("-1.5",)), ["1.500", "1,5", "1\u202f234,56", "-1,5", "1,2E+05"]),
     "dollars": (measure(decimal="point", unit="$"), ["$29.85", "-$1,200", "$-5", "($3.10)", "$ 4", "7"]),
     "euros": (measure(decimal="comma", unit="€"), ["1,50 €", "1.234,50\xa0€", "-3€", "€2"]),
     "percent": (measure(decimal="point", unit="%"), ["5%", "0.7 %", "-33.3%", "(2%)", "0", "1,100%"]),
     "metres": (measure(unit="metres"), ["12 metres", "1.5metres", "3"]),
+    "many marks": (
+        measure(decimal="comma", unit="\u03bcg", missing=tuple(f"-{k},9" for k in range(30))),
+        ["1,5 \xb5g", "-7,90", "-7,9", "-7,8"],
+    ),
     "boolean": (measure("boolean"), ["true", "FALSE", " 1", "0.0"]),
     "iso": (measure("datetime"), ["2024-02-29", "2024-01", "1969-12-31T23:59:59.9999999", " 2000-02-29 10:30 "]),
     "zoned": (
@@ -167,6 +175,11 @@ WRITTEN = {
     ),
     "instants": (category(INSTANT), ["2024-03-01 13:00:00.000250+01:00", "2024-03-01 13:00:00Z"]),
     "times": (category(dt.time(9), dt.time(9, 30)), ["09:00:00.000000", "9:30", "10:00"]),
+    "every kind": (
+        category(1.5, DAY, dt.time(15), "a", decimal="comma", unit="€", date_format="%d %b %Y", missing=("-",)),
+        ["1,50 €", "29 Feb 2024", "3:00 PM", "A", "-"],
+    ),
+    "percentages": (category(0.05, 0.1, decimal="point", unit="%"), ["5%", "10.0 %", "7%"]),
     "mixed": (category(DAY, 2, 3, "5more"), ["2", "3.0", "5MORE", "2024-02-29", "other", "4"]),
 }
 
@@ -288,6 +301,11 @@ def test_the_date_style_of_postgres_changes_nothing():
         assert database.read(category("never", NOON)) == [1]
         database.store("TEXT", ["01/03/2024"])
         assert database.read(category(dt.date(2024, 1, 3), NOON.date(), date_format="%d/%m/%Y")) == [1]
+
+
+@pytest.mark.parametrize("type_", [category("Åke", "straße x"), measure(decimal="point", unit="£")])
+def test_a_query_suits_the_encoding_that_holds_the_levels(type_):
+    assert max(read_column("cell", type_, DIALECTS["postgres"], False)) <= "\xff"
 
 
 def test_an_unread_column_need_not_exist(database):

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hornbeam.data.cells import as_number, plain
+from hornbeam.data.cells import plain
 from hornbeam.export.sql.lists import as_list
 
 _NESTED_STEPS = 25
@@ -65,7 +65,7 @@ class Dialect(ABC):
         if self.has_dates_as_text or not isinstance(value, date | time | timedelta):
             return self.text(str(value))
         if isinstance(value, timedelta):
-            return f"INTERVAL '{value.days} days {as_number(value % timedelta(1)):.0f} microseconds'"
+            return f"INTERVAL '{value.days} days {value.seconds} seconds {value.microseconds} microseconds'"
         name = "TIMESTAMP" if isinstance(value, datetime) else "DATE" if isinstance(value, date) else "TIME"
         return f"{name}{'TZ' * bool(getattr(value, 'tzinfo', None))} '{value}'"
 

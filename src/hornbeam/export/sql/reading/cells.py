@@ -128,6 +128,10 @@ class Cells(ABC):
         """Return the position that a table has for some text, or NULL. An empty table gives no expression."""
         return self._find(self.bytewise(text), {self.quote(key): k for key, k in positions.items()})
 
+    def find_folded(self, text: str, positions: Mapping[str, int]) -> str:
+        """Do `find_text` for text in lower case."""
+        return self.find_text(text, positions)
+
     def find_number(self, value: str, positions: Mapping[float, int]) -> str:
         """Do `find_text` for a double."""
         return self._find(value, {self.dialect.number(key): k for key, k in positions.items()})

@@ -114,7 +114,7 @@ def _read_text(cells: Cells, levels: Levels, type_: ColumnType, tables: dict[Sto
     near = {key: int(k) for key, k in levels.near.items()}
 
     def inexact(text: str) -> str:
-        found = cells.find_text(_folded(cells, text, near), near)
+        found = cells.find_folded(_folded(cells, text, near), near)
         marked = cells.is_among(text, type_.spelling.missing)
         return case([(marked, "NULL")], first_of(found, _parsed(cells, text, levels, tables)))
 
@@ -167,7 +167,7 @@ def _folded(cells: Cells, text: str, keys: Collection[str]) -> str:
     for character, folded in _foldings().items():
         if not letters.issuperset(folded):
             continue
-        if folded.upper() == character:
+        if len(folded) == 1:
             old, new = old + character, new + folded
         else:
             text = cells.replace(text, character, folded)

@@ -94,6 +94,7 @@ def _parse_amount(cells: Cells, text: str, spelling: Spelling) -> str:
     """Read a number that may have the column's unit, marks between its thousands, or brackets."""
     unit, mark = spelling.unit, spelling.decimal
     text = cells.replace(cells.replace(text, "\xa0\u202f", " "), "\u2212", "-")
+    text = cells.replace(text, "\u2019", "'")
     if "\u03bc" in unit:
         text = cells.replace(text, "\xb5", "\u03bc")  # the micro sign, which Python reads as a mu
     if not unit:
@@ -104,7 +105,7 @@ def _parse_amount(cells: Cells, text: str, spelling: Spelling) -> str:
         forms = [f"{bare} || {sign}" for sign in after]
         for sign in before * (unit != "%"):
             forms += [f"{sign} || {bare}", f"'-' || {sign} || substr({bare}, 2)"]
-        others = cells.quote(DIGITS + "-,. '\u2019")
+        others = cells.quote(DIGITS + "-,. '")
         is_amount = f"{whole} IN ({', '.join(forms)}) AND ltrim({bare}, {others}) = '' AND {bare} = trim({bare})"
         if unit != "%":
             return case([(f"{whole} = {bare} OR {is_amount}", cells.parse_number(bare, mark))])

@@ -1,11 +1,12 @@
 """SQLite's cells. Each has a type of its own, dates are text, and there are no regular expressions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from hornbeam.data.cells import DECIMAL_MARKS, SPACES
 from hornbeam.data.schema import DecimalMark
 from hornbeam.export.sql.reading.cells import DIGITS, Cells, Stored, case
 
+_FEW_MARKS = 4
 _LAKHS_AND_CRORES = ("?,??,???", "??,??,???", "?,??,??,???", "??,??,??,???")
 
 
@@ -14,6 +15,8 @@ def _characters(text: str) -> str:
 
 
 class SQLiteCells(Cells):
+    _chain: tuple[str, ...] = ()  # the steps of the `let` that is being written
+
     def holds(self, stored: Stored) -> str:
         if stored == "duration":
             raise ValueError(
@@ -39,7 +42,24 @@ class SQLiteCells(Cells):
         return f"json_extract('{{}}', {message})"
 
     def let(self, name: str, value: str, body: Callable[[str], str]) -> str:
-        return f"(SELECT {body(name)} FROM (SELECT {value} AS {name}))"
+        """The parser holds only 100 open constructs, so the values within a `body` join one flat chain."""
+        is_outermost, name = not self._chain, f"{name}{len(self._chain)}"
+        step = len(self._chain)
+        select = f"*, {value} AS {name} FROM let{step - 1}{self.dialect.fence}" if step else f"{value} AS {name}"
+        self._chain += (f"let{step} AS (SELECT {select})",)
+        result = body(name)
+        if not is_outermost:
+            return result
+        chain, self._chain = self._chain, ()
+        if not chain[1:]:
+            return f"(SELECT {result} FROM (SELECT {select}))"
+        return f"(WITH {', '.join(chain)} SELECT {result} FROM let{len(chain) - 1})"
+
+    def without(self, value: str, numbers: Collection[float]) -> str:
+        if len(numbers) <= _FEW_MARKS:
+            return super().without(value, numbers)
+        listed = ", ".join(map(self.dialect.number, sorted(numbers)))
+        return self.let("number", value, lambda own: case([(f"{own} NOT IN ({listed})", own)]))
 
     def trim(self, text: str) -> str:
         return f"trim({text}, {_characters(SPACES)})"
@@ -57,6 +77,8 @@ class SQLiteCells(Cells):
 
     def translate(self, text: str, old: str, new: str) -> str:
         """A call of replace for each letter would nest too deeply, so a loop goes through them."""
+        if len(old) == 1:
+            return self.replace(text, old, new)
         changed = f"replace(word, substr({self.quote(old)}, k, 1), substr({self.quote(new)}, k, 1))"
         return (
             f"(WITH RECURSIVE turns(word, k) AS (SELECT {text}, {len(old)} UNION ALL SELECT {changed}, k - 1 "
@@ -77,11 +99,11 @@ class SQLiteCells(Cells):
     def parse_number(self, text: str, mark: DecimalMark | None = None, is_percent: bool = False) -> str:
         if mark:
             point, group = DECIMAL_MARKS[mark]
-            marked = self.replace(self.replace(text, group + " '\u2019", "_"), point, ".")
+            marked = self.replace(self.replace(text, group + " '", "_"), point, ".")
             return self.let(
                 "grouped",
                 case([(f"{text} NOT GLOB '*_*'", marked)]),
-                lambda own: self._parse_grouped(own, is_percent),
+                lambda own: self._parse_grouped(own, text, is_percent),
             )
         # CAST alone would turn any text into zero. Some builds round twice in it, which a quotient avoids.
         places = f"max(length({text}) - instr({text} || '.', '.'), 0)"
@@ -91,14 +113,14 @@ class SQLiteCells(Cells):
         is_short = f"length({text}) < 17 AND {text} NOT GLOB '*[^0-9.-]*'"
         return case([(f"CAST({text} AS NUMERIC) <> {text}", "NULL"), (is_short, quotient)], rounded)
 
-    def _parse_grouped(self, text: str, is_percent: bool) -> str:
+    def _parse_grouped(self, text: str, original: str, is_percent: bool) -> str:
         """Read a number whose thousands are set off by underscores."""
         whole = f"replace(ltrim(substr({text}, 1, instr({text} || '.', '.') - 1), '+-'), '_', ',')"
 
         def is_grouped(own: str) -> str:
             shapes = " OR ".join(f"{own} GLOB '{shape}'" for shape in _LAKHS_AND_CRORES)
             is_indian = f"({shapes}) AND {own} GLOB '[1-9]*[0-9][0-9]' AND {own} NOT GLOB '*[^0-9,]*'"
-            is_indian += f" AND {own} NOT GLOB '*,,*'"
+            is_indian += f" AND {own} NOT GLOB '*,,*' AND {original} NOT GLOB '*[ '']*'"
             return f"{own} = printf('%,d', replace({own}, ',', '')) OR {is_indian}"
 
         is_valid = f"{text} NOT GLOB '*_*' OR {text} NOT GLOB '*.*_*' AND {self.let('whole', whole, is_grouped)}"

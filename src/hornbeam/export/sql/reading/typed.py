@@ -55,7 +55,12 @@ class _TypedCells(Cells):
         return self._substitute(text, f"[{characters}]", new)
 
     def translate(self, text: str, old: str, new: str) -> str:
-        return f"translate({text}, {self.quote(old)}, {self.quote(new)})"
+        """Rare letters, such as the kelvin sign, are written as escapes."""
+        usual = {letter: partner for letter, partner in zip(old, new, strict=True) if partner.upper() == letter}
+        for letter, partner in zip(old, new, strict=True):
+            text = text if letter in usual else self.replace(text, letter, partner)
+        old, new = "".join(usual), "".join(usual.values())
+        return f"translate({text}, {self.quote(old)}, {self.quote(new)})" if usual else text
 
     def split(self, text: str, body: Callable[[Callable[[int], str]], str]) -> str:
         return self.let("parts", f"string_to_array({text}, '|')", lambda own: body(lambda k: f"({own})[{k + 1}]"))
@@ -68,8 +73,8 @@ class _TypedCells(Cells):
         if mark:
             point, group = DECIMAL_MARKS[mark]
             finite = bare_number(mark).replace("|inf|infinity", "").replace(r"e[-+]?\d+", _EXPONENT)
-            pattern = finite.replace(r"\x{2019}", "\u2019")
-            ungrouped = self.replace(text, group + " '\u2019", "")
+            pattern = finite.replace(r"\x{2019}", "")
+            ungrouped = self.replace(text, group + " '", "")
             digits = ungrouped if point == "." else f"replace({ungrouped}, ',', '.')"
         number = f"""CAST({digits}{" || 'e-2'" * is_percent} AS DOUBLE PRECISION)"""
         return case([(self._matches(text, pattern), number)])
@@ -258,3 +263,11 @@ class PostgreSQLCells(_TypedCells):
         for key in positions:
             self.dialect.refuse_nul(key)
         return f"CAST({self.quote(json.dumps(positions, ensure_ascii=False))}::jsonb ->> ({text}) AS INTEGER)"
+
+    def find_folded(self, text: str, positions: Mapping[str, int]) -> str:
+        """Latin-1 has é but no accent by itself. So capitals, which folded text lacks, stand in for those."""
+        accents = sorted(set(re.findall("[\u0300-\u036f]", "".join(positions))))
+        codes = {accent: f"U{ord(accent):X}" for accent in accents}
+        for accent, code in codes.items():
+            text = self.replace(text, accent, code)
+        return self.find_text(text, {key.translate(str.maketrans(codes)): k for key, k in positions.items()})
