@@ -129,19 +129,23 @@ def _onnx_input(column, is_text):
     if kind in ("TIME", "INTERVAL"):
         column = pd.to_timedelta(column.map(str, na_action="ignore"))
     elif kind in ("DATE", "TIMESTAMP", "TIMESTAMPTZ"):
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp("1970", tz="UTC").as_unit("s")
     return (column // pd.Timedelta("1us") if column.dtype.kind == "m" else column).astype(float).to_numpy()
 
 
-def run_onnx(model, X):
+def onnx_session(model):
     import onnx
     import onnxruntime
 
     proto = hb.to_onnx(model)
     onnx.checker.check_model(proto, full_check=True)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"])
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"])
+
+
+def run_onnx(model, X):
+    session = onnx_session(model)
     if isinstance(X, pd.DataFrame):
         inputs = zip(session.get_inputs(), X, strict=True)
         feed = {port.name: _onnx_input(X[name], "string" in port.type) for port, name in inputs}

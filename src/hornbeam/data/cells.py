@@ -88,10 +88,10 @@ def level_of(value: Any, encoding: str = "utf-8") -> Hashable:
     if isinstance(value, int | float):
         return int(value) if value % 1 == 0 and abs(value) < 2**63 else float(value)
     if isinstance(value, datetime):
-        moment = (_UTC_EPOCH if value.tzinfo else _EPOCH) + _microseconds(value) * _MICROSECOND
+        moment = (_UTC_EPOCH if value.tzinfo else _EPOCH) + microseconds(value) * _MICROSECOND
         return moment.date() if moment.tzinfo is None and moment.time() == time() else moment
     if isinstance(value, time | timedelta):
-        span = _microseconds(value) * _MICROSECOND
+        span = microseconds(value) * _MICROSECOND
         return span if isinstance(value, timedelta) else (_EPOCH + span).time()
     return str.__str__(value) if isinstance(value, str) else str(value)
 
@@ -121,7 +121,7 @@ def iso_moment(text: str) -> datetime | None:
 
 def as_number(value: int | float | date | time | timedelta) -> float:
     """Return a plain value's number in a column without levels."""
-    return float(value if isinstance(value, int | float) else _microseconds(value))
+    return float(value if isinstance(value, int | float) else microseconds(value))
 
 
 def fits(kind: Kind | None, has_zone: bool, fitted: ColumnType) -> bool:
@@ -138,7 +138,8 @@ def misfit(value: Any, fitted: ColumnType, row: int | None = None) -> Misfit:
     return Misfit(value, f"but the model was fitted on {noun} there. Convert the column to that type.", row)
 
 
-def _microseconds(value: date | time | timedelta) -> int:
+def microseconds(value: date | time | timedelta) -> int:
+    """Return a duration's length, or the time since midnight, or since 1970 began."""
     if isinstance(value, datetime):
         value = value - (_UTC_EPOCH if value.tzinfo else _EPOCH)
     elif isinstance(value, date):

@@ -13,7 +13,7 @@ from hornbeam.arrays import Array
 from hornbeam.data.cells import CURRENCY, GAP_WORDS, Misfit, fits, in_order, kind_of, level_of, plain
 from hornbeam.data.encoding import encode_column, levels_of, with_column
 from hornbeam.data.frames import Coded, Column, Frame, Scaled, Text
-from hornbeam.data.levels import UNSEEN
+from hornbeam.data.levels import UNSEEN, aliases_of
 from hornbeam.data.precision import refuse_merged_in_column
 from hornbeam.data.schema import NUMBER, PLAIN, ColumnType, Kind, Schema, Spelling
 
@@ -48,9 +48,10 @@ def learn_columns(frame: Frame, bare: Schema, declared: set[int], setting: Any) 
 def relearnt(column: Column, fitted: ColumnType, mention: str) -> ColumnType:
     """Return the type in which to go on fitting: with a category's new levels, or anew if the column is unread."""
     if fitted.kind == "category":
-        found = _category(column.coded()).levels
-        new = [level for level in found if not fitted.levels or levels_of(fitted).find(level) is UNSEEN]
-        return fitted.keeping(in_order([*fitted.levels, *new])) if new else fitted
+        found = _category(column.coded())
+        new = [level for level in found.levels if not fitted.levels or levels_of(fitted).find(level) is UNSEEN]
+        both = replace(fitted, aliases=tuple(dict(fitted.aliases + found.aliases).items()))
+        return both.keeping(in_order([*fitted.levels, *new])) if new else fitted
     if not fitted.is_unread:
         return fitted
     type_ = _column_type(column.coded() if isinstance(column, Text) else column, mention, True, "from_dtype")
@@ -65,8 +66,9 @@ def _column_type(column: Scaled | Coded, mention: str, is_typed: bool, setting: 
         )
         return ColumnType(column.kind, time_zone=column.time_zone, was_empty=bool(is_empty))
     if column.kind == "ordered":
-        levels = dict.fromkeys(map(level_of, column.distinct))
-        return ColumnType("ordered", tuple(level for level in levels if level is not None))
+        found = list(map(level_of, column.distinct))
+        levels = tuple(level for level in dict.fromkeys(found) if level is not None)
+        return ColumnType("ordered", levels, aliases=aliases_of(column.distinct, found))
     if column.kind == "category" and isinstance(setting, str):
         return _category(column)
     present = np.flatnonzero(column.counts()).tolist()
@@ -158,7 +160,9 @@ def _refuse_objects(column: Coded, cells: dict[int, Any], mention: str) -> None:
 
 def _category(column: Coded) -> ColumnType:
     counts = column.counts()
-    levels = {level_of(column.distinct[k]) for k in np.flatnonzero(counts).tolist()} - {None, math.inf, -math.inf}
+    present = [column.distinct[k] for k in np.flatnonzero(counts).tolist()]
+    levels = set(found := list(map(level_of, present))) - {None, math.inf, -math.inf}
     if not levels:
         return ColumnType("ordered")  # it can never be split, and so needs no search over levels
-    return ColumnType("category", in_order(levels), unseen_share=int((counts == 1).sum()) / len(column.codes))
+    share = int((counts == 1).sum()) / len(column.codes)
+    return ColumnType("category", in_order(levels), unseen_share=share, aliases=aliases_of(present, found))

@@ -4,10 +4,11 @@ import ast
 import math
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,9 +20,10 @@ from hornbeam.data.schema import ColumnType
 K = TypeVar("K", bound=Hashable)
 
 UNSEEN = float("nan")  # missing like any NaN, and told from the others by identity
-FOLDED = str.maketrans("\xa0\u03c2", " \u03c3")  # a no-break space, and the sigma that ends a word
+FOLDED = str.maketrans("\xa0\u03c2\u017f", " \u03c3s")  # a no-break space, the sigma that ends a word, a long s
 _WHOLE_INTERVAL = re.compile(r"([(\[]-?\d+)(?:\.0)?, (-?\d+)(?:\.0)?([)\]])")
 _SHOWN_BYTES = re.compile(r"b'([ -&(-\[\]-~]|\\x[0-9a-f]{2})*'")  # as files of format 1 hold bytes
+_SHOWN_DAYS = re.compile(r"(-?\d+) days?(, 0| \+?00):00:00")  # and whole days
 
 
 def fold(text: str) -> str:
@@ -35,7 +37,8 @@ class Levels:
     A value is looked up in this order:
 
     1. In `exact`. That has each level, and each other form that can stand for only one: a fraction in the other
-       width of float, the number that a level's text spells, and an interval with whole or fractional ends.
+       width of float, the number that a level's text spells, an interval with whole or fractional ends, and the
+       column's `aliases`.
     2. Among the column's marks for a missing value.
     3. If it is text, in `near`, once it is folded. Failing that it is read as the type of the other levels.
     4. If it is not text, its own text is looked up.
@@ -48,14 +51,14 @@ class Levels:
     @cached_property
     def exact(self) -> dict[Hashable, float]:
         forms = ((form, k) for level, k in self._position.items() for form in _other_forms(level))
-        return _unambiguous(forms) | self._position
+        aliases = ((text, self._position[level]) for text, level in self._type.aliases)
+        return _unambiguous(chain(forms, aliases)) | self._position
 
     @cached_property
     def near(self) -> dict[str, float]:
         """The position of each folded text that only one level has, with its accents composed or not."""
-        return _unambiguous(
-            (fold(form), self._position[text]) for text in self.texts for form in _accent_forms(text)
-        )
+        texts = () if self._type.is_strict else self.texts
+        return _unambiguous((fold(form), self._position[text]) for text in texts for form in _accent_forms(text))
 
     @cached_property
     def texts(self) -> list[str]:
@@ -128,6 +131,13 @@ class Levels:
         )
 
 
+def aliases_of(values: Sequence[Any], levels: Sequence[Hashable]) -> tuple[tuple[str, Hashable], ...]:
+    """Return the `aliases` of a column whose training values have these levels."""
+    printed = {kind for kind in set(map(type, values)) if issubclass(kind, bytes) or kind.__name__ == "Period"}
+    pairs = zip(values, levels, strict=True) if printed else ()
+    return tuple((str(value), level) for value, level in pairs if type(value) in printed)
+
+
 def _unambiguous(pairs: Iterable[tuple[K, float]]) -> dict[K, float]:
     """Return the keys that come with one position only."""
     positions: dict[K, float] = {}
@@ -150,3 +160,5 @@ def _other_forms(level: Hashable) -> Iterator[Hashable]:
         yield from ("{}, {}{}".format(*ends.groups()), "{}.0, {}.0{}".format(*ends.groups()))
     elif isinstance(level, str) and _SHOWN_BYTES.fullmatch(level):
         yield level_of(ast.literal_eval(level))
+    elif isinstance(level, str) and (days := _SHOWN_DAYS.fullmatch(level)):
+        yield f"{days[1]} days"

@@ -45,6 +45,9 @@ class ColumnType:
     was_empty: bool = False  # whether no training row had a value. It then takes any, and reads it as missing.
     spelling: Spelling = PLAIN
     unseen_share: float = field(default=0.0, compare=False)  # of new rows, as the training rows suggest
+    # Text that stands for a level because the training values print so, as bytes and periods do, with the level.
+    aliases: tuple[tuple[str, Hashable], ...] = field(default=(), compare=False)
+    is_strict: bool = False  # whether text must equal a level to the letter, as in scikit-learn
 
     @property
     def has_levels(self) -> bool:
@@ -63,7 +66,13 @@ class ColumnType:
     def keeping(self, levels: tuple[Hashable, ...]) -> "ColumnType":
         """Return the type with only some of its levels."""
         had_numbers = bool(self.levels) and all(isinstance(level, int | float) for level in self.levels)
-        return replace(self, levels=levels, had_numbers=not levels and (had_numbers or self.had_numbers))
+        kept = set(levels)
+        return replace(
+            self,
+            levels=levels,
+            had_numbers=not levels and (had_numbers or self.had_numbers),
+            aliases=tuple(alias for alias in self.aliases if alias[1] in kept),
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _without_notes(self)

@@ -11,7 +11,9 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from hornbeam.arrays import Array, Bools, Floats, Longs
-from hornbeam.data.schema import ColumnType, Schema
+from hornbeam.data.cells import level_of
+from hornbeam.data.levels import aliases_of
+from hornbeam.data.schema import ColumnType, Schema, Spelling
 from hornbeam.estimators import bagging, forests, trees
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.ensemble import Ensemble
@@ -93,19 +95,33 @@ def _schema_of(model: Any) -> Schema:
     schema = Schema(int(model.n_features_in_), names)
     if getattr(model, "is_categorical_", None) is None:
         return schema
+    if kept := getattr(model._preprocessor, "column_types_", None):  # as `to_sklearn` left them
+        types = {f: ColumnType(**parts | {"spelling": Spelling(*parts["spelling"])}) for f, parts in kept.items()}
+        return replace(schema, types=types)
     if model._categorical_encoder is None:
         raise ValueError("This tree's levels are known only to the forest that it is part of. Convert the forest.")
-    types = {}
     features = np.flatnonzero(model.is_categorical_).tolist()
-    for feature, known in zip(features, model._categorical_encoder.categories_, strict=True):
-        levels = known[: model._categorical_counts[feature]].tolist()
-        if None in levels:
-            raise ValueError(
-                f"{schema.mention(feature)} has None as a level, and hornbeam reads None as a missing value. "
-                "Replace None with NaN or with a name, and fit again."
-            )
-        types[feature] = ColumnType("category", tuple(levels))
+    types = {
+        feature: _category(list(known[: model._categorical_counts[feature]]), schema.mention(feature))
+        for feature, known in zip(features, model._categorical_encoder.categories_, strict=True)
+    }
     return replace(schema, types=types)
+
+
+def _category(values: list[Any], mention: str) -> ColumnType:
+    levels = tuple(map(level_of, values))
+    if None in levels:
+        gap = values[levels.index(None)]
+        raise ValueError(
+            f"{mention} has {gap} as a level, and hornbeam reads {gap} as a missing value. "
+            "Replace it with NaN or with a name, and fit again."
+        )
+    if len(set(levels)) < len(levels):
+        raise ValueError(
+            f"{mention} has levels that hornbeam takes for one, such as times under a microsecond apart. Round "
+            "them or convert them to text, and fit again."
+        )
+    return ColumnType("category", levels, aliases=aliases_of(values, levels), is_strict=True)
 
 
 def _classes_of(model: Any) -> tuple[Array, ...] | None:

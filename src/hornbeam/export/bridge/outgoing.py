@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.arrays import Array, Bools, Longs
+from hornbeam.arrays import Bools
+from hornbeam.data.parsing import marked_numbers
 from hornbeam.data.schema import Schema
 from hornbeam.estimators.bagging import Bagging
 from hornbeam.estimators.base import one_or_list
@@ -29,6 +30,7 @@ def to_sklearn(model: Any) -> Any:
     """Convert a fitted tree or forest to scikit-learn's class, for tools such as shap, dtreeviz and treelite.
 
     The result predicts what `model` predicts for float32 inputs, which is what scikit-learn casts all inputs to.
+    It reads levels, marks for a gap and text that spells numbers as `model` does, and needs no hornbeam to run.
 
     Parameters
     ----------
@@ -49,10 +51,11 @@ def to_sklearn(model: Any) -> Any:
     single = getattr(tree, ("ExtraTree" if is_extra else "DecisionTree") + task)
     if not isinstance(model, Ensemble):
         result = _shell(single, model, fitted)
-        _plant(result, fitted, _code_levels(result, fitted.schema))
+        _give_preprocessor(result, fitted.schema)
+        _plant(result, fitted)
         return result
     result = _shell(getattr(ensemble, ("ExtraTrees" if is_extra else "RandomForest") + task), model, fitted)
-    codes = _code_levels(result, fitted.schema)
+    _give_preprocessor(result, fitted.schema)
     # In a forest, scikit-learn's trees know neither the columns' names nor the classes' labels.
     positions = fitted.classes and tuple(np.arange(len(labels), dtype=np.float64) for labels in fitted.classes)
     nameless = Schema(fitted.schema.n_features, None, fitted.schema.types)
@@ -60,7 +63,7 @@ def to_sklearn(model: Any) -> Any:
     for own in fitted.trees:
         part = TreeModel(nameless, positions, (own,))
         member = _shell(single, result, part)
-        _plant(member, part, codes)
+        _plant(member, part)
         result.estimators_.append(member)
     return result
 
@@ -79,7 +82,7 @@ def _representable(model: Model) -> TreeModel:
     model = without_unused_levels(model)  # an older file may still have them
     for feature, type_ in model.schema.types.items():
         column = model.schema.mention(feature)
-        if type_.kind in TIMES:
+        if type_.kind in TIMES and not type_.is_unread:
             raise ValueError(
                 f"{column} holds {type_.kind}s, and scikit-learn takes only numbers that fit float32. Convert "
                 "it to a number, such as days since a start, and fit again."
@@ -126,25 +129,23 @@ def _shell(kind: Any, source: Any, model: TreeModel) -> Any:
     return result
 
 
-def _code_levels(result: Any, schema: Schema) -> dict[int, Longs]:
-    """Give the estimator an encoder for the levels, and return its code for each of ours."""
-    with_levels = _with_levels(schema)
-    if not with_levels:
-        return {}
-    import pandas as pd
+def _give_preprocessor(result: Any, schema: Schema) -> None:
+    """scikit-learn lets an estimator read its columns only if it has a mask of the categorical ones."""
+    from hornbeam.export.bridge.preprocessing import needs_reading, preprocessor
 
-    n_rows = max(1, *(len(schema.types[feature].levels) for feature in with_levels))
-    columns: list[Array] = [np.zeros(n_rows)] * schema.n_features
-    for feature in with_levels:
-        # An encoder whose only level is NaN takes any value.
-        columns[feature] = np.resize(pd.Series(schema.types[feature].levels or [np.nan]).to_numpy(), n_rows)
-    coded = result._preprocess_X(
-        pd.DataFrame(dict(zip(schema.names or range(len(columns)), columns, strict=True))), reset=True
-    )
-    return {f: coded[: len(schema.types[f].levels), f].astype(np.int64) for f in with_levels}
+    if hasattr(result, "categorical_features"):
+        if any(map(needs_reading, schema.types.values())):
+            result.is_categorical_, result._preprocessor = result._categorical_counts >= 0, preprocessor(schema)
+        return
+    for feature, type_ in schema.types.items():
+        if marked_numbers(type_) or type_.spelling.unit or type_.spelling.decimal == "comma":
+            raise ValueError(
+                f"{schema.mention(feature)} has a unit, a decimal comma or numbers that mark a gap, which needs "
+                "scikit-learn 1.10. Upgrade it, or convert the column to plain numbers and fit again."
+            )
 
 
-def _plant(result: Any, model: TreeModel, codes: dict[int, Longs]) -> None:
+def _plant(result: Any, model: TreeModel) -> None:
     """Give a scikit-learn tree estimator the model's only tree."""
     from sklearn.tree import _tree
 
@@ -157,10 +158,10 @@ def _plant(result: Any, model: TreeModel, codes: dict[int, Longs]) -> None:
     if hasattr(result, "categorical_features"):
         shape.append(result._categorical_counts)
         nodes["split_kind"] = np.where(tree.is_leaf, _LEAF_KIND, 0)
-        on_levels = np.flatnonzero(np.isin(tree.feature, list(codes)))
+        on_levels = np.flatnonzero(np.isin(tree.feature, _with_levels(model.schema)))
         for node in on_levels.tolist():
-            left = np.zeros(_MAX_LEVELS, bool)
-            left[codes[tree.feature.item(node)]] = _levels_going_left(tree, node, model.schema)
+            left = _levels_going_left(tree, node, model.schema)
+            left = np.pad(left, (0, _MAX_LEVELS - len(left)))
             nodes["left_cat_bitset"][node] = np.packbits(left, bitorder="little").view("<u4")
         nodes["split_kind"][on_levels], nodes["threshold"][on_levels] = BY_BITSET, -np.inf
     result.tree_ = _tree.Tree(*shape)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 ML = "ai.onnx.ml"
 
@@ -15,6 +15,7 @@ class Builder:
     def __init__(self, prefix: str) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
+        self.carried = f"{prefix}carried"  # in the body of a `Loop`, what the last step gave
         self._prefix = prefix
         self._known: dict[Hashable, str] = {}
 
@@ -55,10 +56,18 @@ class Builder:
         """Return the item, or the line, of a constant at each position."""
         return self.node("Gather", self.tensor(values, dtype), position)
 
-    def encode(self, given: str, keys: Any, values: Any) -> str:
-        """Return the whole number that belongs to each key, and zero for anything else."""
+    def encode(self, given: str, keys: Any, values: Any, default: int = 0) -> str:
+        """Return the whole number that belongs to each key, and `default` for anything else."""
         tensors = {"keys_tensor": np.asarray(keys), "values_tensor": np.asarray(values, np.int64)}
-        return self.ml_node("LabelEncoder", given, tensors | {"default_tensor": np.zeros(1, np.int64)})
+        return self.ml_node("LabelEncoder", given, tensors | {"default_tensor": np.array([default], np.int64)})
 
     def flat(self, value: str) -> str:
         return self.node("Reshape", value, self.integers(-1))
+
+    def as_loop_body(self, goes_on: str, result: str, dtype: int, shape: Sequence[str | int]) -> GraphProto:
+        """Return all that was made as a step of a `Loop`, which turns `carried` into `result`."""
+        info, prefix = helper.make_tensor_value_info, self._prefix
+        counters = [info(f"{prefix}step", TensorProto.INT64, []), info(f"{prefix}goes_on", TensorProto.BOOL, [])]
+        inputs = [*counters, info(self.carried, dtype, shape)]
+        outputs = [info(goes_on, TensorProto.BOOL, []), info(result, dtype, shape)]
+        return helper.make_graph(self.nodes, f"{prefix}body", inputs, outputs, self.constants)

@@ -8,10 +8,12 @@ import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
 from hornbeam.arrays import Floats, Ints
+from hornbeam.data.parsing import marked_numbers
 from hornbeam.data.schema import ColumnType, Schema
 from hornbeam.export.formulas import Language, Lines
 from hornbeam.export.levels import Among, Test
 from hornbeam.export.onnx.builder import Builder
+from hornbeam.export.onnx.reading import level_of_numbers, level_of_texts
 from hornbeam.export.onnx.trees import suits_operator, walk_by_loop, walk_by_operator
 from hornbeam.export.spelling import exact_doubles, unused_name
 from hornbeam.export.thresholds import (
@@ -153,8 +155,13 @@ class Graph(Builder, Language[str]):
 
     def _coded(self, feature: int) -> str:
         """Return a column in the model's coding."""
-        if not self.schema.type_of(feature).has_levels:
-            return self._column(feature)
+        if not (type_ := self.schema.type_of(feature)).has_levels:
+            column = self._column(feature)
+            for mark in sorted(marked_numbers(type_)):
+                column = self.node(
+                    "Where", self.node("Equal", column, self.tensor(mark)), self.tensor(math.nan), column
+                )
+            return column
         level = self.node("Unsqueeze", self._level(feature), self.integers(1))
         position = self.node("Cast", self.node("Sub", level, self.integers(1)), to=TensorProto.DOUBLE)
         return self.node("Where", self.node("Equal", level, self.integers(0)), self.tensor(math.nan), position)
@@ -163,14 +170,11 @@ class Graph(Builder, Language[str]):
         """Return each row's level, counted from one. Zero is a missing value or an unseen level."""
         if ("level", feature) not in self._known:
             type_ = self.schema.type_of(feature)
-            keys = (
-                np.array(list(map(str, type_.levels)) or [""], object)
-                if _is_text(type_)
-                else np.array(exact_doubles(type_.levels) or [0.0])
-            )
             given = self.flat(self._column(feature)) if self._is_matrix else self.names[feature]
-            self._known["level", feature] = self.encode(
-                given, keys, np.arange(1, len(keys) + 1) * bool(type_.levels)
+            self._known["level", feature] = (
+                level_of_texts(self, given, type_, self.schema.mention(feature))
+                if _is_text(type_)
+                else level_of_numbers(self, given, type_)
             )
         return self._known["level", feature]
 

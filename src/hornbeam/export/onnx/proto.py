@@ -23,8 +23,8 @@ def to_onnx(model: Any) -> "ModelProto":
     """Return an ONNX model that gives what `model` predicts, in double precision.
 
     A model fitted on a matrix of numbers has one input, ``X``. Any other has a vector for each column, under the
-    column's name: strings for levels that are text, and otherwise doubles, with dates and times in microseconds.
-    NaN is a missing number, and any string that is not a level is a missing level.
+    column's name: strings for levels that are not all numbers, and otherwise doubles, with dates and times in
+    microseconds. NaN is a missing number. Strings find their levels as in ``predict``, or else are missing.
 
     The outputs are ``prediction`` and, for classes, ``probabilities``. With several outputs they are
     ``prediction_0``, ``probabilities_0`` and so on. An underscore is added to a name that a column has taken.

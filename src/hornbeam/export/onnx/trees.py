@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from onnx import GraphProto, TensorProto, helper
+from onnx import GraphProto, TensorProto
 
 from hornbeam.arrays import Floats
 from hornbeam.data.schema import Schema
@@ -64,24 +64,11 @@ def walk_by_loop(graph: Builder, matrix: str, tree: Tree, tests: Thresholds) -> 
 
 
 def _loop_body(prefix: str, matrix: str, tree: Tree, tests: Thresholds) -> GraphProto:
-    body, node = Builder(prefix), f"{prefix}node"
-    following = _step(body, node, matrix, tree, tests)
-    longest = body.node("ReduceMax", body.node("Sub", following, node), keepdims=0)
+    body = Builder(prefix)
+    following = _step(body, body.carried, matrix, tree, tests)
+    longest = body.node("ReduceMax", body.node("Sub", following, body.carried), keepdims=0)
     goes_on = body.node("Greater", longest, body.tensor(0, np.int32))
-    inputs = [(f"{prefix}step", TensorProto.INT64), (f"{prefix}goes_on", TensorProto.BOOL)]
-    return helper.make_graph(
-        body.nodes,
-        f"{prefix}body",
-        [
-            *(helper.make_tensor_value_info(name, kind, []) for name, kind in inputs),
-            helper.make_tensor_value_info(node, TensorProto.INT32, ["rows", 1]),
-        ],
-        [
-            helper.make_tensor_value_info(goes_on, TensorProto.BOOL, []),
-            helper.make_tensor_value_info(following, TensorProto.INT32, ["rows", 1]),
-        ],
-        body.constants,
-    )
+    return body.as_loop_body(goes_on, following, TensorProto.INT32, ["rows", 1])
 
 
 def _step(body: Builder, node: str, matrix: str, tree: Tree, tests: Thresholds) -> str:
