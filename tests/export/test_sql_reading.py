@@ -251,9 +251,7 @@ def test_typed_columns(database, type_, sql_type, cells):
         (measure("date"), "TEXT", "01/02/2024"),
         (measure("date"), "TEXT", "2023-02-29"),
         (measure("date", date_format="%j of %Y"), "TEXT", "32 of 2024"),
-        (measure("datetime", "UTC"), "TIMESTAMP", NOON),
         (measure("datetime"), "TIMESTAMPTZ", INSTANT),
-        (category(INSTANT), "TIMESTAMP", NOON),
         (category(NOON), "TIMESTAMPTZ", INSTANT),
         (category("no", "yes"), "BOOLEAN", True),
         (category("a", "b"), "INTEGER", 1),
@@ -264,6 +262,15 @@ def test_typed_columns(database, type_, sql_type, cells):
 )
 def test_refusals_name_the_column(database, type_, sql_type, cell):
     database.assert_refuses(type_, sql_type, cell)
+
+
+@pytest.mark.parametrize("type_", [measure("datetime", "UTC"), category(NOON.replace(tzinfo=UTC))])
+def test_a_time_without_a_zone_is_never_in_the_sessions(database, type_):
+    if database.engine != "sqlite":
+        database.assert_refuses(type_, "TIMESTAMP", NOON)
+        return
+    database.store("TIMESTAMP", [NOON])  # SQLite's own times are in UTC, and do not say so
+    assert database.read(type_) == [in_python(type_, NOON.replace(tzinfo=UTC))]
 
 
 def test_types_that_one_database_has(database):

@@ -135,15 +135,16 @@ class SQLiteCells(Cells):
         is_valid = (
             f"({text} GLOB '????-??-??' OR {text} GLOB '????-??-??[ T][0-2]*' AND substr({text}, 12, 2) < '24') "
             f"AND {text} > '0001' "
-            f"AND (substr({text}, 9, 2) < '29' OR date({day}, '+0 days') = {day}) "
-            f"AND {text} {'NOT ' * (not has_zone)}GLOB '*:*[Zz+-]*'"
+            f"AND (substr({text}, 9, 2) < '29' OR date({day}, '+0 days') = {day})"
         )
+        if not has_zone:  # with one, a time without an offset is in UTC, as SQLite's own are
+            is_valid += f" AND {text} NOT GLOB '*:*[Zz+-]*'"
 
         def microseconds(stamp: str) -> str:
             if has_zone:  # SQLite knows +01:00, but neither +01 nor +0100
                 hours = f"substr({stamp}, 1, length({stamp}) - 2) || ':' || substr({stamp}, -2)"
-                short = (f"{text} GLOB '*[+-]??'", f"{stamp} || ':' || '00'")
-                stamp = case([short, (f"{text} GLOB '*[+-][0-9][0-9][0-9]?'", hours)], stamp)
+                short = (f"{text} GLOB '*:*[+-]??'", f"{stamp} || ':' || '00'")
+                stamp = case([short, (f"{text} GLOB '*:*[+-][0-9][0-9][0-9]?'", hours)], stamp)
             return f"strftime('%s', {stamp}) * 1000000"
 
         fraction = f"{microseconds(f'substr({text}, 1, 19) || {zone}')} + substr({digits} || '00000', 1, 6)"
