@@ -4,6 +4,8 @@ python benchmarks/command.py [--rows N] [WORD ...]    only the cases that hold o
 
 The baseline is command_baseline.py. Both sides read the same file, fit 100 trees with an out-of-bag score on
 every core, save the model, and write their predictions as CSV. The files have 150 rows and 50,000.
+The file german.csv has semicolons, decimal commas and a column of dates such as 31.01.2024. The baseline is told
+so, and hornbeam is not.
 """
 
 import subprocess
@@ -20,7 +22,14 @@ from harness import Comparison
 
 HORNBEAM = [sys.executable, "-m", "hornbeam"]
 BASELINE = [sys.executable, Path(__file__).with_name("command_baseline.py")]
-WRITERS = {"csv": pd.DataFrame.to_csv, "parquet": pd.DataFrame.to_parquet}
+
+
+def to_german_csv(table, path, index):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(table.index * 37 % 1500, "D")
+    table.assign(day=days).to_csv(path, index=index, sep=";", decimal=",", date_format="%d.%m.%Y")
+
+
+WRITERS = {"csv": pd.DataFrame.to_csv, "german.csv": to_german_csv, "parquet": pd.DataFrame.to_parquet}
 
 
 def run(*command):
@@ -30,7 +39,7 @@ def run(*command):
 def write_table(path, n_rows):
     X, y = sets.generated(n_rows, 12, 3)
     table = with_text(X.astype(float).round(4)).assign(label=[f"class {label}" for label in y])
-    WRITERS[path.suffix[1:]](table, path, index=False)
+    WRITERS[path.name.partition(".")[2]](table, path, index=False)
 
 
 def compare(comparison, case, data):

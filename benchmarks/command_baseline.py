@@ -15,6 +15,9 @@ from sklearn.preprocessing import OrdinalEncoder
 
 
 def read(path):
+    if path.endswith(".german.csv"):
+        table = pd.read_csv(path, sep=";", decimal=",", parse_dates=["day"], date_format="%d.%m.%Y")
+        return table.astype({"day": "int64"})
     return pd.read_parquet(path) if path.endswith(".parquet") else pd.read_csv(path)
 
 

@@ -134,6 +134,8 @@ def test_a_model_takes_its_columns_and_those_to_keep(read):
 def test_na_is_a_word_where_the_file_says_so(read):
     assert read('"x","n"\n"NA",1\nNA,2\n"Chad",NA\n')["x"] == ["NA", None, "Chad"]
     assert read(pa.table({"x": ["NA", None, "TD"]}))["x"] == ["NA", None, "TD"]
+    with pytest.warns(UserWarning, match="has no name"):
+        assert read('"","x","n"\n"1","NA",1\n"2","TD",2\n')["x"] == ["NA", "TD"]
     model = tree_on(x=["NA", "TD"])
     assert read("x,n\nNA,1\n", model=model)["x"] == ["NA"]
     assert read('"x","n"\n"NA",1\nNA,2\n', model=model)["x"] == ["NA", None]
@@ -160,6 +162,7 @@ CLEAN = "id,x,n\n" + ROWS
         ",,\n* provisional,,\nAll figures are rounded,,\n",
         "\nNote: one, two\nend\n",
         "(4 rows)\n",
+        "Exported on Monday,,\n",
     ],
 )
 def test_footnotes_are_no_rows(read, monkeypatch, foot, block_bytes):

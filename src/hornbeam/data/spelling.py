@@ -17,13 +17,14 @@ from hornbeam.data.cells import CURRENCY, DECIMAL_MARKS, Misfit, iso_moment
 from hornbeam.data.schema import PLAIN, ColumnType, DecimalMark, Kind, Spelling
 from hornbeam.data.text import CLOCKS, all_match, any_number, first_where, matching, read_cleaned
 
-_SAMPLE = 2000  # cells
+_SAMPLE, _GLANCE = 2000, 20  # cells
 _DATES_TRIED = 9
 _MOST_CODES = 10  # so few distinct whole numbers beside a word are a scale, such as 2, 3, 4, "5more"
 _CODE = r"^0\d|^\d{19,}$"
 _CLOCK = r"^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( [AP]M)?$"
 _ISO_DAY, _ISO_MONTH = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"), r"^(19|20)\d\d-(0[1-9]|1[0-2])$"
 _ZONE = r":\d\d([.,]\d+)? ?(Z|[-+]\d\d(:?\d\d){0,2})$"
+_EVIDENT = re.compile(r"-?(0[.,]\d+|\d+[.,](\d\d?|\d{4,}))")
 _UNIT = re.compile(r"[-+]?[\d.,' ]*\d ?([^\W\d_][^\d\s.,]{0,7}|°\w?)")
 _DASHES = r"^([-.\x{2013}\x{2014}]|--)$"
 
@@ -88,6 +89,8 @@ def fitting(cells: Any, types: Sequence[ColumnType]) -> list[ColumnType]:
     kept, errors = [], []
     for type_ in types:
         try:
+            if len(cells) > _SAMPLE:
+                read_cleaned(cells[:_SAMPLE], type_)  # a wrong type mostly fails at once
             read_cleaned(cells, type_)
             kept.append(type_)
         except Misfit as error:
@@ -114,6 +117,23 @@ def settled(cells: Any, types: Sequence[ColumnType], habits: Sequence[Spelling] 
     return first
 
 
+def _evident_mark(cells: Any) -> DecimalMark | None:
+    """Return the decimal mark that one of the first cells shows beyond doubt, as 0,5 does and 1,500 does not."""
+    match = next(filter(None, map(_EVIDENT.fullmatch, filter(None, cells[:_GLANCE].to_pylist()))), None)
+    return None if match is None else "point" if "." in match[0] else "comma"
+
+
+def possible_marks(cells: Any) -> list[DecimalMark]:
+    """Return the decimal marks that a column of numbers may have; none if no cell has a point or a comma."""
+    if mark := _evident_mark(cells):
+        return [mark]
+    return list(DECIMAL_MARKS) if _holds_any(cells, ".,") else []
+
+
+def _holds_any(cells: Any, characters: str) -> bool:
+    return any(pc.any(pc.match_substring(cells, character)).as_py() for character in characters)
+
+
 def proven_mark(cells: Any) -> DecimalMark | None:
     """Return the decimal mark of a column of numbers that can have only one."""
     if spelt_kind(cells[:_SAMPLE], PLAIN) != "number":
@@ -126,8 +146,10 @@ def proven_mark(cells: Any) -> DecimalMark | None:
 
 def _unit_of(sample: Any) -> str:
     """Return the word that follows the numbers of a column of measurements, such as "mm", or else ""."""
+    if not (match := _UNIT.fullmatch(sample[0].as_py())):
+        return ""
     distinct = pc.unique(sample).to_pylist()
-    if not (match := _UNIT.fullmatch(distinct[0])) or not all(text.endswith(match[1]) for text in distinct):
+    if not all(text.endswith(match[1]) for text in distinct):
         return ""
     is_set_off = all(text.endswith(f" {match[1]}") for text in distinct)
     is_measured = any(re.search(r"\d[.,]\d", text) for text in distinct)
@@ -136,8 +158,8 @@ def _unit_of(sample: Any) -> str:
 
 def _spells_numbers(cells: Any, unit: str) -> bool:
     """Leading zeros, or a great length, make codes. A few words among many numbers are faults, and not levels."""
-    if all_match(cells, r"^-?\d+(\.\d+)?$"):
-        return not pc.any(matching(cells, _CODE)).as_py()
+    if all_match(cells, r"^-?(0|[1-9]\d{0,17})([.,]\d+)?$"):
+        return True
     tally = pc.value_counts(cells.drop_null())
     texts, counts = tally.field("values"), tally.field("counts").to_numpy()
     is_number = pc.or_(*(matching(texts, any_number(mark, unit)) for mark in DECIMAL_MARKS))
@@ -152,9 +174,7 @@ def _spells_numbers(cells: Any, unit: str) -> bool:
 
 
 def _number_spellings(cells: Any, given: Spelling) -> list[Spelling]:
-    marks: list[DecimalMark | None] = [given.decimal]
-    if given.decimal is None and pc.any(matching(cells, "[.,]")).as_py():
-        marks = list(DECIMAL_MARKS)
+    marks: Sequence[DecimalMark | None] = (given.decimal is None and possible_marks(cells)) or [given.decimal]
     unit = (
         given.unit or (_unit_of(sample) if len(sample := cells.drop_null()[:_SAMPLE]) else "") or _sign_of(cells)
     )
@@ -163,6 +183,8 @@ def _number_spellings(cells: Any, given: Spelling) -> list[Spelling]:
 
 def _sign_of(cells: Any) -> str:
     """Return the one currency or percent sign of a column, or "". Amounts in two units cannot be compared."""
+    if pc.all(pc.string_is_ascii(cells)).as_py() and not _holds_any(cells, "$%"):
+        return ""
     signed = cells.filter(matching(cells, f"{CURRENCY}|%"))
     if not len(signed):
         return ""

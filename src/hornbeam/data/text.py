@@ -35,7 +35,8 @@ def cleaned(cells: Any, spelling: Spelling) -> Any:
         cells = pc.if_else(pc.is_in(cells, pa.array(spelling.missing, cells.type)), None, cells)
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\u2212", "-")
-    return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(GAP_WORDS, cells.type)), None, cells)
+    is_gap = pc.is_in(pc.ascii_lower(cells), pa.array(GAP_WORDS, cells.type))
+    return pc.if_else(is_gap, None, cells) if is_gap.true_count else cells
 
 
 def read_cleaned(cells: Any, type_: ColumnType) -> Any:

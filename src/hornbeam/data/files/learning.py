@@ -56,6 +56,7 @@ class Columns:
         self._declared = declared | cells.categories
         self._given = source.spelling._replace(date_format=None, last_year=None)
         self._chooser = Chooser(source, cells, self._declared)
+        self._latest: tuple[int, Any] = -1, None  # the column that was last cleaned
         # Only a text file that quotes its text has nulls, where it has left gaps bare.
         has_bare_gaps = any(0 < column.null_count < len(column) for column in self._table.columns)
         self._na_is_word = cells.has_typed_gaps or bool(cells.separator and has_bare_gaps)
@@ -105,8 +106,10 @@ class Columns:
         return spelt_kind(cleaned(as_strings(column), given), given)  # are the words faults, or levels?
 
     def _cleaned(self, position: int) -> Any:
-        text = text_of(self._table[position])
-        return None if text is None else cleaned(text, self._given)
+        if position != self._latest[0]:
+            text = text_of(self._table[position])
+            self._latest = position, None if text is None else cleaned(text, self._given)
+        return self._latest[1]
 
     def _readings(self, position: int, kind: Kind, advice: str) -> list[ColumnType]:
         own = [type_ for type_ in _own_types(self._table[position]) if type_.kind == kind]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hornbeam.data.cells import DECIMAL_MARKS, Misfit
+from hornbeam.data.cells import DECIMAL_MARKS, GAP_WORDS, Misfit
 from hornbeam.data.files.cells import Cells, as_strings, numbers_of, shown, text_of
 from hornbeam.data.files.header import TOP_ROWS, folded, tidy
 from hornbeam.data.files.source import Source, counted
@@ -25,6 +25,7 @@ _REMARK = re.compile(
 _LETTER = re.compile(r"[^\W\d]")
 _FEWEST_WORDS = 3  # of prose
 _FEWEST_SUMMED = 4
+_COMPARED = 2000  # rows
 
 
 def only_data(cells: Cells, source: Source) -> Iterator[Any]:
@@ -101,14 +102,18 @@ def _end_of_data(batch: Any, above: Any) -> int:
 
 def _is_footnote(batch: Any, row: int, above: Any) -> bool:
     """A row with one cell may be data with many gaps, so the cell must be unlike those above it."""
-    text, column = shown(batch[0][row].as_py()).strip(), as_strings(above[0][:2000])
-    if not len(above) or (not _LETTER.search(text) and not is_remark(text, False)):
-        return False
+    text, column = shown(batch[0][row].as_py()).strip(), as_strings(above[0][:_COMPARED])
     others = [cell for cell in column.to_pylist() if cell and not _TOTAL.fullmatch(folded(cell))]
     if is_remark(text, may_be_prose=False):
-        return 2 * sum(is_remark(cell, False) for cell in others) <= len(others)
-    most_words = max((len(cell.split()) for cell in others), default=len(text))
-    return len(others) > 1 and is_remark(text, True) and len(text.split()) > 2 * most_words
+        return bool(len(above)) and 2 * sum(is_remark(cell, False) for cell in others) <= len(others)
+    if not others or not _LETTER.search(text) or text.lower() in GAP_WORDS:
+        return False
+    # After an empty row, one more key is data, but not a sentence or a word below numbers.
+    if row and not _filled(batch, row - 1) and (is_remark(text, True) or not any(map(_LETTER.search, others))):
+        return True
+    # Of two columns, one is often a text and the other its label.
+    most_words = max(len(cell.split()) for cell in others) * (2 if batch.num_columns == 2 else 1)
+    return len(others) > 1 and is_remark(text, may_be_prose=True) and len(text.split()) > most_words
 
 
 def _check_last_row(batch: Any) -> None:

@@ -7,14 +7,14 @@ leaves it open, the file is read ahead until a row decides.
 
 from typing import Any
 
-from hornbeam.data.cells import DECIMAL_MARKS, Misfit
+from hornbeam.data.cells import Misfit
 from hornbeam.data.encoding import levels_of
 from hornbeam.data.files.cells import Cells, naming, text_of
 from hornbeam.data.files.choosing import Chooser
 from hornbeam.data.files.source import Source
 from hornbeam.data.schema import ColumnType
-from hornbeam.data.spelling import date_formats, fitting, last_year_of, years_in
-from hornbeam.data.text import cleaned, matching
+from hornbeam.data.spelling import date_formats, fitting, last_year_of, possible_marks, years_in
+from hornbeam.data.text import cleaned
 
 _GLANCE = 2000  # cells
 
@@ -62,9 +62,8 @@ class Settler:
     def _candidates(self, position: int, text: Any) -> list[ColumnType]:
         type_ = self._open[position]
         if type_.kind == "number":
-            marked = text.filter(matching(text, "[.,]"))
-            has_marks = len(marked) and cleaned(marked, type_.spelling).null_count < len(marked)
-            return [type_.spelt(decimal=mark) for mark in DECIMAL_MARKS] if has_marks else []
+            cells = cleaned(text, type_.spelling) if type_.spelling.missing else text  # a gap may be a point
+            return [type_.spelt(decimal=mark) for mark in possible_marks(cells)]
         cells = cleaned(text[:_GLANCE], type_.spelling)
         if cells.null_count == len(cells) and (cells := cleaned(text, type_.spelling)).null_count == len(cells):
             return []
@@ -83,7 +82,8 @@ class Settler:
         """A cell that fits none is an error, except among levels, where it is unseen."""
         with naming(self._source, self.name(position), offset):
             try:
-                types = fitting(cleaned(text, types[0].spelling), types)
+                if len(types) > 1 or _lacks_century(types[0]):
+                    types = fitting(cleaned(text, types[0].spelling), types)
             except Misfit:
                 if position not in self._categories:
                     raise
@@ -119,7 +119,9 @@ class Settler:
     def _choose(self, position: int, types: list[ColumnType], batch: Any, offset: int) -> ColumnType:
         """Readings that agree in this batch may differ in a later one, so they must agree in all."""
         name, habit = self.name(position), self._open[position].spelling
-        must_agree = len(types) > 1 and types[0].kind != "number"
+        must_agree = types[0].kind != "number"
+        if len(types) == 1:
+            return types[0]
         for start, rows in self._cells.numbered() if must_agree else [(offset, batch)]:
             with naming(self._source, name, start):
                 type_ = self._chooser.choose(name, cleaned(text_of(rows[position]), habit), types, habit)
