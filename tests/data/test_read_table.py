@@ -134,8 +134,7 @@ def test_a_model_takes_its_columns_and_those_to_keep(read):
 def test_na_is_a_word_where_the_file_says_so(read):
     assert read('"x","n"\n"NA",1\nNA,2\n"Chad",NA\n')["x"] == ["NA", None, "Chad"]
     assert read(pa.table({"x": ["NA", None, "TD"]}))["x"] == ["NA", None, "TD"]
-    with pytest.warns(UserWarning, match="has no name"):
-        assert read('"","x","n"\n"1","NA",1\n"2","TD",2\n')["x"] == ["NA", "TD"]
+    assert read('"x","n"\n"NA",1\n"TD",2\n')["x"] == ["NA", "TD"]
     model = tree_on(x=["NA", "TD"])
     assert read("x,n\nNA,1\n", model=model)["x"] == ["NA"]
     assert read('"x","n"\n"NA",1\nNA,2\n', model=model)["x"] == ["NA", None]

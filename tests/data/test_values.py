@@ -128,7 +128,7 @@ def test_a_number_in_another_spelling_is_refused(text, spelling, n_rows):
     ("levels", "values", "expected"),
     [
         (("fixed", "none"), ["Fixed", " FIXED\xa0", "None ", "fix", "NA"], [0, 0, 1, nan, nan]),
-        (("Ab", "aB", "c"), ["aB", "ab", "C"], [1, nan, 2]),
+        (("Ab", "aB", "c"), ["aB", "ab", "C", " Ab"], [1, nan, 2, 0]),
         (("Zürich", "ΟΔΟΣ"), ["ZU\u0308RICH", "οδος", "Zürich".encode()], [0, 1, 0]),
         (("007", "2", "5more"), [7, 2.0, 3, "7"], [0, 1, nan, nan]),
         (("false", "true"), [True, False], [1, 0]),

@@ -264,13 +264,13 @@ def test_refusals_name_the_column(database, type_, sql_type, cell):
     database.assert_refuses(type_, sql_type, cell)
 
 
-@pytest.mark.parametrize("type_", [measure("datetime", "UTC"), category(NOON.replace(tzinfo=UTC))])
+@pytest.mark.parametrize("type_", [measure("datetime", "UTC"), category(NOON.replace(tzinfo=dt.UTC))])
 def test_a_time_without_a_zone_is_never_in_the_sessions(database, type_):
     if database.engine != "sqlite":
         database.assert_refuses(type_, "TIMESTAMP", NOON)
         return
     database.store("TIMESTAMP", [NOON])  # SQLite's own times are in UTC, and do not say so
-    assert database.read(type_) == [in_python(type_, NOON.replace(tzinfo=UTC))]
+    assert database.read(type_) == [in_python(type_, NOON.replace(tzinfo=dt.UTC))]
 
 
 def test_types_that_one_database_has(database):

@@ -10,6 +10,7 @@ from hornbeam.arrays import Array, Bools, Floats, Longs
 
 FEW_COPIES = 0.01  # up to this share of the rows, they hardly move an out-of-bag score
 _BEYOND_CHANCE = 3
+_MOST_EXPECTED = 0.03  # rows like it: columns are seldom independent, so only a far rarer row is surely a copy
 _FEW_KINDS = 4  # times the rows that a kind has on average
 _MOST_CODES = 32  # more distinct numbers than this are measurements, which a model interpolates
 
@@ -41,7 +42,7 @@ def are_copied(kinds: Array, sizes: Longs, categories: list[int], sampled: float
     expected = np.full(len(kinds), sizes.sum() / sampled)
     for feature, column in enumerate(kinds.T):
         expected *= _chance_of_a_match(column, feature in categories)
-    is_copied = sizes - 1 > _BEYOND_CHANCE * expected
+    is_copied = (sizes - 1) * _MOST_EXPECTED > expected
     by_chance = (sizes * expected)[_BEYOND_CHANCE * expected < 1].sum()  # of many rare rows, some will meet
     return is_copied & bool(sizes[is_copied].sum() > _BEYOND_CHANCE * by_chance)
 

@@ -40,7 +40,8 @@ class Levels:
        width of float, the number that a level's text spells, an interval with whole or fractional ends, and the
        column's `aliases`.
     2. Among the column's marks for a missing value.
-    3. If it is text, in `near`, once it is folded. Failing that it is read as the type of the other levels.
+    3. If it is text, in `exact` once it is trimmed, and in `near` once it is folded.
+       Failing that it is read as the type of the other levels.
     4. If it is not text, its own text is looked up.
     """
 
@@ -90,8 +91,10 @@ class Levels:
         return self._find_text(level) if isinstance(level, str) else self._find_typed(level, value)
 
     def _find_text(self, text: str) -> float:
-        if text.strip(SPACES) in self._type.spelling.missing:
+        if (trimmed := text.strip(SPACES)) in self._type.spelling.missing:
             return NAN
+        if (found := self.exact.get(trimmed)) is not None:
+            return found
         if (found := self.near.get(folded := fold(text))) is not None:
             return found
         if folded in GAP_WORDS:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.cells import PLAIN_NUMBER, Misfit, as_number, iso_moment
+from hornbeam.data.cells import DECIMAL_MARKS, PLAIN_NUMBER, Misfit, as_number, iso_moment
 from hornbeam.data.schema import ColumnType
 
 
@@ -40,7 +40,7 @@ def marked_numbers(type_: ColumnType) -> frozenset[float]:
     """Return the numbers that a column's marks for a gap spell, such as -200, in either width of float."""
     numbers: set[float] = set()
     for mark in type_.spelling.missing:
-        for decimal in (type_.spelling.decimal, "point"):  # a mark may be given as Python writes it
+        for decimal in (type_.spelling.decimal, *DECIMAL_MARKS):  # a mark may be written otherwise than its column
             with suppress(Misfit):
                 value = parse(mark, type_.spelt(missing=(), decimal=decimal))
                 numbers.update(() if value is None else [as_number(value)])

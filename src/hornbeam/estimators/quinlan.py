@@ -94,7 +94,7 @@ def _as_categories(table: Table) -> Table:
                 f"{schema.mention(feature)} {fault}, but ID3 splits only on categories, or on at most "
                 f"{_MAX_CODES} whole numbers. Use C45Classifier (C4.5), which finds thresholds, or bin the column."
             )
-        types[feature] = ColumnType("category", tuple(map(int, levels)))
+        types[feature] = ColumnType("category", tuple(map(int, levels)), spelling=schema.type_of(feature).spelling)
     return Table(values, replace(schema, types=types))
 
 

@@ -51,9 +51,7 @@ def read_delimited(source: Source, wanted: Wanted, usual_encoding: str) -> Cells
     header, n_above = read_header(tops[mark], headers[mark], source, wanted)
     n_titles = min(row, n_above)
     layout = _Layout(encoding, mark, len(header.names), n_titles, n_above > row, _quotes_text(lines[n_titles:]))
-    # R alone puts the numbers of its rows in quotes, so its file is known even if it has no gap.
-    is_from_r = layout.quotes_text and lines[0].startswith(f'""{mark}') and bool(re.match(r'"\d+"', lines[1]))
-    return Cells(header, lambda: _batches(source, layout), mark, has_typed_gaps=is_from_r)
+    return Cells(header, lambda: _batches(source, layout), mark, has_typed_gaps=layout.quotes_text)
 
 
 def _is_even(top: list[list[str]]) -> bool:

@@ -57,9 +57,10 @@ class Columns:
         self._given = source.spelling._replace(date_format=None, last_year=None)
         self._chooser = Chooser(source, cells, self._declared)
         self._latest: tuple[int, Any] = -1, None  # the column that was last cleaned
-        # Only a text file that quotes its text has nulls, where it has left gaps bare.
-        has_bare_gaps = any(0 < column.null_count < len(column) for column in self._table.columns)
-        self._na_is_word = cells.has_typed_gaps or bool(cells.separator and has_bare_gaps)
+        # A program that quotes all but numbers quotes the gaps among those too, and then its quotes say nothing.
+        self._na_is_word = cells.has_typed_gaps and not (
+            cells.separator and any(map(_has_na_among_numbers, self._table))
+        )
 
     @property
     def mark(self) -> DecimalMark | None:
@@ -165,6 +166,11 @@ class Columns:
                     f"{words[0]}, pass the column to {self._source.option('category')}."
                 )
         return [None if level in gaps else level for level in levels]
+
+
+def _has_na_among_numbers(column: Any) -> bool:
+    others = column.filter(pc.not_equal(column, "NA"))
+    return 0 < len(others) < len(column) - column.null_count and all_match(others, r"^-?[\d.,]+$")
 
 
 def _own_types(column: Any) -> list[ColumnType]:

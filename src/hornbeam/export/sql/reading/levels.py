@@ -112,15 +112,18 @@ def _candidates(levels: Levels, type_: ColumnType) -> Iterator[Any]:
 def _read_text(cells: Cells, levels: Levels, type_: ColumnType, tables: dict[Stored, _Table]) -> str:
     exact = {key: int(k) for key, k in levels.exact.items() if isinstance(key, str)}
     near = {key: int(k) for key, k in levels.near.items()}
+    twins = {key: k for key, k in exact.items() if near.get(fold(key)) != k}  # which differ only in case
 
     def inexact(text: str) -> str:
         found = cells.find_folded(_folded(cells, text, near), near)
         marked = cells.is_among(text, type_.spelling.missing)
-        return case([(marked, "NULL")], first_of(found, _parsed(cells, text, levels, tables)))
+        return case(
+            [(marked, "NULL")], first_of(cells.find_text(text, twins), found, _parsed(cells, text, levels, tables))
+        )
 
     rest = case([(f"{cells.column} IS NOT NULL", cells.let("cell", cells.trim(cells.level_text()), inexact))])
     # A plain cast is quicker. It will do if `near` finds every level too, as it must for padded text and bytes.
-    is_covered = not type_.spelling.missing and all(near.get(fold(key)) == k for key, k in exact.items())
+    is_covered = not type_.spelling.missing and not twins
     return first_of(cells.find_text(cells.text if is_covered else cells.level_text(), exact), rest)
 
 
