@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import decimal
 import os
 import sqlite3
 
@@ -56,14 +57,14 @@ def _quoted(name):
     return '"' + name.replace('"', '""') + '"'
 
 
-def _sql_type(column):
+def _sql_type(column, engine=None):
     kind = pd.api.types.infer_dtype(column.astype(object), skipna=True)
     if column.dtype == np.float32:
         return "REAL"
     if kind == "datetime":
         return "TIMESTAMPTZ" if column.dt.tz else "TIMESTAMP"
     known = {"floating": "DOUBLE PRECISION", "integer": "BIGINT", "timedelta": "INTERVAL", "string": "TEXT"}
-    return known.get(kind, kind.upper())
+    return (known | {"bytes": "BYTEA" if engine == "postgres" else "BLOB"}).get(kind, kind.upper())
 
 
 def _rows(X):
@@ -74,12 +75,12 @@ def _rows(X):
 def database(engine, X, table="data"):
     """Yield a connection to a database whose table holds X, and the rows' numbers as "row id"."""
     X = pd.concat([pd.Series(range(len(X)), X.index, name="row id"), X], axis=1)
-    types = {name: _sql_type(X[name]) for name in X}
+    types = {name: _sql_type(X[name], engine) for name in X}
     create = f"CREATE TEMP TABLE {_quoted(table)} ({', '.join(f'{_quoted(n)} {t}' for n, t in types.items())})"
     with contextlib.closing(connect(engine)) as connection:
         if engine == "sqlite":
             connection.execute(create.replace(" TEXT", " TEXT COLLATE NOCASE"))
-            stamps = (datetime.date, datetime.time)
+            stamps = (datetime.date, datetime.time, datetime.timedelta, decimal.Decimal)
             rows = [[str(cell) if isinstance(cell, stamps) else cell for cell in row] for row in _rows(X)]
             connection.executemany(f"INSERT INTO {_quoted(table)} VALUES ({','.join('?' * X.shape[1])})", rows)
         elif engine == "duckdb":
@@ -122,7 +123,7 @@ def run_sql(engine, model, X):
     return result.filter(regex="^prediction").to_numpy(), result.filter(regex="^probability").to_numpy(float)
 
 
-def _onnx_input(column, is_text):
+def onnx_input(column, is_text):
     if is_text:
         return np.array([str(cell) if pd.notna(cell) else "<missing>" for cell in column], object)
     kind = _sql_type(column)
@@ -148,7 +149,7 @@ def run_onnx(model, X):
     session = onnx_session(model)
     if isinstance(X, pd.DataFrame):
         inputs = zip(session.get_inputs(), X, strict=True)
-        feed = {port.name: _onnx_input(X[name], "string" in port.type) for port, name in inputs}
+        feed = {port.name: onnx_input(X[name], "string" in port.type) for port, name in inputs}
     else:
         feed = {"X": X}
     results = session.run(None, feed)

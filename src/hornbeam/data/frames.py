@@ -181,11 +181,13 @@ class NarwhalsFrame(Frame):
 
     @property
     def has_exact_rows(self) -> bool:
-        """Python's times end at microseconds, and the libraries cut off the rest each in its own way."""
+        """Each library cuts off nanoseconds in its own way, and Arrow lists pandas' types as it stores them."""
         native = self._frame.to_native()
         dtypes = native.schema.types if self._frame.implementation.is_pyarrow() else getattr(native, "dtypes", ())
         return not any(
-            getattr(dtype, "time_unit", None) == "ns" or getattr(dtype, "unit", None) == "ns" for dtype in dtypes
+            "ns" in (getattr(dtype, "time_unit", None), getattr(dtype, "unit", None))
+            or _is_from_pandas(getattr(dtype, "value_type", dtype))
+            for dtype in dtypes
         )
 
     def column(self, position: int) -> Column:
@@ -258,6 +260,8 @@ def arrow_column(array: Any) -> Column:
     type_ = array.type
     if types.is_dictionary(type_):
         return _dictionary_column(array, "ordered" if type_.ordered else "category")
+    if _is_from_pandas(type_):
+        return _object_column(_pandas_values(array))
     if types.is_decimal(type_):
         floats = array.cast(pa.string()).cast(pa.float64())  # the direct cast does not round as float() does
         if (pc.max(pc.abs(floats)).as_py() or 0) >= 2**53:  # databases keep long identifiers in decimals
@@ -286,7 +290,18 @@ def _dictionary_column(array: Any, kind: Kind | None) -> Coded:
     if hasattr(array, "chunks"):
         array = array.combine_chunks()
     codes = array.indices.cast("int64").fill_null(-1) if array.indices.null_count else array.indices
-    return Coded(codes.to_numpy().astype(np.int64, copy=False), array.dictionary.to_pylist(), kind)
+    values = array.dictionary
+    distinct = _pandas_values(values).tolist() if _is_from_pandas(values.type) else values.to_pylist()
+    return Coded(codes.to_numpy().astype(np.int64, copy=False), distinct, kind)
+
+
+def _is_from_pandas(type_: Any) -> bool:
+    """Periods and intervals, which Arrow stores as counts and as pairs."""
+    return getattr(type_, "extension_name", "") in ("pandas.period", "pandas.interval")
+
+
+def _pandas_values(array: Any) -> Array:
+    return np.asarray(array.to_pandas(), object)
 
 
 def _numpy_column(values: Array) -> Column:

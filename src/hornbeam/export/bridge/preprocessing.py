@@ -112,6 +112,8 @@ def _level_steps(type_: ColumnType, mention: str) -> Iterator[Step]:
     whole = re.compile(FLAGS + "|".join(f"({pattern})" for pattern in patterns), re.ASCII)
     special = {MISSING: np.nan, UNREADABLE: unreadable(mention)}  # the cast to float32 fails, and shows the text
     codes = {group: special.get(outcome, outcome) for group, outcome in enumerate(outcomes, 1)}
+    if not levels_of(type_).texts and isinstance(type_.levels[0], int | float):
+        yield partial(np.asarray, dtype=object)  # pandas has no categories of float16
     yield pd.Categorical
     for step in (_TAGGED.format, whole.fullmatch, attrgetter("lastindex"), codes.get):
         yield methodcaller("map", step, na_action="ignore")
