@@ -193,6 +193,7 @@ def test_to_sklearn_with_categories(model):
         return
     for rows in (FRAME, UNSEEN):
         assert_agree(model, hb.to_sklearn(model), rows)
+        assert_agree(model, hb.from_sklearn(hb.to_sklearn(model)), rows)
 
 
 @pytest.mark.parametrize(

@@ -247,7 +247,7 @@ def test_from_sklearn_makes_plain_levels(values, tmp_path):
 def test_a_model_from_scikit_learn_makes_no_near_matches():
     source = tree.DecisionTreeRegressor(categorical_features=["c"])
     source.fit(pd.DataFrame({"c": ["fixed", "free", "free"]}), [0, 1, 1])
-    X, model = pd.DataFrame({"c": ["fixed", "Fixed"]}), hb.from_sklearn(source)
+    X, model = pd.DataFrame({"c": ["fixed", "Fixed", "fixed "]}), hb.from_sklearn(source)
     for one in (source, model, hb.to_sklearn(model)):
-        assert one.predict(X).tolist() == [0, 1]
+        assert one.predict(X).tolist() == [0, 1, 1]
     assert_same("onnx", model, X)

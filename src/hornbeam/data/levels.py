@@ -93,7 +93,7 @@ class Levels:
     def _find_text(self, text: str) -> float:
         if (trimmed := text.strip(SPACES)) in self._type.spelling.missing:
             return NAN
-        if (found := self.exact.get(trimmed)) is not None:
+        if not self._type.is_strict and (found := self.exact.get(trimmed)) is not None:
             return found
         if (found := self.near.get(folded := fold(text))) is not None:
             return found

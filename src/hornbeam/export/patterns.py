@@ -55,8 +55,19 @@ def text_choices(type_: ColumnType) -> list[Choices]:
         if isinstance(form, float) and not isinstance(type_.levels[int(found)], str):
             by_family["numbers"][number_pattern(form, point)] = int(found)
     marks = {literal(mark): MISSING for mark in type_.spelling.missing}
-    groups = [marks, near_patterns(type_), *by_family.values(), *_other_text(type_, point)]
+    groups = [marks, _padded(type_), near_patterns(type_), *by_family.values(), *_other_text(type_, point)]
     return [Choices(outcomes) for outcomes in groups if outcomes]
+
+
+def _padded(type_: ColumnType) -> dict[str, int]:
+    """Return the exact texts that `near` would not find, once they have spaces around them."""
+    levels = levels_of(type_)
+    texts = [] if type_.is_strict else [form for form in levels.exact if isinstance(form, str)]
+    return {
+        literal(text): int(levels.exact[text])
+        for text in texts
+        if text == text.strip(SPACES) and levels.near.get(fold(text)) != levels.exact[text]
+    }
 
 
 def _other_text(type_: ColumnType, point: str) -> list[dict[str, int]]:

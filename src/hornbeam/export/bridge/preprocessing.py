@@ -60,7 +60,9 @@ def preprocessor(schema: Schema) -> Any:
 
 
 def _in_plain_values(type_: ColumnType) -> dict[str, Any]:
-    return {part.name: getattr(type_, part.name) for part in fields(type_)} | {"spelling": tuple(type_.spelling)}
+    """scikit-learn's trees split an ordered column by sets of levels, as they do any category."""
+    parts = {part.name: getattr(type_, part.name) for part in fields(type_)}
+    return parts | {"kind": "category" if type_.levels else type_.kind, "spelling": tuple(type_.spelling)}
 
 
 def needs_reading(type_: ColumnType) -> bool:
