@@ -260,16 +260,7 @@ def test_one_answer_or_a_refusal_by_name(name, route, tmp_path, monkeypatch):
         assert answers.tolist() == right[: 12 if route.endswith(" by 1") else None].tolist()
 
 
-@pytest.mark.parametrize(
-    "route",
-    [
-        pytest.param(
-            route,
-            marks=pytest.mark.xfail(route in ("csv", "xlsx", "parquet"), reason="read as unseen", strict=True),
-        )
-        for route in ROUTES
-    ],
-)
+@pytest.mark.parametrize("route", ROUTES)
 def test_a_date_that_cannot_be_read_is_no_unseen_level(route, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(Exception, match=f"Column '+{NAME}"):

@@ -55,10 +55,15 @@ def _check_spelling(spelling: Spelling) -> None:
 def _check_column_type(column: ColumnType) -> None:
     require(column.kind in get_args(Kind), "a column has an unknown kind")
     require(isinstance(column.time_zone, str | None), "a time zone is not a name")
-    is_sound = all_are((column.had_numbers, column.was_empty), bool) and type(column.spelling) is Spelling
+    is_sound = (
+        all_are((column.had_numbers, column.was_empty, column.is_strict), bool)
+        and type(column.spelling) is Spelling
+    )
     require(is_sound and 0 <= column.unseen_share <= 1, "a column's type is wrong")
     require(all_are(column.levels, (str, bytes, int, float, date, time, timedelta)), "a level is no plain value")
     require(len(set(column.levels)) == len(column.levels), "a column's levels repeat")
+    aliases = dict(column.aliases)
+    require(all_are(tuple(aliases), str) and set(aliases.values()) <= set(column.levels), "an alias has no level")
 
 
 def _check_schema(schema: Schema) -> None:

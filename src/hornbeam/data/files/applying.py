@@ -142,16 +142,18 @@ class Reader:
 
     def _find_levels(self, batch: Batch, position: int, are_classes: bool = False) -> tuple[Coded, list[float]]:
         """Return a column's distinct cells, and for each its level's position, NaN or `UNSEEN`."""
-        column, levels = batch.cells[position], levels_of(self._settler.types[position])
-        coded, found = arrow_column(column).coded(), []
+        column, type_ = batch.cells[position], self._settler.types[position]
+        levels, coded, found = levels_of(type_), arrow_column(column).coded(), []
         with naming(self._source, self._settler.name(position), batch.offset):
             for k, cell in enumerate(coded.distinct):
                 try:
-                    is_untidy = isinstance(cell, str) and cell not in levels.exact
+                    is_untidy = isinstance(cell, str) and cell not in levels.exact and not type_.is_strict
                     found.append(levels.find(tidy(cell) if is_untidy else cell))
                 except Misfit as error:
                     # Text in a file has no type, so a word among levels that are numbers is only one more level.
-                    if not (isinstance(cell, str) or is_mixed(column)):
+                    # With digits, it may be a level in a spelling that was not understood.
+                    is_word = isinstance(cell, str) and not any(map(str.isdigit, cell))
+                    if not (is_word or are_classes or (is_mixed(column) and levels.texts)):
                         raise coded.misfit(k, error.problem) from None
                     found.append(UNSEEN)
                 if found[-1] == np.inf:

@@ -117,9 +117,8 @@ def _read_text(cells: Cells, levels: Levels, type_: ColumnType, tables: dict[Sto
     def inexact(text: str) -> str:
         found = cells.find_folded(_folded(cells, text, near), near)
         marked = cells.is_among(text, type_.spelling.missing)
-        return case(
-            [(marked, "NULL")], first_of(cells.find_text(text, twins), found, _parsed(cells, text, levels, tables))
-        )
+        trimmed = cells.find_text(text, {} if type_.is_strict else twins)
+        return case([(marked, "NULL")], first_of(trimmed, found, _parsed(cells, text, levels, tables)))
 
     rest = case([(f"{cells.column} IS NOT NULL", cells.let("cell", cells.trim(cells.level_text()), inexact))])
     # A plain cast is quicker. It will do if `near` finds every level too, as it must for padded text and bytes.
