@@ -118,8 +118,8 @@ TIMES = [
 QUARTERS = ["*period Q"]  # as text, 2024Q1 does not say when its year starts
 REFUSED = {
     "polars": QUARTERS,
-    "csv": ["period Q"],
-    "xlsx": ["period Q"],
+    "csv": QUARTERS,
+    "xlsx": QUARTERS,
     "sqlite": [*QUARTERS, "*duration *"],
     "duckdb": QUARTERS,
     "postgres": QUARTERS,

@@ -18,7 +18,6 @@ from hornbeam.data.schema import ColumnType, Schema, Spelling
 from hornbeam.data.table import encode_table, read_training_table
 
 nan, THIS_YEAR = np.nan, date.today().year
-pytestmark = pytest.mark.filterwarnings("ignore::hornbeam.data.encoding.UnseenLevelsWarning")
 
 
 def days(*dates):

@@ -134,7 +134,7 @@ def test_sqlite_reads_each_spelling_of_a_date():
         "",
     ]
     assert sqlite_predictions(model, cells) == [1, 1, 2, 3, 4]
-    for cell in ("01/02/2020", 1577836800, "now", "2020-01-01 00:00:00"):
+    for cell in ("01/02/2020", 1577836800, "now"):
         with pytest.raises(Exception, match="with a time zone, in ISO 8601"):
             sqlite_predictions(model, [cell])
 

@@ -79,7 +79,7 @@ def levelled(model, n_levels=40):
     y = (rng.normal(size=n_levels)[codes].sum(axis=1) * X["x"] > 0).to_numpy()
     X = X.mask(rng.random(X.shape) < 0.03)
     fitted = model.fit(X, y)
-    return getattr(fitted, "estimators_", [fitted])[0], fitted._read(X).values
+    return getattr(fitted, "estimators_", [fitted])[0], fitted._read(X, fitted.model_).values
 
 
 LEVELLED = [hb.DecisionTreeClassifier(), hb.RandomForestClassifier(1, random_state=0), hb.C50Classifier()]

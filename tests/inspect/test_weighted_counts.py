@@ -61,7 +61,7 @@ def stated_rows(text):
 def test_rules_count_the_rows_that_meet_them(model, tmp_path):
     X, y, weights = table()
     hb.save(model.fit(X, y, weights), tmp_path / "m.hbm")
-    rules, rows = hb.rules(hb.load(tmp_path / "m.hbm")), model._read(X).values
+    rules, rows = hb.rules(hb.load(tmp_path / "m.hbm")), model._read(X, model.model_).values
     met = np.vstack([meeting(part, rows) for part in getattr(model.model_, "members", [model.model_])])
     met &= weights > 0
     assert rules["rows"].tolist() == met.sum(axis=1).tolist()
@@ -75,7 +75,7 @@ def test_rules_count_the_rows_that_meet_them(model, tmp_path):
 def test_boosting_weights_are_not_rows(rules):
     X, y, _ = table()
     model = hb.C50Classifier(trials=3, rules=rules).fit(X, y)
-    met = np.vstack([meeting(member, model._read(X).values) for member in model.model_.members])
+    met = np.vstack([meeting(member, model._read(X, model.model_).values) for member in model.model_.members])
     listed = hb.rules(model)
     right = (met & (listed["prediction"].to_numpy()[:, None] == y)).sum(axis=1)
     assert listed["rows"].tolist() == met.sum(axis=1).tolist()
@@ -89,7 +89,7 @@ def test_a_row_with_gaps_is_counted_in_parts(model, monkeypatch):
     X, y, weights = table(gaps=0.15)
     subject = Subject.of(model.fit(X, y, weights + 1), "test")
     expected = np.zeros((subject.tree.n_nodes, 3))
-    for row, label in zip(model._read(X).values, np.searchsorted(model.classes_, y), strict=True):
+    for row, label in zip(model._read(X, model.model_).values, np.searchsorted(model.classes_, y), strict=True):
         for node, part in reach(subject, row).items():
             expected[node, label] += part
     np.testing.assert_allclose(subject.rows, expected.sum(axis=1))

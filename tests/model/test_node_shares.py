@@ -31,4 +31,4 @@ def test_class_counts_of_rules_are_the_rows_that_meet_them():
     model = estimator.model_
     met = [np.all([c.holds(X[:, c.feature]) for c in rule.conditions], axis=0) for rule in model.rules]
     expected = np.array([*met, ~np.any(met, axis=0)]) @ np.eye(3)[y]
-    assert np.array_equal(model.count_classes(estimator._read(X), y), expected)
+    assert np.array_equal(model.count_classes(estimator._read(X, estimator.model_), y), expected)

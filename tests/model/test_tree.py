@@ -50,7 +50,7 @@ def test_parents_depths_drops_and_values(model):
 
 @pytest.mark.parametrize("n_rows", [1, len(Y)])
 def test_paths_lead_from_each_root_to_the_leaf(model, n_rows):
-    fitted, table = model.model_, model._read(X[:n_rows, : model.n_features_in_])
+    fitted, table = model.model_, model._read(X[:n_rows, : model.n_features_in_], model.model_)
     parts = []
     for tree, leaves in zip(fitted.trees, fitted.predictor.leaves(table).T, strict=True):
         paths = plain_paths(tree)

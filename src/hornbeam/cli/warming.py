@@ -164,6 +164,7 @@ def _quinlan() -> None:
         for model, categories in itertools.product(models, (None, [0])):
             _use(model.set_params(categorical_features=categories).fit(X, y), X)
     hb.C45Classifier(rules=True).fit(X, y, sample_weight=1 + y)
+    hb.C50Classifier(rules=True).fit(X, X[:, 0])  # among many classes, a row has tallies for only some
 
 
 def _optimal(goal: Goal, extra_weight: float) -> None:
@@ -171,3 +172,4 @@ def _optimal(goal: Goal, extra_weight: float) -> None:
     y = np.random.default_rng(0).permutation(goal.targets(10))  # noise, or the greedy tree would end the search
     model = goal.estimator("OptimalTree", max_depth=2 if extra_weight else 3, n_jobs=1)
     model.fit(_table()[:10], y, sample_weight=1 + extra_weight * (np.arange(10) % 2))
+    model.set_params(max_depth=2, categorical_features=[0]).fit(_table()[:10], y)
