@@ -227,7 +227,6 @@ def test_integers_that_float64_merges_are_refused(make, last):
         (["1", "2", "x", "4"], "'x' in row 2"),
         (["1.5", "-", "-", "4"], "'-' in row 1"),
         (["4%", "5", "6%"], "'5' in row 1, but also '4%'"),
-        (["01/02/2024", "03/04/2024"], "'01/02/2024' in row 0, which has two readings"),
         (["900", "1,200", "13,000"], "'1,200' in row 1"),
         (["$5", "7.50 €"], r"'7.50 €' in row 1, but also '\$5'"),
         ([*map(str, range(40)), *["unknown"] * 60], "'unknown' in row 40"),

@@ -42,7 +42,10 @@ def read(values, type_):
         (["$29.85", "-$1,200", "($3)", "$-0.5", "7", "n/a"], "number", [29.85, -1200, -3, -0.5, 7, nan]),
         (["1,50 €", "1.200 €", "12 345,5\xa0€"], "number", [1.5, 1200, 12345.5]),
         (["5%", "5.1 %", "0", "\u22123%"], "number", [0.05, 0.051, 0, -0.03]),
-        (["39.1 mm", "40 mm"], "number", [39.1, 40]),
+        ([f"{k}.5 mm" for k in range(11)], "number", np.arange(11) + 0.5),
+        ([" $(300.00)", " $-   ", " $  1,200.50 "], "number", [-300, 0, 1200.5]),
+        (["1970-01-01 00:00:01 UTC"], "datetime", [1e6]),
+        (["1/13/1970 0:01", "1/14/1970 0:00", "1/15/1970"], "datetime", [1036_860e6, 1123_200e6, 1209_600e6]),
         (["1", "?", " 4 ", "\uff15"], "number", [1, nan, 4, 5]),
         (["1,00,000.5", "1e3"], "number", [100_000.5, 1000]),
         (["2024-01", "2023-12"], "date", days((2024, 1, 1), (2023, 12, 1))),
@@ -72,6 +75,14 @@ def test_text_that_spells_measurements(texts, kind, expected):
         ["12A", "14A"],
         ["A1", "B2"],
         ["Room 12", "Room 14"],
+        ["2005-06", "2006-07"],
+        ["10.12.10", "10.11.11", "10.13.11"],
+        ["192.168.135.195", "192.168.135.196"],
+        ["+34 695 536 872", "+34 695 536 873"],
+        ["(212)", "(646)"],
+        ["1:10", "1:20"],
+        ["1.6L", "2.0L"],
+        [f"{k} Broadway" for k in range(1, 30)],
     ],
 )
 def test_codes_stay_categories(texts):
@@ -87,6 +98,17 @@ def test_two_digit_years_lie_in_the_past_unless_they_run_through_the_present(yea
     years = [THIS_YEAR + year for year in years]
     table = read_training_table(pd.DataFrame({"c": [f"25/03/{year % 100:02}" for year in years]}))
     assert_array_equal(table.values[:, 0], days(*((year, 3, 25) for year in years)))
+
+
+@pytest.mark.parametrize("texts", [["01/02/2024", "03/04/2024"], ["2024-01-01", "2024-01-02", "unknown"]])
+def test_dates_that_cannot_be_read_are_pointed_out(texts):
+    with pytest.warns(UserWarning, match="Column 'c' holds .* read as categories"):
+        assert read_training_table(pd.DataFrame({"c": texts})).schema.types[0].kind == "category"
+
+
+def test_a_given_format_comes_before_iso_8601(tmp_path):
+    (tmp_path / "t.csv").write_text("day\n2024-03-01\n")
+    assert hb.read_table(tmp_path / "t.csv", date_format="%Y-%d-%m")["day"][0] == date(2024, 1, 3)
 
 
 def test_recent_short_years_leave_room_for_the_next_ones():
@@ -114,6 +136,9 @@ def test_marks_for_a_gap_hold_for_text_and_for_typed_values():
         ("1,5", Spelling()),
         ("12.5", Spelling(decimal="comma")),
         ("5 kg", Spelling(unit="mm")),
+        ("5%", Spelling()),
+        ("5", Spelling(unit="%")),
+        ("€5", Spelling(unit="$")),
     ],
 )
 @pytest.mark.parametrize("n_rows", [1, 40])

@@ -260,3 +260,9 @@ def test_settings_changed_after_a_fit_do_not_change_its_results():
 def test_rows_of_no_weight_do_not_shift_the_row_that_an_error_names(kind):
     with pytest.raises(ValueError, match="infinite in row 3"):
         kind().fit([[0], [1], [2], [np.inf]], [0, 1, 0, 1], [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize("kind", [hb.DecisionTreeClassifier, hb.ExtraTreeRegressor])
+def test_only_weights_are_metadata_to_route(kind):
+    routing = kind().get_metadata_routing()
+    assert (routing.fit.requests, routing.predict.requests) == ({"sample_weight": None}, {})

@@ -1,5 +1,6 @@
 """Reading trees of many classes or levels takes room in proportion to the tree."""
 
+import copy
 import re
 import tracemalloc
 from dataclasses import replace
@@ -35,7 +36,7 @@ def many_classes():
 @pytest.mark.parametrize("name", READERS)
 def test_no_reader_takes_nodes_times_classes(name, many_classes):
     tree, X = many_classes
-    READERS[name](hb.DecisionTreeClassifier().fit(X[:9], np.arange(9) % 3), X)
+    READERS[name](copy.deepcopy(tree), X)  # so that no kernel is compiled while memory is traced
     tree.predict(X[:1])
     tracemalloc.start()
     READERS[name](tree, X)

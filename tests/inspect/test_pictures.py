@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from mixed import HOSTILE, chain, classes_of, mixed_table
 from sklearn.datasets import load_iris
@@ -144,3 +145,20 @@ def test_each_merged_cell_of_a_surface_has_the_prediction_of_the_grid_points_in_
     drawn = cells[edges[1].searchsorted(ys) - 1, edges[0].searchsorted(xs) - 1]
     np.testing.assert_array_equal(drawn, model.predict(np.c_[xs, ys]))
     assert cells.size < 2000
+
+
+def test_a_long_name_keeps_its_end():
+    name = (
+        "How often in the last twelve months did you or anyone in your household make use of this service: Ferry"
+    )
+    assert "Ferry" in hb.draw(hb.DecisionTreeClassifier().fit(pd.DataFrame({name: [0, 1]}), [0, 1])).svg
+
+
+def test_a_png_takes_the_font_that_matplotlib_was_given(tmp_path):
+    import matplotlib
+
+    picture = hb.draw(hb.DecisionTreeClassifier().fit([[0], [1]], [0, 1]))
+    picture.save(tmp_path / "usual.png")
+    with matplotlib.rc_context({"font.family": "DejaVu Serif"}):
+        picture.save(tmp_path / "serif.png")
+    assert (tmp_path / "usual.png").read_bytes() != (tmp_path / "serif.png").read_bytes()

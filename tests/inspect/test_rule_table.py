@@ -28,7 +28,10 @@ def unquoted(token):
 def compares(value, sign, text, name):
     if name == "grade":
         return SIGNS[sign](GRADES.index(value), GRADES.index(text))
-    return SIGNS[sign](value, pd.Timestamp(text) if name == "seen" else float(text))
+    if name == "seen":
+        return SIGNS[sign](value, pd.Timestamp(text))
+    is_rounding_error = value == math.nextafter(float(text), math.inf)  # the manual's one exception
+    return SIGNS[sign](float(text) if is_rounding_error else value, float(text))
 
 
 def meets_test(tokens, row):
@@ -186,3 +189,16 @@ def test_several_outputs_one_leaf_and_great_depth():
 def test_a_forest_is_refused_with_a_way_forward():
     with pytest.raises(TypeError, match=r"rules takes a single tree.*estimators_\[0\]"):
         hb.rules(hb.RandomForestClassifier(2).fit([[0], [1]], [0, 1]))
+
+
+def test_a_midpoint_is_printed_without_its_rounding_error_unless_the_data_has_it():
+    def first_rule(values):
+        return hb.rules(hb.DecisionTreeClassifier().fit(pd.DataFrame({"x": values}), [0, 1]))["rule"][0]
+
+    assert first_rule([14.65, 14.66]) == "x <= 14.655"
+    assert first_rule([0.1 + 0.2, np.nextafter(0.1 + 0.2, 1)]) == "x <= 0.30000000000000004"
+
+
+def test_the_text_1_is_not_printed_as_the_number():
+    X = pd.DataFrame({"x": pd.Series([1, "1", "a", "b"], dtype=object)})
+    assert {"x = 1", 'x = "1"'} <= set(hb.rules(hb.DecisionTreeClassifier().fit(X, [0, 1, 2, 2]))["rule"])

@@ -115,7 +115,8 @@ def _noun(kind: Kind) -> str:
 def iso_moment(text: str) -> datetime | None:
     """Return the date and time that text spells in ISO 8601, if it does. A month is its first day."""
     with suppress(ValueError):
-        return datetime.fromisoformat(text + "-01" * (len(text) == len("2024-01") and text[4] == "-"))
+        is_month = len(text) == len("2024-01") and text[4] == "-"
+        return datetime.fromisoformat(text + "-01" if is_month else text.replace(" UTC", "Z"))
     return None
 
 

@@ -19,7 +19,9 @@ from hornbeam.data.schema import NUMBER, PLAIN, ColumnType, Kind, Schema, Spelli
 
 _MANY_CODES = 20
 _GLANCE = 20  # distinct texts
-_MEASURED = re.compile(rf"\s*([-+(\u2212]?\s*(({CURRENCY})\s*)?[-\u2212]?[.,]?\d|[A-Za-z]{{3,9}}[ -]\d)")
+_MEASURED = re.compile(
+    rf"\s*([-+(\u2212]?\s*(({CURRENCY})\s*)?[-(\u2212]?[.,]?\d|({CURRENCY})\s*-|[A-Za-z]{{3,9}}[ -]\d)"
+)
 _AS_CATEGORY = "If the column holds categories, give it a categorical type or list it in categorical_features."
 
 
@@ -112,11 +114,13 @@ def _spelt_type(column: Coded, cells: dict[int, Any], mention: str, is_typed: bo
         # In Python a point is a decimal one, unless the column shows otherwise.
         is_python = kind == "number" and not text.matching(spelt, ",").true_count
         type_ = spelling.settled(spelt, types, [Spelling(decimal="point")] * is_python)
-    except spelling.Ambiguous as error:
-        mend = f"Convert the column, or read its file with hb.read_table({error.option}=...)."
-        raise Misfit(error.value, f"{error.problem} {mend} {_AS_CATEGORY}", error.row) from None
     except Misfit as error:
-        raise Misfit(error.value, f"{error.problem} {_AS_CATEGORY}", error.row) from None
+        if isinstance(error, spelling.Ambiguous):
+            error.problem += f" Convert the column, or read its file with hb.read_table({error.option}=...)."
+        if kind == "number" or len(texts) < len(cells):
+            raise Misfit(error.value, f"{error.problem} {_AS_CATEGORY}", error.row) from None
+        warnings.warn(f"{error.naming(mention)} Until then it is read as categories, not as dates.", stacklevel=7)
+        return None
     if kind == "datetime" and len(texts) < len(cells):
         zone = _scaled_type(column, {k: cell for k, cell in cells.items() if k not in texts}).time_zone
         return replace(type_, kind="datetime", time_zone=zone)

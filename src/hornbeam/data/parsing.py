@@ -14,7 +14,12 @@ def parse(text: str, type_: ColumnType) -> Any:
     """Return the plain value that text spells in a column without levels; None for a gap. It raises `Misfit`."""
     spelling = type_.spelling
     if text not in spelling.missing:
-        if type_.kind == "number" and spelling.decimal != "comma" and PLAIN_NUMBER.fullmatch(text):
+        if (
+            type_.kind == "number"
+            and spelling.decimal != "comma"
+            and spelling.unit != "%"
+            and PLAIN_NUMBER.fullmatch(text)
+        ):
             return int(text) if text.isdigit() else float(text)
         if type_.kind in ("date", "datetime") and not spelling.date_format:
             moment = iso_moment(text)
@@ -42,7 +47,7 @@ def marked_numbers(type_: ColumnType) -> frozenset[float]:
     for mark in type_.spelling.missing:
         for decimal in (type_.spelling.decimal, *DECIMAL_MARKS):  # a mark may be written otherwise than its column
             with suppress(Misfit):
-                value = parse(mark, type_.spelt(missing=(), decimal=decimal))
+                value = parse(mark, type_.spelt(missing=(), decimal=decimal, unit="%" * ("%" in mark)))
                 numbers.update(() if value is None else [as_number(value)])
                 break
     fractions = [number for number in numbers if number % 1 and abs(number) < 2**24]

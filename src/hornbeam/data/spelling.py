@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,11 @@ _SAMPLE, _GLANCE = 2000, 20  # cells
 _DATES_TRIED = 9
 _MOST_CODES = 10  # so few distinct whole numbers beside a word are a scale, such as 2, 3, 4, "5more"
 _CODE = r"^0\d|^\d{19,}$"
+_OCTET = r"(25[0-5]|2[0-4]\d|1?\d\d?)"
+_CODES = rf"^({_OCTET}(\.{_OCTET}){{3}}|\+\d+( \d+)+|\(\d+\))$"  # if all are so: addresses, telephones, area codes
 _CLOCK = r"^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( [AP]M)?$"
 _ISO_DAY, _ISO_MONTH = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"), r"^(19|20)\d\d-(0[1-9]|1[0-2])$"
-_ZONE = r":\d\d([.,]\d+)? ?(Z|[-+]\d\d(:?\d\d){0,2})$"
+_ZONE = r":\d\d([.,]\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d){0,2})$"
 _EVIDENT = re.compile(r"-?(0[.,]\d+|\d+[.,](\d\d?|\d{4,}))")
 _UNIT = re.compile(r"[-+]?[\d.,' ]*\d ?([^\W\d_][^\d\s.,]{0,7}|°\w?)")
 _DASHES = r"^([-.\x{2013}\x{2014}]|--)$"
@@ -45,6 +48,7 @@ _MONTHS = {
     r"(19|20)\d\d/\d\d": ("%Y/%m",),
     r"[A-Za-z]+[ -]\d{4}": ("%b %Y", "%B %Y", "%b-%Y"),
 }
+_LIKE_A_CODE = r"\d\d[-.]\d\d[-.]\d\d"
 _NEAR_YEARS, _YEARS_AHEAD, _FARTHEST_AHEAD = 5, 20, 40
 
 
@@ -69,7 +73,7 @@ def spelt_kind(cells: Any, given: Spelling) -> Kind | None:
     if date_formats(cells, given):
         return "datetime"
     if all_match(sample, _CLOCK) and all_match(cells, _CLOCK):
-        return "time"
+        return None if all_match(cells, r"^1:\d\d$") else "time"  # else ratios
     return "number" if _spells_numbers(cells, _unit_of(sample)) else None
 
 
@@ -145,15 +149,14 @@ def proven_mark(cells: Any) -> DecimalMark | None:
 
 
 def _unit_of(sample: Any) -> str:
-    """Return the word that follows the numbers of a column of measurements, such as "mm", or else ""."""
-    if not (match := _UNIT.fullmatch(sample[0].as_py())):
+    """Return the unit that follows each of many measurements, such as "mm", or else "". A street is none."""
+    if not (match := _UNIT.fullmatch(sample[0].as_py())) or not (len(match[1]) <= 3 or match[1].islower()):
         return ""
-    distinct = pc.unique(sample).to_pylist()
-    if not all(text.endswith(match[1]) for text in distinct):
+    distinct, unit = pc.unique(sample).to_pylist(), str(match[1])
+    if len(distinct) <= _MOST_CODES or not all(text.endswith(unit) for text in distinct):
         return ""
-    is_set_off = all(text.endswith(f" {match[1]}") for text in distinct)
     is_measured = any(re.search(r"\d[.,]\d", text) for text in distinct)
-    return str(match[1]) if is_measured or (is_set_off and len(distinct) > _MOST_CODES) else ""
+    return unit if is_measured or all(text.endswith(f" {unit}") for text in distinct) else ""
 
 
 def _spells_numbers(cells: Any, unit: str) -> bool:
@@ -162,12 +165,13 @@ def _spells_numbers(cells: Any, unit: str) -> bool:
         return True
     tally = pc.value_counts(cells.drop_null())
     texts, counts = tally.field("values"), tally.field("counts").to_numpy()
-    is_number = pc.or_(*(matching(texts, any_number(mark, unit)) for mark in DECIMAL_MARKS))
+    patterns = [any_number(mark, own) for mark in DECIMAL_MARKS for own in (unit, "%")]
+    is_number = reduce(pc.or_, (matching(texts, pattern) for pattern in patterns))
     is_word = pc.invert(pc.or_(is_number, matching(texts, _DASHES)))
     numbers, words = texts.filter(is_number), counts[is_word.to_numpy(zero_copy_only=False)]
     if len(numbers) <= len(words) or len(words) > max(3, len(texts) // 10):
         return False
-    if pc.any(matching(numbers, _CODE)).as_py():
+    if pc.any(matching(numbers, _CODE)).as_py() or all_match(numbers, _CODES):
         return False
     are_rare = words.sum() <= max(1, counts.sum() // 50)
     return bool(are_rare or len(numbers) > _MOST_CODES or not all_match(numbers, r"^[-+]?\d+$"))
@@ -201,24 +205,27 @@ def _sign_of(cells: Any) -> str:
 
 def date_formats(cells: Any, given: Spelling) -> list[str | None]:
     """Return the formats that most of a column's first values are in. None is ISO 8601."""
-    first = pc.unique(cells.drop_null()[:_SAMPLE])[:_DATES_TRIED].to_pylist()
-    if 2 * sum(bool(_ISO_DAY.fullmatch(text)) for text in first) > len(first):
-        return [None]
+    distinct = pc.unique(cells.drop_null()[:_SAMPLE])
+    first = distinct[:_DATES_TRIED].to_pylist()
     if given.date_format and _mostly_in(given.date_format, first):
         return [given.date_format]
+    if 2 * sum(bool(_ISO_DAY.fullmatch(text)) for text in first) > len(first):
+        return [None]
     found: list[str | None] = []
     for shape, days in _DAYS.items():
         shaped = [text if re.fullmatch(rf"{shape}( \d\d?:.*)?", text) else "" for text in first]
         formats = [*days, *(f"{day} {clock}" for day in days for clock in CLOCKS)] if any(shaped) else []
         found += [form for form in formats if _mostly_in(form, shaped)]
-    if found or not first:
+    if not first or (found and not re.fullmatch(_LIKE_A_CODE, first[0])):
         return found
-    # Seasons and part numbers look like months, so here every cell must be one.
+    # Versions, sort codes, seasons and part numbers look like short dates or months, so here all must fit.
     if re.match(_ISO_MONTH, first[0]) and all_match(cells, _ISO_MONTH):
-        return [None]
-    months = [form for shape, forms in _MONTHS.items() if re.fullmatch(shape, first[0]) for form in forms]
-    distinct = pc.unique(cells.drop_null()).to_pylist() if months else []
-    return [form for form in months if all(_parsed(text, form) for text in distinct)]
+        are_seasons = len(first) > 1 and all(int(text[5:]) == int(text[2:4]) + 1 for text in first)
+        return [] if are_seasons else [None]
+    found += [form for shape, forms in _MONTHS.items() if re.fullmatch(shape, first[0]) for form in forms]
+    texts = distinct.to_pylist() if found else []
+    shaped = [text for text in texts if any(map(str.isdigit, text))]  # a word among them is a fault to name
+    return [form for form in found if form and all(_parsed(text, form) for text in shaped)]
 
 
 def _parsed(text: str, form: str) -> datetime | None:

@@ -19,6 +19,7 @@ from hornbeam.data.schema import ColumnType, DecimalMark, Spelling
 CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 _GROUP_MARKS = r" '\x{2019}"  # besides the point or the comma
 _THOUSANDS_OR_DECIMALS = r"^\D*[1-9]\d{0,2},\d{3}\D*$"
+_POWER = r"(\d)([\x{b2}\x{b3}\x{b9}\x{2070}-\x{2079}])"
 OR_MARK_IT = "mark it as missing"
 _LONGEST_EXACT = 15  # digits of a whole number that float64 is sure to hold
 
@@ -34,6 +35,7 @@ def cleaned(cells: Any, spelling: Spelling) -> Any:
     if spelling.missing:
         cells = pc.if_else(pc.is_in(cells, pa.array(spelling.missing, cells.type)), None, cells)
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        cells = pc.replace_substring_regex(cells, _POWER, r"\1^\2")  # or 10² would become 102
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\u2212", "-")
     is_gap = pc.is_in(pc.ascii_lower(cells), pa.array(GAP_WORDS, cells.type))
     return pc.if_else(is_gap, None, cells) if is_gap.true_count else cells
@@ -99,10 +101,13 @@ def bare_number(mark: DecimalMark) -> str:
 
 
 def any_number(mark: DecimalMark, unit: str) -> str:
-    """Return the pattern of a number that may have a currency sign, a unit, or an accountant's brackets."""
-    signs = CURRENCY + f"|{_escaped(unit)}" * (unit not in ("", "%"))
-    amount = rf"(({signs}) ?)?{_digits(mark)}( ?({signs}|%))?"
-    return rf"{bare_number(mark)}|(?-i)^([-+]?{amount}|({signs}) ?-{_digits(mark)}|\({amount}\))$"
+    """Return the pattern of a number that may have this unit (or else any currency) or an accountant's marks."""
+    signs, digits = _escaped(unit) or CURRENCY, _digits(mark)
+    if unit == "%":  # a bare 5 could be 5% or 500%
+        return rf"^([-+]?{digits} ?%|\({digits} ?%\)|0*[.,]?0+)$"
+    amount = rf"(({signs}) *)?{digits}( ?({signs}))?"
+    after_sign = rf"({signs}) *(-{digits}|\({digits}\)|-)"  # a dash alone is an accountant's zero
+    return rf"{bare_number(mark)}|(?-i)^([-+]?{amount}|{after_sign}|\({amount}\))$"
 
 
 def _digits(mark: DecimalMark) -> str:
@@ -117,7 +122,9 @@ def _escaped(text: str) -> str:
 
 def _numbers(cells: Any, spelling: Spelling) -> Any:
     """Whole numbers that float64 could merge are returned as integers, so that a fit can refuse them."""
-    if spelling.decimal != "comma":
+    if spelling.unit == "%":
+        values = None
+    elif spelling.decimal != "comma":
         values = _cast(cells, pa.float64())
     else:  # with no point to set off thousands, no pattern is needed
         has_point = pc.any(pc.match_substring(cells, ".")).as_py()
@@ -136,13 +143,14 @@ def _in_plain_digits(cells: Any, spelling: Spelling) -> Any:
         problem = "where the comma may set off decimals or thousands. Convert the column to numbers."
         if error := first_where(cells, matching(cells, _THOUSANDS_OR_DECIMALS), problem):
             raise error
-    if not all_match(cells, bare_number(mark)):
-        is_number = matching(cells, any_number(mark, spelling.unit))
-        refuse_where(cells, pc.invert(is_number), "a number" + " with a decimal comma" * (mark == "comma"))
-        if spelling.unit not in ("", "%"):
-            cells = pc.replace_substring(cells, spelling.unit, "")
-        cells = pc.replace_substring_regex(cells, rf"{CURRENCY}|\)", "")
-        cells = pc.replace_substring(pc.replace_substring(cells, "(", "-"), "%", "e-2")
+    if spelling.unit == "%" or not all_match(cells, bare_number(mark)):
+        noun = (
+            "a number" + " with a decimal comma" * (mark == "comma") + f" in {spelling.unit}" * bool(spelling.unit)
+        )
+        refuse_where(cells, pc.invert(matching(cells, any_number(mark, spelling.unit))), noun)
+        cells = pc.replace_substring(cells, "%", "e-2")
+        cells = pc.replace_substring_regex(cells, rf"{_escaped(spelling.unit) or CURRENCY}|\)", "")
+        cells = pc.replace_substring_regex(pc.replace_substring(cells, "(", "-"), "^ *-$", "0")
     point, group = DECIMAL_MARKS[mark]
     return pc.replace_substring(pc.replace_substring_regex(cells, rf"^\+|[{group}{_GROUP_MARKS}]", ""), point, ".")
 
@@ -194,6 +202,8 @@ def _in_format(cells: Any, spelling: Spelling) -> Any:
     coded, form = cells.dictionary_encode(), spelling.date_format or ""
     texts = np.array(coded.dictionary.to_pylist(), object)
     moments = pd.to_datetime(texts, format=form, errors="coerce", utc="%z" in form).as_unit("us")
+    if moments.hasnans and (day := re.sub(" %[HI][^z]*$", "", form)) != form:  # spreadsheets leave midnight off
+        moments = moments.where(moments.notna(), pd.to_datetime(texts, format=day, errors="coerce").as_unit("us"))
     if spelling.last_year is not None:
         century = pd.DateOffset(years=100)
         moments = moments.where(~(moments.year > spelling.last_year), moments - century)

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 from sklearn.utils import Bunch
+from sklearn.utils.metadata_routing import UNUSED
 
 from hornbeam.arrays import Array
 from hornbeam.data.identifiers import without_identifiers
@@ -31,6 +32,8 @@ from hornbeam.threads import run_all, stop_flag, thread_count
 if TYPE_CHECKING:
     import pandas as pd
 
+_NOT_METADATA = {"check_input": UNUSED}
+
 
 @estimator
 class GreedyTree(SingleTree, Greedy):
@@ -48,6 +51,9 @@ class GreedyTree(SingleTree, Greedy):
         one_of(*CV_RULES),
     )
     cv: Any = folds_parameter()
+
+    # scikit-learn would take this argument for metadata to route.
+    __metadata_request__fit = _NOT_METADATA
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         return super().fit(X, y, sample_weight)
@@ -139,6 +145,8 @@ class DecisionTreeClassifier(Classifier, GreedyTree):
 
     class_weight: Any = class_weight()
 
+    __metadata_request__predict = __metadata_request__predict_proba = _NOT_METADATA
+
     def predict(self, X: Any, check_input: bool = True) -> Array:
         return super().predict(X)
 
@@ -159,6 +167,8 @@ class DecisionTreeRegressor(Regressor, GreedyTree):
     """
 
     criterion: str = number_criterion()
+
+    __metadata_request__predict = _NOT_METADATA
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         return super().predict(X)

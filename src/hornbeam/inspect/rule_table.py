@@ -117,7 +117,7 @@ def tree_table(
     subject: Subject, only: list[int] | None = None, is_trial: bool = False
 ) -> tuple[pd.DataFrame, str]:
     """Return the rules of a tree's leaves, or `only` of these, and the note on how to apply them."""
-    tree, words, leaves, texts = subject.tree, subject.words("exact"), [], []
+    tree, words, leaves, texts = subject.tree, subject.words("tidy"), [], []
     for leaf, tests in leaf_tests(tree, subject.model.schema, only):
         leaves.append(leaf)
         texts.append(words.rule(tests))

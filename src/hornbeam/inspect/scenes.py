@@ -74,10 +74,13 @@ def _em(letter: str) -> float:
 
 
 def wrapped(text: str, letters: int, max_lines: int) -> list[str]:
-    """Break text into lines. They grow by up to half to keep a long word whole."""
+    """Break text into lines. They grow by up to half to keep a long word whole.
+
+    Too long a text loses its middle, since long names mostly differ at their ends.
+    """
     width = min(max([letters, *map(len, text.split(" "))]), letters * 3 // 2)
     lines = textwrap.wrap(text, width, break_on_hyphens=False) or [""]
-    return lines if len(lines) <= max_lines else [*lines[: max_lines - 1], lines[max_lines - 1] + "…"]
+    return lines if len(lines) <= max_lines else [*lines[: max_lines - 1], "…" + " ".join(lines[-2:])[-width:]]
 
 
 def blend(colour: str, strength: float) -> str:
@@ -116,6 +119,7 @@ class Scene:
 
     def figure(self) -> Any:
         """Return a Matplotlib figure in which a unit of the scene is a point."""
+        from matplotlib import rcParams, rcParamsDefault
         from matplotlib.figure import Figure
         from matplotlib.font_manager import get_font_names
         from matplotlib.patches import FancyBboxPatch, PathPatch
@@ -132,9 +136,12 @@ class Scene:
             style = f"round,pad=0,rounding_size={box.radius}"
             ax.add_artist(FancyBboxPatch((box.x, box.y), box.width, box.height, style, **look))
         installed = set(get_font_names())
-        font: dict[str, Any] = {"family": [name for name in _FONTS if name in installed], "parse_math": False}
+        has_chosen = any(rcParams[key] != rcParamsDefault[key] for key in ("font.family", "font.sans-serif"))
+        families = rcParams["font.family"] * has_chosen + [name for name in _FONTS if name in installed]
+        font: dict[str, Any] = {"family": families, "parse_math": False}
         for x, y, text, size, colour, bold in self.labels:
-            weight = "bold" if bold else "normal"
+            # A font that was chosen for its letters may lack them in bold.
+            weight = "bold" if bold and (text.isascii() or not has_chosen) else "normal"
             ax.text(x, y + 0.35 * size, text, size=size, color=colour, weight=weight, ha="center", **font)
         return figure
 

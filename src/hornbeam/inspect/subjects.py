@@ -122,7 +122,8 @@ class Subject:
         if names is not None:
             schema = replace(schema, names=tuple(map(str, names)))
         # C4.5's thresholds are values from the data and not midpoints, so none of their digits is noise.
-        if fidelity == "tidy" and isinstance(self.estimator, ErrorPruned):
+        # Nor are those of a split between values that nearly touch.
+        if fidelity == "tidy" and (isinstance(self.estimator, ErrorPruned) or self.tree.fine_splits):
             fidelity = "exact"
         return Words(schema, fidelity, **options)
 

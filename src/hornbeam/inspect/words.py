@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 
-from hornbeam.data.schema import Schema
+from hornbeam.data.schema import ColumnType, Schema
 from hornbeam.inspect.numerals import TIMES, Bound, Fidelity, number_bound, shortest, time_text
 from hornbeam.model.conditions import Condition, Missing
 
@@ -31,6 +31,19 @@ def quoted(name: object) -> str:
     if _PUNCTUATION.search(text) or one_line(text) != text:
         return one_line(json.dumps(text, ensure_ascii=False))
     return text
+
+
+def _level_text(level: Hashable) -> str:
+    return shortest(level) if isinstance(level, float) else str(level)
+
+
+def _typed_texts(column: ColumnType) -> set[str]:
+    """Return how the levels that are not text are printed. It is worked out once for a column."""
+    notes = vars(column)
+    if "typed_texts" not in notes:
+        notes["typed_texts"] = {_level_text(level) for level in column.levels if not isinstance(level, str)}
+    texts: set[str] = notes["typed_texts"]
+    return texts
 
 
 def listed(items: Sequence[str], last: str = "or") -> str:
@@ -183,7 +196,9 @@ class Words:
         return texts + [f"{len(levels) - len(texts):,} others"] * cut
 
     def _level(self, feature: int, position: int) -> str:
-        level: Hashable = self.schema.type_of(feature).levels[position]
-        text = shortest(level) if isinstance(level, float) else str(level)
+        column = self.schema.type_of(feature)
+        text = _level_text(level := column.levels[position])
+        if isinstance(level, str) and text in _typed_texts(column):  # the text "1" beside the number 1
+            return json.dumps(text)
         # A picture has no grammar to protect, so there a level is quoted only if it would pass for a gap.
         return one_line(text) if self.fidelity == "brief" and text.strip() not in ("", "missing") else quoted(text)

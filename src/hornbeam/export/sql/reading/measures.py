@@ -80,7 +80,11 @@ def _parse_plain(cells: Cells, text: str, type_: ColumnType) -> str:
     """Read a type's usual spelling. There is no expression for it if the column's own spelling is its rival."""
     match type_.kind:
         case "number":
-            return cells.parse_number(text) if type_.spelling.decimal != "comma" else ""
+            return (
+                cells.parse_number(text)
+                if type_.spelling.decimal != "comma" and type_.spelling.unit != "%"
+                else ""
+            )
         case "boolean":
             return cells.find_text(cells.lower(text), _BOOLEANS)
         case "duration":
@@ -109,7 +113,7 @@ def _parse_amount(cells: Cells, text: str, spelling: Spelling) -> str:
         is_amount = f"{whole} IN ({', '.join(forms)}) AND ltrim({bare}, {others}) = '' AND {bare} = trim({bare})"
         if unit != "%":
             return case([(f"{whole} = {bare} OR {is_amount}", cells.parse_number(bare, mark))])
-        ways = [(f"{whole} = {bare}", False), (is_amount, True)]
+        ways = [(f"{whole} = {bare} AND ltrim({bare}, '0.,') = ''", False), (is_amount, True)]
         return case((test, cells.parse_number(bare, mark, is_percent)) for test, is_percent in ways)
 
     def signed(whole: str) -> str:
