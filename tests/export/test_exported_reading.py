@@ -206,6 +206,24 @@ def test_to_sklearn_reads_spelt_numbers_marks_and_empty_columns(learner):
 
 
 @needs_categories
+@pytest.mark.parametrize(("decimal", "unit"), [("comma", ""), ("point", "$"), (None, "$"), ("point", "%")])
+def test_to_sklearn_refuses_the_numbers_that_predict_refuses(decimal, unit):
+    model = telling_apart(
+        ColumnType(spelling=Spelling(decimal=decimal, unit=unit)), [0, 0.1, 3, 12, 30, 120, 1200]
+    )
+    converted = hb.to_sklearn(model)
+    for text in ["12.5", "3,5", "0.500", "1,200", "1.200", "1\xa0200", "1 2", "$3", "€3", "7%", "(3", "1E2", "-"]:
+        X = pd.DataFrame({"c": [text]})
+        try:
+            expected = model.predict(X)
+        except ValueError:
+            with pytest.raises(ValueError, match="'c'"):
+                converted.predict(X)
+        else:
+            assert converted.predict(X) == expected
+
+
+@needs_categories
 def test_a_converted_model_needs_no_hornbeam_and_takes_any_frame():
     columns = {
         "x": [1.0, 2, 3, 4],

@@ -45,9 +45,9 @@ def read_training(source: Source, roles: Roles) -> Training:
     weight = None if roles.weight is None else header.require(roles.weight, "to take weights from")
     if weight == target:
         raise ValueError(f"Column {roles.target!r} cannot be both the target and the weight.")
-    left_out = {target, weight, *(header.require(name, "to drop") for name in roles.drop)}
-    columns = Columns(source, cells, roles.categories)
-    found = columns.read(columns.named(left_out))
+    dropped = {header.require(name, "to drop") for name in roles.drop} - {target, weight}
+    columns = Columns(source, cells, roles.categories, [*dropped, *[target] * (roles.task is Task.CLASSIFY)])
+    found = columns.read(columns.named({target, weight, *dropped}))
     targets, task = _read_target(columns, target, header.names[target], roles.task)
     present = rows_with_target(targets, header.names[target])
 
@@ -91,13 +91,14 @@ def _read_target(columns: Columns, position: int, name: str, task: Task | None) 
     """Return the targets, NaN where missing, and the task."""
     if task is Task.REGRESS:
         return _floats(columns.numbers(position)), task
-    if task is None and columns.kind(position) == "number":
+    are_numbers = columns.kind(position) == "number" and not columns.has_word_unit(position)
+    if task is None and are_numbers:
         numbers = _floats(columns.numbers(position, " If the column holds classes, pass --task classify."))
         known = numbers[~np.isnan(numbers)]
         if not are_classes(np.unique(known), len(known)):
             return numbers, Task.REGRESS
         return pd.Series(numbers).astype("Int64").array, Task.CLASSIFY
-    if columns.kind(position) == "number":
+    if are_numbers:
         with suppress(ValueError, TypeError):  # any other numbers are classes as they are written
             return pd.Series(columns.numbers(position)).astype("Int64").array, Task.CLASSIFY
     labels = columns.levels(position).values
@@ -120,8 +121,9 @@ def refuse_identifiers(target: str, n_labels: int, n_rows: int, labels: list[Any
     """Refuse a text target with too many values to be classes. `labels` has some of them."""
     if n_labels > max(_FEWEST_IDENTIFIERS, n_rows // 2):
         raise ValueError(
-            f"The target {target!r} has {n_labels:,} different values that are not numbers, such as "
-            f"{labels[0]!r}, in {n_rows:,} rows. If they really are classes, pass --task classify."
+            f"The target {target!r} has {n_labels:,} different values that are not plain numbers, such as "
+            f"{labels[0]!r}, in {n_rows:,} rows. If they really are classes, pass --task classify. If they are "
+            "numbers with a unit, pass --task regress."
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.cells import Misfit
 from hornbeam.data.encoding import levels_of, with_column
-from hornbeam.data.files.cells import categorical, is_mixed, naming, numbers_of, shown, values_of
+from hornbeam.data.files.cells import categorical, is_mixed, naming, numbers_of, shown, text_of, values_of
 from hornbeam.data.files.formats import read_cells
 from hornbeam.data.files.habits import shared_spelling, with_spelling
 from hornbeam.data.files.header import Wanted, tidy
@@ -19,8 +20,10 @@ from hornbeam.data.files.source import Source, counted
 from hornbeam.data.frames import Coded, arrow_column
 from hornbeam.data.levels import UNSEEN
 from hornbeam.data.names import are_counting, listing, missing_columns_error
-from hornbeam.data.schema import ColumnType, Schema
+from hornbeam.data.schema import PLAIN, ColumnType, Schema
+from hornbeam.data.spelling import readings
 from hornbeam.data.table import Table
+from hornbeam.data.text import cleaned
 
 _MOST_UNSEEN = 10_000  # distinct levels remembered for each column, so that memory stays bounded
 
@@ -45,9 +48,9 @@ class Reader:
         if self._names is None and set(schema.labels or [None]) <= set(self.header.names):
             self._names = schema.labels
         is_named = self._names is not None and any(self.header.names)
-        self._positions = self._find_by_name() if is_named else self._find_by_position(others)
+        self.positions = self._find_by_name() if is_named else self._find_by_position(others)
         self._settler = Settler(source, self.cells)
-        for position, type_ in zip(self._positions, schema.all_types, strict=True):
+        for position, type_ in zip(self.positions, schema.all_types, strict=True):
             self._add(position, type_)
         self._unseen: dict[int, dict[str, None]] = {}
         self._n_unseen: Counter[int] = Counter()
@@ -85,10 +88,15 @@ class Reader:
 
     def add_column(self, position: int, classes: Sequence[Hashable] = ()) -> None:
         """Prepare to read one more column: numbers, or else classes."""
-        if position in self._positions:
+        if position in self.positions:
             raise ValueError(f"Column {self._settler.name(position)!r} is one that the model predicts from.")
         type_ = ColumnType("category" if classes else "number", tuple(classes))
-        self._add(position, with_spelling(type_, self._shared))
+        spelling, first = self._shared, next(self.cells.batches(), None)
+        if not classes and first is not None and (text := text_of(first[position])) is not None:
+            with suppress(Misfit):  # a model does not keep the unit of its target
+                cells = cleaned(text, spelling._replace(missing=(*spelling.missing, *self._source.missing)))
+                spelling = spelling._replace(unit=readings(cells, "number", PLAIN)[0].spelling.unit)
+        self._add(position, with_spelling(type_, spelling))
 
     def batches(self, most_rows: int = 1 << 17) -> Iterator[Batch]:
         for offset, block in self.cells.numbered():
@@ -99,7 +107,7 @@ class Reader:
     def table(self, batch: Batch) -> Table:
         """Return a batch's features in the model's coding."""
         values = np.empty((len(batch.cells), self._schema.n_features), np.float32, order="F")
-        for feature, position in enumerate(self._positions):
+        for feature, position in enumerate(self.positions):
             values = with_column(values, feature, self.numbers(batch, position))
         return Table(values, self._schema)
 
@@ -122,7 +130,7 @@ class Reader:
 
     def frame(self, batch: Batch) -> pd.DataFrame:
         """Return a batch's features as values, from which the model predicts what it does from `table`."""
-        columns = {feature: self._values(batch, position) for feature, position in enumerate(self._positions)}
+        columns = {feature: self._values(batch, position) for feature, position in enumerate(self.positions)}
         return pd.DataFrame(columns, copy=False).set_axis(list(self._names or columns), axis=1)
 
     def _values(self, batch: Batch, position: int) -> Any:

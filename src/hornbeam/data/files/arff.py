@@ -35,8 +35,9 @@ def read_arff(source: Source, usual_encoding: str) -> Cells:
         content = _arff.load(_declarations(lines, dates, source))
     except _arff.ArffException as error:
         line = lines[error.line - 1][:80]
-        reason = "" if isinstance(error, _arff.BadLayout | _arff.BadDataFormat) else f" {error}"
-        raise ValueError(f"Cannot read line {error.line} of {source} as ARFF: {line!r}.{reason}") from None
+        # The library's own formatting fails on a line that holds a percent sign.
+        reason = error.message.replace("%d", str(error.line)).replace("%%", "%")[:200]
+        raise ValueError(f"Cannot read line {error.line} of {source} as ARFF: {line!r}. {reason}") from None
     names, kinds = zip(*content["attributes"], strict=True)
     columns = list(map(_column, zip(*content["data"], strict=True), kinds))
     for k, pattern in dates.items() if columns else ():

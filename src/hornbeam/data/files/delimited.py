@@ -13,7 +13,9 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple, TextIO
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hornbeam.data.files.cells import Cells
 from hornbeam.data.files.header import TOP_ROWS, Wanted, find_header, read_header
@@ -23,6 +25,7 @@ from hornbeam.data.files.source import Source, counted, suffixes
 _SEPARATORS = ",;\t|"
 _BLOCK_BYTES = 1 << 22
 _QUOTED = re.compile(r'"[^"]*("|$)')
+_SPACED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # as R's write.table has them
 _NOT_TEXT = re.compile(r"NA|NaN|Inf|(?i:true|false)|\d[eETZ]")
 
 
@@ -40,18 +43,32 @@ def read_delimited(source: Source, wanted: Wanted, usual_encoding: str) -> Cells
     with as_text(source, encoding) as text:
         lines = [line.lstrip("\ufeff") for line in islice(iter(lambda: text.readline(_BLOCK_BYTES), ""), TOP_ROWS)]
     csv.field_size_limit(_BLOCK_BYTES)
+    marks = " " if lines and _SPACED_NAMES.fullmatch(lines[0]) else _SEPARATORS
     # One row for each line, so that a row's position is the number of lines to skip.
-    tops = {mark: [next(csv.reader([line], delimiter=mark), []) for line in lines] for mark in _SEPARATORS}
+    tops = {mark: [next(csv.reader([line], delimiter=mark), []) for line in lines] for mark in marks}
+    short = [mark for mark in marks if _lacks_row_names(tops[mark], lines, mark)]
+    for mark in short:
+        tops[mark][0].insert(0, "")
     headers = {mark: find_header(top, wanted) for mark, top in tops.items()}
     # Without a header, decimal commas would split the rows into more fields than their semicolons do.
     mark = max(headers, key=lambda mark: (headers[mark].matches, _is_even(tops[mark]), headers[mark].width))
     row = headers[mark].row
-    if lines:  # a name may hold a line break
+    if lines and mark not in short:  # a name may hold a line break
         tops[mark][row] = next(csv.reader(lines[row:], delimiter=mark), [])
     header, n_above = read_header(tops[mark], headers[mark], source, wanted)
-    n_titles = min(row, n_above)
-    layout = _Layout(encoding, mark, len(header.names), n_titles, n_above > row, _quotes_text(lines[n_titles:]))
+    n_titles = 1 if mark in short else min(row, n_above)
+    layout = _Layout(
+        encoding, mark, len(header.names), n_titles, n_above > n_titles, _quotes_text(lines[min(row, n_above) :])
+    )
     return Cells(header, lambda: _batches(source, layout), mark, has_typed_gaps=layout.quotes_text)
+
+
+def _lacks_row_names(top: list[list[str]], lines: list[str], mark: str) -> bool:
+    """Return whether each row starts with its name, for which the header has no field. R writes so."""
+    rows = list(filter(None, top[1:]))
+    is_quoted = all(line.startswith('"') for line in lines if line.strip())
+    are_longer = all(len(row) == len(top[0]) + 1 > 1 for row in rows) and any(row[-1] for row in rows)
+    return is_quoted and are_longer and len({row[0] for row in rows}) == len(rows)
 
 
 def _is_even(top: list[list[str]]) -> bool:
@@ -73,6 +90,9 @@ def _stream(source: Source) -> Any:
 
 def encoding_of(source: Source, usual: str) -> str:
     """Return a file's encoding. Text in another one is hardly ever valid UTF-8, so that overrules the usual."""
+    with _stream(source) as stream:
+        if not source.encoding and stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            return "utf-16"
     if source.encoding or usual == "utf-8":
         return source.encoding or usual
     decode = codecs.getincrementaldecoder("utf-8")().decode
@@ -128,6 +148,26 @@ class _OddLines:
         )
 
 
+def _refuse_open_quotes(cells: Any, layout: _Layout) -> None:
+    """A stray quote takes in the rows up to the next one, so its cell has a row's separators for each line break.
+
+    Text that is quoted on purpose does so only by chance, and then few of the column's cells with breaks do.
+    """
+    if np.frombuffer(cells.buffers()[2] or b"", np.uint8).min(initial=255) > ord("\r"):
+        return
+    breaks = pc.count_substring_regex(cells, r"[\r\n][^\r\n]")
+    cells, breaks = (column.filter(pc.greater(breaks, 0)) for column in (cells, breaks))
+    n_marks, mark = pc.count_substring(cells, layout.separator), re.escape(layout.separator)
+    are_rows = pc.equal(n_marks, pc.multiply(breaks, layout.width - 1))
+    if layout.separator != "\t":  # prose has these too, but before a space
+        are_rows = pc.and_(
+            are_rows, pc.and_(pc.greater(n_marks, 1), pc.match_substring_regex(cells, rf"{mark}\S"))
+        )
+    if 2 * are_rows.true_count > len(cells):
+        first = cells.filter(are_rows)[0].as_py().splitlines()[0]
+        raise ValueError(f"The quote before {first[:40]!r} is never closed in its row. Close or delete it.")
+
+
 def _batches(source: Source, layout: _Layout) -> Iterator[Any]:
     from pyarrow import csv as arrow_csv
 
@@ -158,6 +198,8 @@ def _batches(source: Source, layout: _Layout) -> Iterator[Any]:
             n_rows += len(batch)
             if odd.lines and n_rows > odd.n_rows_before:
                 raise odd.error()
+            for column in batch.columns:
+                _refuse_open_quotes(column, layout)
             yield table
     except (pa.ArrowInvalid, UnicodeError) as error:
         if odd.lines:

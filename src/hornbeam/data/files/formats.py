@@ -18,6 +18,7 @@ from hornbeam.data.files.source import PARQUET_SUFFIXES, Source, suffixes
 from hornbeam.data.names import listing
 
 _BATCH_CELLS = 1 << 20
+_ARCHIVE_SUFFIXES = (".zip", ".xz", ".7z", ".rar", ".tar", ".tgz")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 _CELL_TYPES = {
     str: pa.string(),
@@ -35,6 +36,10 @@ def read_cells(source: Source, wanted: Wanted, usual_encoding: str = "utf-8") ->
     path, (suffix, _) = source.path, suffixes(source.path)
     if path.exists() and not path.is_file():
         raise ValueError(f"{source} is a folder or a pipe. Give a CSV, TSV, Parquet, xlsx or ARFF file.")
+    if suffix in _ARCHIVE_SUFFIXES:
+        raise ValueError(
+            f"Cannot read a {suffix} file. Unpack {source} first, or compress it as .gz, .bz2 or .zst."
+        )
     with path.open("rb") as file:
         if not file.read(1):
             raise ValueError(f"{source} is empty.")

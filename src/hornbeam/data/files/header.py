@@ -105,7 +105,8 @@ def _names(top: list[list[str]], found: HeaderRow, source: Source, wanted: Wante
             raise ValueError(f"{have}, but {source.option('names')} gives {counted(len(names), 'name')}.")
         return Header(names), found.row + 1 if list(map(folded, row)) == list(map(folded, names)) else first_data
     has_all_wanted = found.matches == len(wanted.names) >= min(2, len(row))
-    is_header = has_all_wanted or _is_header(row, top[found.row + 1 :])
+    below = [list(map(tidy, other)) for other in top[found.row + 1 :] if len(other) == len(row)]
+    is_header = has_all_wanted or _is_header(row, below)
     if is_header:
         return Header(row), found.row + 1
     advice = f" If the file has no header, give the columns' names with {source.option('names')}."
@@ -114,18 +115,33 @@ def _names(top: list[list[str]], found: HeaderRow, source: Source, wanted: Wante
     if goes_by_position and (is_header is False or (has_figures and not are_counting(tuple(row)))):
         source.note(f"{start} is read as data, and the columns are matched by position.")
         return Header([""] * len(row)), first_data
-    if is_header is False:
+    has_wanted = bool(found.matches) and _are_labels(row)
+    if is_header is False and not (has_wanted or (not has_figures and _may_be_names(row, below))):
         raise ValueError(f"{start} looks like data.{advice} That also serves if these are its names.")
-    if has_figures or goes_by_position:
+    if has_figures or goes_by_position or is_header is False:
         source.note(f"{start} is read as the header.{advice}")
     return Header(row, "" if found.matches else advice), found.row + 1
 
 
+def _are_labels(row: list[str]) -> bool:
+    """Return whether the figures in a row, if it has any, are years or pandas' labels 0, 1, 2."""
+    figures = tuple(filter(_FIGURES.fullmatch, row))
+    return all(map(_YEAR.fullmatch, figures)) or (are_counting(figures) and len(figures) > 1)
+
+
+def _may_be_names(row: list[str], below: list[list[str]]) -> bool:
+    """Return whether words that recur below may still be names: all are ticks, or one is foreign to its levels."""
+    columns = [list(filter(None, column)) for column in zip(*below, strict=True)]
+    are_ticks = all(set(column) <= {cell} for cell, column in zip(row, columns, strict=True))
+    return (are_ticks and not all(map(all, below))) or any(
+        cell not in column and 2 * len(set(column)) <= len(column)
+        for cell, column in zip(row, columns, strict=True)
+    )
+
+
 def _is_header(row: list[str], below: list[list[str]]) -> bool | None:
     """Return whether a row names the columns below it or is one of their rows; None if it may be either."""
-    figures = list(filter(_FIGURES.fullmatch, row))
-    are_labels = all(map(_YEAR.fullmatch, figures)) or (are_counting(tuple(figures)) and figures == row)
-    below = [list(map(tidy, other)) for other in below if len(other) == len(row)]
+    are_labels = _are_labels(row)
     below = [other for other in below if other != row or not are_labels]  # a header may be repeated
     n_words = n_repeated = 0
     for k, cell in enumerate(row):

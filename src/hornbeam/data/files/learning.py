@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hornbeam.data.cells import kind_of, level_of
+from hornbeam.data.cells import CURRENCY, kind_of, level_of
 from hornbeam.data.encoding import encoder
 from hornbeam.data.files.cells import (
     Cells,
@@ -45,9 +46,12 @@ class Learnt(NamedTuple):
 
 
 class Columns:
-    """All rows of a file. `categories` are the columns that the user has declared so."""
+    """All rows of a file. `categories` are the columns that the user has declared so.
 
-    def __init__(self, source: Source, cells: Cells, categories: Iterable[str]) -> None:
+    The columns that are `unused` as numbers have no say in how the others are read.
+    """
+
+    def __init__(self, source: Source, cells: Cells, categories: Iterable[str], unused: Collection[int]) -> None:
         declared = {cells.header.require(name, "to read as categories") for name in categories}
         batches = list(cells.batches())
         if not sum(map(len, batches)):
@@ -55,7 +59,8 @@ class Columns:
         self._source, self._names, self._table = source, cells.header.names, pa.concat_tables(batches)
         self._declared = declared | cells.categories
         self._given = source.spelling._replace(date_format=None, last_year=None)
-        self._chooser = Chooser(source, cells, self._declared)
+        named = {k for k, name in enumerate(self._names) if name}
+        self._chooser = Chooser(source, cells, dict.fromkeys(sorted(named.difference(self._declared, unused))))
         self._latest: tuple[int, Any] = -1, None  # the column that was last cleaned
         # A program that quotes all but numbers quotes the gaps among those too, and then its quotes say nothing.
         self._na_is_word = cells.has_typed_gaps and not (
@@ -89,6 +94,12 @@ class Columns:
         """Return a column that must hold numbers, as a pandas array."""
         return self._measures(position, self._readings(position, "number", advice), advice).values
 
+    def has_word_unit(self, position: int) -> bool:
+        """Return whether a column spells numbers with a unit such as "kg", which labels such as 1.6L do too."""
+        with suppress(ValueError):
+            return not re.fullmatch(f"{CURRENCY}|%|", self._readings(position, "number", "")[0].spelling.unit)
+        return False
+
     def kind(self, position: int) -> Kind | None:
         """Return what a column is meant as, even if some cell does not fit. None stands for categories."""
         column, given = self._table[position], self._source.spelling
@@ -120,7 +131,7 @@ class Columns:
         given = self._source.spelling if kind == "datetime" else self._given
         with naming(self._source, self._names[position], advice=advice):
             types = readings(text, kind, with_spelling(ColumnType(kind), given).spelling)
-        self._chooser.learn(types)
+        self._chooser.learn(position, text, types)
         return [replace(type_, kind=kind) for type_ in types] if own else types
 
     def _measures(self, position: int, types: list[ColumnType], advice: str) -> Learnt:

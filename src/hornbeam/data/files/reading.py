@@ -97,7 +97,7 @@ def _listed(given: Any) -> tuple[str, ...]:
 def _read(source: Source, drop: tuple[str, ...], category: tuple[str, ...]) -> pd.DataFrame:
     cells = read_cells(source, Wanted((*drop, *category)))
     left_out = {cells.header.require(name, "to drop") for name in drop}
-    columns = Columns(source, cells, category)
+    columns = Columns(source, cells, category, left_out)
     return pd.DataFrame({name: one.values for name, one in columns.read(columns.named(left_out)).items()})
 
 
@@ -105,7 +105,8 @@ def _read_for(model: Any, source: Source, keep: tuple[str, ...], category: tuple
     reader = Reader(model.model_.schema, source, keep)
     kept = [reader.header.require(name, "to keep") for name in keep]
     batches = [batch.cells for batch in reader.batches()]
-    others = Columns(source, reader.cells._replace(batches=batches.__iter__), category).read(kept)
+    unused = set(range(len(reader.header.names))).difference(kept, reader.positions)
+    others = Columns(source, reader.cells._replace(batches=batches.__iter__), category, unused).read(kept)
     frame = reader.frame(Batch(pa.concat_tables(batches), 0))
     reader.note_unseen()
     return frame.assign(**{name: one.values for name, one in others.items() if name not in frame})

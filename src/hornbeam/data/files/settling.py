@@ -12,7 +12,7 @@ from hornbeam.data.encoding import levels_of
 from hornbeam.data.files.cells import Cells, naming, text_of
 from hornbeam.data.files.choosing import Chooser
 from hornbeam.data.files.source import Source
-from hornbeam.data.schema import ColumnType
+from hornbeam.data.schema import ColumnType, DecimalMark
 from hornbeam.data.spelling import date_formats, fitting, last_year_of, possible_marks, years_in
 from hornbeam.data.text import cleaned
 
@@ -26,8 +26,8 @@ class Settler:
         self._source, self._cells = source, cells
         self.types: dict[int, ColumnType] = {}
         self._open: dict[int, ColumnType] = {}  # as measurements, even where these are levels
-        self._categories: set[int] = set()
-        self._chooser = Chooser(source, cells, self._categories)
+        self._witnesses: dict[int, DecimalMark | None] = {}
+        self._chooser = Chooser(source, cells, self._witnesses)
 
     def name(self, position: int) -> str | int:
         return self._cells.header.names[position] or position + 1
@@ -36,8 +36,8 @@ class Settler:
         if self._source.decimal:
             type_ = type_.spelt(decimal=self._source.decimal)
         self.types[position] = type_
-        if type_.has_levels:
-            self._categories.add(position)
+        if type_.kind == "number" and not type_.is_unread:
+            self._witnesses[position] = type_.spelling.decimal
         if type_.is_unread or (type_.has_levels and levels_of(type_).texts):
             return
         measure = levels_of(type_).other_types[0] if type_.has_levels else type_
@@ -85,10 +85,10 @@ class Settler:
                 if len(types) > 1 or _lacks_century(types[0]):
                     types = fitting(cleaned(text, types[0].spelling), types)
             except Misfit:
-                if position not in self._categories:
+                if not self.types[position].has_levels:
                     raise
                 return []
-        self._chooser.learn(types)
+        self._chooser.learn(position, text, types)
         return types
 
     def _is_undecided(self, types: list[ColumnType]) -> bool:

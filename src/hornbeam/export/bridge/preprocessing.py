@@ -18,10 +18,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import check_array
 
-from hornbeam.data.cells import CURRENCY, DECIMAL_MARKS, GAP_WORDS, SPACES
+from hornbeam.data.cells import CURRENCY, DECIMAL_MARKS, GAP_WORDS
 from hornbeam.data.encoding import levels_of
 from hornbeam.data.parsing import marked_numbers
 from hornbeam.data.schema import ColumnType, Schema
+from hornbeam.data.text import any_number
 from hornbeam.export.patterns import (
     FLAGS,
     MISSING,
@@ -39,6 +40,7 @@ from hornbeam.export.patterns import (
 Step = Callable[[Any], Any]
 
 _TAGGED = "{0.__class__.__name__}:{0!s}"  # so that the number 7 is told from the text
+_REFUSED = "\0"  # before text that is no number
 _ANY, _NUMBER = r"\w+:", r"(?:u?int|float|decimal|bool)\w*:"
 
 
@@ -79,29 +81,43 @@ def _steps(schema: Schema, feature: int) -> Iterator[Step]:
     elif type_.has_levels:
         yield from _level_steps(type_, schema.mention(feature))
     else:
-        yield from _number_steps(type_)
+        yield from _number_steps(type_, schema.mention(feature))
     yield partial(np.asarray, dtype=np.float32)
     yield partial(np.expand_dims, axis=1)
 
 
-def _number_steps(type_: ColumnType) -> Iterator[Step]:
-    """Numbers pass as they are. Text is brought into plain digits, without the checks that `predict` makes."""
+def _number_steps(type_: ColumnType, mention: str) -> Iterator[Step]:
+    """Numbers pass as they are. Text becomes plain digits, or else a message that the cast to float shows."""
     spelling = type_.spelling
     point, group = DECIMAL_MARKS[spelling.decimal or "point"]
     gaps = either([*map(literal, spelling.missing), *map(re.escape, GAP_WORDS)])
+    number = _in_python(any_number(spelling.decimal or "point", spelling.unit))
+    doubtful = r"|\D*[1-9]\d{0,2},\d{3}\D*$" * (spelling.decimal is None)
     unit = re.escape(spelling.unit) + "|" if spelling.unit not in ("", "%") else ""
     changes: list[tuple[str, Any]] = [
         (f"{FLAGS}^{SPACE}{gaps}{SPACE}$", np.nan),
-        (rf"{unit}{CURRENCY}|[\s{SPACES}{group}'\u2019)]", ""),
-        ("[(\u2212]", "-"),
+        (f"^{SPACE}|{SPACE}$", ""),
+        ("[\xa0\u2009\u202f]", " "),
+        ("\u2212", "-"),
+        (f"(?s)^(?=(?!{number}){doubtful})", _REFUSED),
+        (rf"{unit}{CURRENCY}|[ {group}'\u2019)]", ""),
+        (r"\(", "-"),
+        ("^-$", "0"),
         ("%", "e-2"),
         (re.escape(point), "."),
+        (f"(?s)^{_REFUSED}.*", unreadable(mention).replace("\\", r"\\")),
     ]
     yield pd.Series
     for pattern, replacement in changes:
         yield methodcaller("replace", regex=re.compile(pattern), value=replacement)
     yield methodcaller("astype", float)
     yield methodcaller("replace", sorted(marked_numbers(type_)), np.nan)
+
+
+def _in_python(pattern: str) -> str:
+    """Return one of Arrow's patterns for numbers as `re` writes it."""
+    pattern = re.sub(r"\\x\{(\w+)\}", lambda code: re.escape(chr(int(code[1], 16))), pattern)
+    return pattern.replace("(?i)", "(?i:").replace("|(?-i)", ")|")
 
 
 def _level_steps(type_: ColumnType, mention: str) -> Iterator[Step]:
