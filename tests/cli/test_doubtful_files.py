@@ -114,7 +114,7 @@ def test_the_targets_name_makes_a_header(hornbeam):
 
 
 def test_a_target_with_a_word_for_a_unit_holds_classes(hornbeam):
-    text = "x,y\n" + "1,1.6L\n2,2.0L\n3,2.5L\n" * 5
+    text = "x,y\n" + "".join(f"{k},{k}.0L\n" for k in range(12)) * 5
     fit(hornbeam, text)
     assert predict(hornbeam, "x\n2\n").out == "prediction\n2.0L\n"
     for unit in "L%":

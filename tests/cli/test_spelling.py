@@ -22,11 +22,11 @@ def answers(hornbeam, text, options="", encoding="utf-8"):
 
 
 def test_the_spelling_is_in_the_schema(hornbeam):
-    rows = "Köln;1,5 kg;900;21.02.24;a\nBonn;-200;1.500;22.02.24;b\n"
+    rows = "Köln;1,5 €;900;21.02.24;a\nBonn;-200;1.500;22.02.24;b\n"
     Path("t.csv").write_text("town;mass;km;day;y\n" + rows * 5, "cp1252")
     assert hornbeam(f"fit t.csv {TREE} --missing=-200 --encoding cp1252 --last-year 2040").status == 0
     model, usual = hb.load("m.hbm"), Spelling(("-200",), "comma", encoding="cp1252")
-    expected = [usual, usual._replace(unit="kg"), usual, usual._replace(date_format="%d.%m.%y", last_year=2040)]
+    expected = [usual, usual._replace(unit="€"), usual, usual._replace(date_format="%d.%m.%y", last_year=2040)]
     assert [type_.spelling for type_ in model.model_.schema.all_types] == expected
     raw = pd.read_csv("t.csv", sep=";", encoding="cp1252", dtype=str)
     assert_array_equal(model.predict(raw), raw["y"])
