@@ -130,6 +130,12 @@ def test_a_model_takes_its_columns_and_those_to_keep(read):
     assert found == {"x": [2], "id": ["007"], "y": ["a"]}
 
 
+def test_a_name_written_as_words_is_found_unless_the_name_itself_is_there(read):
+    model = tree_on(body_mass=[1.0, 2.0])
+    assert read("Body Mass,x\n3,4\n", model=model) == {"body_mass": [3]}
+    assert read("Body Mass,body_mass\n3,4\n", model=model) == {"body_mass": [4]}
+
+
 def test_na_is_a_word_where_the_file_says_so(read):
     assert read('"x","n"\n"NA",1\nNA,2\n"Chad",NA\n')["x"] == ["NA", None, "Chad"]
     assert read(pa.table({"x": ["NA", None, "TD"]}))["x"] == ["NA", None, "TD"]

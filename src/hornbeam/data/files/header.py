@@ -20,8 +20,8 @@ def tidy(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """Return the text without case, width or repeated spaces."""
-    return " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split())
+    """Return the text without case, width or repeated spaces. An underscore counts as a space."""
+    return " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().replace("_", " ").split())
 
 
 class Header:
