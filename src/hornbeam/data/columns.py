@@ -1,5 +1,6 @@
 """Working out each column's type from the training table."""
 
+import calendar
 import math
 import re
 import warnings
@@ -19,8 +20,9 @@ from hornbeam.data.schema import NUMBER, PLAIN, ColumnType, Kind, Schema, Spelli
 
 _MANY_CODES = 20
 _GLANCE = 20  # distinct texts
+_MONTH = "|".join([*calendar.month_abbr[1:], *calendar.month_name[1:]])
 _MEASURED = re.compile(
-    rf"\s*([-+(\u2212]?\s*(({CURRENCY})\s*)?[-(\u2212]?[.,]?\d|({CURRENCY})\s*-|[A-Za-z]{{3,9}}[ -]\d)"
+    rf"\s*([-+(\u2212]?\s*(({CURRENCY})\s*)?[-(\u2212]?[.,]?\d|({CURRENCY})\s*-|(?i:{_MONTH})[ -]\d)"
 )
 _AS_CATEGORY = "If the column holds categories, give it a categorical type or list it in categorical_features."
 
