@@ -108,7 +108,9 @@ def connect(engine):
         pytest.skip("No PostgreSQL: set HORNBEAM_TEST_POSTGRES to a connection string, as .ci/postgres.sh does.")
     import psycopg
 
-    return psycopg.connect(address, autocommit=True, options="-c jit=off -c TimeZone=America/Lima")
+    # Tests send one query to tables of the same name and other types, which a prepared statement refuses.
+    options = "-c jit=off -c TimeZone=America/Lima"
+    return psycopg.connect(address, autocommit=True, prepare_threshold=None, options=options)
 
 
 def query(connection, statement):
