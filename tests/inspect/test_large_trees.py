@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from paths import leaf_conditions
 from sklearn.base import clone
 
 import hornbeam as hb
@@ -15,7 +16,6 @@ from hornbeam.data.table import Table
 from hornbeam.inspect import assessment
 from hornbeam.inspect.branches import Branches, leaf_tests
 from hornbeam.inspect.words import Exclusion, Words
-from hornbeam.model.conditions import leaf_conditions
 
 READERS = {
     "draw": lambda tree, X: hb.draw(tree),

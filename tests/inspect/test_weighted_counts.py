@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from paths import leaf_conditions
 from sklearn import ensemble, tree
 from sklearn.base import clone
 
@@ -15,7 +16,6 @@ import hornbeam as hb
 from hornbeam.inspect.evidence import reach
 from hornbeam.inspect.subjects import Subject
 from hornbeam.model import row_counts
-from hornbeam.model.conditions import leaf_conditions
 
 FLAGS = pd.DataFrame({"flag": [0] * 80 + [1] * 20})
 FRAUDS = np.array(["ok"] * 95 + ["fraud"] * 5)

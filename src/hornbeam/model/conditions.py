@@ -1,7 +1,7 @@
 """The one description of what a branch asks of a column. Text, rules, pictures and SQL are made from it."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,20 +78,3 @@ def merged(conditions: Iterable[Condition]) -> list[Condition]:
     for condition in conditions:
         by_feature[condition.feature] = by_feature.get(condition.feature, condition) & condition
     return list(by_feature.values())
-
-
-def leaf_conditions(
-    tree: Tree, schema: Schema, only: list[int] | None = None
-) -> Iterator[tuple[int, list[Condition]]]:
-    """Yield each leaf, or `only` these, from left to right, with the merged conditions that lead to it."""
-    wanted = tree.sum_over_subtrees(tree.is_leaf if only is None else np.isin(np.arange(tree.n_nodes), only))
-    waiting: list[tuple[int, list[Condition]]] = [(0, [])]
-    while waiting:
-        node, conditions = waiting.pop()
-        if tree.feature[node] < 0:
-            yield node, conditions
-            continue
-        branches = zip(tree.children(node), branch_conditions(tree, node, schema), strict=True)
-        waiting += reversed(
-            [(child, merged([*conditions, condition])) for child, condition in branches if wanted[child]]
-        )
