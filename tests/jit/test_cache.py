@@ -13,11 +13,11 @@ from hornbeam.jit import folders
 
 CALLER = """
 from hornbeam.callee import twice
-from hornbeam.jit import borrow, kernel
+from hornbeam.jit import kernel
 
 @kernel
 def first_doubled(values):
-    return twice(borrow(values)[0])
+    return twice(values[0])
 """
 CALLEE = """
 from hornbeam.jit import helper

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from hornbeam.jit import borrow, chance, kernel, lanes, low_halves, prefetch, read_flag, shuffles, views
+from hornbeam.jit import chance, kernel, lanes, low_halves, prefetch, read_flag, shuffles, views
 from hornbeam.jit.chance import scramble
 from hornbeam.jit.lanes import (
     add_to,
@@ -62,7 +62,7 @@ def assert_follows_its_python(compiled, dtype):
     masks = np.r_[0:256, -1, -(2**63), rng.integers(-(2**63), 2**63, TRIALS - 258)]
     left, right = numbers(dtype, rng), numbers(dtype, rng)
     results = []
-    for function in (compiled, compiled.py_func):
+    for function in (compiled, lambda trial: compiled.py_func(views.borrow(trial))):
         outs, words = np.zeros((TRIALS, ROWS, left.shape[1] - 1), dtype), np.zeros((TRIALS, ROWS), np.int64)
         with np.errstate(all="ignore"):
             for trial in zip(left, right, masks.tolist(), outs, words, strict=True):
@@ -74,7 +74,7 @@ def assert_follows_its_python(compiled, dtype):
 
 @kernel
 def arithmetic(trial):
-    left, right, _, out, words = borrow(trial)
+    left, right, _, out, words = trial
     a, b = load(left, 0), load(right, 1)  # one of them is not aligned
     store(out[0], 0, a + b)
     store(out[1], 0, a - b)
@@ -94,7 +94,7 @@ def arithmetic(trial):
 
 @kernel
 def conditions(trial):
-    left, right, mask, out, words = borrow(trial)
+    left, right, mask, out, words = trial
     a, b, marked = load(left, 0), load(right, 1), lanes_of_bits(left, mask)
     words[0], words[1], words[2] = bits(a < b), bits(a <= b), bits(a > b)
     words[3], words[4], words[5] = bits(a == b), bits(a != b), bits(a > 1)
@@ -111,7 +111,7 @@ def conditions(trial):
 
 @kernel
 def compressing(trial):
-    left, right, mask, out, _ = borrow(trial)
+    left, right, mask, out, _ = trial
     a, b, marked = load(left, 0), load(right, 1), lanes_of_bits(left, mask)
     store(out[0], 0, compress(a, marked))
     store(out[1], 0, compress(b, a < b))
@@ -125,7 +125,7 @@ def compressing(trial):
 
 @kernel
 def on_integers(trial):
-    left, right, _, out, _ = borrow(trial)
+    left, right, _, out, _ = trial
     a, b = load(left, 0), load(right, 1)
     store(out[0], 0, a & b)
     store(out[1], 0, a | b)
@@ -139,7 +139,7 @@ def on_integers(trial):
 
 @kernel
 def on_float64(trial):
-    left, right, mask, out, words = borrow(trial)
+    left, right, mask, out, words = trial
     a, b = load(left, 0), load(right, 1)
     store(out[0], 0, a / b)
     out[1, 0], out[1, 1], out[1, 2] = total(a), larger(left[0], right[0]), smaller(left[0], right[0])
@@ -153,7 +153,7 @@ def on_float64(trial):
 
 @kernel
 def on_int64(trial):
-    left, right, mask, out, words = borrow(trial)
+    left, right, mask, out, words = trial
     store(out[0], 0, count_bits(load(left, 0)))
     store(out[1], 0, count_from(mask >> 1))
     words[0], words[1] = lowest_bit(mask) if mask else 0, bit_length(mask & 0x7FFF_FFFF_FFFF_FFFF)
@@ -163,7 +163,7 @@ def on_int64(trial):
 
 @kernel
 def indexing(trial):
-    left, right, mask, out, words = borrow(trial)
+    left, right, mask, out, words = trial
     prefetch(left, mask)
     prefetch(out, (mask, 0))
     out[1, 2], out[2][1], out[3:][1, 0], out[mask > 100, 0] = left[0], left[2:][1], right[1:3][1], mask >> 3
@@ -172,7 +172,7 @@ def indexing(trial):
 
 @kernel
 def polling(trial):
-    left, _, _, _, words = borrow(trial)
+    left, _, _, _, words = trial
     words[0] = read_flag(left)
 
 
@@ -198,7 +198,10 @@ def test_no_primitive_is_left_out():
         for name, function in inspect.getmembers(module, inspect.isfunction)
         if inspect.getsource(function).startswith("@primitive")
     }
-    assert primitives - called == {"has_compress"}  # which only chooses between two ways to one result
+    assert primitives - called == {
+        "borrow",
+        "has_compress",
+    }  # which change no result
 
 
 def test_compress_as_it_is_compiled_for_other_processors_than_x86(tmp_path):

@@ -1,7 +1,7 @@
 """The only package that talks to Numba.
 
-A *kernel* is called from Python. It starts by turning its arrays into views with `borrow`, and does its
-work through *helpers*. Kernels allocate nothing and raise nothing: the caller validates and allocates.
+A *kernel* is called from Python. It sees its arrays as *views*, also inside tuples, and does its work through
+*helpers*. Kernels allocate nothing and raise nothing: the caller validates and allocates.
 """
 
 from hornbeam.jit.decorators import dispatched, for_types_of, helper, kernel, short_loop_kernel

@@ -33,10 +33,9 @@ _KEEP_UNUSED_SECONDS = 60 * 24 * 3600
 
 
 def install_cache(dispatcher: Any) -> None:
-    """Give a Numba dispatcher our cache. With the JIT off it is a plain function, and needs none."""
-    if hasattr(dispatcher, "_cache"):
-        note_sources(dispatcher.py_func.__module__)
-        dispatcher._cache = KernelCache(dispatcher.py_func)
+    """Give a Numba dispatcher our cache."""
+    note_sources(dispatcher.py_func.__module__)
+    dispatcher._cache = KernelCache(dispatcher.py_func)
 
 
 @functools.cache

@@ -4,7 +4,8 @@ from typing import Any
 
 from numba import types
 
-from hornbeam.jit.decorators import helper, primitive
+from hornbeam.jit.decorators import helper
+from hornbeam.jit.pipeline import primitive
 
 # The constants of SplitMix64 (Steele, Lea and Flood, 2014).
 _STEP = 0x9E3779B97F4A7C15

@@ -1,23 +1,20 @@
 """The JIT options, as decorators."""
 
-import inspect
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+import functools
+from typing import Any, cast
 
-from numba import njit, typeof, types
-from numba.extending import lower_builtin, type_callable
+from numba import config, njit, typeof
 
 from hornbeam.jit.cache import install_cache, note_sources
-from hornbeam.jit.pipeline import inline_into_kernels, kernel_options
-
-F = TypeVar("F", bound=Callable[..., Any])
+from hornbeam.jit.pipeline import F, inline_into_kernels, kernel_options
+from hornbeam.jit.views import borrow
 
 # Under Python's error model every division may raise, which keeps LLVM from tidying the loop around it.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
-    """Compile an entry point that Python calls. It is cached on disk and releases the GIL."""
+    """Compile an entry point that Python calls. It sees arrays as views, is cached and releases the GIL."""
     return _compiled(function, vectorize=True)
 
 
@@ -27,7 +24,9 @@ def short_loop_kernel(function: F) -> F:
 
 
 def _compiled(function: F, vectorize: bool) -> F:
-    dispatcher = njit(nogil=True, **_OPTIONS, **kernel_options(vectorize))(function)
+    if config.DISABLE_JIT:
+        return cast(F, functools.wraps(function)(lambda *arguments: function(*borrow(arguments))))
+    dispatcher = njit(nogil=True, **_OPTIONS, **kernel_options(vectorize, on_entry=borrow))(function)
     install_cache(dispatcher)
     return cast(F, dispatcher)
 
@@ -49,17 +48,3 @@ def dispatched(function: F) -> F:
     note_sources(function.__module__)
     inline_into_kernels(function, lambda first, *_: getattr(first.instance_class, function.__name__))
     return function
-
-
-def primitive(result: Callable[..., Any], emit: Callable[..., Any]) -> Callable[[F], F]:
-    """Compile the decorated function as the LLVM code that `emit` writes. Its body says what that does.
-
-    `result` maps the argument types to the result's type, or to None for types that it does not cover.
-    """
-
-    def register(function: F) -> F:
-        type_callable(function)(lambda _: result)
-        lower_builtin(function, *[types.Any] * len(inspect.signature(result).parameters))(emit)
-        return function
-
-    return register

@@ -15,8 +15,8 @@ from numba import types
 from numba.core import cgutils
 
 from hornbeam.arrays import Array
-from hornbeam.jit.decorators import primitive
 from hornbeam.jit.lane_type import Lanes, common, compare, compress_by_stores, convert, operands, shuffle
+from hornbeam.jit.pipeline import primitive
 from hornbeam.jit.views import address
 
 BYTES = 64

@@ -6,21 +6,24 @@ Numba releases that are tested.
 """
 
 import functools
+import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from llvmlite import binding
 from numba import types
-from numba.core import compiler
+from numba.core import compiler, ir, ir_utils
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
+from numba.extending import lower_builtin, type_callable
 
 from hornbeam.collector import collector_paused
 
+F = TypeVar("F", bound=Callable[..., Any])
 
-def kernel_options(vectorize: bool) -> dict[str, Any]:
-    """Return the options for `njit` that optimise a kernel in one pass, with its loops not unrolled."""
+
+def kernel_options(vectorize: bool, on_entry: Callable[[Any], Any]) -> dict[str, Any]:
+    """Return the options for `njit` that pass each argument through `on_entry`, and optimise in one pass."""
 
     class KernelCompiler(compiler.Compiler):
         def compile_extra(self, function: Any) -> Any:
@@ -35,9 +38,36 @@ def kernel_options(vectorize: bool) -> dict[str, Any]:
                 library._final_module, passes
             )
             with collector_paused():  # the compiler's many small objects would keep it busy for seconds
-                return super().compile_extra(function)
+                return self.compile_ir(_with_arguments_converted(function, on_entry))
 
     return {"pipeline_class": KernelCompiler}
+
+
+def _with_arguments_converted(function: Callable[..., Any], convert: Callable[[Any], Any]) -> Any:
+    """Return Numba's IR of a function, as if it began with ``x = convert(x)`` for each argument."""
+    code = compiler.run_frontend(function)
+    entry, loc = code.blocks[min(code.blocks)], code.loc
+    callee = entry.scope.redefine("$convert", loc)
+    for argument in [line for line in entry.find_insts(ir.Assign) if isinstance(line.value, ir.Arg)]:
+        converted, argument.target = argument.target, entry.scope.redefine("$given", loc)
+        entry.insert_after(ir.Assign(ir.Expr.call(callee, [argument.target], (), loc), converted, loc), argument)
+    entry.prepend(ir.Assign(ir.Global(convert.__name__, convert, loc), callee, loc))
+    code._definitions = ir_utils.build_definitions(code.blocks)
+    return code
+
+
+def primitive(result: Callable[..., Any], emit: Callable[..., Any]) -> Callable[[F], F]:
+    """Compile the decorated function as the LLVM code that `emit` writes. Its body says what that does.
+
+    `result` maps the argument types to the result's type, or to None for types that it does not cover.
+    """
+
+    def register(function: F) -> F:
+        type_callable(function)(lambda _: result)
+        lower_builtin(function, *[types.Any] * len(inspect.signature(result).parameters))(emit)
+        return function
+
+    return register
 
 
 def inline_into_kernels(function: Callable[..., Any], choose: Callable[..., Any]) -> None:
@@ -62,7 +92,7 @@ def inline_into_kernels(function: Callable[..., Any], choose: Callable[..., Any]
 def _plain(kind: Any) -> Any:
     """Return a type without its literal values, which would each compile again."""
     if isinstance(kind, types.Array):
-        raise TypeError("Helpers take views, not arrays. Start the kernel with `borrow`.")
+        raise TypeError("Helpers take views, not arrays. Pass the array to the kernel as an argument.")
     if isinstance(kind, types.BaseTuple):
         return types.BaseTuple.from_types(list(map(_plain, kind)), getattr(kind, "instance_class", None))
     return types.unliteral(kind)

@@ -7,8 +7,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from hornbeam.jit.decorators import primitive
 from hornbeam.jit.lane_type import common
+from hornbeam.jit.pipeline import primitive
 
 
 def _emit_last_of(context: Any, builder: Any, sig: Any, args: Any) -> Any:

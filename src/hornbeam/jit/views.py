@@ -18,7 +18,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global, signatur
 from numba.extending import lower_builtin, make_attribute_wrapper, models, register_model
 
 from hornbeam.arrays import Array
-from hornbeam.jit.decorators import primitive
+from hornbeam.jit.pipeline import primitive
 
 T = TypeVar("T")
 
