@@ -15,7 +15,6 @@ import hornbeam as hb
 from hornbeam.data.identifiers import tally_levels
 from hornbeam.data.table import read_training_table
 from hornbeam.data.targets import TrainingSet, read_labels, read_numbers
-from hornbeam.model.used_levels import with_schema
 
 FEW = {"n_estimators": 5, "random_state": 0}
 WARY = [
@@ -136,7 +135,7 @@ def test_lists_of_levels_follow_their_levels_into_a_longer_list():
     model = hb.DecisionTreeRegressor().fit(*zones(0, 200)).model_
     table = read_training_table(zones(1, 3000)[0])
     schema = replace(table.schema, types={0: table.schema.types[0].keeping(table.schema.types[0].levels[::-1])})
-    longer = with_schema(model, schema).scores(table.coded_like(schema))
+    longer = model.with_schema(schema).scores(table.coded_like(schema))
     assert_array_equal(longer, model.scores(table.coded_like(model.schema)))
 
 

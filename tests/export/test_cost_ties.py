@@ -8,7 +8,8 @@ import pytest
 from deployed import ENGINES, assert_same
 
 import hornbeam as hb
-from hornbeam.model.costs import CostedTree
+from hornbeam.model.additive import Additive
+from hornbeam.model.decisions import LeastCost
 from hornbeam.model.tree import ClassShares
 
 
@@ -21,7 +22,7 @@ def test_ties_in_expected_cost(engine):
     shares[grown.apply(rows)] = counts / counts.sum(axis=1, keepdims=True)
     tree = replace(grown.model_.trees[0], values=ClassShares.from_matrix(shares))
     costs = np.array([[0, 3, 1], [3, 0, 2], [1, 2, 0]]) / 10
-    fitted = CostedTree(grown.model_.schema, (np.arange(3),), (tree,), costs=costs)
+    fitted = Additive(grown.model_.schema, (np.arange(3),), (tree,), decision=LeastCost(costs))
     model = hb.C50Classifier()._adopt({"_model": fitted})
     assert_same(engine, model, rows)
     assert [model.predict(row[None])[0] for row in rows] == model.predict(rows).tolist()

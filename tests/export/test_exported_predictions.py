@@ -10,7 +10,7 @@ from deployed import ENGINES, LEVELS, assert_same, awkward_table, with_unseen_le
 import hornbeam as hb
 from hornbeam.data.schema import Schema
 from hornbeam.export.sql import dialects, steps
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 from hornbeam.model.tree import EVERY_BRANCH, LEAF, ClassShares, Tree
 
 X, SIGNAL = awkward_table(400, 0)
@@ -92,8 +92,8 @@ def test_several_outputs(engine):
     fitted = hb.DecisionTreeClassifier(min_samples_leaf=2).fit(X, LABELS).model_
     [tree], schema = fitted.trees, fitted.schema
     classes = (np.array(["a", "b", "c"]), np.array(["a", "d", "e", "f"]))
-    assert_same(engine, as_fitted(TreeModel(schema, classes, (tree,))), NEW)
-    assert_same(engine, as_fitted(TreeModel(schema, None, (replace(tree, values=tree.node_values()),))), NEW)
+    assert_same(engine, as_fitted(Additive(schema, classes, (tree,))), NEW)
+    assert_same(engine, as_fitted(Additive(schema, None, (replace(tree, values=tree.node_values()),))), NEW)
 
 
 def test_models_that_read_no_column(engine):
@@ -114,7 +114,7 @@ def chain(depth):
 
 
 def test_a_tree_deeper_than_any_parser(engine):
-    model = as_fitted(TreeModel(Schema(1), None, (chain(1500),)))
+    model = as_fitted(Additive(Schema(1), None, (chain(1500),)))
     assert model.get_depth() == 1500
     assert_same(engine, model, np.arange(-1, 1503, 7.0)[:, None])
 

@@ -18,7 +18,7 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.inspect import shapley
 from hornbeam.inspect.shapley import contributions
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
 
 
@@ -53,7 +53,7 @@ def test_every_kind_of_node_gives_the_shapley_values(seed):
     rng = np.random.default_rng(seed)
     trees = tuple(random_tree(rng, n_splits, 1 + seed % 3) for n_splits in (25, 0, 4))
     X, schema = random_rows(rng, 9), Schema(N_FEATURES)
-    values, base = contributions(TreeModel(schema, None, trees), Table(X, schema), 1)
+    values, base = contributions(Additive(schema, None, trees), Table(X, schema), 1)
     for row, found in zip(X, values, strict=True):
         expected, expected_base = brute_force(trees, row)
         assert_allclose(found, expected, atol=1e-12)
@@ -92,7 +92,7 @@ def chain(rng, depth, n_features):
 @pytest.mark.parametrize(("depth", "n_features"), [(200, 200), (200, 7), (3000, 33)])
 def test_values_sum_to_the_prediction_at_any_depth(depth, n_features):
     rng, schema = np.random.default_rng(0), Schema(n_features)
-    model = TreeModel(schema, None, (chain(rng, depth, n_features),))
+    model = Additive(schema, None, (chain(rng, depth, n_features),))
     X = np.vstack([rng.uniform(low, depth + 1, (3, n_features)) for low in (-1, 0.9 * depth, depth)])
     values, base = contributions(model, Table(X, schema), 1)
     assert_allclose(values.sum(axis=1) + base, model.scores(Table(X, schema)), rtol=1e-11)

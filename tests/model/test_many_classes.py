@@ -11,9 +11,9 @@ import hornbeam as hb
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.model import predictor, winners
+from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition
-from hornbeam.model.costs import CostedTree, choose
-from hornbeam.model.model import TreeModel
+from hornbeam.model.decisions import LeastCost, choose
 from hornbeam.model.rules import Rule, RuleSet
 from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
 from hornbeam.model.votes import Vote
@@ -54,7 +54,7 @@ def tree(n_classes, **settings):
 
 
 def costed(model):
-    return CostedTree(model.schema, model.classes, model.trees, costs=some_costs(model.n_slots))
+    return Additive(model.schema, model.classes, model.trees, decision=LeastCost(some_costs(model.n_slots)))
 
 
 def vote(n_classes):
@@ -73,11 +73,11 @@ MODELS = {
     "costs": lambda n: costed(tree(n, min_samples_leaf=2)),
     "costs, shared out": lambda n: costed(shared_out(tree(n, min_samples_leaf=2))),
     "vote": vote,
-    "vote with costs": lambda n: replace(vote(n), costs=some_costs(n)),
+    "vote with costs": lambda n: replace(vote(n), decision=LeastCost(some_costs(n))),
     "committee": lambda n: fit(hb.BaggingClassifier(hb.C45Classifier(), 2, random_state=0, n_jobs=1), n),
     "rule list": lambda n: rule_set(n, True),
     "voting rules": lambda n: rule_set(n, False),
-    "rules with costs": lambda n: replace(rule_set(n, False), costs=some_costs(n)),
+    "rules with costs": lambda n: replace(rule_set(n, False), decision=LeastCost(some_costs(n))),
     "vote of rules": lambda n: Vote(SCHEMA, (np.arange(n),), tuple(rule_set(n, False, k) for k in range(3))),
 }
 
@@ -127,8 +127,8 @@ def test_sums_that_dividing_makes_equal_tie():
     table, classes, n_ties = Table(rows(400), SCHEMA), (np.arange(100),), 0
     for low in np.linspace(0.7, 0.99, 20):
         trees = (leaf({3: low}), leaf({8: np.nextafter(low, 1)}), leaf({9: 0.6}))
-        members = tuple(TreeModel(SCHEMA, classes, (own,)) for own in trees)
-        for model in (TreeModel(SCHEMA, classes, trees), Vote(SCHEMA, classes, members)):
+        members = tuple(Additive(SCHEMA, classes, (own,)) for own in trees)
+        for model in (Additive(SCHEMA, classes, trees), Vote(SCHEMA, classes, members)):
             np.testing.assert_array_equal(model.choices(table), expected := plain_choices(model, table))
             n_ties += expected[0][0] == 3
     assert 0 < n_ties < 40
@@ -136,8 +136,8 @@ def test_sums_that_dividing_makes_equal_tie():
 
 def test_costs_apply_to_shares_of_any_shape():
     shares, costs = np.random.default_rng(0).dirichlet(np.ones(5), 6), some_costs(5)
-    np.testing.assert_array_equal(choose(shares, costs), (shares @ costs).argmin(axis=1))
-    assert choose(shares[2], costs) == (shares[2] @ costs).argmin()
+    np.testing.assert_array_equal(choose(shares, LeastCost(costs)), (shares @ costs).argmin(axis=1))
+    assert choose(shares[2], LeastCost(costs)) == (shares[2] @ costs).argmin()
 
 
 @pytest.mark.parametrize("kind", ["tree", "shared out", "forest", "costs", "vote", "voting rules"])

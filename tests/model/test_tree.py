@@ -94,7 +94,7 @@ tests = [(Condition(0, high=0.5),), (Condition(0, levels=frozenset([0, 1])),), (
 rules = tuple(Rule(test, label, 1, 1, 1) for label, test in enumerate(tests))
 for ordered, lines in (True, np.eye(3)), (False, np.triu(np.ones((3, 3))) / [[3], [2], [1]]):
     model = RuleSet(
-        schema=table.schema, classes=(np.arange(3),), costs=None, rules=rules, default=rules[2],
+        schema=table.schema, classes=(np.arange(3),), rules=rules, default=rules[2],
         shares=np.eye(4, 3), ordered=ordered,
     )
     np.testing.assert_allclose(model.scores(table), lines[x.astype(int)])

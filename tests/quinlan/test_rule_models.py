@@ -8,6 +8,7 @@ import pytest
 from hornbeam.data.schema import ColumnType, Schema
 from hornbeam.data.table import Table
 from hornbeam.model.conditions import Condition
+from hornbeam.model.decisions import least_cost
 from hornbeam.model.rules import Rule, RuleSet
 from hornbeam.model.votes import Vote
 
@@ -48,6 +49,6 @@ def test_members_vote_their_confidence_and_costs_only_move_the_choice():
     members, table = tuple(random_rule_set(rng, False) for _ in range(4)), random_table(rng)
     totals = sum(np.where(s == s.max(axis=1, keepdims=True), s, 0) for s in (m.scores(table) for m in members))
     costs = np.array([[0, 1, 1], [9, 0, 9], [1, 1, 0.0]])
-    model = Vote(SCHEMA, CLASSES, members, costs=costs)
+    model = Vote(SCHEMA, CLASSES, members, decision=least_cost(costs))
     np.testing.assert_allclose(model.scores(table), totals / totals.sum(axis=1, keepdims=True))
     np.testing.assert_array_equal(model.choices(table)[0], (totals @ costs).argmin(axis=1))

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from hornbeam.arrays import Longs
+
 Kind = Literal["number", "boolean", "date", "datetime", "time", "duration", "category", "ordered"]
 DecimalMark = Literal["point", "comma"]
 
@@ -99,6 +101,14 @@ class Schema:
     def name_of(self, feature: int) -> str:
         """Return the column's name, or ``x[3]`` for a table without names."""
         return f"x[{feature}]" if self.names is None else self.names[feature]
+
+    def narrowed(self, features: Longs | None) -> "Schema":
+        """Return the schema of some columns, or of all for None. Columns that repeat have no names."""
+        if features is None:
+            return self
+        listed = features.tolist()
+        names = tuple(map(self.name_of, listed)) if self.names and len(set(listed)) == len(listed) else None
+        return Schema(len(listed), names, {k: self.types[f] for k, f in enumerate(listed) if f in self.types})
 
     def mention(self, feature: int) -> str:
         """Return how an error message starts that is about this column."""

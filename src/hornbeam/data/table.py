@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from hornbeam.arrays import Array
+from hornbeam.arrays import Array, Longs
 from hornbeam.data.cells import Misfit
 from hornbeam.data.columns import learn_columns, relearnt
 from hornbeam.data.encoding import encode_columns
@@ -47,6 +47,14 @@ class Table(NamedTuple):
         """Return the table of these rows."""
         values = self.values[rows]
         return Table(values if self.is_sparse else _contiguous(values), self.schema)
+
+    def narrowed(self, features: Longs | None) -> "Table":
+        """Return the table of some columns, or of all for None."""
+        if features is None:
+            return self
+        columns = self.values[:, features]
+        columns = columns.sorted_indices() if self.is_sparse else np.ascontiguousarray(columns)
+        return Table(columns, self.schema.narrowed(features))
 
     def coded_like(self, schema: Schema) -> "Table":
         """Return the table in the coding of a schema that has other levels. A level that it lacks is missing."""

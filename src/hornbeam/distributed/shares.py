@@ -23,7 +23,7 @@ from hornbeam.estimators.forests import Forest
 from hornbeam.estimators.growth import draw_seeds
 from hornbeam.estimators.unknown_rows import forest_attributes
 from hornbeam.grow.draws import N_TURNS
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
 
 _TREES_PER_TASK = 4  # they share one encoding of the rows, and wait in memory together
@@ -82,7 +82,7 @@ def learn_shares(forest: Forest, parts: Sequence[Any], deal: Deal, client: Any) 
     ]
     chosen, probed, weighted, taught, *futures = client.compute([choice, probe, is_weighted, schema, *tasks])
     grown = dict(forest._with_progress(collect(client, futures, batches), deal.n_trees))
-    model = TreeModel(taught.result(), deal.layout.classes, tuple(grown[k] for k in range(deal.n_trees)))
+    model = Additive(taught.result(), deal.layout.classes, tuple(grown[k] for k in range(deal.n_trees)))
     seeds, n_rows = draw_seeds(deal.seed, deal.n_trees), min(deal.n_rows, MAX_ROWS)
     fitted = forest_attributes(model, seeds, n_rows) | dict(chosen.result())
     if forest.oob_score:

@@ -44,9 +44,9 @@ from hornbeam.estimators.parameters import (
 )
 from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from hornbeam.grow.pruning import prune
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.additive import Additive
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
-from hornbeam.model.used_levels import with_schema
 
 _ESTIMATOR = Allowed(
     "an estimator with fit and predict",
@@ -110,7 +110,7 @@ class Bagging(Ensemble, _Wrapper):
                 f"{type(self).__name__} cannot bag a {type(template).__name__}, which is for the other task."
             )
         if self._continues:
-            has_trees = isinstance(self.model_, TreeModel)
+            has_trees = isinstance(self.model_, Additive)
             if is_plain_tree(template) != has_trees or is_ours(template) != _reads_tables(self.model_):
                 raise ValueError("A warm start cannot change the kind of estimator. Set warm_start=False.")
             # `Ensemble` reads the tables of our own members, in the fitted coding.
@@ -132,12 +132,12 @@ class Bagging(Ensemble, _Wrapper):
     def _learn(self, data: TrainingSet, fit_params: Mapping[str, Any] | None = None) -> dict[str, Any]:
         template, schema, targets = self._template, data.table.schema, data.targets
         bags = list(map(Bag, self._origins, self._features)) if self._continues else []
-        model: TreeModel | Committee
+        model: Additive | Committee
         if is_plain_tree(template):
             weighted = self._weighted(data)
             added = self._new_bags(self._new_origins(weighted, len(bags)), schema.n_features)
             grown = self._with_progress(self._grow(weighted, added) if added else (), len(added))
-            model = TreeModel(schema, targets.classes, (*self._kept("trees", schema), *grown))
+            model = Additive(schema, targets.classes, (*self._kept("trees", schema), *grown))
         else:
             added = self._new_bags(self._new_origins(data, len(bags)), schema.n_features)
             self._check_weights(data, added)
@@ -154,7 +154,7 @@ class Bagging(Ensemble, _Wrapper):
         return fitted | (self._out_of_bag(model, data, origins) if self.oob_score else {})
 
     def _kept(self, name: str, schema: Schema) -> tuple[Any, ...]:
-        return getattr(with_schema(self.model_, schema), name) if self._continues else ()
+        return getattr(self.model_.with_schema(schema), name) if self._continues else ()
 
     def _new_bags(self, origins: Sequence[Origin], n_features: int) -> list[Bag]:
         count = self._feature_count(n_features)
@@ -201,7 +201,7 @@ class Bagging(Ensemble, _Wrapper):
         return grow_trees(grow_one, bags, nursery, self.n_jobs)
 
     def _out_of_bag(
-        self, model: TreeModel | Committee, data: TrainingSet, origins: Sequence[Origin]
+        self, model: Additive | Committee, data: TrainingSet, origins: Sequence[Origin]
     ) -> dict[str, Any]:
         samples = map(Origin.draws, origins)
         if isinstance(model, Committee):
@@ -244,7 +244,7 @@ class Bagging(Ensemble, _Wrapper):
         model = self.model_
         if isinstance(model, Committee):
             return model.members
-        if vars(self)["_members"] is None and isinstance(model, TreeModel):
+        if vars(self)["_members"] is None and isinstance(model, Additive):
             template = self.estimator_ if is_plain_tree(self._template) else self._usual_member()
             bags = zip(model.trees, map(Bag, self._origins, self._features), strict=True)
             self._members = tuple(as_member(template, model, tree, bag, self._weighting) for tree, bag in bags)

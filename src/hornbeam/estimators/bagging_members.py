@@ -29,7 +29,7 @@ from hornbeam.estimators.growth import draw_seeds
 from hornbeam.estimators.single import SingleTree
 from hornbeam.estimators.trees import GreedyTree
 from hornbeam.grow.draws import RowSampling
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
 
 
@@ -144,7 +144,7 @@ def fit_member(template: Any, data: TrainingSet, bag: Bag, fit_params: Mapping[s
 
 
 def as_member(
-    template: GreedyTree, model: TreeModel, tree: Tree, bag: Bag, weighting: dict[str, Any]
+    template: GreedyTree, model: Additive, tree: Tree, bag: Bag, weighting: dict[str, Any]
 ) -> GreedyTree:
     """Return a tree as an estimator of its own columns, whose classes are positions."""
     if bag.features is not None:
@@ -154,4 +154,4 @@ def as_member(
     member = copy.copy(template)
     member.random_state = bag.origin.seed
     classes = model.classes and (np.arange(len(model.classes[0])),)
-    return member._adopt({"_model": TreeModel(narrowed(model.schema, bag.features), classes, (tree,))} | weighting)
+    return member._adopt({"_model": Additive(narrowed(model.schema, bag.features), classes, (tree,))} | weighting)

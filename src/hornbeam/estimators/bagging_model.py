@@ -10,9 +10,9 @@ from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.estimators.bagging_jobs import in_parallel
 from hornbeam.estimators.bagging_members import input_of, is_ours
-from hornbeam.model.costs import choose, costs_of
+from hornbeam.model.decisions import choose
 from hornbeam.model.model import Model, as_shares
-from hornbeam.model.used_levels import keeping_levels_of
+from hornbeam.model.recoding import keeping_levels_of
 from hornbeam.model.winners import once_per_kind
 
 
@@ -31,7 +31,13 @@ class Committee(Model):
     @property
     def costs(self) -> Floats | None:
         """Misclassification costs of the members apply to their mean."""
-        return costs_of(self.members[0].model_) if is_ours(self.members[0]) else None
+        return self.members[0].model_.decision if is_ours(self.members[0]) else None
+
+    def raw_scores(self, table):
+        return self.scores(table)
+
+    def tested_features(self):
+        return set(self.schema.types)
 
     def scores(self, table: Table, n_jobs: int | None = 1, params: Mapping[str, Any] | None = None) -> Floats:
         method = "predict_proba" if self.classes and hasattr(self.members[0], "predict_proba") else "predict"

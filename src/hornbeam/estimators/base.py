@@ -14,7 +14,6 @@ from hornbeam.data.table import Table, encode_table, read_training_table
 from hornbeam.data.targets import TrainingSet, class_positions, read_labels, read_numbers, read_weights
 from hornbeam.estimators.parameters import NONE, SEQUENCE, check_parameters, estimator, one_of, parameter
 from hornbeam.model.model import Model
-from hornbeam.model.used_levels import without_unused_levels
 
 
 @estimator
@@ -243,7 +242,7 @@ class Regressor(RegressorMixin, Estimator):
 
 def finished(fitted: dict[str, Any], is_weighted: bool) -> dict[str, Any]:
     """Return fitted attributes that keep no unused levels, and say whether the rows counted unequally."""
-    fitted = fitted | {"_model": without_unused_levels(fitted["_model"])}
+    fitted = fitted | {"_model": fitted["_model"].without_unused_levels()}
     return fitted | ({"_had_weights": True} if is_weighted else {})
 
 

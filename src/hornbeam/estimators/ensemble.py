@@ -28,7 +28,8 @@ from hornbeam.estimators.parameters import (
 )
 from hornbeam.grow.draws import N_TURNS, RowSampling, count_in_effect
 from hornbeam.grow.nursery import Nursery, Recipe
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.additive import Additive
+from hornbeam.model.model import Model
 from hornbeam.model.predictor import Predictor
 from hornbeam.model.tree import Tree
 from hornbeam.threads import run_all, stop_flag
@@ -74,7 +75,7 @@ def were_fitted_on(model: Model, origins: Sequence[Origin], data: TrainingSet) -
     samplings = {origin.sampling for origin in origins}
     if any(own.n_rows != table.n_rows or own.target_digest not in (None, targets) for own in samplings):
         return False
-    trees = model.trees if isinstance(model, TreeModel) else ()
+    trees = model.trees if isinstance(model, Additive) else ()
     for origin, tree in list(zip(origins, trees, strict=False))[:: 1 + len(origins) // _TREES_CHECKED]:
         if not fill_leaves(tree, table, np.unique(origin.draws())):
             return False

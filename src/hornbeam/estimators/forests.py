@@ -30,9 +30,9 @@ from hornbeam.estimators.trees import (
 from hornbeam.estimators.tuning import SelfTuning
 from hornbeam.grow.nursery import Nursery, Recipe
 from hornbeam.grow.pruning import prune
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
+from hornbeam.model.recoding import joined_schema
 from hornbeam.model.tree import Tree
-from hornbeam.model.used_levels import joined_schema, with_schema, without_unused_levels
 
 Grow = Callable[["Forest", TrainingSet, Sequence[Origin]], Iterator[tuple[int, Tree]]]
 
@@ -63,7 +63,7 @@ class Forest(SelfTuning):
 
     def _learn(self, data: TrainingSet, grow: Grow | None = None) -> dict[str, Any]:
         """`grow` stands in for `_grow`, to grow the trees elsewhere."""
-        kept = with_schema(self.model_, data.table.schema).trees if self._continues else ()
+        kept = self.model_.with_schema(data.table.schema).trees if self._continues else ()
         origins = self._origins if self._continues else ()
         weighted = self._weighted(data)
         added = self._new_origins(weighted, len(kept))
@@ -73,7 +73,7 @@ class Forest(SelfTuning):
         growing = (grow or Forest._grow)(self._settled(chosen), weighted, added) if added else ()
         grown = dict(self._with_progress(growing, len(added)))
         trees, origins = (*kept, *(grown[k] for k in range(len(added)))), (*origins, *added)
-        model = TreeModel(data.table.schema, data.targets.classes, trees)
+        model = Additive(data.table.schema, data.targets.classes, trees)
         fitted = {"_model": model, "_origins": origins, "_members": None} | self._rows_seen(data, origins) | chosen
         return fitted | (self._out_of_bag(model, data, map(Origin.draws, origins)) if self.oob_score else {})
 
@@ -93,7 +93,7 @@ class Forest(SelfTuning):
             reweigh = weigh_classes("balanced", data.targets, drawn.astype(np.float64))
         return prune(nursery.grow(origin.draws(), origin.seed, stop, reweigh=reweigh), self.ccp_alpha)
 
-    def _out_of_bag(self, model: TreeModel, data: TrainingSet, samples: Iterable[Longs]) -> dict[str, Any]:
+    def _out_of_bag(self, model: Additive, data: TrainingSet, samples: Iterable[Longs]) -> dict[str, Any]:
         """Return the fitted attributes that `oob_score` asks for, given the rows that each tree drew."""
         in_bag = InBag.of(samples, data.table.n_rows)
         scores = in_bag.scores(model, data.table, self.n_jobs)
@@ -103,12 +103,12 @@ class Forest(SelfTuning):
         return fitted
 
     @property
-    def model_(self) -> TreeModel:
+    def model_(self) -> Additive:
         """The fitted model, as plain arrays."""
         members = self.__dict__.get("_members")
         if members and members[0] != members[1]:  # the list from `estimators_` was edited
             self.estimators_ = members[0]
-        model: TreeModel = super().model_  # type: ignore[assignment]
+        model: Additive = super().model_  # type: ignore[assignment]
         return model
 
     @property
@@ -138,7 +138,7 @@ class Forest(SelfTuning):
             members = [copy.copy(unfitted) for _ in model.trees]
             for member, tree, origin in zip(members, model.trees, self._origins, strict=True):
                 member.random_state = origin.seed
-                own = TreeModel(model.schema, classes, (tree,))
+                own = Additive(model.schema, classes, (tree,))
                 member._adopt({"_model": own, "_origin": origin, "_labels": model.classes} | self._weighting)
             self._members = (members, members.copy())
         listed: list[GreedyTree] = vars(self)["_members"][0]
@@ -156,10 +156,10 @@ class Forest(SelfTuning):
             schema = joined
         if not members:
             raise ValueError("estimators_ needs at least one tree.")
-        trees = tuple(with_schema(member._tree_model, schema).trees[0] for member in members)
+        trees = tuple(member._tree_model.with_schema(schema).trees[0] for member in members)
         origins = tuple(member._origin for member in members)
         state = vars(self) | {
-            "_model": without_unused_levels(TreeModel(schema, model.classes, trees)),
+            "_model": Additive(schema, model.classes, trees).without_unused_levels(),
             "_origins": origins,
             "_members": (members, members.copy()),
         }

@@ -14,7 +14,7 @@ from hornbeam.arrays import Bytes, Floats
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.grow.held_out import relative_weights
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 
 # A level between two of these gets the multiples of the higher one. Zero stands for the median.
 LEVELS = np.concatenate(
@@ -38,7 +38,7 @@ class IntervalCalibration(NamedTuple):
     multiples: Floats  # (2, levels, outputs), for as many of `LEVELS` as the rows can calibrate
     rounding: float  # the relative error of a prediction, by which each end moves outward
 
-    def intervals(self, model: TreeModel, table: Table, level: float, n_jobs: int | None) -> Floats:
+    def intervals(self, model: Additive, table: Table, level: float, n_jobs: int | None) -> Floats:
         """Return a (rows, outputs, 2) array of lower and upper ends."""
         if not isinstance(level, float | Real) or not 0 < float(level) < 1:
             raise ValueError(f"level must be a number between 0 and 1, such as 0.9. Got {level!r}.")
@@ -62,7 +62,7 @@ class IntervalCalibration(NamedTuple):
 
 
 def calibrate(
-    model: TreeModel, data: TrainingSet, scores: Floats, in_bag: Bytes, n_jobs: int | None
+    model: Additive, data: TrainingSet, scores: Floats, in_bag: Bytes, n_jobs: int | None
 ) -> IntervalCalibration:
     """Calibrate on the out-of-bag predictions, given the bits of the `InBag` behind them."""
     weights = relative_weights(data.weights, len(scores))
@@ -119,7 +119,7 @@ def _scale(terms: Floats, spreads: Floats, centres: Floats, bound: float | Float
 
 
 def _spreads(
-    model: TreeModel, table: Table, centres: Floats, n_jobs: int | None, in_bag: Bytes | None = None
+    model: Additive, table: Table, centres: Floats, n_jobs: int | None, in_bag: Bytes | None = None
 ) -> Floats:
     """Return the standard deviation of the trees' predictions, leaving out the trees that drew the row."""
     n_trees, spreads = len(model.trees), np.empty(centres.shape)

@@ -21,7 +21,7 @@ from hornbeam.estimators.single import SingleTree
 from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from hornbeam.grow.optimal.problem import Goal
 from hornbeam.grow.optimal.solver import MAX_DEPTH, optimal_tree
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 
 _DEPTH = Allowed(f"an int from 1 to {MAX_DEPTH}", lambda value: whole(1).test(value) and value <= MAX_DEPTH)
 
@@ -61,7 +61,7 @@ class OptimalTree(SingleTree):
         [start] = greedy._learn(data)["_model"].trees
         goal = Goal(depth, min_leaf, min_share, float(self.leaf_penalty), float(self.time_limit or math.inf))
         tree, is_optimal = optimal_tree(data, start, goal, self.n_jobs)
-        return {"_model": TreeModel(data.table.schema, data.targets.classes, (tree,)), "is_optimal_": is_optimal}
+        return {"_model": Additive(data.table.schema, data.targets.classes, (tree,)), "is_optimal_": is_optimal}
 
 
 @estimator

@@ -12,8 +12,9 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import labels_of, squeeze_outputs
 from hornbeam.grow.held_out import relative_weights
-from hornbeam.model.costs import choose, costs_of
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.additive import Additive
+from hornbeam.model.decisions import choose
+from hornbeam.model.model import Model
 
 
 class InBag(NamedTuple):
@@ -32,7 +33,7 @@ class InBag(NamedTuple):
             bits.append(np.packbits(in_bag, bitorder="little"))
         return cls(np.array(bits), left_out)
 
-    def scores(self, model: TreeModel, table: Table, n_jobs: int | None) -> Floats:
+    def scores(self, model: Additive, table: Table, n_jobs: int | None) -> Floats:
         """Return each row's mean score over the trees that left it out, or NaN if none did."""
         divisors = np.where(self.left_out > 0, self.left_out, np.nan)
         return model.predictor.sums(table, n_jobs, self.bits, divisors[:, None])
@@ -57,7 +58,7 @@ def out_of_bag_attributes(model: Model, data: TrainingSet, scores: Floats, metri
         parts = model.by_output(scores)
         fitted = {"oob_decision_function_": parts[0] if len(parts) == 1 else _stack_outputs(parts)}
         truth = labels_of(model, list(truth.T))
-        predicted = labels_of(model, [choose(part[scored], costs_of(model)) for part in parts])
+        predicted = labels_of(model, [choose(part[scored], model.decision) for part in parts])
     if not callable(metric):
         metric = _r2 if model.classes is None else _accuracy
     return fitted | {"oob_score_": _score(metric, truth, predicted, weights)}

@@ -19,7 +19,7 @@ from hornbeam.grow.quinlan import c50
 from hornbeam.grow.quinlan.cases import C50_HURDLES, EVERY_LEVEL, GROUPS, LEVELS_SEEN, Method
 from hornbeam.grow.quinlan.rule_sets import RuleMaker
 from hornbeam.grow.quinlan.trees import Learner
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 from hornbeam.model.votes import Vote
 from hornbeam.threads import run_all, stop_flag
 
@@ -70,7 +70,7 @@ class ID3Classifier(Quinlan):
         level_counts = {f: len(type_.levels) for f, type_ in schema.types.items() if type_.kind != "boolean"}
         method = Method(False, 0.0, EVERY_LEVEL, bool(self.prune), False, _CONFIDENCE)
         tree = Learner(data, method, level_counts, stop).tree(weights)
-        return {"_model": TreeModel(schema, data.targets.classes, (tree,))}
+        return {"_model": Additive(schema, data.targets.classes, (tree,))}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -147,7 +147,7 @@ class C45Classifier(ErrorPruned):
         tree = learner.tree(weights)
         if self.rules:
             return {"_model": RuleMaker(learner, tree, weights).ordered()}
-        return {"_model": TreeModel(schema, data.targets.classes, (tree,))}
+        return {"_model": Additive(schema, data.targets.classes, (tree,))}
 
 
 @estimator

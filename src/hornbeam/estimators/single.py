@@ -11,7 +11,8 @@ from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.class_weights import weigh_classes
 from hornbeam.estimators.tree_view import TreeView
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.additive import Additive
+from hornbeam.model.model import Model
 from hornbeam.model.row_counts import with_class_counts
 from hornbeam.model.votes import Vote
 
@@ -47,9 +48,9 @@ class SingleTree(Estimator):
         return replace(model, members=(*model.members[:is_plain], *counted))
 
     @property
-    def _tree_model(self) -> TreeModel:
+    def _tree_model(self) -> Additive:
         model = self.model_
-        if not isinstance(model, TreeModel) or len(model.trees) > 1:
+        if not isinstance(model, Additive) or len(model.trees) > 1:
             raise AttributeError(f"With these settings, {type(self).__name__} is not a single tree.")
         return model
 

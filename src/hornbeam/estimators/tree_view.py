@@ -8,7 +8,8 @@ from scipy import sparse
 
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.table import Table, encode_table
-from hornbeam.model.model import TreeModel, as_shares
+from hornbeam.model.additive import Additive
+from hornbeam.model.model import as_shares
 
 _NO_CHILD, _UNDEFINED = -1, -2
 
@@ -26,7 +27,7 @@ class TreeView:
     A split on a category has the threshold NaN; ``model_.trees[0].level_branches`` tells where its levels go.
     """
 
-    def __init__(self, model: TreeModel) -> None:
+    def __init__(self, model: Additive) -> None:
         self._model, self._tree = model, model.trees[0]
         self.node_count = self.capacity = self._tree.n_nodes
         self.n_features, self.n_outputs = model.schema.n_features, model.n_outputs

@@ -25,7 +25,7 @@ from hornbeam.estimators.single import SingleTree
 from hornbeam.grow.draws import RowSampling
 from hornbeam.grow.nursery import Nursery
 from hornbeam.grow.pruning import prune, pruning_path
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
 from hornbeam.threads import run_all, stop_flag, thread_count
 
@@ -74,7 +74,7 @@ class GreedyTree(SingleTree, Greedy):
         else:
             tree = prune(tree, self.ccp_alpha)
         fitted["_max_features"] = nursery.recipe.limits.max_features
-        return fitted | {"_model": TreeModel(data.table.schema, data.targets.classes, (tree,))}
+        return fitted | {"_model": Additive(data.table.schema, data.targets.classes, (tree,))}
 
     def _grow(self, data: TrainingSet) -> tuple[Tree, Nursery, int]:
         """Return the unpruned tree, and the nursery and seed that it came from."""

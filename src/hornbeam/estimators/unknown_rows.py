@@ -9,7 +9,7 @@ import numpy as np
 from hornbeam.arrays import Longs
 from hornbeam.estimators.ensemble import Origin
 from hornbeam.grow.draws import RowSampling
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 
 
 class UnknownRowsError(ValueError, AttributeError):
@@ -27,7 +27,7 @@ class UnknownRows(RowSampling):
         )
 
 
-def forest_attributes(model: TreeModel, seeds: Sequence[int], n_rows: int) -> dict[str, Any]:
+def forest_attributes(model: Additive, seeds: Sequence[int], n_rows: int) -> dict[str, Any]:
     """Return the fitted attributes of a forest that has a table of `n_rows` behind it, and no record of draws."""
     unknown = UnknownRows(n_rows, np.empty(0, np.int64))
     return {"_model": model, "_origins": tuple(Origin(seed, unknown) for seed in seeds), "_members": None}

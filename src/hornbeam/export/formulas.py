@@ -15,8 +15,8 @@ from scipy import sparse
 from hornbeam.arrays import Floats, Ints
 from hornbeam.data.schema import Schema
 from hornbeam.export.levels import Among, Test, as_test, branch_tests
-from hornbeam.model.costs import CostedTree, costs_of
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.additive import Additive
+from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
 from hornbeam.model.votes import Vote
@@ -95,9 +95,10 @@ def predictions(language: Language[V], model: Model) -> tuple[list[V], list[V]]:
     scores = language.keep(_scores(language, model))
     if model.classes is None:
         return language.split(scores, [1] * model.n_outputs), []
-    parts, costs = language.split(scores, [len(labels) for labels in model.classes]), costs_of(model)
-    if costs is None:
+    parts, decision = language.split(scores, [len(labels) for labels in model.classes]), model.decision
+    if decision is None:
         return [language.best(shares)[0] for shares in parts], parts
+    costs = decision.costs
     gains = zip(language.split(scores, [1] * len(costs)), map(language.constant, -costs), strict=True)
     return [language.best(_total(language, (language.multiply(*pair) for pair in gains)))[0]], parts
 
@@ -108,7 +109,7 @@ def _scores(language: Language[V], model: Model) -> V:
         return language.divide(totals, reduce(language.add, language.split(totals, [1] * model.n_slots)))
     if isinstance(model, RuleSet):
         return _rule_scores(language, model)
-    if not isinstance(model, TreeModel) or type(model) not in (TreeModel, CostedTree):
+    if not isinstance(model, Additive):
         raise ValueError(
             "Bagging can be exported only if its members are hornbeam's DecisionTree or ExtraTree with fixed "
             "settings, and this one's are other estimators."

@@ -14,8 +14,9 @@ from hornbeam.data.targets import Targets, TrainingSet
 from hornbeam.estimators.ensemble import fill_leaves, were_fitted_on
 from hornbeam.inspect.charts import Chart, Series, chart
 from hornbeam.inspect.numerals import rounded
-from hornbeam.model.costs import choose, costs_of
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.additive import Additive
+from hornbeam.model.decisions import choose
+from hornbeam.model.model import Model
 from hornbeam.model.tree import ClassShares, Tree
 
 Source = Literal["out of bag", "held out", "training", "unknown"]
@@ -62,7 +63,7 @@ class Assessment:
         """
         unsure: Source = "training" if self.held_out is False else "unknown"
         origins = vars(self.estimator).get("_origins")
-        if self.held_out or not isinstance(self.model, TreeModel):
+        if self.held_out or not isinstance(self.model, Additive):
             return "held out" if self.held_out else unsure
         if origins:
             if not were_fitted_on(self.model, origins, TrainingSet(self.table, self.targets)):
@@ -103,7 +104,7 @@ class Assessment:
         return _Outcomes(*map(np.concatenate, zip(*parts, strict=True))), curve
 
     def _out_of_bag(self) -> tuple[list[_Outcomes], list[tuple[int, float]]]:
-        assert isinstance(self.model, TreeModel)
+        assert isinstance(self.model, Additive)
         trees, every, parts = self.model.trees, np.arange(self.table.n_rows), []
         left_out = [self._bits(origin.left_out()) for origin in self.estimator._origins]
         marks = np.geomspace(1, len(trees), _MAX_CURVE_POINTS).round().astype(int).tolist()
@@ -138,7 +139,7 @@ class Assessment:
     def _outcomes(self, rows: Longs, scores: Floats, kept: Bools) -> _Outcomes:
         if self.model.classes is None:
             return _Outcomes(rows[kept], scores[kept, 0], np.empty(0), np.empty(0))
-        lines, predicted = np.arange(len(rows)), choose(scores, costs_of(self.model))
+        lines, predicted = np.arange(len(rows)), choose(scores, self.model.decision)
         said = scores[lines, 1 if self.n_classes == 2 else predicted]
         brier = 1 - 2 * scores[lines, self.truth[rows]] + np.einsum("ij,ij->i", scores, scores)
         return _Outcomes(rows[kept], predicted[kept], said[kept], brier.clip(0)[kept])
@@ -166,7 +167,7 @@ class Assessment:
         if self.model.classes is None:
             always, brier = constant[0], outcomes.brier
         else:
-            always, brier = choose(constant, costs_of(self.model)), 1 - 2 * constant[truth] + (constant**2).sum()
+            always, brier = choose(constant, self.model.decision), 1 - 2 * constant[truth] + (constant**2).sum()
         ours = self._measures(outcomes.predicted, outcomes.brier)
         baseline = self._measures(np.full(len(truth), always), brier)
         return [(name, rounded(ours[name]), rounded(baseline[name])) for name in ours]

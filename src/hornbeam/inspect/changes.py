@@ -10,8 +10,9 @@ import numpy as np
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.table import Table
 from hornbeam.inspect.words import count_levels
+from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
 
@@ -47,7 +48,7 @@ def _thresholds(model: Model, feature: int) -> Floats:
     elif isinstance(model, RuleSet):
         parts = [[c.low, c.high] for rule in model.rules for c in rule.conditions if c.feature == feature]
     else:
-        assert isinstance(model, TreeModel)
+        assert isinstance(model, Additive)
         parts = [tree.threshold[tree.feature == feature] for tree in model.trees]
     cuts: Floats = np.unique(np.concatenate([[], *parts]))
     return cuts[np.isfinite(cuts)]

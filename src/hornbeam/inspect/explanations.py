@@ -8,7 +8,6 @@ import numpy as np
 
 from hornbeam.arrays import Floats
 from hornbeam.data.table import Table
-from hornbeam.estimators.base import predictions_of
 from hornbeam.inspect.arguments import check_count, read_row
 from hornbeam.inspect.changes import answers, smallest_changes
 from hornbeam.inspect.evidence import few, reach, rows_text, rule_figures, verdicts
@@ -17,9 +16,9 @@ from hornbeam.inspect.shapley import contributions
 from hornbeam.inspect.subjects import Subject, class_labels, model_of
 from hornbeam.inspect.weighting import is_weighted, rule_counts
 from hornbeam.inspect.words import Words, listed
+from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition, merged
-from hornbeam.model.costs import costs_of
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
 
@@ -74,16 +73,16 @@ def explain(model: Any, row: Any, *, top: int = 8) -> Explanation:
     """
     fitted = model_of(model, "explain")
     check_count("top", top, 1)
-    if not isinstance(fitted, TreeModel | RuleSet | Vote):
+    if not isinstance(fitted, Additive | RuleSet | Vote):
         raise TypeError(
             f"explain reads one model or a mean of greedy trees, and this {type(model).__name__} bags other "
             "estimators. Pass one of its members, such as model.estimators_[0]."
         )
     teller = _Teller(model, fitted, read_row(model, fitted, row, "explain"), top)
-    start = Explanation(predictions_of(fitted, teller.table)[0], [teller.headline()])
-    if isinstance(fitted, TreeModel) and len(fitted.trees) > 1:
+    start = Explanation(fitted.predict(teller.table)[0], [teller.headline()])
+    if isinstance(fitted, Additive) and len(fitted.trees) > 1:
         return teller.forest(start, fitted)
-    if isinstance(fitted, TreeModel):
+    if isinstance(fitted, Additive):
         return teller.tree(start, Subject(model, fitted, fitted.trees[0]))
     lines = teller.fired_rules(fitted) if isinstance(fitted, RuleSet) else teller.votes(fitted)
     return teller.with_changes(start, lines, np.flatnonzero(fitted.importances()).tolist())
@@ -101,7 +100,7 @@ class _Teller:
         text = f"The prediction is {self._answer_for(self._row)}"
         if len(self._labels) == 1:
             text += f", with a {self._weighted}probability of {percent(self._scores[self._answer[0]])}"
-        return text + ("." if costs_of(self._model) is None else ". It has the least expected cost.")
+        return text + ("." if self._model.decision is None else ". It has the least expected cost.")
 
     def _answer_for(self, row: Floats) -> str:
         answer = answers(self._model, row[None])[0]
@@ -194,7 +193,7 @@ class _Teller:
             )
         return lines
 
-    def forest(self, start: Explanation, model: TreeModel) -> Explanation:
+    def forest(self, start: Explanation, model: Additive) -> Explanation:
         slot = int(self._answer[0]) if self._labels else 0
         values, [base] = contributions(model, self.table, self._estimator._n_jobs, slot)
         parts = values[0, :, 0]

@@ -13,8 +13,8 @@ from hornbeam.inspect.arguments import read_targets
 from hornbeam.inspect.forks import Forks, branch_for
 from hornbeam.inspect.subjects import mean_of_trees
 from hornbeam.jit import borrow, dispatched, helper, read_flag, short_loop_kernel
+from hornbeam.model.additive import Additive
 from hornbeam.model.lookup import position_of
-from hornbeam.model.model import TreeModel
 from hornbeam.model.rows import rows_of
 from hornbeam.model.tree import EVERY_BRANCH
 from hornbeam.threads import run_all, stop_flag
@@ -66,7 +66,7 @@ def oob_importance(
     )
 
 
-def _check_rows(forest: Any, model: TreeModel, data: TrainingSet) -> None:
+def _check_rows(forest: Any, model: Additive, data: TrainingSet) -> None:
     origins, table = vars(forest).get("_origins"), data.table
     if not origins:
         raise TypeError(
@@ -127,7 +127,7 @@ class _Room(NamedTuple):
 
 
 def _rises_by_group(
-    forest: Any, model: TreeModel, table: Table, scoring: tuple[Loss, Floats], seed: int
+    forest: Any, model: Additive, table: Table, scoring: tuple[Loss, Floats], seed: int
 ) -> tuple[Floats, Floats]:
     """Return the weighted rises in loss, summed by group of rows and feature, and the groups' summed weights."""
     n_rows, n_features = table.values.shape

@@ -7,7 +7,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Floats, Ints, Longs
 from hornbeam.jit import borrow, short_loop_kernel
-from hornbeam.model.costs import choose, costs_of
+from hornbeam.model.decisions import choose
 from hornbeam.model.model import Model
 from hornbeam.model.tree import ClassShares, Tree
 
@@ -53,14 +53,14 @@ class NodeShares:
     @cached_property
     def choices(self) -> Longs:
         """The position of each node's class, as a (nodes, outputs) matrix."""
-        if (costs := costs_of(self._model)) is None:
+        if (costs := self._model.decision) is None:
             return self._leaders[0]
         return choose(self._lines.matrix().toarray(), costs)[:, None]  # C5.0's leaves list every class anyway
 
     @cached_property
     def confidences(self) -> Floats:
         """The share of each of the `choices`."""
-        return self._leaders[1] if costs_of(self._model) is None else self.shares_of(self.choices[:, 0])[:, None]
+        return self._leaders[1] if self._model.decision is None else self.shares_of(self.choices[:, 0])[:, None]
 
     def shares_of(self, slots: Array) -> Floats:
         """Return each node's share of one class of its own."""

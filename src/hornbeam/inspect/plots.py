@@ -12,7 +12,6 @@ from hornbeam.inspect.scenes import FAINT, INK, PALETTE, blend, need_matplotlib
 from hornbeam.inspect.subjects import class_labels, model_of
 from hornbeam.inspect.words import Words, count_levels
 from hornbeam.model.model import Model
-from hornbeam.model.used_levels import with_schema
 
 _MARKERS = "os^Dv"
 _STEPS, _GRID = 4000, 400
@@ -97,7 +96,7 @@ def _with_all_levels(model: Model, X: Any) -> Model:
     """An axis needs its levels, even where the model has dropped them because it never tests the column."""
     if all(column.levels for column in model.schema.types.values() if column.has_levels):
         return model
-    return with_schema(model, read_further_table(X, model.schema, "plot_decision_surface").schema)
+    return model.with_schema(read_further_table(X, model.schema, "plot_decision_surface").schema)
 
 
 def _grid(model: Model, rows: Floats, feature: int, count: int) -> Floats:

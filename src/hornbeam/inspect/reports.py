@@ -27,7 +27,7 @@ from hornbeam.inspect.subjects import Subject, class_labels, is_searched, model_
 from hornbeam.inspect.tree_scene import TreeScene
 from hornbeam.inspect.weighting import is_weighted
 from hornbeam.inspect.words import Words
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
 from hornbeam.store.files import replacing
@@ -159,7 +159,7 @@ def _columns(case: Assessment, importances: Floats, errors: Floats | None) -> di
 
 def _first_tree(case: Assessment) -> Subject | None:
     model = case.model.members[0] if isinstance(case.model, Vote) else case.model
-    if not isinstance(model, TreeModel):
+    if not isinstance(model, Additive):
         return None
     alone = model if len(model.trees) == 1 else replace(model, trees=model.trees[:1])
     return Subject(case.estimator, alone, model.trees[0])

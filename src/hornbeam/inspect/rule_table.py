@@ -12,7 +12,7 @@ from hornbeam.inspect.numerals import rounded
 from hornbeam.inspect.subjects import Subject, model_of
 from hornbeam.inspect.weighting import is_weighted, rule_counts
 from hornbeam.inspect.words import Words, one_line
-from hornbeam.model.costs import choose, costs_of
+from hornbeam.model.decisions import choose
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
 from hornbeam.model.votes import Vote
@@ -81,7 +81,7 @@ def rules(model: Any) -> pd.DataFrame:
     else:
         frame, note = tree_table(Subject.of(model, "rules"))
     table = RuleTable(frame)
-    costed = " The class of least expected cost is predicted." * (costs_of(fitted) is not None)
+    costed = " The class of least expected cost is predicted." * (fitted.decision is not None)
     table.attrs["note"] = f"{note} {_GAPS}{costed}"
     return table
 
@@ -90,7 +90,7 @@ def _table(estimator: Any, model: Any, is_trial: bool) -> tuple[pd.DataFrame, st
     if not isinstance(model, RuleSet):
         return tree_table(Subject(estimator, model, model.trees[0]), is_trial=is_trial)
     words, every = Words(model.schema), [*model.rules, model.default]
-    labels = [rule.label for rule in every] if model.costs is None else choose(model.shares, model.costs)
+    labels = [rule.label for rule in every] if model.decision is None else choose(model.shares, model.decision)
     columns: dict[str, Any] = {
         "rule": [*(words.rule(rule.conditions) for rule in model.rules), "otherwise"],
         "prediction": (model.classes or ())[0][labels],
@@ -98,7 +98,7 @@ def _table(estimator: Any, model: Any, is_trial: bool) -> tuple[pd.DataFrame, st
     columns |= {name: [getattr(rule, name) for rule in every] for name in ("support", "confidence", "lift")}
     if (weighted := is_weighted(estimator, model)) or is_trial:
         columns["rows"], columns["correct"] = rule_counts(model, weighted)
-    if with_shares := is_trial or model.costs is not None:
+    if with_shares := is_trial or model.decision is not None:
         columns["shares"] = list(map(tuple, model.shares.tolist()))
     if model.ordered:
         note = "The first rule that a row meets decides."

@@ -26,7 +26,7 @@ from hornbeam.inspect.forks import Forks, branch_for
 from hornbeam.inspect.subjects import mean_of_trees
 from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
 from hornbeam.jit.lanes import FLOATS, load, spread, store, where
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
 from hornbeam.threads import run_all, stop_flag, thread_count
 
@@ -121,7 +121,7 @@ class _Rows(NamedTuple):
 
 
 def contributions(
-    model: TreeModel, table: Table, n_jobs: int | None, slot: int | None = None
+    model: Additive, table: Table, n_jobs: int | None, slot: int | None = None
 ) -> tuple[Floats, Floats]:
     """Return SHAP values of the model's scores as a (rows, features, slots) array, and the slots' base values.
 

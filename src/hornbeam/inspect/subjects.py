@@ -15,8 +15,9 @@ from hornbeam.inspect.node_values import NodeShares
 from hornbeam.inspect.numerals import Fidelity
 from hornbeam.inspect.weighting import counts_before_smoothing, is_weighted
 from hornbeam.inspect.words import Words, one_line
+from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition, branch_conditions
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.model import Model
 from hornbeam.model.tree import ClassShares, Tree
 
 
@@ -34,10 +35,10 @@ def model_of(estimator: Any, caller: str) -> Model:
     raise TypeError(f"{caller} takes hornbeam's models, and this {type(estimator).__name__} is not one. {mend}")
 
 
-def mean_of_trees(estimator: Any, caller: str) -> TreeModel:
+def mean_of_trees(estimator: Any, caller: str) -> Additive:
     """Return the fitted model of a tree, a forest or bagged trees."""
     model = model_of(estimator, caller)
-    if not isinstance(model, TreeModel):
+    if not isinstance(model, Additive):
         raise TypeError(
             f"{caller} needs one tree or a mean of trees, and with these settings {type(estimator).__name__} is "
             "neither. sklearn.inspection.permutation_importance works with any model."
@@ -67,7 +68,7 @@ class Subject:
     def of(cls, estimator: Any, caller: str) -> "Subject":
         """Return the estimator's tree. `caller` is named in the error if it is not a single tree."""
         model = model_of(estimator, caller)
-        if isinstance(model, TreeModel) and len(model.trees) == 1:
+        if isinstance(model, Additive) and len(model.trees) == 1:
             return cls(estimator, model, model.trees[0])
         if hasattr(estimator, "estimators_"):
             mend = "Pass one of its members, such as model.estimators_[0], or use hb.explain or hb.report."

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Floats
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.additive import Additive
+from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import ClassShares, Tree
 from hornbeam.model.votes import Vote
@@ -28,7 +29,7 @@ def is_weighted(estimator: Any, model: Model) -> bool:
     if isinstance(model, RuleSet):
         figures = np.concatenate(_stated_counts(model))
         return model.class_counts is not None or bool(np.abs(figures - figures.round()).max() > 1e-6)
-    if not isinstance(model, TreeModel):
+    if not isinstance(model, Additive):
         return False
     if len(model.trees) > 1 and getattr(estimator, "bootstrap", False):
         # Each tree weighs as much as it has draws, unless the draws were multiplied by weights.

@@ -1,19 +1,18 @@
-"""Fitted models: everything that prediction needs, and no training data."""
+"""What every fitted model is: raw scores, then a link, then a decision rule. It holds no training data."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
-from hornbeam.model.paths import Ancestry
-from hornbeam.model.predictor import Predictor
-from hornbeam.model.tree import Tree
+from hornbeam.model.decisions import Decision, choose
+from hornbeam.model.links import Link, Matrices
+from hornbeam.model.recoding import keeping_levels_of
 from hornbeam.model.winners import Winners, once_per_kind
 
 # Up to either of these, a table of rows by classes is small, and the quickest way to the rows' classes.
@@ -23,48 +22,41 @@ _FEW_SCORES = 1 << 15
 
 @dataclass(frozen=True, eq=False)
 class Model(ABC):
-    """A function from rows to scores. `classes` has one sorted array per output, or is None in regression."""
+    """A function from rows to scores: the predicted numbers, or the outputs' class probabilities side by side."""
 
     schema: Schema
-    classes: tuple[Array, ...] | None
+    classes: tuple[Array, ...] | None  # one sorted array per output; None in regression
+    link: Link | None = field(default=None, kw_only=True)
+    decision: Decision | None = field(default=None, kw_only=True)  # only with one output of classes
+
+    description: ClassVar[str]  # how a refusal names this kind of model, such as "a set of rules"
 
     @property
     def n_outputs(self) -> int:
         return len(self.classes or ())
-
-    @abstractmethod
-    def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
-        """Return a row for each row: the predicted numbers, or the outputs' class probabilities side by side."""
-
-    @abstractmethod
-    def importances(self) -> Floats:
-        """Return each feature's importance. They sum to one, or are all zero."""
-
-    def choices(self, table: Table, n_jobs: int | None = 1) -> list[Array]:
-        """Return, for each output, the position of each row's class. Ties go to the first class."""
-        if self.has_few_scores(table):
-            return [_likeliest(shares) for shares in self.by_output(self.scores(table, n_jobs))]
-        return list(self.winners(table, n_jobs).position.T)
 
     @cached_property
     def n_slots(self) -> int:
         """The number of classes of all outputs together."""
         return sum(map(len, self.classes or ()))
 
-    def has_few_scores(self, table: Table) -> bool:
-        return self.n_slots <= _FEW_CLASSES or self.n_slots * table.n_rows <= _FEW_SCORES
+    @abstractmethod
+    def raw_scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
+        """Return a line for each row, before the link."""
 
-    def winners(self, table: Table, n_jobs: int | None = 1) -> Winners:
-        """Return each row's most probable classes, without ever holding the scores of many rows."""
+    @abstractmethod
+    def importances(self) -> Floats:
+        """Return each feature's importance. They sum to one, or are all zero."""
 
-        def decide(part: Table) -> Winners:
-            return Winners.among(self.by_output(self.scores(part, n_jobs)))
+    @abstractmethod
+    def tested_features(self) -> set[int]:
+        """Return the features that can change a score."""
 
-        return Winners(*once_per_kind(table, self.kinds(table), self.n_slots, decide))
+    def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
+        return self.linked(self.raw_scores(table, n_jobs))
 
-    def kinds(self, table: Table) -> Longs:
-        """Return a number for each row. Rows with the same number have the same scores."""
-        return np.arange(table.n_rows)
+    def linked(self, raw: Floats) -> Floats:
+        return raw if self.link is None else self.link.apply(Matrices(), raw)
 
     def by_output(self, scores: Floats) -> list[Floats]:
         """Split a classifier's scores into one matrix per output."""
@@ -72,52 +64,67 @@ class Model(ABC):
             return [scores]
         return np.split(scores, np.cumsum([len(labels) for labels in self.classes[:-1]]), axis=1)
 
+    def decide(self, scores: Floats) -> list[Array]:
+        """Return, for each output, the position of the class that each line of scores calls for."""
+        return [choose(part, self.decision) for part in self.by_output(scores)]
+
+    def choices(self, table: Table, n_jobs: int | None = 1) -> list[Array]:
+        """Return `decide` of the rows' scores, without ever holding many rows' scores for many classes."""
+        if self.has_few_scores(table):
+            return self.decide(self.scores(table, n_jobs))
+        if self.decision is None and self.link is None:
+            return self.likeliest(table, n_jobs)
+        return once_per_kind(
+            table, self.kinds(table), self.n_slots, lambda part: self.decide(self.scores(part, n_jobs))
+        )
+
+    def labels(self, choices: list[Array]) -> Array:
+        """Turn each output's class positions into its labels; with several outputs, a column for each."""
+        labels = [classes[chosen] for classes, chosen in zip(self.classes or (), choices, strict=True)]
+        return labels[0] if len(labels) == 1 else np.stack(labels, axis=1)
+
+    def predict(self, table: Table, n_jobs: int | None = 1) -> Array:
+        """Return each row's class or number; with several outputs, a column for each."""
+        if self.classes is None:
+            return squeeze_outputs(self.scores(table, n_jobs))
+        return self.labels(self.choices(table, n_jobs))
+
+    def has_few_scores(self, table: Table) -> bool:
+        return self.n_slots <= _FEW_CLASSES or self.n_slots * table.n_rows <= _FEW_SCORES
+
+    def likeliest(self, table: Table, n_jobs: int | None = 1) -> list[Array]:
+        """Return, for each output, the position of each row's largest raw score. Ties go to the first."""
+        return list(self.winners(table, n_jobs).position.T)
+
+    def winners(self, table: Table, n_jobs: int | None = 1) -> Winners:
+        """Return each row's largest raw scores, without ever holding those of many rows."""
+
+        def among(part: Table) -> Winners:
+            return Winners.among(self.by_output(self.raw_scores(part, n_jobs)))
+
+        return Winners(*once_per_kind(table, self.kinds(table), self.n_slots, among))
+
+    def kinds(self, table: Table) -> Longs:
+        """Return a number for each row. Rows with the same number have the same scores."""
+        return np.arange(table.n_rows)
+
+    def with_schema(self, schema: Schema) -> Self:
+        """Return the model under a schema with other levels. The columns that it tests must keep theirs."""
+        return self if schema == self.schema else replace(self, schema=schema)
+
+    def without_unused_levels(self) -> Self:
+        """Return a model that predicts the same, and has levels only in the columns that it tests."""
+        if not any(column.levels for column in self.schema.types.values()):
+            return self
+        return self.with_schema(keeping_levels_of(self.schema, self.tested_features()))
+
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-@dataclass(frozen=True, eq=False)
-class TreeModel(Model):
-    """The mean of one or more trees."""
-
-    trees: tuple[Tree, ...]
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.classes) if self.classes else int(self.trees[0].node_values().shape[1])
-
-    @cached_property
-    def predictor(self) -> Predictor:
-        return Predictor(self.trees, self.schema.n_features)
-
-    def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
-        return self.predictor.sums(table, n_jobs, divisor=len(self.trees))
-
-    def winners(self, table: Table, n_jobs: int | None = 1) -> Winners:
-        if len(self.trees) == 1 and self.predictor.has_dense_leaves:
-            return super().winners(table, n_jobs)  # once for each leaf
-        return self.predictor.winners(table, n_jobs, [len(labels) for labels in self.classes or ()])
-
-    def kinds(self, table: Table) -> Longs:
-        return self.predictor.lone_leaves(table) if len(self.trees) == 1 else super().kinds(table)
-
-    def importances(self) -> Floats:
-        decreases = (tree.impurity_decreases(self.schema.n_features) for tree in self.trees)
-        return as_shares(sum(map(as_shares, decreases), np.zeros(self.schema.n_features)))
-
-    def paths(self, table: Table, n_jobs: int | None = 1) -> sparse.csr_matrix:
-        """Return a (rows, nodes of all trees) matrix with ones where a row passes a node."""
-        return self._ancestry.paths_to(self.predictor.leaves(table, n_jobs))
-
-    @cached_property
-    def _ancestry(self) -> Ancestry:
-        return Ancestry(self.trees)
-
-
-def _likeliest(shares: Floats) -> Array:
-    if shares.shape[1] == 2 and len(shares) > 100:  # NumPy's argmax is slow along a short axis
-        return (shares[:, 1] > shares[:, 0]).astype(np.intp)
-    return np.asarray(shares.argmax(axis=1))
+def squeeze_outputs(values: Array) -> Array:
+    """Drop the axis of outputs if there is only one."""
+    return values[:, 0] if values.shape[1] == 1 else values
 
 
 def as_shares(amounts: Floats) -> Floats:

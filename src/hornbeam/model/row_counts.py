@@ -8,7 +8,8 @@ from scipy import sparse
 
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.table import Table
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.additive import Additive
+from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
 
@@ -19,7 +20,7 @@ def with_class_counts(model: Model, table: Table, labels: Array, n_jobs: int | N
     """Return one tree or a rule set with the `class_counts` of some rows, whose `labels` are class positions."""
     if isinstance(model, RuleSet):
         return replace(model, class_counts=model.count_classes(table, labels))
-    assert isinstance(model, TreeModel)
+    assert isinstance(model, Additive)
     [tree] = model.trees
     shape, leaves = (tree.n_nodes, len((model.classes or ())[0])), model.predictor.leaves(table, n_jobs)[:, 0]
     is_shared = np.zeros(table.n_rows, bool)

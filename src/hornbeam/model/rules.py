@@ -13,8 +13,7 @@ from hornbeam.data.table import Table
 from hornbeam.jit import borrow, helper, kernel
 from hornbeam.jit.lanes import FLOATS, bits, load, lowest_bit
 from hornbeam.model.conditions import Condition
-from hornbeam.model.costs import Costed
-from hornbeam.model.model import as_shares
+from hornbeam.model.model import Model, as_shares
 
 _WORD = 64
 _CHUNK_CELLS = 1 << 20  # rows times columns or rules, per call of the kernel
@@ -37,7 +36,7 @@ class Rule:
 
 
 @dataclass(frozen=True, eq=False)
-class RuleSet(Costed):
+class RuleSet(Model):
     """Rules that decide in order, or by vote.
 
     The rules that *count* for a row are the first that it meets if `ordered`, else all that it meets. The row's
@@ -53,16 +52,18 @@ class RuleSet(Costed):
     ordered: bool
     class_counts: Floats | None = None  # after a weighted fit, `count_classes` of the training rows
 
+    description = "a set of rules"
+
     @cached_property
     def _packed(self) -> "_Packed":
         return _pack(self.rules, self.ordered)
 
     @cached_property
     def _lines(self) -> Floats:
-        """`shares` as the kernel takes them. With many classes `scores` is called for a few rows at a time."""
+        """`shares` as the kernel takes them. With many classes `raw_scores` is called for a few rows at a time."""
         return np.require(self.shares, np.float64, ["C", "W"])
 
-    def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
+    def raw_scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
         shares = self._lines
         scores = np.zeros((table.n_rows, shares.shape[1]))
         for rows, columns in self._chunks(table):
@@ -96,6 +97,9 @@ class RuleSet(Costed):
             for condition in rule.conditions:
                 amounts[condition.feature] += rule.support / len(rule.conditions)
         return as_shares(amounts)
+
+    def tested_features(self) -> set[int]:
+        return {condition.feature for rule in self.rules for condition in rule.conditions}
 
 
 class _Packed(NamedTuple):

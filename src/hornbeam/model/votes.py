@@ -1,12 +1,13 @@
-"""The model that boosting makes."""
+"""The model that C5.0's boosting makes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Longs
+from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
-from hornbeam.model.costs import Costed
 from hornbeam.model.model import Model, as_shares
 from hornbeam.model.winners import finite_part, spans
 
@@ -14,8 +15,8 @@ _NEARLY_ONE = 1 - 2.0**-50  # two numbers whose ratio is lower stay apart when b
 
 
 @dataclass(frozen=True, eq=False)
-class Vote(Costed):
-    """Classifiers that vote: each a `TreeModel` of one tree, or each a `RuleSet`. Members have no costs.
+class Vote(Model):
+    """Classifiers that vote: each one tree, or each a `RuleSet`. Members have no decision rule.
 
     A member votes only for its most probable class, the first among equals, and the vote is that probability.
     The scores are each class's total divided by the sum of all votes.
@@ -23,16 +24,16 @@ class Vote(Costed):
 
     members: tuple[Model, ...]
 
-    def scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
+    description = "a vote of boosted trials"
+
+    def raw_scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
         totals: Floats = np.zeros(1)
         for member in self.members:
             totals = totals + ballots(member.scores(table, n_jobs))
         totals /= totals.sum(axis=1, keepdims=True)
         return totals
 
-    def choices(self, table: Table, n_jobs: int | None = 1) -> list[Array]:
-        if self.costs is not None or self.has_few_scores(table):
-            return super().choices(table, n_jobs)
+    def likeliest(self, table: Table, n_jobs: int | None = 1) -> list[Array]:
         runs = spans(table.n_rows, len(self.members))
         return [np.concatenate([self._elect(finite_part(table, rows), n_jobs) for rows in runs])]
 
@@ -65,6 +66,12 @@ class Vote(Costed):
 
     def importances(self) -> Floats:
         return as_shares(np.sum([member.importances() for member in self.members], axis=0))
+
+    def tested_features(self) -> set[int]:
+        return set[int]().union(*(member.tested_features() for member in self.members))
+
+    def with_schema(self, schema: Schema) -> Self:
+        return replace(self, schema=schema, members=tuple(member.with_schema(schema) for member in self.members))
 
 
 def ballots(shares: Floats) -> Floats:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.schema import Schema
+from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition
-from hornbeam.model.costs import Costed
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.model import Model
 from hornbeam.model.rules import Rule, RuleSet
 from hornbeam.model.tree import ClassShares, Tree
 from hornbeam.model.votes import Vote
@@ -37,17 +37,13 @@ def check_model(model: Model) -> None:
     if model.classes is not None:
         require(all_are(model.classes, np.ndarray) and model.classes, "the classes are not lists")
         require(all(labels.ndim == 1 and len(labels) for labels in model.classes), "the classes are not lists")
-    if isinstance(model, Costed):
-        require(model.n_outputs == len(model.classes or ()) == 1, "a model needs one output of classes")
-        size = n_slots(model)
-        require(model.costs is None or is_array(model.costs, np.float64, size, size), "the costs are no matrix")
 
 
 def n_slots(model: Model) -> int:
     return sum(map(len, model.classes or ()))
 
 
-def check_tree_model(model: TreeModel) -> None:
+def check_tree_model(model: Additive) -> None:
     require(all_are(model.trees, Tree) and model.trees, "a model has no trees")
     check_model(model)
     widths = {
@@ -103,7 +99,7 @@ def check_rule_set(model: RuleSet) -> None:
 
 def check_vote(model: Vote) -> None:
     check_model(model)
-    require(all_are(model.members, TreeModel | RuleSet) and model.members, "a vote has no members")
+    require(all_are(model.members, Additive | RuleSet) and model.members, "a vote has no members")
     for member in model.members:
         matches = member.schema == model.schema and (member.n_outputs, n_slots(member)) == (1, n_slots(model))
         require(matches, "the members of a vote have other columns or classes")

@@ -22,9 +22,10 @@ from hornbeam.estimators.intervals import LEVELS, IntervalCalibration
 from hornbeam.estimators.parameters import check_parameters
 from hornbeam.estimators.unknown_rows import UnknownRows
 from hornbeam.grow.draws import N_TURNS, RowSampling
+from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition
-from hornbeam.model.costs import CostedTree
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.decisions import LeastCost
+from hornbeam.model.model import Model
 from hornbeam.model.rules import Rule, RuleSet
 from hornbeam.model.tree import Tree
 from hornbeam.model.votes import Vote
@@ -146,8 +147,8 @@ RECORDS: dict[type, Callable[[Any], None]] = {
     Spelling: _check_spelling,
     ColumnType: _check_column_type,
     Schema: _check_schema,
-    TreeModel: check_tree_model,
-    CostedTree: check_tree_model,
+    Additive: check_tree_model,
+    LeastCost: lambda _: None,
     Condition: check_condition,
     Rule: check_rule,
     RuleSet: check_rule_set,

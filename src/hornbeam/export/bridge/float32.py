@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam.arrays import Floats
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 
 _LARGEST = np.finfo(np.float32).max
 _TOO_LARGE = "which is too large for scikit-learn's float32. Rescale the column"
@@ -28,7 +28,7 @@ def thresholds_before_rounding(thresholds: Floats) -> Floats:
         return np.where(middle.astype(np.float32) == below, middle, np.nextafter(middle, -np.inf))
 
 
-def check_splits(model: TreeModel) -> None:
+def check_splits(model: Additive) -> None:
     """Refuse a model with a split that float32 cannot make."""
     for tree in model.trees:
         too_large = np.flatnonzero(np.isfinite(tree.threshold) & (np.abs(tree.threshold) > _LARGEST))

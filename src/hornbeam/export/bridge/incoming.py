@@ -19,7 +19,7 @@ from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.estimators.unknown_rows import forest_attributes
 from hornbeam.export.bridge.float32 import thresholds_before_rounding
-from hornbeam.model.model import TreeModel
+from hornbeam.model.additive import Additive
 from hornbeam.model.tree import LEAF, ClassShares, LevelSplits, Tree
 
 BY_BITSET, BY_HASH = 1, 2  # scikit-learn's split kinds for categories
@@ -66,7 +66,7 @@ def from_sklearn(model: Any) -> Any:
         fitted["_features"] = tuple(np.sort(drawn).astype(np.int64) for drawn in model.estimators_features_)
     else:
         converted = [_convert(member.tree_, schema, _slots_of(member)) for member in members]
-    result = TreeModel(schema, classes, tuple(converted))
+    result = Additive(schema, classes, tuple(converted))
     if not isinstance(estimator, Ensemble):
         return estimator._adopt({"_model": result})
     seeds = [int(member.random_state) if isinstance(member.random_state, Integral) else 0 for member in members]

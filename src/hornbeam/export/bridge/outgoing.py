@@ -17,9 +17,9 @@ from hornbeam.export.bridge.float32 import check_splits
 from hornbeam.export.bridge.incoming import BY_BITSET
 from hornbeam.inspect.numerals import TIMES
 from hornbeam.inspect.subjects import is_searched, model_of
-from hornbeam.model.model import Model, TreeModel
+from hornbeam.model.additive import Additive
+from hornbeam.model.model import Model
 from hornbeam.model.tree import EVERY_BRANCH, Tree
-from hornbeam.model.used_levels import without_unused_levels
 
 _MAX_LEVELS = 256
 _LEAF_KIND = -1
@@ -61,15 +61,15 @@ def to_sklearn(model: Any) -> Any:
     nameless = Schema(fitted.schema.n_features, None, fitted.schema.types)
     result.estimator_, result.estimators_, result.n_estimators = single(), [], len(fitted.trees)
     for own in fitted.trees:
-        part = TreeModel(nameless, positions, (own,))
+        part = Additive(nameless, positions, (own,))
         member = _shell(single, result, part)
         _plant(member, part)
         result.estimators_.append(member)
     return result
 
 
-def _representable(model: Model) -> TreeModel:
-    if type(model) is not TreeModel:
+def _representable(model: Model) -> Additive:
+    if not isinstance(model, Additive) or not model.is_plain_mean or model.decision:
         raise ValueError(
             "scikit-learn's trees and forests predict the mean of their leaves, and this model predicts by rules, "
             "votes, costs or members that are not plain trees."
@@ -79,7 +79,7 @@ def _representable(model: Model) -> TreeModel:
             raise ValueError("This model has splits with more than two branches, and scikit-learn's have two.")
         if tree.missing.min() == EVERY_BRANCH:
             raise ValueError("This model sends a missing value down all branches, and scikit-learn down one.")
-    model = without_unused_levels(model)  # an older file may still have them
+    model = model.without_unused_levels()  # an older file may still have them
     for feature, type_ in model.schema.types.items():
         column = model.schema.mention(feature)
         if type_.kind in TIMES and not type_.is_unread:
@@ -96,7 +96,7 @@ def _with_levels(schema: Schema) -> list[int]:
     return sorted(feature for feature, type_ in schema.types.items() if type_.has_levels)
 
 
-def _shell(kind: Any, source: Any, model: TreeModel) -> Any:
+def _shell(kind: Any, source: Any, model: Additive) -> Any:
     """Return an estimator with the settings of `source`, and the fitted attributes that describe X and y."""
     result, schema = kind(), model.schema
     settings = source.get_params(deep=False)
@@ -145,7 +145,7 @@ def _give_preprocessor(result: Any, schema: Schema) -> None:
             )
 
 
-def _plant(result: Any, model: TreeModel) -> None:
+def _plant(result: Any, model: Additive) -> None:
     """Give a scikit-learn tree estimator the model's only tree."""
     from sklearn.tree import _tree
 

@@ -10,8 +10,9 @@ from hornbeam.data.table import Table
 from hornbeam.grow.quinlan.cases import BOOSTING_HURDLES
 from hornbeam.grow.quinlan.rule_sets import RuleMaker
 from hornbeam.grow.quinlan.trees import Learner
-from hornbeam.model.costs import CostedTree
-from hornbeam.model.model import Model, TreeModel, as_shares
+from hornbeam.model.additive import Additive
+from hornbeam.model.decisions import least_cost
+from hornbeam.model.model import Model, as_shares
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import ClassShares, Tree
 from hornbeam.model.votes import Vote
@@ -32,7 +33,7 @@ def single(learner: Learner, weights: Floats, rules: bool, costs: Floats | None 
         return RuleMaker(learner, learner.tree(steering), steering).voting(counts, costs)
     prior = as_shares(np.bincount(learner.cases.label, weights, learner.n_classes))
     parts = learner.table.schema, learner.classes, (_with_confidences(learner.tree(steering, counts), prior),)
-    return TreeModel(*parts) if costs is None else CostedTree(*parts, costs=costs)
+    return Additive(*parts, decision=least_cost(costs))
 
 
 def _with_confidences(tree: Tree, prior: Floats) -> Tree:
@@ -79,7 +80,7 @@ def boosted(learner: Learner, counts: Floats, rules: bool, trials: int, costs: F
     learner.method = method
     if len(members) < _FEWEST_MEMBERS:
         return members[0] if costs is None else single(learner, counts, rules, costs)
-    return Vote(learner.table.schema, learner.classes, tuple(members), costs=costs)
+    return Vote(learner.table.schema, learner.classes, tuple(members), decision=least_cost(costs))
 
 
 def _member(learner: Learner, weights: Floats, rules: bool) -> tuple[Model, tuple[Longs, Floats]]:
@@ -109,7 +110,7 @@ def _decisions(model: Model, table: Table, n_classes: int) -> tuple[Longs, Float
 
 def _size(member: Model) -> int:
     """Count leaves, or rules with the default."""
-    assert isinstance(member, TreeModel | RuleSet)
+    assert isinstance(member, Additive | RuleSet)
     return len(member.rules) + 1 if isinstance(member, RuleSet) else member.trees[0].n_leaves
 
 
@@ -154,5 +155,5 @@ def winnow(learner: Learner, weights: Floats) -> None:
 
 
 def _tested(model: Model) -> Longs:
-    assert isinstance(model, TreeModel)
+    assert isinstance(model, Additive)
     return np.unique(model.trees[0].feature[~model.trees[0].is_leaf]).astype(np.int64)

@@ -13,9 +13,10 @@ from hornbeam.grow.quinlan.selection import Matches, Support, class_weights, fin
 from hornbeam.grow.quinlan.subsets import shortest_subsets
 from hornbeam.grow.quinlan.trees import Learner
 from hornbeam.grow.quinlan.voting import decide, new_poll, settle_votes
+from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import merged
-from hornbeam.model.costs import choose
-from hornbeam.model.model import TreeModel, as_shares
+from hornbeam.model.decisions import choose, least_cost
+from hornbeam.model.model import as_shares
 from hornbeam.model.rules import Rule, RuleSet
 from hornbeam.model.tree import Tree
 
@@ -109,7 +110,7 @@ class RuleMaker:
         return pool.take(np.flatnonzero(covers.end > covers.start)) if enough else pool
 
     def _finish(self, pool: Pool, shares: Floats, ordered: bool, costs: Floats | None) -> RuleSet:
-        labels, learner = choose(shares, costs), self._learner
+        labels, learner = choose(shares, least_cost(costs)), self._learner
         total, right, uncovered = pool._replace(drafts=pool.drafts._replace(label=labels[:-1])).support()
         support = Support(np.append(total, uncovered.sum()), np.append(right, uncovered[labels[-1]]), uncovered)
         confidences, priors = _confidences(support), pool.prior()[labels]
@@ -120,7 +121,15 @@ class RuleMaker:
         ]
         figures = labels.tolist(), support.total.tolist(), confidences.tolist(), lifts.tolist()
         *rules, default = map(Rule, [*conditions, ()], *figures)
-        return RuleSet(learner.table.schema, learner.classes, tuple(rules), default, shares, ordered, costs=costs)
+        return RuleSet(
+            learner.table.schema,
+            learner.classes,
+            tuple(rules),
+            default,
+            shares,
+            ordered,
+            decision=least_cost(costs),
+        )
 
 
 def _smooth(counts: Floats, prior: Floats) -> Floats:
@@ -144,7 +153,7 @@ def leaf_order(learner: Learner, tree: Tree, weights: Floats) -> LeafOrder:
     sizes, parents = tree.sum_over_subtrees(np.ones(tree.n_nodes)), tree.parents()
     before = sizes.cumsum() - sizes
     elder_siblings = np.append(0, before[1:] - before[tree.child[parents[1:]]])
-    leaves = TreeModel(learner.table.schema, learner.classes, (tree,)).predictor.leaves(learner.table)[:, 0]
+    leaves = Additive(learner.table.schema, learner.classes, (tree,)).predictor.leaves(learner.table)[:, 0]
     place = tree.sum_along_paths(elder_siblings)
     order = place[leaves].argsort(kind="stable")
     rows = order[weights[order] > 0]

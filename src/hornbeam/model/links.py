@@ -1,0 +1,89 @@
+"""Links: from a model's raw scores to the scores that it gives.
+
+A link is written once, against `Arithmetic`, and so serves prediction and every export.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from hornbeam.arrays import Floats
+
+V = TypeVar("V")
+
+
+class Arithmetic(ABC, Generic[V]):
+    """Operations on values, each a few numbers per row. A value of one number combines with any other."""
+
+    @abstractmethod
+    def constant(self, numbers: Floats) -> V: ...
+
+    @abstractmethod
+    def add(self, left: V, right: V) -> V: ...
+
+    @abstractmethod
+    def multiply(self, left: V, right: V) -> V: ...
+
+    @abstractmethod
+    def exp(self, value: V) -> V: ...
+
+    @abstractmethod
+    def join(self, parts: Sequence[V]) -> V:
+        """Put values side by side."""
+
+    def number(self, number: float) -> V:
+        return self.constant(np.array([number], np.float64))
+
+    def keep(self, value: V) -> V:
+        """Note that a value is read more than once."""
+        return value
+
+
+class Matrices(Arithmetic[Floats]):
+    """The arithmetic of prediction, in which a value is a matrix with a line for each row."""
+
+    def constant(self, numbers: Floats) -> Floats:
+        return numbers[None]
+
+    def add(self, left: Floats, right: Floats) -> Floats:
+        return left + right
+
+    def multiply(self, left: Floats, right: Floats) -> Floats:
+        return left * right
+
+    def exp(self, value: Floats) -> Floats:
+        return np.exp(value)
+
+    def join(self, parts: Sequence[Floats]) -> Floats:
+        return np.hstack(parts)
+
+
+class Link(ABC):
+    """A function from raw scores to scores. A model without one gives its raw scores as they are."""
+
+    raw_name: ClassVar[str]  # what explanations call a raw score, such as "log-odds"
+    score_name: ClassVar[str] = "probability"  # and a class's score
+
+    @abstractmethod
+    def apply(self, arithmetic: Arithmetic[V], raw: V) -> V:
+        """Return the scores: the predicted numbers, or one for each class."""
+
+
+@dataclass(frozen=True)
+class AnomalyScore(Link):
+    """From a mean path length h to the scores of outlier and inlier: ``2 ** (-h / usual_length)`` and the rest."""
+
+    usual_length: float  # of a path in a tree on random rows
+
+    raw_name = "path length"
+    score_name = "score"
+
+    def apply(self, arithmetic: Arithmetic[V], raw: V) -> V:
+        rate = arithmetic.number(-math.log(2) / self.usual_length)
+        outlier = arithmetic.keep(arithmetic.exp(arithmetic.multiply(raw, rate)))
+        inlier = arithmetic.add(arithmetic.number(1), arithmetic.multiply(outlier, arithmetic.number(-1)))
+        return arithmetic.join([outlier, inlier])
