@@ -20,16 +20,16 @@ from .export.dot import export_graphviz as export_graphviz
 from .export.onnx import to_onnx as to_onnx
 from .export.sql import to_sql as to_sql
 from .export.text import export_text as export_text
-from .inspect.explanations import explain as explain
-from .inspect.importance import oob_importance as oob_importance
-from .inspect.pictures import draw as draw
-from .inspect.pictures import plot_tree as plot_tree
-from .inspect.plots import plot_decision_surface as plot_decision_surface
-from .inspect.plots import plot_pruning as plot_pruning
-from .inspect.reports import report as report
-from .inspect.rule_table import rules as rules
-from .inspect.shapley import shap_values as shap_values
-from .inspect.splits import split_table as split_table
+from .inspect.explaining.explanations import explain as explain
+from .inspect.explaining.importance import oob_importance as oob_importance
+from .inspect.explaining.shapley import shap_values as shap_values
+from .inspect.pictures.plots import plot_decision_surface as plot_decision_surface
+from .inspect.pictures.plots import plot_pruning as plot_pruning
+from .inspect.pictures.trees import draw as draw
+from .inspect.pictures.trees import plot_tree as plot_tree
+from .inspect.report.page import report as report
+from .inspect.tables.rules import rules as rules
+from .inspect.tables.splits import split_table as split_table
 from .store.files import load as load
 from .store.files import save as save
 

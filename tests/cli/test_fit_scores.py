@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 import hornbeam as hb
-from hornbeam.cli import fitting, holding_out
-from hornbeam.cli.copies import originals
+from hornbeam.cli.commands import fit as fitting
+from hornbeam.cli.scoring import held_out as holding_out
+from hornbeam.cli.scoring.copies import originals
 
 SMALL_FOREST = "--set n_estimators=20 --set max_features=1.0 --set min_samples_leaf=1"
 FULL_TREE = "--model tree --set ccp_alpha=0"

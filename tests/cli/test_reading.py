@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from hornbeam.cli.options import DecimalMark, Roles, Source, Task
-from hornbeam.cli.training import read_training
+from hornbeam.cli.reading.training import read_training
 from hornbeam.data.table import read_training_table
 
 CLEAN = "city,income,day,y\nZürich,1234.5,2024-01-31,a\nOslo,0.25,2024-02-01,b\nOslo,,2024-02-02,a\n"

@@ -95,6 +95,6 @@ def test_copies_in_other_files_do_not_inflate_the_score(hornbeam, address, task,
 
 
 def test_a_failure_after_the_fit_leaves_the_model_saved(hornbeam, table, address, monkeypatch):
-    monkeypatch.setattr("hornbeam.cli.cluster.baseline_of", lambda *_: 1 / 0)
+    monkeypatch.setattr("hornbeam.cli.commands.fit_on_cluster.baseline_of", lambda *_: 1 / 0)
     assert "ZeroDivisionError" in hornbeam(f"{FIT} --target word --scheduler {address}").error()
     assert hb.load("m.hbm").target_name_ == "word"

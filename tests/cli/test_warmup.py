@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from hornbeam.cli import warming
+from hornbeam.cli.commands import warmup as warming
 
 SCRIPT = """
 import itertools

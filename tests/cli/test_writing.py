@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hornbeam as hb
-from hornbeam.cli import writing
+from hornbeam.cli.output import tables as writing
 
 
 @pytest.fixture

@@ -44,7 +44,9 @@ def test_classes_match_brute_force(layout):
 
 
 def test_every_kind_of_node_matches_brute_force(monkeypatch):
-    monkeypatch.setattr("hornbeam.inspect.importance.were_fitted_on", lambda *_: True)  # these trees have no rows
+    monkeypatch.setattr(
+        "hornbeam.inspect.explaining.importance.were_fitted_on", lambda *_: True
+    )  # these trees have no rows
     rng = np.random.default_rng(0)
     X, y = random_rows(rng, 100), 5 * rng.normal(size=(100, 1))
     forest = hb.RandomForestRegressor(3, random_state=0).fit(X, y[:, 0])

@@ -13,9 +13,9 @@ from sklearn.base import clone
 
 import hornbeam as hb
 from hornbeam.data.table import Table
-from hornbeam.inspect import assessment
-from hornbeam.inspect.branches import Branches, leaf_tests
-from hornbeam.inspect.words import Exclusion, Words
+from hornbeam.inspect.report import assessment
+from hornbeam.inspect.wording.branches import Branches, leaf_tests
+from hornbeam.inspect.wording.words import Exclusion, Words
 
 READERS = {
     "draw": lambda tree, X: hb.draw(tree),

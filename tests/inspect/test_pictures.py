@@ -9,7 +9,7 @@ from mixed import HOSTILE, chain, classes_of, mixed_table
 from sklearn.datasets import load_iris
 
 import hornbeam as hb
-from hornbeam.inspect.scenes import INK
+from hornbeam.inspect.pictures.scenes import INK
 
 X, SIGNAL = mixed_table(0)
 Y = classes_of(SIGNAL)

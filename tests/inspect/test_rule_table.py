@@ -12,7 +12,7 @@ import pytest
 from mixed import GRADES, chain, classes_of, mixed_table
 
 import hornbeam as hb
-from hornbeam.inspect.numerals import number_bound
+from hornbeam.inspect.wording.numerals import number_bound
 
 STRING = r'"(?:[^"\\]|\\.)*"'
 TOKEN = re.compile(

@@ -16,8 +16,8 @@ from sklearn.exceptions import NotFittedError
 import hornbeam as hb
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
-from hornbeam.inspect import shapley
-from hornbeam.inspect.shapley import contributions
+from hornbeam.inspect.explaining import shapley
+from hornbeam.inspect.explaining.shapley import contributions
 from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
 

@@ -13,8 +13,8 @@ from sklearn import ensemble, tree
 from sklearn.base import clone
 
 import hornbeam as hb
-from hornbeam.inspect.evidence import reach
-from hornbeam.inspect.subjects import Subject
+from hornbeam.inspect.reading.evidence import reach
+from hornbeam.inspect.reading.tree_reader import Subject
 from hornbeam.model import row_counts
 
 FLAGS = pd.DataFrame({"flag": [0] * 80 + [1] * 20})

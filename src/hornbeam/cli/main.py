@@ -14,8 +14,8 @@ import typer
 from typer import Argument, Option
 
 from hornbeam import __version__
-from hornbeam.cli.console import note
 from hornbeam.cli.options import DecimalMark, Format, Learner, Roles, Source, Task
+from hornbeam.cli.output.console import note
 
 app = typer.Typer(
     add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
@@ -88,10 +88,11 @@ def fit(
     names: Names = None,
 ) -> None:
     """Fit a model to a table, score it and save it."""
-    from hornbeam.cli import fitting, learners
+    from hornbeam.cli import models
+    from hornbeam.cli.commands import fit as fitting
 
     roles = Roles(target, task, weight, tuple(drop or ()), tuple(category or ()))
-    source, recipe = _source(context), learners.Recipe(model, seed, learners.parse_settings(settings or ()))
+    source, recipe = _source(context), models.Recipe(model, seed, models.parse_settings(settings or ()))
     if scheduler is None:
         fitting.fit(source, roles, recipe, output)
         return
@@ -100,7 +101,7 @@ def fit(
             "With --scheduler, columns keep the types that the Parquet files give them, so --encoding, --sheet, "
             "--decimal, --date-format, --last-year, --missing and --names do not apply."
         )
-    from hornbeam.cli import cluster
+    from hornbeam.cli.commands import fit_on_cluster as cluster
 
     cluster.fit(data, roles, recipe, scheduler, output)
 
@@ -125,7 +126,7 @@ def predict(
     names: Names = None,
 ) -> None:
     """Write a prediction for each row of a table."""
-    from hornbeam.cli import predicting
+    from hornbeam.cli.commands import predict as predicting
 
     predicting.predict(model, _source(context), output, predicting.Extras(tuple(keep or ()), proba, interval))
 
@@ -146,7 +147,7 @@ def evaluate(
     names: Names = None,
 ) -> None:
     """Score a model on a table that holds the true values."""
-    from hornbeam.cli import evaluating
+    from hornbeam.cli.commands import evaluate as evaluating
 
     evaluating.evaluate(model, _source(context), target, as_json)
 
@@ -168,7 +169,7 @@ def report(
     names: Names = None,
 ) -> None:
     """Write one page on a model, and how it does on a table."""
-    from hornbeam.cli import evaluating
+    from hornbeam.cli.commands import evaluate as evaluating
 
     evaluating.report(model, _source(context), target, held_out, output)
 
@@ -178,7 +179,7 @@ def show(
     model: ModelFile, rules: Annotated[bool, Option("--rules", help="Print the model as rules.")] = False
 ) -> None:
     """Describe a model, and print its tree or rules."""
-    from hornbeam.cli import showing
+    from hornbeam.cli.commands import show as showing
 
     showing.show(model, rules)
 
@@ -198,7 +199,7 @@ def explain(
     names: Names = None,
 ) -> None:
     """Say why a row gets its prediction."""
-    from hornbeam.cli import showing
+    from hornbeam.cli.commands import show as showing
 
     showing.explain(model, _source(context), row)
 
@@ -212,7 +213,7 @@ def export(
     dialect: Annotated[str, Option(metavar="NAME", help="For SQL: sqlite, duckdb or postgres.")] = "sqlite",
 ) -> None:
     """Write a model as SQL, ONNX, a Graphviz graph or a picture."""
-    from hornbeam.cli import showing
+    from hornbeam.cli.commands import show as showing
 
     showing.export(model, to, output, {"table": table, "dialect": dialect})
 
@@ -223,7 +224,7 @@ def warmup(
     jobs: Annotated[int | None, Option(min=1, metavar="N", help="Processes. By default, one per core.")] = None,
 ) -> None:
     """Compile the kernels ahead of use, as for a container image."""
-    from hornbeam.cli import warming
+    from hornbeam.cli.commands import warmup as warming
 
     warming.warm_up(quick, jobs or -1)
 

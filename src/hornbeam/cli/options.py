@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 from enum import StrEnum
 
-from hornbeam.cli import console
+from hornbeam.cli.output import console
 from hornbeam.data.files import source as files
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from hornbeam.inspect.node_labels import NodeLabels
-from hornbeam.inspect.subjects import Subject
+from hornbeam.inspect.pictures.node_labels import NodeLabels
+from hornbeam.inspect.reading.tree_reader import Subject
 from hornbeam.store.files import replacing
 
 

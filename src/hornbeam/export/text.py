@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Longs
-from hornbeam.inspect.arguments import check_count
-from hornbeam.inspect.branches import Branches
-from hornbeam.inspect.node_labels import MAX_CLASSES, named_classes
-from hornbeam.inspect.numerals import shortest, to_places
-from hornbeam.inspect.subjects import Subject
-from hornbeam.inspect.words import one_line
+from hornbeam.inspect.pictures.node_labels import MAX_CLASSES, named_classes
+from hornbeam.inspect.reading.arguments import check_count
+from hornbeam.inspect.reading.tree_reader import Subject
+from hornbeam.inspect.wording.branches import Branches
+from hornbeam.inspect.wording.numerals import shortest, to_places
+from hornbeam.inspect.wording.words import one_line
 from hornbeam.model.tree import EVERY_BRANCH
 
 

@@ -24,7 +24,7 @@ from hornbeam.export.thresholds import (
     lists_levels,
     splits_by_order,
 )
-from hornbeam.inspect.numerals import TIMES
+from hornbeam.inspect.wording.numerals import TIMES
 from hornbeam.model.tree import Tree
 
 _FEW_LEVELS = 64  # up to here, a test of levels is a table of them all

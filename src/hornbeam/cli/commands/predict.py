@@ -1,0 +1,88 @@
+"""The predict command."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from tqdm import tqdm
+
+import hornbeam as hb
+from hornbeam.arrays import Array
+from hornbeam.cli.options import Source
+from hornbeam.cli.output.console import note
+from hornbeam.cli.output.paths import check_output
+from hornbeam.cli.output.tables import check_format, check_rows, write_tables
+from hornbeam.cli.reading.targets import labels_of
+from hornbeam.data.files.applying import Reader
+from hornbeam.data.table import Table
+from hornbeam.export.spelling import output_suffixes
+
+_BATCH_CELLS = 1 << 19
+
+
+class Extras(NamedTuple):
+    """What to write beside the prediction."""
+
+    keep: tuple[str, ...] = ()
+    proba: bool = False
+    interval: float | None = None
+
+
+def predict(model_path: Path, source: Source, output: Path | None, extras: Extras) -> None:
+    check_output(output, [model_path, source.path])
+    check_format(output)
+    model = hb.load(model_path)
+    _check_extras(model, extras)
+    reader = Reader(model.model_.schema, source, extras.keep)
+    check_rows(output, map(len, reader.cells.batches()))
+    write_tables(_tables(model, reader, extras), output)
+    reader.note_unseen()
+
+
+def _check_extras(model: Any, extras: Extras) -> None:
+    if extras.proba and not hasattr(model, "predict_proba"):
+        raise ValueError("--proba needs a classifier, and this model predicts numbers. Try --interval 0.9.")
+    if extras.interval is None:
+        return
+    if not 0 < extras.interval < 1:
+        raise ValueError(f"--interval takes a level between 0 and 1, such as 0.9, and got {extras.interval:g}.")
+    if not hasattr(model, "predict_interval") or not getattr(model, "oob_score", False):
+        raise ValueError("--interval needs a regression forest with out-of-bag scores, as --model forest fits.")
+
+
+def _tables(model: Any, reader: Reader, extras: Extras) -> Iterator[Any]:
+    schema = model.model_.schema
+    kept = {name: reader.header.require(name, "to keep") for name in extras.keep}
+    blank = _answers(model, Table(np.full((1, schema.n_features), np.nan), schema), extras)
+    if clashes := kept.keys() & blank.keys():
+        raise ValueError(f"Cannot keep the column {min(clashes)!r}: the output has one of that name. Rename it.")
+    width = len(kept) + len(blank) + sum(map(len, model.model_.classes or ())) // 8
+    is_empty = True
+    with tqdm(desc="Predicting", unit=" rows", unit_scale=True, leave=False, disable=None, delay=0.5) as bar:
+        for batch in reader.batches(max(1, _BATCH_CELLS // width)):
+            answers = _answers(model, reader.table(batch), extras)
+            yield pa.table({name: batch.cells[position] for name, position in kept.items()} | answers)
+            bar.update(len(batch.cells))
+            is_empty = False
+    if is_empty:
+        note("The table has a header, but no rows.")
+        yield pa.table({name: [""] for name in kept} | blank).slice(0, 0)
+
+
+def _answers(model: Any, table: Table, extras: Extras) -> dict[str, Array]:
+    """Return the output's columns. With several outputs, each name ends in the output's number."""
+    several, tags = model.n_outputs_ > 1, output_suffixes(model.n_outputs_)
+    predictions = model.predict(table).reshape(table.n_rows, -1)
+    columns = {f"prediction{tag}": predictions[:, output] for output, tag in enumerate(tags)}
+    for name, classes in zip(list(columns), model.model_.classes or (), strict=False):
+        if not isinstance(classes[0], str | np.number | np.bool_) or classes.dtype.kind == "m":
+            columns[name] = pa.array(labels_of(classes)).take(np.searchsorted(classes, columns[name]))
+    if extras.proba:
+        shares = model.predict_proba(table)
+        for tag, classes, part in zip(tags, model.model_.classes, shares if several else [shares], strict=True):
+            columns |= {f"probability{tag}_{label}": part[:, k] for k, label in enumerate(labels_of(classes))}
+    if extras.interval is not None:
+        columns["lower"], columns["upper"] = model.predict_interval(table, extras.interval).T
+    return columns

@@ -1,0 +1,126 @@
+"""The commands that present a model: show, explain and export."""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import hornbeam as hb
+from hornbeam.arrays import Array
+from hornbeam.cli.options import Format, Source
+from hornbeam.cli.output.console import counted, say, say_table
+from hornbeam.cli.output.paths import check_output
+from hornbeam.cli.reading.targets import labels_of
+from hornbeam.data.files.applying import Batch, Reader
+from hornbeam.data.names import listing
+from hornbeam.data.schema import Schema
+from hornbeam.inspect.wording.numerals import rounded
+from hornbeam.store.files import replacing
+
+_UNSAID = ("verbose", "oob_score", "random_state")
+_MOST_COLUMNS = 200
+
+
+def summary(model: Any) -> str:
+    """Return the estimator's name, the settings that are not its defaults, and its size."""
+    defaults, settings = type(model)().get_params(), []
+    for name, value in model.get_params(deep=False).items():
+        if name not in _UNSAID and repr(value) != repr(defaults[name]):
+            chosen = getattr(model, f"{name}_", None) if isinstance(value, str) else None
+            shown = f"{chosen:.3g}" if isinstance(chosen, float) else chosen
+            settings.append(f"{name}={value!r}" + ("" if chosen is None else f" (chose {shown})"))
+    if hasattr(model, "tree_"):
+        leaves = model.get_n_leaves()
+        size = f"{leaves:,} {'leaf' if leaves == 1 else 'leaves'}, depth {model.get_depth()}"
+        settings.append(size + ("" if getattr(model, "is_optimal_", True) else ", not proven optimal in the time"))
+    elif hasattr(model, "n_estimators"):
+        settings.append(counted(len(model), "tree"))
+    return ", ".join([type(model).__name__, *settings])
+
+
+def say_columns(schema: Schema, gaps: Array) -> None:
+    """Print each column's type and number of missing values."""
+    shown = range(min(schema.n_features, _MOST_COLUMNS))
+    say_table((schema.name_of(f), _type_name(schema, f), f"{gaps[f]:,} missing" if gaps[f] else "") for f in shown)
+    if schema.n_features > len(shown):
+        say(f"  and {schema.n_features - len(shown):,} more")
+
+
+def _type_name(schema: Schema, feature: int) -> str:
+    type_ = schema.type_of(feature)
+    if type_.has_levels and not type_.levels:
+        return f"{type_.kind} (not used)"
+    return type_.kind + (f" ({counted(len(type_.levels), 'level')})" if type_.levels else "")
+
+
+def show(model_path: Path, as_rules: bool) -> None:
+    model = hb.load(model_path)
+    if as_rules:
+        _say_rules(model)
+        return
+    say(f"Model: {summary(model)}")
+    if hasattr(model, "target_name_"):
+        say(f"Target: {model.target_name_}")
+    if hasattr(model, "classes_") and model.n_outputs_ == 1:
+        say(f"Classes: {listing(labels_of(model.classes_), 20)}")
+    if hasattr(model, "oob_score_") and vars(model).get("n_copies_"):
+        say("Out-of-bag score: not shown, because training rows that repeat another inflate it.")
+    elif hasattr(model, "oob_score_"):
+        say(f"Out-of-bag {'accuracy' if hasattr(model, 'classes_') else 'R2'}: {model.oob_score_:.3f}")
+    schema, importances = model.model_.schema, model.feature_importances_
+    say("Columns, by their share of the drop in impurity:")
+    order = np.argsort(-importances, kind="stable")[:_MOST_COLUMNS].tolist()
+    say_table((schema.name_of(f), _type_name(schema, f), f"{importances[f]:.3f}") for f in order)
+    if hasattr(model, "tree_"):
+        say("\n" + hb.export_text(model, max_depth=None).rstrip("\n"))
+    elif getattr(model, "rules", False) and getattr(model, "trials", 1) == 1:
+        say()
+        _say_rules(model)
+
+
+def _say_rules(model: Any) -> None:
+    table = hb.rules(model)
+    say(table.attrs["note"])
+    names = [*table.columns.drop("rule"), "rule"]  # the one long column goes last
+    rows = table[names].itertuples(index=False)
+    say_table([names, *([rounded(cell) if isinstance(cell, float) else cell for cell in row] for row in rows)])
+
+
+def explain(model_path: Path, source: Source, row: int) -> None:
+    model = hb.load(model_path)
+    n_rows = 0
+    reader = Reader(model.model_.schema, source)
+    for batch in reader.batches():
+        n_rows += len(batch.cells)
+        if row <= n_rows:
+            one = Batch(batch.cells.slice(row - 1 - batch.offset, 1), row - 1)
+            say(str(hb.explain(model, reader.frame(one))))
+            return
+    raise ValueError(f"There is no row {row}: the table has {counted(n_rows, 'row')}.")
+
+
+def export(model_path: Path, to: Format, output: Path | None, sql_options: dict[str, str]) -> None:
+    check_output(output, [model_path])
+    if output is None and to is Format.ONNX and sys.stdout.isatty():
+        raise ValueError("ONNX is a binary format. Name a file with -o.")
+    data = _exported(hb.load(model_path), to, sql_options)
+    if output is not None:
+        with replacing(output) as draft:
+            draft.write_bytes(data)
+    elif sys.stdout.isatty():
+        say(data.decode().rstrip("\n"))
+    else:
+        sys.stdout.buffer.write(data)
+
+
+def _exported(model: Any, to: Format, sql_options: dict[str, str]) -> bytes:
+    if to is Format.ONNX:
+        return bytes(hb.to_onnx(model).SerializeToString())
+    if to is Format.SVG:
+        with tempfile.TemporaryDirectory() as folder:
+            hb.draw(model).save(path := Path(folder, "tree.svg"))
+            return path.read_bytes()
+    text = hb.to_sql(model, **sql_options) if to is Format.SQL else hb.export_graphviz(model)
+    return f"{str(text).rstrip()}\n".encode()

@@ -1,0 +1,175 @@
+"""The warmup command. A kernel compiles for the types that it meets, so small fits meet every combination."""
+
+import itertools
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+import hornbeam as hb
+from hornbeam.cli.output.console import counted, progress, say
+from hornbeam.jit.folders import cache_folder, prepare
+
+Step = Callable[[], None]
+
+_ROWS = 24
+_LONG_ROWS = 1 << 13  # from here columns are ranked by hashing, and threads share one tree
+_MANY_CLASSES = 100
+_DENSE, _SPARSE = ("float64", "float32"), ("sparse float64", "sparse float32")
+
+
+class Goal(NamedTuple):
+    """A criterion and a shape of target. No classes means numbers."""
+
+    criterion: str
+    n_classes: int = 0
+    n_outputs: int = 1
+
+    def estimator(self, stem: str, **settings: Any) -> Any:
+        return getattr(hb, stem + ("Classifier" if self.n_classes else "Regressor"))(**settings)
+
+    def targets(self, n_rows: int = _ROWS) -> Any:
+        y = np.arange(n_rows)[:, None] * (self.n_classes or 5) // n_rows + np.arange(self.n_outputs)
+        y = y % self.n_classes if self.n_classes else y + 0.5
+        return y[:, 0] if self.n_outputs == 1 else y
+
+
+_COMMON = [Goal("gini", 2), Goal("gini", 3), Goal("squared_error")]
+_GOALS = [
+    *(Goal(name, *shape) for name in ("gini", "entropy") for shape in ((2, 1), (3, 1), (3, 2))),
+    *(Goal(name, 0, n) for name in ("squared_error", "poisson", "absolute_error") for n in (1, 2)),
+]
+
+
+def warm_up(quick: bool, n_jobs: int) -> None:
+    folder = cache_folder()
+    try:  # the cache ignores a failed write, so the work would be lost without a word
+        prepare(folder)
+    except OSError as error:
+        raise OSError(f"Cannot write to {str(folder)!r}: {error.strerror}. Set NUMBA_CACHE_DIR.") from None
+    first, *others = steps(quick)
+
+    def finished() -> Iterator[None]:
+        _run(first)  # alone, so that the kernels which all steps need compile once
+        yield
+        yield from joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(
+            joblib.delayed(_run)(step) for step in others
+        )
+
+    with warnings.catch_warnings():
+        # joblib replaces a worker whose memory has grown, as compiling makes it. No step is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        for _ in progress(finished(), "Compiling", 1 + len(others)):
+            pass
+    say(f"{folder} holds {counted(len(list(folder.glob('*.kernel'))), 'compiled kernel')}.")
+
+
+def steps(quick: bool) -> list[Step]:
+    """Return the work, cut so that steps share few kernels."""
+    goals = _COMMON if quick else _GOALS
+    kinds = [("best", _DENSE)] if quick else list(itertools.product(("best", "random"), (_DENSE, _SPARSE)))
+    work: list[Step] = [partial(_grow, goal, splitter, layouts) for splitter, layouts in kinds for goal in goals]
+    work += [partial(_size_and_read, goal, _DENSE if quick else _DENSE + _SPARSE) for goal in _COMMON]
+    work += [_long_table, _many_classes]
+    searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
+    return work if quick else [*work, _quinlan, *(partial(_optimal, *search) for search in searches)]
+
+
+def _run(step: Step) -> None:
+    with warnings.catch_warnings(action="ignore"):  # about the tables, which are too small to learn from
+        step()
+
+
+def _table(layout: str = "float64") -> Any:
+    """Column 0 follows the targets and can be read as levels. The others have gaps, and a value for each row."""
+    chance = np.random.default_rng(0)
+    X = np.c_[np.arange(_ROWS) // 2 % 11, chance.normal(size=(_ROWS, 2))]
+    X[::7, 2] = np.nan
+    X = X.astype(layout.removeprefix("sparse "))
+    return sparse.csr_array(X) if layout in _SPARSE else X
+
+
+def _variants(layouts: Sequence[str]) -> list[tuple[str, list[int] | None]]:
+    """Pair layouts with values for `categorical_features`. A sparse table has no categories."""
+    return [(layout, None) for layout in layouts] + [(layout, [0]) for layout in layouts if layout in _DENSE]
+
+
+def _grow(goal: Goal, splitter: str, layouts: Sequence[str]) -> None:
+    """A lone tree searches a category's levels at each node, and a forest orders them once for each tree."""
+    tree = goal.estimator("DecisionTree", splitter=splitter)
+    forest = goal.estimator("RandomForest" if splitter == "best" else "ExtraTrees", n_estimators=1, n_jobs=1)
+    for model, (layout, categories) in itertools.product((tree, forest), _variants(layouts)):
+        model.set_params(criterion=goal.criterion, categorical_features=categories, max_depth=2, random_state=0)
+        model.fit(X := _table(layout), goal.targets()).predict(X)
+
+
+def _size_and_read(goal: Goal, layouts: Sequence[str]) -> None:
+    y = goal.targets()
+    for layout, categories in _variants(layouts):
+        X = _table(layout)
+        settings = {"criterion": goal.criterion, "categorical_features": categories, "random_state": 0}
+        tree = goal.estimator("DecisionTree", max_depth=2, **settings).fit(X, y)
+        forest = goal.estimator("RandomForest", n_estimators=2, max_depth=2, oob_score=True, n_jobs=1, **settings)
+        hb.oob_importance(forest.fit(X, y), X, y)
+        for model in (tree, forest):
+            _use(model, X)
+        if layout == layouts[0]:
+            clone(tree).set_params(ccp_alpha="cv", cv=2).fit(X, y)
+            forest.fit(X, y, sample_weight=1 + np.arange(len(y)))
+
+
+def _use(model: Any, X: Any) -> None:
+    model.predict(X)
+    if not getattr(model, "rules", False) and getattr(model, "trials", 1) == 1:
+        model.model_.paths(model._read(X, model.model_))
+        model.model_.importances()
+        model.model_.trees[0].node_values()
+        hb.shap_values(model, X[:1])
+    with tempfile.TemporaryDirectory() as folder:
+        hb.save(model, path := Path(folder, "model.hbm"))
+        hb.load(path).predict(X)
+
+
+def _long_table() -> None:
+    goal = _COMMON[0]
+    y = goal.targets(_LONG_ROWS)
+    tree = goal.estimator("DecisionTree", max_depth=1)
+    tree.n_jobs = 2  # even if this machine has one core
+    tree.fit(y[:, None], y)
+
+
+def _many_classes() -> None:
+    """Among many classes, rows are predicted without a table of their probabilities."""
+    X = np.arange(4.0 * _MANY_CLASSES)[:, None]
+    tree = hb.DecisionTreeClassifier().fit(X, X[:, 0] // 4)
+    hb.rules(tree)
+    for layout in _DENSE:
+        tree.predict(np.tile(X, (8, 1)).astype(layout))
+
+
+def _quinlan() -> None:
+    y = _COMMON[1].targets()
+    models = [hb.C45Classifier(), hb.C45Classifier(rules=True), hb.C50Classifier(winnow=True, costs={(0, 1): 2})]
+    models += [hb.C50Classifier(rules=True), hb.C50Classifier(trials=2), hb.C50Classifier(rules=True, trials=2)]
+    for layout in _DENSE:
+        X = _table(layout)
+        _use(hb.ID3Classifier().fit(X[:, :1], y), X[:, :1])
+        for model, categories in itertools.product(models, (None, [0])):
+            _use(model.set_params(categorical_features=categories).fit(X, y), X)
+    hb.C45Classifier(rules=True).fit(X, y, sample_weight=1 + y)
+    hb.C50Classifier(rules=True).fit(X, X[:, 0])  # among many classes, a row has tallies for only some
+
+
+def _optimal(goal: Goal, extra_weight: float) -> None:
+    """The search adds up classes' weights in the narrowest type that holds them: int16, int32 or float64."""
+    y = np.random.default_rng(0).permutation(goal.targets(10))  # noise, or the greedy tree would end the search
+    model = goal.estimator("OptimalTree", max_depth=2 if extra_weight else 3, n_jobs=1)
+    model.fit(_table()[:10], y, sample_weight=1 + extra_weight * (np.arange(10) % 2))
+    model.set_params(max_depth=2, categorical_features=[0]).fit(_table()[:10], y)

@@ -1,0 +1,1 @@
+"""Reading the features, targets and weights in a user's file."""

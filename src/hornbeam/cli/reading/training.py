@@ -1,0 +1,161 @@
+"""Reading a file to fit on: which columns are the features, and what the task is."""
+
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hornbeam.arrays import Array, Floats
+from hornbeam.cli.options import Roles, Source, Task
+from hornbeam.cli.output.console import note
+from hornbeam.cli.reading.targets import checked_weights, rows_with_target
+from hornbeam.data.files.formats import read_cells
+from hornbeam.data.files.header import Wanted, folded
+from hornbeam.data.files.learning import Columns
+from hornbeam.data.identifiers import identifier_columns
+from hornbeam.data.schema import ColumnType, Schema, Spelling
+from hornbeam.data.table import Table
+
+MOST_NUMBERED_CLASSES = 10
+_FEWEST_IDENTIFIERS = 20
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr|number|rownames)$)|[a-z]I[dD]$")
+
+
+class Training(NamedTuple):
+    """The rows that have a target. `memory` is what the model should keep for the other commands.
+
+    `identifiers` are the positions of the features that only tell the rows apart.
+    """
+
+    features: pd.DataFrame
+    spellings: list[Spelling]
+    targets: Array
+    weights: Floats | None
+    task: Task
+    memory: dict[str, Any]
+    identifiers: list[int]
+
+
+def read_training(source: Source, roles: Roles) -> Training:
+    cells = read_cells(source, Wanted((roles.target,)))
+    header = cells.header
+    target = header.require(roles.target, "to predict")
+    weight = None if roles.weight is None else header.require(roles.weight, "to take weights from")
+    if weight == target:
+        raise ValueError(f"Column {roles.target!r} cannot be both the target and the weight.")
+    dropped = {header.require(name, "to drop") for name in roles.drop} - {target, weight}
+    columns = Columns(source, cells, roles.categories, [*dropped, *[target] * (roles.task is Task.CLASSIFY)])
+    found = columns.read(columns.named({target, weight, *dropped}))
+    targets, task = _read_target(columns, target, header.names[target], roles.task)
+    present = rows_with_target(targets, header.names[target])
+
+    for name in [name for name, column in found.items() if column.values.isna().all()]:
+        note(f"Left out column {name!r}, which has no values.")
+        del found[name]
+    if not found:
+        raise ValueError("No column is left to learn from, besides the target.")
+    features = {name: column.values[present] for name, column in found.items()}
+    for name, values in features.items():
+        if twins := _twins(name, values):
+            note(twins)
+    weight_name = None if weight is None else header.names[weight]
+    weights = None
+    if weight is not None:
+        weights = checked_weights(_floats(columns.numbers(weight)), header.names[weight], present)
+    # The target or the weights may be the only columns that show the decimal mark.
+    spellings = [one.spelling._replace(decimal=one.spelling.decimal or columns.mark) for one in found.values()]
+    memory = {"target_name_": header.names[target], "weight_name_": weight_name}
+    identifiers = _point_out_identifiers(features, weights)
+    return Training(
+        pd.DataFrame(features), spellings, np.asarray(targets[present]), weights, task, memory, identifiers
+    )
+
+
+def _floats(values: Any) -> Floats:
+    return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
+
+
+def _twins(name: str, values: Any) -> str | None:
+    """Return a sentence on two levels that are one word typed in two ways, if there are any."""
+    spellings: dict[str, str] = {}
+    for level in values.categories if isinstance(values, pd.Categorical) else ():
+        key = folded(str(level)).rstrip(".")
+        if len(key) > 1 and (other := spellings.setdefault(key, level)) != level:
+            return f"Column {name!r} holds both {other!r} and {level!r}. If they are the same, respell one."
+    return None
+
+
+def _read_target(columns: Columns, position: int, name: str, task: Task | None) -> tuple[Any, Task]:
+    """Return the targets, NaN where missing, and the task."""
+    if task is Task.REGRESS:
+        return _floats(columns.numbers(position)), task
+    are_numbers = columns.kind(position) == "number" and not columns.has_word_unit(position)
+    if task is None and are_numbers:
+        numbers = _floats(columns.numbers(position, " If the column holds classes, pass --task classify."))
+        known = numbers[~np.isnan(numbers)]
+        if not are_classes(np.unique(known), len(known)):
+            return numbers, Task.REGRESS
+        return pd.Series(numbers).astype("Int64").array, Task.CLASSIFY
+    if are_numbers:
+        with suppress(ValueError, TypeError):  # any other numbers are classes as they are written
+            return pd.Series(columns.numbers(position)).astype("Int64").array, Task.CLASSIFY
+    labels = columns.levels(position).values
+    if any(isinstance(label, float) for label in labels.categories):
+        labels = labels.rename_categories(str)  # a classifier takes no fractions
+    if task is None:
+        refuse_identifiers(name, len(labels.categories), len(labels), labels.categories[:1].tolist())
+    if task is None and (twins := _twins(name, labels)):
+        raise ValueError(f"{twins} If they are two classes, pass --task classify.")
+    return labels, Task.CLASSIFY
+
+
+def are_classes(distinct: Floats, n_rows: int) -> bool:
+    """Return whether a target's distinct numbers look like classes."""
+    are_whole = bool(((distinct % 1 == 0) & (abs(distinct) < 2**53)).all())
+    return are_whole and len(distinct) <= max(2, min(MOST_NUMBERED_CLASSES, n_rows // 2))
+
+
+def refuse_identifiers(target: str, n_labels: int, n_rows: int, labels: list[Any]) -> None:
+    """Refuse a text target with too many values to be classes. `labels` has some of them."""
+    if n_labels > max(_FEWEST_IDENTIFIERS, n_rows // 2):
+        raise ValueError(
+            f"The target {target!r} has {n_labels:,} different values that are not plain numbers, such as "
+            f"{labels[0]!r}, in {n_rows:,} rows. If they really are classes, pass --task classify. If they are "
+            "numbers with a unit, pass --task regress."
+        )
+
+
+def _point_out_identifiers(features: dict[str, Any], weights: Floats | None) -> list[int]:
+    found = []
+    for position, (name, values) in enumerate(features.items()):
+        if isinstance(values, pd.Categorical) and _are_identifying_levels(values, weights):
+            why = (
+                "nearly all its values occur once. Forests, bagging and cross-validated trees do without it. For "
+                "other models,"
+            )
+        elif _are_identifying_numbers(name, values):
+            why = "no two rows are alike. A model may split on it like any number, so"
+        else:
+            continue
+        note(f"Column {name!r} looks like an identifier: {why} leave it out with --drop.")
+        found.append(position)
+    return found
+
+
+def _are_identifying_levels(values: Any, weights: Floats | None) -> bool:
+    type_ = ColumnType("ordered" if values.ordered else "category", tuple(range(len(values.categories))))
+    codes = np.where(values.codes < 0, np.nan, values.codes)
+    table = Table(codes[:, None], Schema(1, None, {0: type_}))
+    return bool(values.notna().any() and identifier_columns(table, weights))
+
+
+def _are_identifying_numbers(name: str, values: Any) -> bool:
+    if len(values) < _FEWEST_IDENTIFIERS or values.dtype.kind not in "iuf":
+        return False
+    if values.isna().any() or not pd.Series(values).is_unique:
+        return False
+    numbers = np.asarray(values, np.float64)
+    is_count = np.ptp(numbers) < 1.1 * len(numbers)
+    return bool((numbers % 1 == 0).all() and (is_count or _IDENTIFIER.search(name)))

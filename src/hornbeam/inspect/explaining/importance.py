@@ -1,0 +1,220 @@
+"""Permutation importance on the rows that each tree of an ensemble did not draw."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Bytes, Floats, Longs
+from hornbeam.data.table import Table
+from hornbeam.data.targets import TrainingSet, read_weights
+from hornbeam.estimators.ensemble import were_fitted_on
+from hornbeam.grow.held_out import Loss, mean_and_error, relative_weights
+from hornbeam.inspect.reading.arguments import read_targets
+from hornbeam.inspect.reading.forks import Forks, branch_for
+from hornbeam.inspect.reading.tree_reader import mean_of_trees
+from hornbeam.jit import borrow, dispatched, helper, read_flag, short_loop_kernel
+from hornbeam.model.additive import Additive
+from hornbeam.model.lookup import position_of
+from hornbeam.model.rows import rows_of
+from hornbeam.model.tree import EVERY_BRANCH
+from hornbeam.threads import run_all, stop_flag
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_GROUPS = 64  # of rows, between which the standard error is taken
+_NONE = -1
+
+
+def oob_importance(
+    forest: Any, X: Any, y: Any, sample_weight: Any = None, random_state: int = 0
+) -> "pd.DataFrame":
+    """Return how much the trees' out-of-bag loss rises when each feature is shuffled.
+
+    Unlike `feature_importances_`, this does not favour features with many values.
+
+    Parameters
+    ----------
+    forest : fitted estimator
+        A forest, or bagged trees, whose members each left out some rows.
+    X, y, sample_weight
+        As they were given to `fit`, with the rows in the same order.
+    random_state : int, default=0
+        The seed of the shuffles.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by feature, in the order of the columns. `importance` is the rise in a tree's mean squared error,
+        or in its Brier score for classes. `std_error` is its standard error between rows.
+    """
+    import pandas as pd
+
+    model = mean_of_trees(forest, "oob_importance")
+    table = forest._read(X, model)
+    targets = read_targets(model, y, table.n_rows)
+    _check_rows(forest, model, TrainingSet(table, targets))
+    weights = relative_weights(read_weights(sample_weight, table.n_rows), table.n_rows)
+    loss = Loss.of("squared_error", targets, weights)
+    rises, totals = _rises_by_group(forest, model, table, (loss, weights), random_state)
+    if not totals.any():
+        raise ValueError("oob_importance needs rows that are out of bag, and none is. Fit with bootstrap=True.")
+    columns = dict(zip(("importance", "std_error"), mean_and_error(rises, totals), strict=True))
+    index = pd.Index(list(map(model.schema.name_of, range(model.schema.n_features))), name="feature")
+    return pd.DataFrame(
+        {name: loss.in_target_units(part) / model.n_outputs for name, part in columns.items()}, index
+    )
+
+
+def _check_rows(forest: Any, model: Additive, data: TrainingSet) -> None:
+    origins, table = vars(forest).get("_origins"), data.table
+    if not origins:
+        raise TypeError(
+            f"oob_importance needs the rows that each tree left out, and this {type(forest).__name__} has none. "
+            "Use sklearn.inspection.permutation_importance on held-out rows."
+        )
+    for origin in origins:
+        if origin.sampling.n_rows != table.n_rows:
+            raise ValueError(
+                f"oob_importance needs the {origin.sampling.n_rows} rows that the model was fitted on, in the "
+                f"same order, and X has {table.n_rows}."
+            )
+    if np.isinf(table.values.data if table.is_sparse else table.values).any():
+        raise table.infinity_error()
+    if not were_fitted_on(model, origins, data):
+        raise ValueError(
+            "oob_importance needs the rows that the model was fitted on, in the same order, and X or y has "
+            "others. For other rows, use sklearn.inspection.permutation_importance."
+        )
+
+
+class _DenseCells(NamedTuple):
+    matrix: Any
+
+    def cell(self, row: int, feature: int) -> float:
+        return float(self.matrix.flat[row * self.matrix.row_step + feature * self.matrix.column_step])
+
+
+class _SparseCells(NamedTuple):
+    row_start: Longs
+    feature: Longs
+    value: Floats
+
+    def cell(self, row: int, feature: int) -> float:
+        at = position_of(self.feature, self.row_start[row], self.row_start[row + 1], feature)
+        return 0.0 if at < 0 else float(self.value[at])
+
+
+@dispatched
+def cell(cells: _DenseCells | _SparseCells, row: int, feature: int) -> float:
+    return cells.cell(row, feature)
+
+
+class _Data(NamedTuple):
+    cells: _DenseCells | _SparseCells
+    loss: Loss
+    is_classes: bool
+    weights: Floats
+    group: Longs
+
+
+class _Room(NamedTuple):
+    waiting: Longs
+    shares: Floats
+    errors: Floats  # by slot
+    tested: Longs  # the distinct features on the row's own way down
+    tested_for: Longs  # by feature: the last row that met it
+
+
+def _rises_by_group(
+    forest: Any, model: Additive, table: Table, scoring: tuple[Loss, Floats], seed: int
+) -> tuple[Floats, Floats]:
+    """Return the weighted rises in loss, summed by group of rows and feature, and the groups' summed weights."""
+    n_rows, n_features = table.values.shape
+    (loss, weights), rows = scoring, rows_of(table)
+    cells = _SparseCells(*rows) if table.is_sparse else _DenseCells(rows[0])
+    data = _Data(
+        cells, loss, model.classes is not None, weights, np.random.default_rng(seed).permutation(n_rows) % _GROUPS
+    )
+
+    def one_tree(index: int) -> tuple[Floats, Floats]:
+        tree, unseen = model.trees[index], forest._origins[index].left_out()
+        unseen = unseen[weights[unseen] > 0]
+        donors = np.random.default_rng([seed, index]).permutation(unseen)
+        forks, rises = Forks.of(tree, n_features), np.zeros((_GROUPS, n_features))
+        room = _Room(
+            np.empty(tree.n_nodes, np.int64),
+            np.empty(tree.n_nodes),
+            np.empty(forks.leaf.n_slots),
+            *np.full((2, n_features), _NONE),
+        )
+        _add_rises(forks, data, room, (unseen, donors), rises, stop)
+        return rises, np.bincount(data.group[unseen], weights[unseen], _GROUPS).astype(np.float64)
+
+    rises, totals = np.zeros((_GROUPS, n_features)), np.zeros(_GROUPS)
+    with stop_flag() as stop:
+        n_trees = len(model.trees)
+        for own_rises, own_totals in run_all(one_tree, range(n_trees), forest._n_jobs, 10 * n_rows * n_trees):
+            rises += own_rises
+            totals += own_totals
+    return rises, totals
+
+
+@short_loop_kernel
+def _add_rises(
+    tree: Forks, training: _Data, scratch: _Room, shuffle: tuple[Longs, Longs], out: Floats, stop: Bytes
+) -> None:
+    """Only the features that a row is tested on can change its leaf, so only those are swapped for a donor's."""
+    forks, data, room, (rows, donors), rises, flag = borrow((tree, training, scratch, shuffle, out, stop))
+    for i in range(len(rows)):
+        if read_flag(flag):
+            return
+        row = rows[i]
+        own_loss, n_tested = _loss_with(forks, data, room, row, (_NONE, 0.0))
+        for k in range(n_tested):
+            feature = room.tested[k]
+            donated = cell(data.cells, donors[(i + feature) % len(donors)], feature)
+            if donated != cell(data.cells, row, feature):
+                loss, _ = _loss_with(forks, data, room, row, (feature, donated))
+                rises[data.group[row], feature] += data.weights[row] * (loss - own_loss)
+
+
+@helper
+def _loss_with(forks: Forks, data: _Data, room: _Room, row: int, swap: tuple[int, float]) -> tuple[float, int]:
+    """Return a row's loss with one feature's value swapped. With none swapped, also list the tested features."""
+    (swapped, donated), (start, slot, value, _), errors = swap, forks.leaf, room.errors
+    _start_errors(data, row, errors)
+    room.waiting[0], room.shares[0] = 0, 1.0
+    count, n_tested = 1, 0
+    while count:
+        count -= 1
+        node, share = room.waiting[count], room.shares[count]
+        while node != _NONE and forks.feature[node] >= 0:
+            feature, first = forks.feature[node], forks.child[node]
+            if swapped == _NONE and room.tested_for[feature] != row:
+                room.tested_for[feature], room.tested[n_tested] = row, feature
+                n_tested += 1
+            branch = branch_for(forks, node, donated if feature == swapped else cell(data.cells, row, feature))
+            if branch == EVERY_BRANCH:
+                for child in range(first, first + forks.n_branches[node]):
+                    room.waiting[count], room.shares[count] = child, share * forks.share[child]
+                    count += 1
+            node = _NONE if branch == EVERY_BRANCH else first + branch
+        if node != _NONE:
+            for entry in range(start[node], start[node + 1]):
+                errors[slot[entry]] += share * value[entry] / data.loss.unit
+    total = 0.0
+    for k in range(len(errors)):
+        total += errors[k] * errors[k]
+    return total, n_tested
+
+
+@helper
+def _start_errors(data: _Data, row: int, errors: Floats) -> None:
+    """Set the errors to those of predicting zero in every slot."""
+    truth = data.loss.truth[row]
+    for k in range(len(errors)):
+        errors[k] = 0.0 if data.is_classes else -truth[k]
+    if data.is_classes:
+        for output in range(len(truth)):
+            errors[int(truth[output])] = -1.0

@@ -1,0 +1,277 @@
+"""Exact path-dependent SHAP values of trees.
+
+A feature that is withheld sends a row down every branch, each by its share of the training weight. Take a leaf
+of value v, and for each distinct feature j on its path let s_j be the part of the row that passes all of j's
+tests (0 or 1, unless a missing value is shared out), and w_j the part that passes when j is withheld. The
+leaf's Shapley value for feature i is
+
+    v (s_i - w_i) times the integral over t in [0, 1] of the product, over j other than i, of t s_j + (1 - t) w_j.
+
+With d distinct features the integrand is a polynomial of degree d - 1, so Gauss-Legendre quadrature with
+d / 2 points is exact. All its terms are positive: nothing cancels, however deep the tree.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hornbeam.arrays import Bytes, Floats, Longs
+from hornbeam.data.table import Table
+from hornbeam.estimators.base import one_or_list, squeeze_outputs
+from hornbeam.inspect.reading.arguments import dense
+from hornbeam.inspect.reading.forks import Forks, branch_for
+from hornbeam.inspect.reading.tree_reader import mean_of_trees
+from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
+from hornbeam.jit.lanes import FLOATS, load, spread, store, where
+from hornbeam.model.additive import Additive
+from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
+from hornbeam.threads import run_all, stop_flag, thread_count
+
+_POINTS_PER_PASS = 16  # so that memory grows with the depth, not with its square
+_LEAST_SHARE = 1e-250  # stands in for a branch without training rows, whose factor could be zero
+_SPAN_ROWS, _SPAN_CELLS = 256, 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class ShapValues:
+    """Each feature's contribution to each prediction: ``values.sum(axis=1) + base_values`` is the prediction.
+
+    Attributes
+    ----------
+    values : array of shape (n_rows, n_features), or (n_rows, n_features, n_classes or n_outputs)
+        A classifier's are contributions to `predict_proba`; with several outputs, a list with an array for each.
+    base_values : array of shape (n_rows,), or (n_rows, n_classes or n_outputs)
+        The prediction with every feature withheld, repeated for each row; a list where `values` is one.
+    feature_names : list of str
+        The features, in the order in which the model was fitted.
+    """
+
+    values: Any
+    base_values: Any
+    feature_names: list[str]
+
+
+def shap_values(model: Any, X: Any) -> ShapValues:
+    """Return exact SHAP values, with withheld features averaged over the branches of each tree.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        One tree, a forest, or bagged trees. Its `n_jobs` sets the threads, which do not change the result.
+    X : data frame, array or sparse matrix of shape (n_rows, n_features)
+        The rows to explain.
+
+    Returns
+    -------
+    ShapValues
+        With `values`, `base_values` and `feature_names`.
+    """
+    trees = mean_of_trees(model, "shap_values")
+    values, base = contributions(trees, model._read(X, trees), model._n_jobs)
+    names = list(map(trees.schema.name_of, range(trees.schema.n_features)))
+    bases = np.tile(base, (len(values), 1))
+    if trees.classes is None:
+        return ShapValues(values[:, :, 0] if len(base) == 1 else values, squeeze_outputs(bases), names)
+    parts = np.split(values, np.cumsum(list(map(len, trees.classes)))[:-1], axis=2)
+    return ShapValues(one_or_list(parts), one_or_list(trees.by_output(bases)), names)
+
+
+class _Plan(NamedTuple):
+    """A tree with its mean score, and the room and quadrature points that it needs."""
+
+    forks: Forks
+    base: Floats
+    depth: int
+    n_points: int
+
+
+class _Path(NamedTuple):
+    """The state of a walk, with a line for each level from the root to the current node.
+
+    A level's feature is the one tested on the way into it. Lanes hold one row each.
+    """
+
+    node: Longs
+    earlier: Longs  # the last level above with the same feature, or 0
+    withheld: Floats  # w
+    passing: Floats  # s, in lanes
+    taken: Floats  # the branch that each row takes out of the node, in lanes
+    product: Floats  # of all features' factors and the quadrature weight, in lanes for each point
+    inverse: Floats  # of this feature's factor, in lanes for each point
+    latest: Longs  # by feature: its deepest level, or 0
+    distinct: Longs  # the features on the path, each once
+
+    @classmethod
+    def new(cls, depth: int, n_features: int) -> "_Path":
+        node, earlier, distinct = np.zeros((3, depth + 1), np.int64)
+        passing, taken = np.ones((2, depth + 1, FLOATS))
+        product, inverse = np.ones((2, depth + 1, _POINTS_PER_PASS * FLOATS))
+        latest = np.zeros(n_features, np.int64)
+        return cls(node, earlier, np.ones(depth + 1), passing, taken, product, inverse, latest, distinct)
+
+
+class _Rows(NamedTuple):
+    """Rows in groups of `FLOATS`, a line for each group."""
+
+    cells: Floats  # features x lanes
+    sums: Floats  # features x slots x lanes
+
+
+def contributions(
+    model: Additive, table: Table, n_jobs: int | None, slot: int | None = None
+) -> tuple[Floats, Floats]:
+    """Return SHAP values of the model's scores as a (rows, features, slots) array, and the slots' base values.
+
+    With a `slot`, the result has that one alone.
+    """
+    n_rows, n_features = table.values.shape
+    n_nodes = sum(tree.n_nodes for tree in model.trees)
+    with stop_flag() as stop:
+        plans = list(run_all(lambda tree: _plan(tree, n_features, stop, slot), model.trees, n_jobs, n_nodes))
+        base = np.mean([plan.base for plan in plans], axis=0)
+        values = np.empty((n_rows, n_features, len(base)))
+        size = min(_SPAN_ROWS, _SPAN_CELLS // (n_features * len(base)), n_rows // thread_count(n_jobs))
+        size = max(1, size // FLOATS) * FLOATS
+
+        def fill(start: int) -> None:
+            cells = dense(table.values[start : start + size])
+            if np.isinf(cells).any():
+                raise table.infinity_error()
+            values[start : start + size] = _mean_contributions(plans, cells, stop)
+
+        list(run_all(fill, range(0, n_rows, size), n_jobs, n_rows * n_nodes))
+    return values, base
+
+
+def _plan(tree: Tree, n_features: int, stop: Bytes, only: int | None = None) -> _Plan:
+    forks, depth = Forks.of(tree, n_features), int(tree.depths().max())
+    if only is not None:
+        forks = forks._replace(leaf=_one_slot(forks.leaf, only))
+    reach = np.exp(tree.sum_along_paths(np.log(forks.share.clip(_LEAST_SHARE))))
+    start, slot, value, n_slots = forks.leaf
+    base = np.bincount(slot, np.repeat(reach, np.diff(start)) * value, n_slots).astype(np.float64)
+    n_distinct = _most_distinct_features(forks, _Path.new(depth, n_features), stop)
+    return _Plan(forks, base, depth, (n_distinct + 1) // 2)
+
+
+def _one_slot(leaf: ClassShares, slot: int) -> ClassShares:
+    kept = leaf.slot == slot
+    start = np.append(0, kept.cumsum())[leaf.start].astype(np.int32)
+    return ClassShares(start, np.zeros(start[-1], np.int32), leaf.share[kept], 1)
+
+
+def _mean_contributions(plans: list[_Plan], cells: Floats, stop: Bytes) -> Floats:
+    n_rows, n_features = cells.shape
+    n_groups, n_slots = math.ceil(n_rows / FLOATS), len(plans[0].base)
+    padded = cells[np.arange(n_groups * FLOATS).clip(max=n_rows - 1)].reshape(n_groups, FLOATS, n_features)
+    in_lanes = np.array(padded.transpose(0, 2, 1), np.float64, order="C").reshape(n_groups, -1)
+    rows = _Rows(in_lanes, np.zeros((n_groups, n_features * n_slots * FLOATS)))
+    path = _Path.new(max(plan.depth for plan in plans), n_features)
+    for plan in plans:
+        for points, weights in _quadrature(plan.n_points):
+            path.product[0, : len(points) * FLOATS] = np.repeat(weights / len(plans), FLOATS)
+            _add_contributions(plan.forks, path, points, rows, stop)
+    sums = rows.sums.reshape(n_groups, n_features, n_slots, FLOATS)
+    return sums.transpose(0, 3, 1, 2).reshape(-1, n_features, n_slots)[:n_rows]
+
+
+@functools.cache
+def _quadrature(n_points: int) -> list[tuple[Floats, Floats]]:
+    """Return the Gauss-Legendre points and weights on [0, 1], in passes."""
+    from scipy.special import roots_sh_legendre
+
+    points, weights = roots_sh_legendre(max(n_points, 1))
+    passes = [slice(start, start + _POINTS_PER_PASS) for start in range(0, n_points, _POINTS_PER_PASS)]
+    return [(points[part], weights[part]) for part in passes]
+
+
+@short_loop_kernel
+def _most_distinct_features(tree: Forks, room: _Path, stop: Bytes) -> int:
+    forks, path, flag = borrow((tree, room, stop))
+    level, n_distinct = _advance(forks, path, 0, 0)
+    most = 0
+    while level and not read_flag(flag):
+        most = max(most, n_distinct)
+        level, n_distinct = _advance(forks, path, level, n_distinct)
+    return most
+
+
+@short_loop_kernel
+def _add_contributions(tree: Forks, room: _Path, nodes: Floats, groups: _Rows, stop: Bytes) -> None:
+    """Add the part of a tree's SHAP values that comes from some of the quadrature points."""
+    forks, path, points, rows, flag = borrow((tree, room, nodes, groups, stop))
+    for group in range(len(rows.cells)):
+        level = n_distinct = 0
+        while True:
+            if read_flag(flag):
+                return
+            node = path.node[level]
+            if forks.feature[node] >= 0:
+                for lane in range(FLOATS):
+                    value = rows.cells[group, forks.feature[node] * FLOATS + lane]
+                    path.taken[level, lane] = branch_for(forks, node, value)
+            else:
+                _credit(forks, path, (level, n_distinct, len(points)), rows.sums[group])
+            level, n_distinct = _advance(forks, path, level, n_distinct)
+            if level == 0:
+                break
+            _extend(forks, path, level, points)
+
+
+@helper
+def _advance(forks: Forks, path: _Path, level: int, n_distinct: int) -> tuple[int, int]:
+    """Step to the next node, depth first. Return its level, or 0 at the end, and its path's distinct features."""
+    node = path.node[level]
+    if forks.feature[node] >= 0:
+        feature, level = forks.feature[node], level + 1
+        path.node[level], path.earlier[level] = forks.child[node], path.latest[feature]
+        path.latest[feature] = level
+        if path.earlier[level] == 0:
+            path.distinct[n_distinct] = feature
+            n_distinct += 1
+        return level, n_distinct
+    while level:
+        parent = path.node[level - 1]
+        if path.node[level] + 1 < forks.child[parent] + forks.n_branches[parent]:
+            path.node[level] += 1
+            break
+        path.latest[forks.feature[parent]] = path.earlier[level]
+        n_distinct -= path.earlier[level] == 0
+        level -= 1
+    return level, n_distinct
+
+
+@helper
+def _extend(forks: Forks, path: _Path, level: int, points: Floats) -> None:
+    """Swap the factor of the feature that was just tested for its new one."""
+    node, earlier, taken = path.node[level], path.earlier[level], load(path.taken[level - 1], 0)
+    share, branch = forks.share[node], node - forks.child[path.node[level - 1]]
+    followed = where(taken != branch, spread(points, 0.0), 1.0)
+    passing = load(path.passing[earlier], 0) * where(taken != EVERY_BRANCH, followed, share)
+    withheld = path.withheld[level] = max(path.withheld[earlier] * share, _LEAST_SHARE)
+    store(path.passing[level], 0, passing)
+    for k in range(len(points)):
+        factor = passing * points[k] + withheld * (1 - points[k])
+        others = load(path.product[level - 1], k * FLOATS) * load(path.inverse[earlier], k * FLOATS)
+        store(path.product[level], k * FLOATS, others * factor)
+        store(path.inverse[level], k * FLOATS, 1.0 / factor)
+
+
+@helper
+def _credit(forks: Forks, path: _Path, sizes: tuple[int, int, int], sums: Floats) -> None:
+    """Add a leaf's Shapley values to the features on its path."""
+    level, n_distinct, n_points = sizes
+    start, slot, value, n_slots = forks.leaf
+    node, product = path.node[level], path.product[level]
+    for place in range(n_distinct):
+        feature = path.distinct[place]
+        own, integral = path.latest[feature], spread(sums, 0.0)
+        for k in range(n_points):
+            integral += load(product, k * FLOATS) * load(path.inverse[own], k * FLOATS)
+        integral = integral * (load(path.passing[own], 0) - path.withheld[own])
+        for entry in range(start[node], start[node + 1]):
+            at = (feature * n_slots + slot[entry]) * FLOATS
+            store(sums, at, load(sums, at) + integral * value[entry])

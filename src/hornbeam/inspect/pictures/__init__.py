@@ -1,0 +1,1 @@
+"""Pictures of a tree, and plots of a model."""

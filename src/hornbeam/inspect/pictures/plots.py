@@ -1,0 +1,166 @@
+"""Matplotlib plots of a model's pruning table and of its predictions over one or two columns."""
+
+from typing import Any
+
+import numpy as np
+
+from hornbeam.arrays import Array, Floats
+from hornbeam.data.table import Table, read_further_table
+from hornbeam.inspect.explaining.counterfactuals import answers
+from hornbeam.inspect.pictures.scenes import FAINT, INK, PALETTE, blend, need_matplotlib
+from hornbeam.inspect.reading.arguments import dense, read_targets
+from hornbeam.inspect.reading.tree_reader import class_labels, model_of
+from hornbeam.inspect.wording.words import Words, count_levels
+from hornbeam.model.model import Model
+
+_MARKERS = "os^Dv"
+_STEPS, _GRID = 4000, 400
+
+
+def _axes(ax: Any, caller: str) -> Any:
+    need_matplotlib(caller)
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def plot_pruning(model: Any, *, ax: Any = None) -> Any:
+    """Plot training and cross-validated loss against the number of leaves, and return the axes.
+
+    Parameters
+    ----------
+    model : tree fitted with ``ccp_alpha="cv"`` or ``"cv_1se"``
+    ax : Matplotlib axes, default=None
+        Where to plot. None makes a new figure.
+    """
+    model_of(model, "plot_pruning")
+    if not hasattr(model, "pruning_table_"):
+        raise ValueError("plot_pruning needs pruning_table_. Fit a decision tree with ccp_alpha='cv' or 'cv_1se'.")
+    table, ax = model.pruning_table_, _axes(ax, "plot_pruning")
+    leaves, loss, error = table["leaves"], table["cv_loss"], table["cv_se"]
+    ax.plot(leaves, table["train_loss"], color=PALETTE[1], label="training")
+    ax.plot(leaves, loss, color=PALETTE[0], label="cross-validated, ± 1 standard error")
+    ax.fill_between(leaves, loss - error, loss + error, color=PALETTE[0], alpha=0.2, linewidth=0)
+    chosen = f"chosen: {model.get_n_leaves():,} leaves, alpha {model.ccp_alpha_:.3g}"
+    ax.axvline(model.get_n_leaves(), color=FAINT, linestyle="--", label=chosen)
+    ax.set(xscale="log", xlabel="leaves", ylabel="loss")
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.legend(framealpha=1)
+    return ax
+
+
+def plot_decision_surface(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
+    """Plot the predictions of a model of one or two columns, and return the axes.
+
+    One column gives the fitted steps, and two give coloured regions.
+
+    Parameters
+    ----------
+    model : fitted estimator with one output
+    X : table
+        Rows that set the range. Those with a missing value are not drawn.
+    y : array of shape (n_rows,), default=None
+        If given, the rows are drawn on top.
+    ax : Matplotlib axes, default=None
+        Where to plot. None makes a new figure.
+    """
+    fitted = model_of(model, "plot_decision_surface")
+    if fitted.n_outputs > 1:
+        raise ValueError(
+            f"plot_decision_surface takes a model of one output, and this one has {fitted.n_outputs}."
+        )
+    if fitted.schema.n_features > 2:
+        raise ValueError(
+            f"plot_decision_surface takes a model of one or two columns, and this one has "
+            f"{fitted.schema.n_features}. Fit one on two columns, or see hb.report."
+        )
+    fitted = _with_all_levels(fitted, X)
+    rows = dense(model._read(X, fitted).values)
+    whole, truth = np.isfinite(rows).all(axis=1), None
+    if not whole.any():
+        raise ValueError("plot_decision_surface needs a row without missing values, and X has none.")
+    if y is not None:
+        truth = read_targets(fitted, y, len(rows)).values[whole, 0]
+    ax = _axes(ax, "plot_decision_surface")
+    (_plot_steps if rows.shape[1] == 1 else _plot_regions)(ax, fitted, rows[whole], truth)
+    for feature, axis in enumerate((ax.xaxis, ax.yaxis)[: rows.shape[1]]):
+        _name_axis(axis, Words(fitted.schema, "brief"), feature)
+    if ax.get_legend_handles_labels()[0]:
+        legend = ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    return ax
+
+
+def _with_all_levels(model: Model, X: Any) -> Model:
+    """An axis needs its levels, even where the model has dropped them because it never tests the column."""
+    if all(column.levels for column in model.schema.types.values() if column.has_levels):
+        return model
+    return model.with_schema(read_further_table(X, model.schema, "plot_decision_surface").schema)
+
+
+def _grid(model: Model, rows: Floats, feature: int, count: int) -> Floats:
+    if n_levels := count_levels(model.schema, feature):
+        return np.arange(n_levels, dtype=np.float64)
+    low, high = rows[:, feature].min(), rows[:, feature].max()
+    margin = 0.04 * (high - low) or 0.5
+    return np.linspace(low - margin, high + margin, count, dtype=np.float64)
+
+
+def _name_axis(axis: Any, words: Words, feature: int) -> None:
+    column, (low, high) = words.schema.type_of(feature), axis.get_view_interval()
+    axis.set_label_text(words.name(feature), parse_math=False)
+    if column.kind != "number":
+        n_levels = count_levels(words.schema, feature)
+        ticks = range(0, n_levels, 1 + n_levels // 20) if n_levels else np.linspace(low, high, 7)[1::2]
+        axis.set_ticks(ticks, [words.value(feature, tick) for tick in ticks], parse_math=False)
+
+
+def _colour(position: int) -> str:
+    return PALETTE[position % len(PALETTE)]
+
+
+def _plot_steps(ax: Any, model: Model, rows: Floats, truth: Array | None) -> None:
+    grid = _grid(model, rows, 0, _STEPS)
+    scores = model.scores(Table(grid[:, None].copy(), model.schema))
+    if model.classes is None:
+        if truth is not None:
+            ax.scatter(rows[:, 0], truth, 12, PALETTE[1])
+        ax.step(grid, scores[:, 0], where="mid", color=PALETTE[0])
+    for k, name in enumerate(class_labels(model)[0] if model.classes else ()):
+        ax.step(grid, scores[:, k], where="mid", color=_colour(k), label=f" {name}")
+        if truth is not None:
+            own = rows[truth == k, 0]
+            ax.scatter(own, np.full(len(own), -0.04 * (k + 1)), 30, _colour(k), marker="|")
+    ax.set_ylabel("prediction" if model.classes is None else "probability")
+
+
+def _bands(grid: Floats, surface: Array) -> tuple[Floats, Array]:
+    """Return the edges and the first line of each run of equal lines. Matplotlib's work grows with the cells."""
+    firsts = np.flatnonzero(np.append(True, (surface[1:] != surface[:-1]).any(axis=1)))
+    half = (grid[1] - grid[0]) / 2 if len(grid) > 1 else 0.5
+    return np.append(grid[firsts] - half, grid[-1] + half), firsts
+
+
+def _plot_regions(ax: Any, model: Model, rows: Floats, truth: Array | None) -> None:
+    from matplotlib.colors import ListedColormap
+
+    across, up = _grid(model, rows, 0, _GRID), _grid(model, rows, 1, _GRID)
+    points = np.column_stack([np.tile(across, len(up)), np.repeat(up, len(across))])
+    surface = answers(model, points).reshape(len(up), len(across))
+    (xs, columns), (ys, lines) = _bands(across, surface.T), _bands(up, surface)
+    surface = surface[np.ix_(lines, columns)]
+    dots = {"edgecolors": INK, "linewidths": 0.4, "s": 20}
+    if model.classes is None:
+        mesh = ax.pcolormesh(xs, ys, surface, cmap="cividis", rasterized=True)
+        ax.figure.colorbar(mesh, ax=ax, label="prediction")
+        if truth is not None:
+            ax.scatter(*rows.T, c=truth, cmap="cividis", norm=mesh.norm, **dots)
+        return
+    [names] = class_labels(model)
+    pale = ListedColormap([blend(_colour(k), 0.25) for k in range(len(names))])
+    ax.pcolormesh(xs, ys, surface, cmap=pale, vmin=-0.5, vmax=len(names) - 0.5, rasterized=True)
+    for k, name in enumerate(names):
+        own = rows[:0] if truth is None else rows[truth == k]
+        # Matplotlib leaves out of the legend any label that starts with an underscore.
+        ax.scatter(*own.T, color=_colour(k), marker=_MARKERS[k % len(_MARKERS)], label=f" {name}", **dots)

@@ -1,0 +1,78 @@
+"""What nodes predict and on how many rows, and the nodes that one row passes."""
+
+import math
+from typing import NamedTuple
+
+from hornbeam.arrays import Floats
+from hornbeam.inspect.reading.node_values import NodeShares
+from hornbeam.inspect.reading.tree_reader import Subject
+from hornbeam.inspect.wording.numerals import count, percent, rounded
+
+_MAX_OUTPUTS = 3
+
+
+class Verdict(NamedTuple):
+    """A node's prediction and its evidence, such as "bad 68%" and "228 of 335". The evidence is in rows."""
+
+    prediction: str
+    evidence: str
+    is_weighted: bool
+
+    def __str__(self) -> str:
+        return f"{self.prediction}{' (weighted)' * self.is_weighted}, {self.evidence}"
+
+
+def rows_text(rows: float, correct: float = math.nan) -> str:
+    """Return "651 rows"; or "124 of 651 rows", if it is known how many are in the predicted class."""
+    text = f"{count(rows)} row{'s' * (count(rows) != '1')}"
+    return text if math.isnan(correct) or rows == 0 else f"{count(correct)} of {text}"
+
+
+def rule_figures(support: float, confidence: float, counts: tuple[float, float] | None) -> str:
+    """Return the evidence for a rule. A weighted one has `counts` for `rows_text`, which may be unknown."""
+    if counts is None:
+        return rows_text(support) + ("" if math.isnan(confidence) else f", confidence {percent(confidence)}")
+    rows = "" if math.isnan(counts[0]) else f"{rows_text(*counts)}; "
+    weighted = "weighted prediction" if math.isnan(confidence) else f"weighted confidence {percent(confidence)}"
+    return f"{rows}weight {count(support)}, {weighted}"
+
+
+def few(parts: list[str]) -> str:
+    """Join the first few outputs' predictions."""
+    return ", ".join(parts[:_MAX_OUTPUTS] + ["…"] * (len(parts) > _MAX_OUTPUTS))
+
+
+def verdicts(subject: Subject, nodes: list[int]) -> dict[int, Verdict]:
+    """Return the verdict of each of some nodes."""
+    if subject.labels:
+        return class_verdicts(subject, subject.shares(nodes))
+    return {
+        node: Verdict(few(list(map(rounded, subject.numbers[node]))), rows_text(rows), subject.is_weighted)
+        for node, rows in zip(nodes, subject.rows[nodes].tolist(), strict=True)
+    }
+
+
+def class_verdicts(subject: Subject, shares: NodeShares) -> dict[int, Verdict]:
+    found, weighted = {}, subject.is_weighted
+    figures = shares.nodes, subject.rows[shares.nodes], subject.correct(shares), shares.confidences[:, 0]
+    for node, rows, correct, confidence in zip(*(part.tolist() for part in figures), strict=True):
+        names = [labels[k] for labels, k in zip(subject.labels, shares.choice(node), strict=True)]
+        if len(names) > 1 or subject.tree.weight[node] == 0:
+            found[node] = Verdict(few(names), rows_text(rows), weighted)
+        else:
+            evidence = rows_text(rows, correct) if weighted else f"{count(correct)} of {count(rows)}"
+            found[node] = Verdict(f"{names[0]} {percent(confidence)}", evidence, weighted)
+    return found
+
+
+def reach(subject: Subject, row: Floats) -> dict[int, float]:
+    """Return the nodes that a row passes, each before its children, with the share of the row that gets there."""
+    tree, shares = subject.tree, subject.tree.branch_shares()
+    reached, waiting = {}, [(0, 1.0)]
+    while waiting:
+        node, share = waiting.pop()
+        reached[node] = share
+        if tree.feature[node] >= 0:
+            taken = [(child, share) for child, test in subject.branches(node) if test.holds(row[test.feature])]
+            waiting += taken or [(c, share * shares[c]) for c in reversed(tree.children(node)) if shares[c] > 0]
+    return reached

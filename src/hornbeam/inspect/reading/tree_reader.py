@@ -1,0 +1,155 @@
+"""Getting from an estimator to the tree that is to be read, or saying why there is none."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hornbeam.arrays import Array, Floats, Longs
+from hornbeam.estimators.base import Estimator
+from hornbeam.estimators.cross_validation import CV_RULES
+from hornbeam.estimators.quinlan import C50Classifier, ErrorPruned
+from hornbeam.inspect.reading.node_values import NodeShares
+from hornbeam.inspect.reading.weighting import counts_before_smoothing, is_weighted
+from hornbeam.inspect.wording.numerals import Fidelity
+from hornbeam.inspect.wording.words import Words, one_line
+from hornbeam.model.additive import Additive
+from hornbeam.model.conditions import Condition, branch_conditions
+from hornbeam.model.model import Model
+from hornbeam.model.tree import ClassShares, Tree
+
+
+def model_of(estimator: Any, caller: str) -> Model:
+    """Return the fitted model of one of hornbeam's estimators."""
+    if isinstance(estimator, Estimator):
+        return estimator.model_
+    if not hasattr(estimator, "fit"):
+        raise TypeError(f"{type(estimator).__name__} is not an estimator instance. {caller} takes a fitted model.")
+    mend = "hb.from_sklearn converts scikit-learn's trees and forests."
+    if hasattr(estimator, "steps"):
+        mend = "Pass its last step, model[-1]."
+    elif hasattr(estimator, "best_estimator_"):
+        mend = "Pass model.best_estimator_."
+    raise TypeError(f"{caller} takes hornbeam's models, and this {type(estimator).__name__} is not one. {mend}")
+
+
+def mean_of_trees(estimator: Any, caller: str) -> Additive:
+    """Return the fitted model of a tree, a forest or bagged trees."""
+    model = model_of(estimator, caller)
+    if not isinstance(model, Additive):
+        raise TypeError(
+            f"{caller} needs one tree or a mean of trees, and with these settings {type(estimator).__name__} is "
+            "neither. sklearn.inspection.permutation_importance works with any model."
+        )
+    return model
+
+
+def is_searched(value: Any) -> bool:
+    """Return whether a setting asks the fit to choose. The choice is the fitted attribute of that name."""
+    return isinstance(value, str) and value in (*CV_RULES, "oob")
+
+
+def class_labels(model: Model) -> list[list[str]]:
+    """Return the names of each output's classes."""
+    return [[one_line(label) for label in labels] for labels in model.classes or ()]
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One fitted tree, and what its nodes say. `model` holds that tree alone."""
+
+    estimator: Any
+    model: Model
+    tree: Tree
+
+    @classmethod
+    def of(cls, estimator: Any, caller: str) -> "Subject":
+        """Return the estimator's tree. `caller` is named in the error if it is not a single tree."""
+        model = model_of(estimator, caller)
+        if isinstance(model, Additive) and len(model.trees) == 1:
+            return cls(estimator, model, model.trees[0])
+        if hasattr(estimator, "estimators_"):
+            mend = "Pass one of its members, such as model.estimators_[0], or use hb.explain or hb.report."
+        else:
+            mend = "Read it with hb.rules or hb.explain."
+        raise TypeError(f"{caller} takes a single tree, and this {type(estimator).__name__} is not one. {mend}")
+
+    @property
+    def numbers(self) -> Floats:
+        """What each node of a regression tree predicts, as a (nodes, outputs) matrix."""
+        assert not isinstance(self.tree.values, ClassShares)
+        return self.tree.values
+
+    def shares(self, nodes: Array | list[int] | None = None) -> NodeShares:
+        """Return what some nodes of a classifier predict, or else its leaves."""
+        return NodeShares(self.model, self.tree, nodes)
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether the tree's weights, and so its predictions, count some rows for more or less than one."""
+        return is_weighted(self.estimator, self.model)
+
+    @cached_property
+    def rows(self) -> Floats:
+        """Each node's training rows. One that is shared among branches counts in part, if the parts are known."""
+        if self.tree.class_counts is not None:
+            return self.tree.sum_over_subtrees(self.tree.class_counts.matrix().sum(axis=1))
+        return self.tree.n_rows.astype(np.float64) if self.is_weighted else self.tree.weight
+
+    def correct(self, shares: NodeShares) -> Floats:
+        """Return how many of the `rows` of some nodes are in the class that they predict. NaN is unknown."""
+        tree, counts = self.tree, self.tree.class_counts
+        if len(self.labels) > 1 or (counts is None and self.is_weighted):
+            return np.full(len(shares.nodes), np.nan)
+        if counts is None and not isinstance(self.estimator, C50Classifier):
+            return shares.confidences[:, 0] * tree.weight[shares.nodes]
+        # If all nodes weigh one, pooling the leaves adds them up.
+        counting = replace(tree, weight=np.ones(tree.n_nodes), values=counts or counts_before_smoothing(tree))
+        return NodeShares(self.model, counting, shares.nodes).shares_of(shares.choices[:, 0])
+
+    @cached_property
+    def labels(self) -> list[list[str]]:
+        return class_labels(self.model)
+
+    @cached_property
+    def depths(self) -> Longs:
+        return self.tree.depths()
+
+    def words(self, fidelity: Fidelity, names: Any = None, **options: Any) -> Words:
+        """Return the words for this tree's columns, under other `names` if given."""
+        schema = self.model.schema
+        if names is not None:
+            schema = replace(schema, names=tuple(map(str, names)))
+        # C4.5's thresholds are values from the data and not midpoints, so none of their digits is noise.
+        # Nor are those of a split between values that nearly touch.
+        if fidelity == "tidy" and (isinstance(self.estimator, ErrorPruned) or self.tree.fine_splits):
+            fidelity = "exact"
+        return Words(schema, fidelity, **options)
+
+    def branches(self, node: int, with_missing: bool = True) -> list[tuple[int, Condition]]:
+        """Return a node's children, each with the condition that leads to it."""
+        conditions = branch_conditions(self.tree, node, self.model.schema, with_missing)
+        return list(zip(self.tree.children(node), conditions, strict=True))
+
+    def preorder(self, max_depth: int | None = None) -> Iterator[int]:
+        """Yield the nodes down to `max_depth`, each before its children."""
+        waiting = [0]
+        while waiting:
+            node = waiting.pop()
+            yield node
+            if max_depth is None or self.depths[node] < max_depth:
+                waiting += reversed(self.tree.children(node))
+
+    def states_missing(self, wish: bool | None) -> bool:
+        """Return whether scikit-learn's layouts get the words "or missing".
+
+        They stay as they are for a bare matrix whose missing values always take the branch with more rows.
+        """
+        tree, schema = self.tree, self.model.schema
+        if wish is not None:
+            return wish
+        left = tree.child[~tree.is_leaf]
+        usual = tree.missing[~tree.is_leaf] == (tree.n_rows[left + 1] >= tree.n_rows[left])
+        return bool(schema.names or schema.types or not usual.all())

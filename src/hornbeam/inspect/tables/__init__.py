@@ -1,0 +1,1 @@
+"""Tables to read: a model's rules, and the splits of one column."""

@@ -1,0 +1,1 @@
+"""Numbers and conditions as text that can be applied as printed."""
