@@ -5,7 +5,9 @@ import dataclasses
 import numpy as np
 
 import hornbeam as hb
-from hornbeam.grow.nursery import Nursery, Tuning
+from hornbeam.grow.greedy.builder import TreeBuilder, Tuning
+from hornbeam.grow.greedy.encoding import EncodedTable
+from hornbeam.grow.greedy.objectives import OBJECTIVES
 
 METHODS = {
     "sorting": Tuning(uses_histograms=False),
@@ -18,7 +20,10 @@ def grow(task, X, y, w, tuning=METHODS["automatic"], **settings):
     model = (hb.DecisionTreeClassifier if task[1] else hb.DecisionTreeRegressor)(criterion=task[0], **settings)
     data = model._read_training_set(X, y, w)
     recipe = dataclasses.replace(model._recipe(data, random_splits=False), tuning=tuning)
-    return Nursery(data, recipe).grow(np.arange(len(y)), 7, np.zeros(1, np.uint8))
+    builder = TreeBuilder(
+        EncodedTable(data.table), OBJECTIVES[task[0]](data.targets, data.weights), data.weights, recipe
+    )
+    return builder.grow(np.arange(len(y)), 7, np.zeros(1, np.uint8))
 
 
 def assert_same(tree, other):

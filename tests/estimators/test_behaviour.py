@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 import hornbeam as hb
-from hornbeam.grow.nursery import Nursery
+from hornbeam.grow.greedy.builder import TreeBuilder
 
 IRIS, CODES = load_iris(return_X_y=True)
 LABELS = np.array(["c", "a", "b"])[CODES]
@@ -89,7 +89,7 @@ def test_an_interrupted_fit_leaves_the_estimator_as_it_was(model, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Nursery, "grow", interrupt)
+    monkeypatch.setattr(TreeBuilder, "grow", interrupt)
     with pytest.raises(KeyboardInterrupt):
         fitted.fit(IRIS, CODES)
     assert_array_equal(fitted.predict(X), before)

@@ -11,7 +11,7 @@ from hornbeam.data.targets import TrainingSet, read_labels
 from hornbeam.grow.quinlan import drafting, nodes
 from hornbeam.grow.quinlan.cases import GROUPS, Method
 from hornbeam.grow.quinlan.rule_sets import RuleMaker
-from hornbeam.grow.quinlan.trees import Learner
+from hornbeam.grow.quinlan.trees import QuinlanBuilder
 
 
 def with_gaps(n_rows, n_levels=3):
@@ -35,14 +35,14 @@ def peak_of(work):
 @pytest.mark.parametrize("spread", [0, 8])
 @pytest.mark.parametrize("scale", [1e-100, 1, 1e100])
 @pytest.mark.parametrize(
-    "learner",
+    "builder",
     [hb.ID3Classifier(), hb.C45Classifier(min_cases=1e-200, prune=False), hb.C50Classifier(min_cases=1e-200)],
     ids=str,
 )
-def test_pieces_of_rows_are_not_split_without_end(learner, scale, spread):
+def test_pieces_of_rows_are_not_split_without_end(builder, scale, spread):
     X, y = with_gaps(300)
     weights = scale * np.exp(spread * np.random.default_rng(0).normal(size=300))
-    tree = learner.fit(X, y, weights).model_.trees[0]
+    tree = builder.fit(X, y, weights).model_.trees[0]
     assert (~tree.is_leaf).sum() < 2 * 300
     assert tree.weight[tree.is_leaf].sum() == pytest.approx(weights.sum(), rel=1e-9, abs=0)
 
@@ -75,9 +75,9 @@ def test_slivers_take_one_branch_and_lose_no_weight():
     np.testing.assert_allclose(tree.weight @ tree.values.matrix(), np.bincount(y))
 
 
-@pytest.mark.parametrize("learner", [hb.C45Classifier, hb.C50Classifier])
-def test_rules_of_a_large_table_are_simplified_on_few_rows_and_counted_on_all(noisy, learner, monkeypatch):
-    (X, y), new, model = noisy(0, 6000), noisy(1, 3000), learner(rules=True, confidence=0.5, min_cases=1)
+@pytest.mark.parametrize("builder", [hb.C45Classifier, hb.C50Classifier])
+def test_rules_of_a_large_table_are_simplified_on_few_rows_and_counted_on_all(noisy, builder, monkeypatch):
+    (X, y), new, model = noisy(0, 6000), noisy(1, 3000), builder(rules=True, confidence=0.5, min_cases=1)
     on_all_rows, simplify, sizes = model.fit(X, y).score(*new), drafting.simplify, []
     monkeypatch.setattr(drafting, "FEW_ROWS", 2048)
     monkeypatch.setattr(drafting, "FEW_LEAVES", 8)
@@ -95,8 +95,8 @@ def test_boosting_reads_from_the_covers_what_the_rules_predict(noisy, n_classes)
     weights = np.random.default_rng(0).uniform(-0.2, 2, 900).clip(0)
     data = TrainingSet(read_training_table(X), read_labels(y, 900))
     method = Method(True, 2.0, GROUPS, False, False, 0.25)
-    learner = Learner(data, method, data.table.schema.level_counts, np.zeros(1, np.uint8))
-    maker = RuleMaker(learner, learner.tree(weights), weights)
+    builder = QuinlanBuilder(data, method, data.table.schema.level_counts, np.zeros(1, np.uint8))
+    maker = RuleMaker(builder, builder.tree(weights), weights)
     model = maker.voting()
     (winners, confidences), scores = maker.decisions(model), model.scores(data.table)[weights > 0]
     np.testing.assert_array_equal(winners[weights > 0], scores.argmax(axis=1))

@@ -11,7 +11,7 @@ from hornbeam.grow.quinlan import coverage
 from hornbeam.grow.quinlan.cases import GROUPS, Method
 from hornbeam.grow.quinlan.drafting import draft_rules, read_branches
 from hornbeam.grow.quinlan.rule_sets import leaf_order
-from hornbeam.grow.quinlan.trees import Learner
+from hornbeam.grow.quinlan.trees import QuinlanBuilder
 
 
 def meets(conditions, values):
@@ -24,12 +24,12 @@ def test_conditions_are_dropped_as_by_brute_force(noisy, n_rows, missing, power)
     weights = np.random.default_rng(0).uniform(0.5, 2, n_rows) ** power
     data = TrainingSet(read_training_table(X), read_labels(y, n_rows))
     method = Method(True, 2.0, GROUPS, False, False, 0.25)
-    learner = Learner(data, method, data.table.schema.level_counts, np.zeros(1, np.uint8))
-    tree = learner.tree(weights)
-    branches, parents = read_branches(learner, tree), tree.parents()
-    order = leaf_order(learner, tree, weights)
-    index = coverage.new_index(learner.cases, weights, order.rows)
-    drafts, rates = draft_rules(learner, tree, branches, index, order)
+    builder = QuinlanBuilder(data, method, data.table.schema.level_counts, np.zeros(1, np.uint8))
+    tree = builder.tree(weights)
+    branches, parents = read_branches(builder, tree), tree.parents()
+    order = leaf_order(builder, tree, weights)
+    index = coverage.new_index(builder.cases, weights, order.rows)
+    drafts, rates = draft_rules(builder, tree, branches, index, order)
 
     def rate(conditions, label):
         covered = weights * meets(conditions, data.table.values)
@@ -51,11 +51,11 @@ def test_conditions_are_dropped_as_by_brute_force(noisy, n_rows, missing, power)
         assert rates[rule] == pytest.approx(rate(path, label))
 
 
-@pytest.mark.parametrize("learner", [hb.C45Classifier, hb.C50Classifier])
-def test_rules_report_the_rows_that_they_cover(noisy, learner):
+@pytest.mark.parametrize("builder", [hb.C45Classifier, hb.C50Classifier])
+def test_rules_report_the_rows_that_they_cover(noisy, builder):
     X, y = noisy(1, 700, 0.05)
     weights = np.random.default_rng(0).integers(0, 3, len(y))
-    model, values = learner(rules=True).fit(X, y, weights).model_, X.astype(float).to_numpy()
+    model, values = builder(rules=True).fit(X, y, weights).model_, X.astype(float).to_numpy()
     assert len(model.rules) > 3
     for rule in model.rules:
         covered = weights * meets(rule.conditions, values)
@@ -85,16 +85,16 @@ def test_rules_vote_their_confidence(noisy):
     np.testing.assert_array_equal(fitted.predict(X), expected)
 
 
-@pytest.mark.parametrize("learner", [hb.C45Classifier, hb.C50Classifier])
-def test_rules_recover_a_disjunction_that_a_tree_must_repeat(learner):
+@pytest.mark.parametrize("builder", [hb.C45Classifier, hb.C50Classifier])
+def test_rules_recover_a_disjunction_that_a_tree_must_repeat(builder):
     X = np.random.default_rng(0).integers(0, 2, (600, 6))
-    model = learner(rules=True).fit(X, X[:, 0] & X[:, 1] | X[:, 2] & X[:, 3]).model_
+    model = builder(rules=True).fit(X, X[:, 0] & X[:, 1] | X[:, 2] & X[:, 3]).model_
     positive = [sorted(c.feature for c in rule.conditions) for rule in model.rules if rule.label == 1]
     assert sorted(positive) == [[0, 1], [2, 3]]
 
 
-@pytest.mark.parametrize("learner", [hb.C45Classifier, hb.C50Classifier])
-def test_with_nothing_to_learn_only_the_default_is_left(learner):
-    fitted = learner(rules=True).fit(np.zeros((9, 1)), list("abbbbbbba"))
+@pytest.mark.parametrize("builder", [hb.C45Classifier, hb.C50Classifier])
+def test_with_nothing_to_learn_only_the_default_is_left(builder):
+    fitted = builder(rules=True).fit(np.zeros((9, 1)), list("abbbbbbba"))
     assert fitted.model_.rules == ()
     assert fitted.predict([[1]]).tolist() == ["b"]

@@ -14,7 +14,7 @@ from hornbeam.data.table import read_training_table
 from hornbeam.data.targets import TrainingSet, read_labels
 from hornbeam.grow.quinlan.cases import EVERY_LEVEL, Method
 from hornbeam.grow.quinlan.pessimism import Pessimism, expected_errors
-from hornbeam.grow.quinlan.trees import Learner
+from hornbeam.grow.quinlan.trees import QuinlanBuilder
 
 # Quinlan, "Induction of decision trees" (1986).
 WEATHER = pd.read_csv(
@@ -78,9 +78,9 @@ def test_c45_equals_the_plain_version(noisy, missing, prune, raising):
     assert bool(n_raised) == raising
 
 
-@pytest.mark.parametrize("learner", [hb.ID3Classifier, hb.C45Classifier])
-def test_the_weather_table_gives_the_textbook_tree(learner):
-    model = learner().fit(WEATHER.drop(columns="play"), WEATHER.play)
+@pytest.mark.parametrize("builder", [hb.ID3Classifier, hb.C45Classifier])
+def test_the_weather_table_gives_the_textbook_tree(builder):
+    model = builder().fit(WEATHER.drop(columns="play"), WEATHER.play)
     tree = model.model_.trees[0]
     assert model.feature_names_in_[tree.feature[~tree.is_leaf]].tolist() == ["outlook", "wind", "humidity"]
     assert tree.cost_drops()[0] == pytest.approx(0.247, abs=5e-4)
@@ -113,20 +113,20 @@ def test_id3_can_prune(noisy):
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1e12])
-@pytest.mark.parametrize("learner", [hb.C45Classifier, hb.C50Classifier])
-def test_the_unit_of_a_column_does_not_matter(noisy, learner, scale):
+@pytest.mark.parametrize("builder", [hb.C45Classifier, hb.C50Classifier])
+def test_the_unit_of_a_column_does_not_matter(noisy, builder, scale):
     X, y = noisy(1)
     X = X.astype(float)
-    np.testing.assert_array_equal(learner().fit(X * scale, y).apply(X * scale), learner().fit(X, y).apply(X))
+    np.testing.assert_array_equal(builder().fit(X * scale, y).apply(X * scale), builder().fit(X, y).apply(X))
 
 
-@pytest.mark.parametrize("learner", [hb.ID3Classifier(), hb.C45Classifier(), hb.C50Classifier(subset=False)])
-def test_many_levels_get_branches_only_where_they_occur(learner):
+@pytest.mark.parametrize("builder", [hb.ID3Classifier(), hb.C45Classifier(), hb.C50Classifier(subset=False)])
+def test_many_levels_get_branches_only_where_they_occur(builder):
     rng = np.random.default_rng(0)
     side, level = rng.integers(0, 2, 8000), rng.integers(0, 250, 8000)
     X = pd.DataFrame({"side": side, "code": pd.Categorical(np.where(np.arange(8000) < 200, np.nan, level))})
     y = 2 * side + level % 2
-    model = learner.fit(X, y)
+    model = builder.fit(X, y)
     tree = model.model_.trees[0]
     assert model.score(X[200:], y[200:]) == 1
     assert tree.n_rows[tree.is_leaf].sum() == len(y)  # no row was copied to hundreds of branches
@@ -139,7 +139,7 @@ def test_rows_that_are_mostly_missing_get_more_room():
     X[rng.random(X.shape) < 0.7] = np.nan
     data = TrainingSet(read_training_table(X), read_labels(rng.integers(0, 2, 300), 300))
     method = Method(True, 2.0, EVERY_LEVEL, True, True, 0.25)
-    roomy, cramped = (Learner(data, method, {}, np.zeros(1, np.uint8)) for _ in range(2))
+    roomy, cramped = (QuinlanBuilder(data, method, {}, np.zeros(1, np.uint8)) for _ in range(2))
     cramped._room = dict.fromkeys(cramped._room, 1)
     tree = cramped.tree(np.full(300, 1e6))
     assert min(cramped._room["nodes"], cramped._room["arena"]) > 1
@@ -149,6 +149,6 @@ def test_rows_that_are_mostly_missing_get_more_room():
 def test_the_stop_flag_ends_growth(noisy):
     X, y = noisy(0)
     data = TrainingSet(read_training_table(X), read_labels(y, len(y)))
-    learner = Learner(data, Method(True, 2.0, EVERY_LEVEL, True, True, 0.25), {}, np.ones(1, np.uint8))
+    builder = QuinlanBuilder(data, Method(True, 2.0, EVERY_LEVEL, True, True, 0.25), {}, np.ones(1, np.uint8))
     with pytest.raises(CancelledError):
-        learner.tree(np.ones(len(y)))
+        builder.tree(np.ones(len(y)))

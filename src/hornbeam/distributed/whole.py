@@ -11,9 +11,9 @@ from dask.sizeof import sizeof
 
 from hornbeam.data.targets import TrainingSet
 from hornbeam.distributed.cluster import collect, workers_of
-from hornbeam.estimators.ensemble import Origin, nursery_for
+from hornbeam.estimators.ensemble import Origin, builder_for
 from hornbeam.estimators.forests import Forest
-from hornbeam.grow.nursery import Nursery
+from hornbeam.grow.greedy.builder import TreeBuilder
 from hornbeam.model.tree import Tree
 
 _TASKS_PER_THREAD = 16  # enough that no worker waits long for the last one
@@ -26,7 +26,7 @@ class Plot:
     def __init__(self, forest: Forest, data: TrainingSet, origins: Sequence[Origin]) -> None:
         self._forest, self._data, self._origins = forest, data, origins
         self._lock = threading.Lock()
-        self._nursery: Nursery | None = None
+        self._builder: TreeBuilder | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plot, (self._forest, self._data, self._origins)
@@ -38,9 +38,11 @@ class Plot:
         """Return the trees of the origins at these positions."""
         forest, data, origins = self._forest, self._data, self._origins
         with self._lock:
-            nursery = self._nursery = self._nursery or nursery_for(data, origins[0], forest._tree_recipe(data))
+            builder = self._builder = self._builder or builder_for(
+                data, origins[0], forest.criterion, forest._tree_recipe(data)
+            )
         never = np.zeros(1, np.uint8)
-        return [forest._grow_one(nursery, data, origins[k], never) for k in positions]
+        return [forest._grow_one(builder, data, origins[k], never) for k in positions]
 
 
 def for_workers(forest: Forest) -> Forest:

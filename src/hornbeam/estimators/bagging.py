@@ -27,7 +27,7 @@ from hornbeam.estimators.bagging_members import (
 from hornbeam.estimators.bagging_model import Committee
 from hornbeam.estimators.bagging_routing import routed, router
 from hornbeam.estimators.base import Classifier, Regressor, labels_of, squeeze_outputs, warn_of_column_vector
-from hornbeam.estimators.ensemble import Ensemble, Origin, grow_trees, nursery_for
+from hornbeam.estimators.ensemble import Ensemble, Origin, builder_for, grow_trees
 from hornbeam.estimators.growth import Greedy
 from hornbeam.estimators.out_of_bag import InBag, out_of_bag_attributes
 from hornbeam.estimators.parameters import (
@@ -191,14 +191,16 @@ class Bagging(Ensemble, _Wrapper):
     def _grow(self, data: TrainingSet, bags: Sequence[Bag]) -> Iterator[Tree]:
         template, n_features = self._template, data.table.schema.n_features
         recipe = template._recipe(data, template.splitter == "random", self._feature_count(n_features))
-        nursery = nursery_for(data, bags[0].origin, dataclasses.replace(recipe, in_ensemble=True), self.n_jobs)
+        builder = builder_for(
+            data, bags[0].origin, template.criterion, dataclasses.replace(recipe, in_ensemble=True), self.n_jobs
+        )
 
         def grow_one(bag: Bag, stop: Bytes) -> Tree:
             allowed = None if bag.features is None else np.bincount(bag.features, minlength=n_features) > 0
-            tree = nursery.grow(bag.origin.draws(), bag.origin.seed, stop, allowed, bag.origin.factors())
+            tree = builder.grow(bag.origin.draws(), bag.origin.seed, stop, allowed, bag.origin.factors())
             return prune(tree, template.ccp_alpha)
 
-        return grow_trees(grow_one, bags, nursery, self.n_jobs)
+        return grow_trees(grow_one, bags, builder, self.n_jobs)
 
     def _out_of_bag(
         self, model: Additive | Committee, data: TrainingSet, origins: Sequence[Origin]

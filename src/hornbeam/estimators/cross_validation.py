@@ -10,9 +10,10 @@ from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import squeeze_outputs
 from hornbeam.estimators.class_weights import weigh_classes
+from hornbeam.estimators.growth import steps_per_tree
 from hornbeam.estimators.parameters import Allowed, parameter, whole
+from hornbeam.grow.greedy.builder import TreeBuilder
 from hornbeam.grow.held_out import Loss, Visits, losses_along_path, mean_and_error, relative_weights
-from hornbeam.grow.nursery import Nursery
 from hornbeam.grow.pruning import collapse_alphas, path_of
 from hornbeam.model.predictor import Predictor
 from hornbeam.model.tree import Tree
@@ -70,7 +71,8 @@ def make_folds(cv: Any, data: TrainingSet, seed: int) -> list[Fold]:
 class CrossValidation(NamedTuple):
     """What the trees of all folds share. `data` has the class weights in its weights."""
 
-    nursery: Nursery
+    builder: TreeBuilder
+    criterion: str
     data: TrainingSet
     seed: int
     unbalanced: TrainingSet | None  # with class_weight="balanced", the rows with their own weights
@@ -79,7 +81,7 @@ class CrossValidation(NamedTuple):
         """Return the pruned tree that `rule` chooses, its alpha, and a matrix of `TABLE_COLUMNS`."""
         if rule == "cv_1se" and len(folds) == 1:
             raise ValueError("ccp_alpha='cv_1se' needs two folds or more for a standard error. Use 'cv' with one.")
-        loss = Loss.of(self.nursery.recipe.criterion, self.data.targets, self.data.weights)
+        loss = Loss.of(self.criterion, self.data.targets, self.data.weights)
         collapse = collapse_alphas(tree)
         path = path_of(tree, collapse)
         # Each subtree is the best over a run of alphas, and stands for the geometric middle of that run.
@@ -103,12 +105,12 @@ class CrossValidation(NamedTuple):
             return alphas * np.nan, alphas * np.nan
 
         def score(fold: Fold) -> tuple[Floats, float]:
-            tree = self.nursery.grow(fold.train, self.seed, stop, reweigh=self._rebalancing(fold))
+            tree = self.builder.grow(fold.train, self.seed, stop, reweigh=self._rebalancing(fold))
             visits = self._visits(tree, fold.test)
             return losses_along_path(tree, collapse_alphas(tree), alphas, loss, visits), visits.weights.sum()
 
         with stop_flag() as stop:
-            scored = list(run_all(score, folds, n_jobs, self.nursery.steps_per_tree * len(folds)))
+            scored = list(run_all(score, folds, n_jobs, steps_per_tree(self.builder) * len(folds)))
         return mean_and_error(*map(np.array, zip(*scored, strict=True)))
 
     def _visits(self, tree: Tree, rows: Longs) -> Visits:

@@ -14,7 +14,7 @@ from hornbeam.data.identifiers import without_identifiers
 from hornbeam.data.table import Table, read_further_table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Estimator
-from hornbeam.estimators.growth import draw_seeds
+from hornbeam.estimators.growth import draw_seeds, new_builder, steps_per_tree
 from hornbeam.estimators.parameters import (
     CALLABLE,
     FLAG,
@@ -27,7 +27,7 @@ from hornbeam.estimators.parameters import (
     whole,
 )
 from hornbeam.grow.draws import N_TURNS, RowSampling, count_in_effect
-from hornbeam.grow.nursery import Nursery, Recipe
+from hornbeam.grow.greedy.builder import Recipe, TreeBuilder
 from hornbeam.model.additive import Additive
 from hornbeam.model.model import Model
 from hornbeam.model.predictor import Predictor
@@ -216,13 +216,17 @@ class Ensemble(Estimator):
 
 
 def grow_trees(
-    grow_one: Callable[[T, Bytes], U], items: Sequence[T], nursery: Nursery, n_jobs: int | None
+    grow_one: Callable[[T, Bytes], U], items: Sequence[T], builder: TreeBuilder, n_jobs: int | None
 ) -> Iterator[U]:
     """Yield ``grow_one(item, stop)`` in order, from threads that stop when the caller is interrupted."""
     with stop_flag() as stop:
-        yield from run_all(lambda item: grow_one(item, stop), items, n_jobs, nursery.steps_per_tree * len(items))
+        yield from run_all(lambda item: grow_one(item, stop), items, n_jobs, steps_per_tree(builder) * len(items))
 
 
-def nursery_for(data: TrainingSet, origin: Origin, recipe: Recipe, n_jobs: int | None = 1) -> Nursery:
-    """Return the nursery for trees that draw as this origin does. Weights that set the draws count only once."""
-    return Nursery(data._replace(weights=origin.sampling.undrawn_weights(data.weights)), recipe, n_jobs)
+def builder_for(
+    data: TrainingSet, origin: Origin, criterion: str, recipe: Recipe, n_jobs: int | None = 1
+) -> TreeBuilder:
+    """Return the builder for trees that draw as this origin does. Weights that set the draws count only once."""
+    return new_builder(
+        data._replace(weights=origin.sampling.undrawn_weights(data.weights)), criterion, recipe, n_jobs
+    )

@@ -15,7 +15,7 @@ from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Classifier, Regressor, squeeze_outputs, warn_of_column_vector
 from hornbeam.estimators.class_weights import weigh_classes
 from hornbeam.estimators.cross_validation import CV_RULES
-from hornbeam.estimators.ensemble import Ensemble, Origin, grow_trees, nursery_for
+from hornbeam.estimators.ensemble import Ensemble, Origin, builder_for, grow_trees
 from hornbeam.estimators.growth import Greedy, class_weight, number_criterion, or_oob
 from hornbeam.estimators.intervals import calibrate
 from hornbeam.estimators.out_of_bag import InBag, out_of_bag_attributes
@@ -28,7 +28,7 @@ from hornbeam.estimators.trees import (
     GreedyTree,
 )
 from hornbeam.estimators.tuning import SelfTuning
-from hornbeam.grow.nursery import Nursery, Recipe
+from hornbeam.grow.greedy.builder import Recipe, TreeBuilder
 from hornbeam.grow.pruning import prune
 from hornbeam.model.additive import Additive
 from hornbeam.model.recoding import joined_schema
@@ -82,16 +82,16 @@ class Forest(SelfTuning):
 
     def _grow(self, data: TrainingSet, origins: Sequence[Origin]) -> Iterator[tuple[int, Tree]]:
         """Yield a tree for each origin, with its position. Each depends on nothing but its origin and the data."""
-        nursery = nursery_for(data, origins[0], self._tree_recipe(data), self.n_jobs)
-        return enumerate(grow_trees(partial(self._grow_one, nursery, data), origins, nursery, self.n_jobs))
+        builder = builder_for(data, origins[0], self.criterion, self._tree_recipe(data), self.n_jobs)
+        return enumerate(grow_trees(partial(self._grow_one, builder, data), origins, builder, self.n_jobs))
 
-    def _grow_one(self, nursery: Nursery, data: TrainingSet, origin: Origin, stop: Bytes) -> Tree:
+    def _grow_one(self, builder: TreeBuilder, data: TrainingSet, origin: Origin, stop: Bytes) -> Tree:
         reweigh = None
         if isinstance(getattr(self, "class_weight", None), str) and self.class_weight != "balanced":
             draws, weights = origin.draws(), origin.sampling.undrawn_weights(data.weights)
-            drawn = np.bincount(draws, None if weights is None else weights[draws], nursery.n_rows)
+            drawn = np.bincount(draws, None if weights is None else weights[draws], builder.encoded.n_rows)
             reweigh = weigh_classes("balanced", data.targets, drawn.astype(np.float64))
-        return prune(nursery.grow(origin.draws(), origin.seed, stop, reweigh=reweigh), self.ccp_alpha)
+        return prune(builder.grow(origin.draws(), origin.seed, stop, reweigh=reweigh), self.ccp_alpha)
 
     def _out_of_bag(self, model: Additive, data: TrainingSet, samples: Iterable[Longs]) -> dict[str, Any]:
         """Return the fitted attributes that `oob_score` asks for, given the rows that each tree drew."""

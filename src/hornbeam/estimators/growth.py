@@ -24,9 +24,10 @@ from hornbeam.estimators.parameters import (
     parameter,
     whole,
 )
-from hornbeam.grow.criteria.choice import CLASS_CRITERIA, NUMBER_CRITERIA
-from hornbeam.grow.grower import Limits
-from hornbeam.grow.nursery import Recipe
+from hornbeam.grow.greedy.builder import Recipe, TreeBuilder
+from hornbeam.grow.greedy.encoding import EncodedTable
+from hornbeam.grow.greedy.grower import Limits
+from hornbeam.grow.greedy.objectives import CLASS_CRITERIA, NUMBER_CRITERIA, OBJECTIVES
 
 _UNLIMITED = 2**31
 
@@ -121,7 +122,7 @@ class Greedy(Estimator):
             max_leaves=int(min(self.max_leaf_nodes or 0, _UNLIMITED)),
             direction=_directions(self.monotonic_cst, data),
         )
-        return Recipe(self.criterion, limits, random_splits)
+        return Recipe(limits, random_splits)
 
     def _weighted(self, data: TrainingSet) -> TrainingSet:
         """Return the training set with the class weights in its weights."""
@@ -134,6 +135,15 @@ class Greedy(Estimator):
             raise ValueError("class_weight leaves every row with a weight of zero.")
         refuse_overflow(weights, "class_weight times sample_weight")
         return data._replace(weights=weights)
+
+
+def new_builder(data: TrainingSet, criterion: str, recipe: Recipe, n_jobs: int | None = 1) -> TreeBuilder:
+    encoded = EncodedTable(data.table, recipe.random_splits, n_jobs)
+    return TreeBuilder(encoded, OBJECTIVES[criterion](data.targets, data.weights), data.weights, recipe)
+
+
+def steps_per_tree(builder: TreeBuilder) -> int:
+    return int(builder.encoded.n_rows * builder.recipe.limits.max_features * builder.objective.n_outputs)
 
 
 def count_features(max_features: float | str | None, n_features: int) -> int:

@@ -18,7 +18,7 @@ from hornbeam.estimators.single import SingleTree
 from hornbeam.grow.quinlan import c50
 from hornbeam.grow.quinlan.cases import C50_HURDLES, EVERY_LEVEL, GROUPS, LEVELS_SEEN, Method
 from hornbeam.grow.quinlan.rule_sets import RuleMaker
-from hornbeam.grow.quinlan.trees import Learner
+from hornbeam.grow.quinlan.trees import QuinlanBuilder
 from hornbeam.model.additive import Additive
 from hornbeam.model.votes import Vote
 from hornbeam.threads import run_all, stop_flag
@@ -69,7 +69,7 @@ class ID3Classifier(Quinlan):
         schema = data.table.schema
         level_counts = {f: len(type_.levels) for f, type_ in schema.types.items() if type_.kind != "boolean"}
         method = Method(False, 0.0, EVERY_LEVEL, bool(self.prune), False, _CONFIDENCE)
-        tree = Learner(data, method, level_counts, stop).tree(weights)
+        tree = QuinlanBuilder(data, method, level_counts, stop).tree(weights)
         return {"_model": Additive(schema, data.targets.classes, (tree,))}
 
     def __sklearn_tags__(self) -> Any:
@@ -143,7 +143,7 @@ class C45Classifier(ErrorPruned):
     def _induce(self, data: TrainingSet, weights: Floats, stop: Bytes) -> dict[str, Any]:
         prune, raising, schema = bool(self.prune and not self.rules), bool(self.subtree_raising), data.table.schema
         method = Method(True, float(self.min_cases), EVERY_LEVEL, prune, raising, float(self.confidence))
-        learner = Learner(data, method, schema.level_counts, stop)
+        learner = QuinlanBuilder(data, method, schema.level_counts, stop)
         tree = learner.tree(weights)
         if self.rules:
             return {"_model": RuleMaker(learner, tree, weights).ordered()}
@@ -194,7 +194,7 @@ class C50Classifier(ErrorPruned):
         costs = _cost_matrix(self.costs, classes) if self.costs else None
         levels, confidence = GROUPS if self.subset else LEVELS_SEEN, float(self.confidence)
         method = Method(True, float(self.min_cases), levels, True, True, confidence, bool(self.global_pruning))
-        learner = Learner(data, method._replace(hurdles=C50_HURDLES), schema.level_counts, stop)
+        learner = QuinlanBuilder(data, method._replace(hurdles=C50_HURDLES), schema.level_counts, stop)
         if self.winnow:
             c50.winnow(learner, weights)
         if self.trials > 1:

@@ -19,11 +19,19 @@ from hornbeam.estimators.cross_validation import (
     folds_parameter,
     make_folds,
 )
-from hornbeam.estimators.growth import Greedy, class_weight, count_features, draw_seeds, number_criterion
+from hornbeam.estimators.growth import (
+    Greedy,
+    class_weight,
+    count_features,
+    draw_seeds,
+    new_builder,
+    number_criterion,
+    steps_per_tree,
+)
 from hornbeam.estimators.parameters import estimator, inherited, number, one_of, parameter
 from hornbeam.estimators.single import SingleTree
 from hornbeam.grow.draws import RowSampling
-from hornbeam.grow.nursery import Nursery
+from hornbeam.grow.greedy.builder import TreeBuilder
 from hornbeam.grow.pruning import prune, pruning_path
 from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
@@ -64,20 +72,20 @@ class GreedyTree(SingleTree, Greedy):
 
     def _learn(self, data: TrainingSet) -> dict[str, Any]:
         weighted, fitted = self._weighted(data), dict[str, Any]()
-        tree, nursery, seed = self._grow(weighted)
+        tree, builder, seed = self._grow(weighted)
         if isinstance(self.ccp_alpha, str):
             balanced = isinstance(getattr(self, "class_weight", None), str)
-            validation = CrossValidation(nursery, weighted, seed, data if balanced else None)
+            validation = CrossValidation(builder, self.criterion, weighted, seed, data if balanced else None)
             tree, fitted["ccp_alpha_"], fitted["_pruning_table"] = validation.prune(
                 tree, make_folds(self.cv, weighted, seed), self.ccp_alpha, self._n_jobs
             )
         else:
             tree = prune(tree, self.ccp_alpha)
-        fitted["_max_features"] = nursery.recipe.limits.max_features
+        fitted["_max_features"] = builder.recipe.limits.max_features
         return fitted | {"_model": Additive(data.table.schema, data.targets.classes, (tree,))}
 
-    def _grow(self, data: TrainingSet) -> tuple[Tree, Nursery, int]:
-        """Return the unpruned tree, and the nursery and seed that it came from."""
+    def _grow(self, data: TrainingSet) -> tuple[Tree, TreeBuilder, int]:
+        """Return the unpruned tree, and the builder and seed that it came from."""
         recipe = self._recipe(data, self.splitter == "random")
         recipe = replace(recipe, doubts_levels=isinstance(self.ccp_alpha, str))
         if isinstance(self.random_state, Integral):
@@ -86,18 +94,18 @@ class GreedyTree(SingleTree, Greedy):
             seed = 0
         else:
             [seed] = draw_seeds(self.random_state, 1)
-        nursery, draws = (
-            Nursery(data, recipe, self._n_jobs),
+        builder, draws = (
+            new_builder(data, self.criterion, recipe, self._n_jobs),
             RowSampling.of(data.table.n_rows, data.weights).draws(seed),
         )
         with stop_flag() as stop:
             [tree] = run_all(
-                partial(nursery.grow, draws, stop=stop, n_threads=thread_count(self._n_jobs)),
+                partial(builder.grow, draws, stop=stop, n_threads=thread_count(self._n_jobs)),
                 [seed],
                 1,
-                nursery.steps_per_tree,
+                steps_per_tree(builder),
             )
-        return tree, nursery, seed
+        return tree, builder, seed
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Grow an unpruned tree, and return the values of `ccp_alpha` at which it shrinks.

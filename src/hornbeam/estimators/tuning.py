@@ -9,12 +9,12 @@ import numpy as np
 
 from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.targets import TrainingSet
-from hornbeam.estimators.ensemble import Ensemble, Origin, nursery_for
-from hornbeam.estimators.growth import Greedy, draw_seeds, or_oob
+from hornbeam.estimators.ensemble import Ensemble, Origin, builder_for
+from hornbeam.estimators.growth import Greedy, draw_seeds, or_oob, steps_per_tree
 from hornbeam.estimators.parameters import estimator
 from hornbeam.grow.draws import N_TURNS
+from hornbeam.grow.greedy.builder import Recipe, TreeBuilder
 from hornbeam.grow.held_out import Loss, relative_weights
-from hornbeam.grow.nursery import Nursery, Recipe
 from hornbeam.model.predictor import Predictor
 from hornbeam.model.tree import Tree
 from hornbeam.threads import run_all, stop_flag
@@ -43,7 +43,7 @@ class SelfTuning(Ensemble, Greedy):
     def _tree_recipe(self, data: TrainingSet) -> Recipe:
         raise NotImplementedError
 
-    def _grow_one(self, nursery: Nursery, data: TrainingSet, origin: Origin, stop: Bytes) -> Tree:
+    def _grow_one(self, builder: TreeBuilder, data: TrainingSet, origin: Origin, stop: Bytes) -> Tree:
         raise NotImplementedError
 
     @property
@@ -76,17 +76,22 @@ class SelfTuning(Ensemble, Greedy):
             def errors(origin: Origin) -> tuple[Longs, Floats]:
                 return loss.errors(self._grow_one(trial, data, origin, stop), origin)
 
-            trial = nursery.with_recipe(recipe_at(setting))
+            trial = TreeBuilder(
+                builder.encoded,
+                builder.objective,
+                first.sampling.undrawn_weights(data.weights),
+                recipe_at(setting),
+            )
             with stop_flag() as stop:
-                return loss.of(run_all(errors, origins, self.n_jobs, trial.steps_per_tree * len(origins)))
+                return loss.of(run_all(errors, origins, self.n_jobs, steps_per_tree(trial) * len(origins)))
 
-        nursery = nursery_for(data, first, recipe_at(Setting(1, 1)), self.n_jobs)
+        builder = builder_for(data, first, self.criterion, recipe_at(Setting(1, 1)), self.n_jobs)
         # Every trial draws the same rows, so that most of the noise cancels when two are compared.
         # Its trees share turns in pairs, because a row is scored only if two of them leave it out.
         seeds = draw_seeds(first.seed, trial_size(self.n_estimators))
         origins = [Origin(seed, first.sampling, k // 2 % N_TURNS) for k, seed in enumerate(seeds)]
         loss = OutOfBagLoss(data, self.n_estimators, origins)
-        n_rows, n_features, given = first.sampling.n_present, nursery.n_features, nursery.recipe.limits
+        n_rows, n_features, given = first.sampling.n_present, builder.encoded.n_features, builder.recipe.limits
         usual = math.isqrt(n_features) if data.targets.classes else math.ceil(n_features / 3)
         ladders = (
             feature_ladder(n_features, usual) if "max_features" in self._searched else [given.max_features],

@@ -9,7 +9,7 @@ from hornbeam.arrays import Bools, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.grow.quinlan.cases import BOOSTING_HURDLES
 from hornbeam.grow.quinlan.rule_sets import RuleMaker
-from hornbeam.grow.quinlan.trees import Learner
+from hornbeam.grow.quinlan.trees import QuinlanBuilder
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import least_cost
 from hornbeam.model.model import Model, as_shares
@@ -23,16 +23,16 @@ _HOPELESS_RATE = 0.49
 _SCORES_AT_ONCE = 1 << 20  # rows times classes
 
 
-def single(learner: Learner, weights: Floats, rules: bool, costs: Floats | None = None) -> Model:
+def single(builder: QuinlanBuilder, weights: Floats, rules: bool, costs: Floats | None = None) -> Model:
     """Return one tree or rule set. With two classes, costs steer its growth as well as its choices."""
     steering, counts = weights, None
-    if costs is not None and learner.n_classes == 2 and costs[0, 1] > 0 and costs[1, 0] > 0:
-        steering, counts = weights * costs[[0, 1], [1, 0]][learner.cases.label], weights
+    if costs is not None and builder.n_classes == 2 and costs[0, 1] > 0 and costs[1, 0] > 0:
+        steering, counts = weights * costs[[0, 1], [1, 0]][builder.cases.label], weights
         steering = as_shares(steering) * weights.sum()
     if rules:
-        return RuleMaker(learner, learner.tree(steering), steering).voting(counts, costs)
-    prior = as_shares(np.bincount(learner.cases.label, weights, learner.n_classes))
-    parts = learner.table.schema, learner.classes, (_with_confidences(learner.tree(steering, counts), prior),)
+        return RuleMaker(builder, builder.tree(steering), steering).voting(counts, costs)
+    prior = as_shares(np.bincount(builder.cases.label, weights, builder.n_classes))
+    parts = builder.table.schema, builder.classes, (_with_confidences(builder.tree(steering, counts), prior),)
     return Additive(*parts, decision=least_cost(costs))
 
 
@@ -52,14 +52,14 @@ def _with_confidences(tree: Tree, prior: Floats) -> Tree:
     return replace(tree, values=ClassShares(start.astype(np.int32), slots, shares.ravel(), len(prior)))
 
 
-def boosted(learner: Learner, counts: Floats, rules: bool, trials: int, costs: Floats | None) -> Model:
+def boosted(builder: QuinlanBuilder, counts: Floats, rules: bool, trials: int, costs: Floats | None) -> Model:
     """Return the vote of up to `trials` models, each made with more weight on the rows that the last got wrong."""
-    labels, method = learner.cases.label, learner.method
+    labels, method = builder.cases.label, builder.method
     members: list[Model] = []
-    weights, remaining, totals = counts, counts, sparse.csr_array((len(counts), learner.n_classes))
+    weights, remaining, totals = counts, counts, sparse.csr_array((len(counts), builder.n_classes))
     own_votes = np.zeros(len(counts))
     for trial in range(trials):
-        member, (winners, votes) = _member(learner, weights, rules)
+        member, (winners, votes) = _member(builder, weights, rules)
         wrong = winners != labels
         errors = weights[wrong].sum()
         if trial and (_size(member) == 1 or errors >= _HOPELESS_RATE * weights.sum()):
@@ -68,8 +68,8 @@ def boosted(learner: Learner, counts: Floats, rules: bool, trials: int, costs: F
         totals += sparse.csr_array((votes, winners, np.arange(len(votes) + 1)), totals.shape)
         own_votes += votes * ~wrong
         # Weight piles up on noisy rows, and later trees would grow to fit them. Larger leaves hold that back.
-        least = max(method.min_cases, learner.method.min_cases * _size(member) / _size(members[0]))
-        learner.method = method._replace(min_cases=least, hurdles=BOOSTING_HURDLES)
+        least = max(method.min_cases, builder.method.min_cases * _size(member) / _size(members[0]))
+        builder.method = method._replace(min_cases=least, hurdles=BOOSTING_HURDLES)
         if errors < _NEXT_TO_NO_ERRORS:
             break
         if 2 * (trial + 1) > trials:
@@ -77,20 +77,20 @@ def boosted(learner: Learner, counts: Floats, rules: bool, trials: int, costs: F
         weights = _reweighted(weights * (remaining > 0), remaining, wrong)
         if not weights.any():
             break
-    learner.method = method
+    builder.method = method
     if len(members) < _FEWEST_MEMBERS:
-        return members[0] if costs is None else single(learner, counts, rules, costs)
-    return Vote(learner.table.schema, learner.classes, tuple(members), decision=least_cost(costs))
+        return members[0] if costs is None else single(builder, counts, rules, costs)
+    return Vote(builder.table.schema, builder.classes, tuple(members), decision=least_cost(costs))
 
 
-def _member(learner: Learner, weights: Floats, rules: bool) -> tuple[Model, tuple[Longs, Floats]]:
+def _member(builder: QuinlanBuilder, weights: Floats, rules: bool) -> tuple[Model, tuple[Longs, Floats]]:
     """Return a model, and its vote for each row of positive weight: a class and its probability."""
     if rules:
-        maker = RuleMaker(learner, learner.tree(weights), weights)
+        maker = RuleMaker(builder, builder.tree(weights), weights)
         rule_set = maker.voting()
         return rule_set, maker.decisions(rule_set)
-    tree = single(learner, weights, False)
-    return tree, _decisions(tree, learner.table, learner.n_classes)
+    tree = single(builder, weights, False)
+    return tree, _decisions(tree, builder.table, builder.n_classes)
 
 
 def _decisions(model: Model, table: Table, n_classes: int) -> tuple[Longs, Floats]:
@@ -124,24 +124,24 @@ def _reweighted(weights: Floats, counts: Floats, wrong: Bools) -> Floats:
     return scaled
 
 
-def winnow(learner: Learner, weights: Floats) -> None:
-    """Narrow the learner's columns to those that help a trial tree, unless a tree does worse without the rest.
+def winnow(builder: QuinlanBuilder, weights: Floats) -> None:
+    """Narrow the builder's columns to those that help a trial tree, unless a tree does worse without the rest.
 
     Within each class, rows go in turn to the half that trees are grown on and the half that judges them.
     """
-    labels, schema = learner.cases.label, learner.table.schema
+    labels, schema = builder.cases.label, builder.table.schema
     held_out = labels.argsort(kind="stable")[1::2]
     if not len(held_out):
         return
-    half, values = weights.copy(), np.array(learner.table.values[held_out], np.float64)
+    half, values = weights.copy(), np.array(builder.table.values[held_out], np.float64)
     half[held_out] = 0
 
     def errors(model: Model) -> float:
-        learner.check_stop()
-        winners, _ = _decisions(model, Table(values, schema), learner.n_classes)
+        builder.check_stop()
+        winners, _ = _decisions(model, Table(values, schema), builder.n_classes)
         return float(weights[held_out] @ (winners != labels[held_out]))
 
-    trial, everything = single(learner, half, False), learner.features
+    trial, everything = single(builder, half, False), builder.features
     before, helpful = errors(trial), []
     for feature in _tested(trial).tolist():
         column, values[:, feature] = values[:, feature].copy(), np.nan
@@ -149,9 +149,9 @@ def winnow(learner: Learner, weights: Floats) -> None:
             helpful.append(feature)
         values[:, feature] = column
     if helpful:
-        learner.features = np.array(helpful, np.int64)
-        if errors(single(learner, half, False)) > before:
-            learner.features = everything
+        builder.features = np.array(helpful, np.int64)
+        if errors(single(builder, half, False)) > before:
+            builder.features = everything
 
 
 def _tested(model: Model) -> Longs:

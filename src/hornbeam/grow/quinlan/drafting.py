@@ -9,7 +9,7 @@ import numpy as np
 from hornbeam.arrays import Floats, Longs
 from hornbeam.grow.quinlan.coverage import BLOCK, UNBOUNDED, Drafts, Index, Tests, sketch_of
 from hornbeam.grow.quinlan.simplifying import simplify
-from hornbeam.grow.quinlan.trees import Learner
+from hornbeam.grow.quinlan.trees import QuinlanBuilder
 from hornbeam.jit import borrow, helper, kernel
 from hornbeam.model.conditions import Condition
 from hornbeam.model.tree import ClassShares, Tree
@@ -37,14 +37,14 @@ class Branches(NamedTuple):
     into: Longs  # per node: the test on the branch that leads to it
 
 
-def read_branches(learner: Learner, tree: Tree) -> Branches:
+def read_branches(builder: QuinlanBuilder, tree: Tree) -> Branches:
     numbers: dict[Condition, int] = {}
     into = np.full(tree.n_nodes, _NO_TEST)
     for node in np.flatnonzero(~tree.is_leaf).tolist():
         for child, condition in _conditions_below(tree, node).items():
             into[child] = numbers.setdefault(condition, len(numbers))
     conditions, n_used = list(numbers), len(set(tree.feature[~tree.is_leaf].tolist()))
-    ends = np.array([_ranks_of(learner, condition) for condition in conditions], np.int64).reshape(-1, 2)
+    ends = np.array([_ranks_of(builder, condition) for condition in conditions], np.int64).reshape(-1, 2)
     # Levels without gaps between them are just a range of ranks.
     levels = [
         sorted(c.levels) if c.levels and len(c.levels) < high - low else []
@@ -61,7 +61,7 @@ def read_branches(learner: Learner, tree: Tree) -> Branches:
     np.bitwise_or.at(
         tests.sketch, np.repeat(np.arange(len(levels)), np.diff(tests.level_start)), sketch_of(tests.level)
     )
-    n_ranks = learner.cases.n_ranks.tolist()
+    n_ranks = builder.cases.n_ranks.tolist()
     bits = np.array([math.log2(n_used) + _value_bits(c, n_ranks[c.feature]) for c in conditions])
     return Branches(tests, conditions, bits, into)
 
@@ -78,10 +78,10 @@ def _conditions_below(tree: Tree, node: int) -> dict[int, Condition]:
     return {child: Condition(feature, levels=frozenset(group)) for child, group in groups.items()}
 
 
-def _ranks_of(learner: Learner, condition: Condition) -> tuple[int, int]:
+def _ranks_of(builder: QuinlanBuilder, condition: Condition) -> tuple[int, int]:
     if condition.levels is not None:
         return min(condition.levels) - 1, max(condition.levels)
-    values, start = learner.values
+    values, start = builder.values
     column = values[start[condition.feature] : start[condition.feature + 1]]
     if condition.high < math.inf:
         return -1, int(column.searchsorted(condition.high))
@@ -103,7 +103,7 @@ def log_choose(n: float, k: float) -> float:
 
 
 def draft_rules(
-    learner: Learner, tree: Tree, branches: Branches, index: Index, order: LeafOrder
+    builder: QuinlanBuilder, tree: Tree, branches: Branches, index: Index, order: LeafOrder
 ) -> tuple[Drafts, Floats]:
     """Return a simplified rule for each leaf that holds rows, and its pessimistic error rate."""
     assert isinstance(tree.values, ClassShares)
@@ -119,9 +119,9 @@ def draft_rules(
     for rules, rows in _batches(order, leaves):
         seen = index if len(rows) == index.n_rows else _some_rows(index, rows)
         batch = drafts.take(rules)
-        rates[rules] = simplify(seen, tests, batch, learner.pessimism, learner.stop)
+        rates[rules] = simplify(seen, tests, batch, builder.pessimism, builder.stop)
         drafts.length[rules] = batch.length
-        learner.check_stop()
+        builder.check_stop()
     return drafts, rates
 
 

@@ -11,7 +11,7 @@ from hornbeam.grow.quinlan.coverage import Covers, Drafts, find_covers, new_inde
 from hornbeam.grow.quinlan.drafting import Branches, LeafOrder, draft_rules, is_large, read_branches
 from hornbeam.grow.quinlan.selection import Matches, Support, class_weights, find_support, harmless
 from hornbeam.grow.quinlan.subsets import shortest_subsets
-from hornbeam.grow.quinlan.trees import Learner
+from hornbeam.grow.quinlan.trees import QuinlanBuilder
 from hornbeam.grow.quinlan.voting import decide, new_poll, settle_votes
 from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import merged
@@ -56,16 +56,16 @@ class Pool(NamedTuple):
 class RuleMaker:
     """Makes rules from a tree that was grown under `weights`."""
 
-    def __init__(self, learner: Learner, tree: Tree, weights: Floats) -> None:
-        self._learner, self._branches = learner, read_branches(learner, tree)
-        order = leaf_order(learner, tree, weights)
-        self._order, self._index = order.rows, new_index(learner.cases, weights, order.rows)
-        self._drafts, self._rates = draft_rules(learner, tree, self._branches, self._index, order)
+    def __init__(self, builder: QuinlanBuilder, tree: Tree, weights: Floats) -> None:
+        self._builder, self._branches = builder, read_branches(builder, tree)
+        order = leaf_order(builder, tree, weights)
+        self._order, self._index = order.rows, new_index(builder.cases, weights, order.rows)
+        self._drafts, self._rates = draft_rules(builder, tree, self._branches, self._index, order)
 
     def ordered(self) -> RuleSet:
         """Return a list in which the first rule that a row meets decides."""
         pool = self._pool(_WORST_IN_A_LIST)
-        chosen = shortest_subsets(self._index, pool.covers, pool.drafts.label, pool.bits, self._learner.stop)
+        chosen = shortest_subsets(self._index, pool.covers, pool.drafts.label, pool.bits, self._builder.stop)
         pool = pool.take(np.flatnonzero(chosen))
         pool = pool.take(np.argsort(-_confidences(pool.support()).round(9), kind="stable"))
         while True:
@@ -92,7 +92,7 @@ class RuleMaker:
 
         Predicting would check every rule against every row.
         """
-        n_rows = self._learner.table.n_rows
+        n_rows = self._builder.table.n_rows
         winners, confidences = np.zeros(n_rows, np.int64), np.zeros(n_rows)
         winners[self._order], confidences[self._order] = decide(self._voters.matches(), model.shares)
         return winners, confidences
@@ -100,17 +100,17 @@ class RuleMaker:
     @cached_property
     def _voters(self) -> Pool:
         pool = self._pool(_WORST_IN_A_VOTE)
-        return pool.take(np.flatnonzero(_worth_a_vote(pool, self._learner.stop)))
+        return pool.take(np.flatnonzero(_worth_a_vote(pool, self._builder.stop)))
 
     def _pool(self, worst_rate: float) -> Pool:
         index, (drafts, bits) = self._index, _distinct(self._drafts, self._rates, worst_rate, self._branches)
         enough = _ENOUGH if is_large(len(self._rates), index.n_rows) else None
         covers, rows = find_covers(index, self._branches.tests, drafts, enough), slice(index.n_rows)
-        pool = Pool(drafts, bits, covers, index.label[rows], index.weight[rows], self._learner.n_classes)
+        pool = Pool(drafts, bits, covers, index.label[rows], index.weight[rows], self._builder.n_classes)
         return pool.take(np.flatnonzero(covers.end > covers.start)) if enough else pool
 
     def _finish(self, pool: Pool, shares: Floats, ordered: bool, costs: Floats | None) -> RuleSet:
-        labels, learner = choose(shares, least_cost(costs)), self._learner
+        labels, builder = choose(shares, least_cost(costs)), self._builder
         total, right, uncovered = pool._replace(drafts=pool.drafts._replace(label=labels[:-1])).support()
         support = Support(np.append(total, uncovered.sum()), np.append(right, uncovered[labels[-1]]), uncovered)
         confidences, priors = _confidences(support), pool.prior()[labels]
@@ -122,8 +122,8 @@ class RuleMaker:
         figures = labels.tolist(), support.total.tolist(), confidences.tolist(), lifts.tolist()
         *rules, default = map(Rule, [*conditions, ()], *figures)
         return RuleSet(
-            learner.table.schema,
-            learner.classes,
+            builder.table.schema,
+            builder.classes,
             tuple(rules),
             default,
             shares,
@@ -148,12 +148,12 @@ def _default_shares(uncovered: Floats, prior: Floats) -> Floats:
     return as_shares(((uncovered + 1) / (uncovered.sum() + 2) + prior) * (prior > 0))
 
 
-def leaf_order(learner: Learner, tree: Tree, weights: Floats) -> LeafOrder:
+def leaf_order(builder: QuinlanBuilder, tree: Tree, weights: Floats) -> LeafOrder:
     """Return the rows of positive weight, in the order of their leaves from left to right."""
     sizes, parents = tree.sum_over_subtrees(np.ones(tree.n_nodes)), tree.parents()
     before = sizes.cumsum() - sizes
     elder_siblings = np.append(0, before[1:] - before[tree.child[parents[1:]]])
-    leaves = Additive(learner.table.schema, learner.classes, (tree,)).predictor.leaves(learner.table)[:, 0]
+    leaves = Additive(builder.table.schema, builder.classes, (tree,)).predictor.leaves(builder.table)[:, 0]
     place = tree.sum_along_paths(elder_siblings)
     order = place[leaves].argsort(kind="stable")
     rows = order[weights[order] > 0]

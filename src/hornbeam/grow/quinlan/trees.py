@@ -19,7 +19,7 @@ from hornbeam.grow.quinlan.pruning import Census, Pruner, count_and_prune, mark_
 from hornbeam.model.tree import LEAF, ClassShares, LevelSplits, Tree
 
 
-class Learner:
+class QuinlanBuilder:
     """Makes trees from one table, ranked once, under any weights. It gives up when `stop` is set."""
 
     def __init__(self, data: TrainingSet, method: Method, level_counts: dict[int, int], stop: Bytes) -> None:

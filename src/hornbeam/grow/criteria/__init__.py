@@ -1,1 +1,0 @@
-"""Split criteria. `interface` says what a criterion does, and `choice` builds one."""

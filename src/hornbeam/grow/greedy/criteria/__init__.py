@@ -1,0 +1,1 @@
+"""Split criteria. `interface` says what a criterion does, and an objective builds one."""

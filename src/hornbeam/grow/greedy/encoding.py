@@ -1,0 +1,128 @@
+"""A table's features as the ranks and codes that the grower reads."""
+
+from typing import Any
+
+import numpy as np
+
+from hornbeam.arrays import Bools, Bytes, Floats, Ints, Longs, aligned_zeros
+from hornbeam.data.blocks import strided
+from hornbeam.data.ranks import Ranks, rank_groups
+from hornbeam.data.table import Table
+from hornbeam.grow.greedy.columns.dense import EXACT, MISSING_CODE, Codes, DenseColumns, Ranges
+from hornbeam.grow.greedy.columns.interface import Scale, feature_bits
+from hornbeam.grow.greedy.columns.sparse import encode_sparse
+from hornbeam.jit import borrow, helper, kernel
+from hornbeam.jit.lanes import BYTES, larger, smaller
+
+
+class EncodedTable:
+    """Features, encoded once. It knows no target or weight, so any builders and threads can share it."""
+
+    def __init__(self, table: Table, random_splits: bool = False, n_jobs: int | None = 1) -> None:
+        self.n_rows, self.n_features = table.values.shape
+        self.random_splits = random_splits
+        self.level_counts = {feature: count for feature, count in table.schema.level_counts.items() if count}
+        self.matrix = strided(np.zeros((1, 1)) if table.is_sparse else table.values)
+        self.columns: Any
+        if table.is_sparse:
+            self.columns = encode_sparse(table)
+        else:
+            keeps_values = np.full(self.n_features, random_splits)
+            keeps_values[list(self.level_counts)] = True
+            self.columns = _encode_dense(table, keeps_values, n_jobs)._replace(needs_tight_ranges=random_splits)
+        self.reordered_scale = _with_ranks_as_values(self.columns.scale, self.level_counts)
+
+
+def _with_ranks_as_values(scale: Scale, level_counts: dict[int, int]) -> Scale:
+    """Return the scale with each category's ranks standing for themselves, as they do once reordered."""
+    values, start = scale.values.copy() if level_counts else scale.values, scale.value_start
+    for feature in level_counts:
+        values[start[feature] : start[feature + 1]] = np.arange(start[feature + 1] - start[feature])
+    return scale._replace(values=values)
+
+
+def _encode_dense(table: Table, keeps_values: Bools, n_jobs: int | None) -> DenseColumns:
+    """Encode a table. Of the features that are not exact, only those in `keeps_values` have them in the scale."""
+    n_rows, n_features = table.values.shape
+    codes = _new_codes(n_rows, n_features)
+
+    def write(first: int, group: Ranks) -> tuple[Longs, Floats]:
+        sizes = np.diff(group.value_start)
+        _write_group(group, codes, first, np.empty(sizes.max() + 1, np.int32))
+        is_kept = keeps_values[first : first + len(sizes)] | (sizes <= MISSING_CODE)
+        return sizes, group.values[is_kept.repeat(sizes)]
+
+    counts, values = zip(*rank_groups(table, write, n_jobs), strict=True)
+    sizes = np.concatenate(counts)
+    value_start = np.append(0, np.cumsum(sizes * (keeps_values | (sizes <= MISSING_CODE))))
+    scale = Scale(np.concatenate(values), value_start, sizes.clip(MISSING_CODE).astype(np.int32))
+    _write_rows(codes.by_column.reshape(n_features, n_rows), codes.codes, codes.stride)
+    codes = codes._replace(coarse=feature_bits(codes.slot != EXACT))
+    return DenseColumns(scale, codes, Ranges(codes.top, codes.top, codes.top), False).for_thread()
+
+
+def _new_codes(n_rows: int, n_features: int) -> Codes:
+    # No row of a narrow table straddles two cache lines.
+    stride = 1 << (n_features - 1).bit_length() if n_features <= BYTES else n_features
+    # Every feature has a slot in reserve, but memory is only committed for those that get written.
+    n_slots = 1 + n_features * (n_rows > MISSING_CODE)
+    first_rank = np.empty((n_slots, MISSING_CODE + 1), np.int32)
+    first_rank[EXACT] = np.arange(MISSING_CODE + 1)
+    return Codes(
+        aligned_zeros((n_rows * stride + 2 * BYTES,), np.uint8),
+        stride,
+        np.empty(n_features * n_rows, np.uint8),
+        np.full(n_features, EXACT, np.int32),
+        np.empty((n_slots, n_rows), np.int32),
+        first_rank,
+        np.empty(0, np.int64),
+        *np.zeros((2, n_features + BYTES), np.uint8),
+    )
+
+
+@kernel
+def _write_group(ranked: Ranks, encoded: Codes, first: int, spare: Ints) -> None:
+    """Encode the features from `first` on, by column."""
+    group, table, code_of = borrow((ranked, encoded, spare))
+    for j in range(len(group.ranks)):
+        feature, ranks, size = first + j, group.ranks[j], group.value_start[j + 1] - group.value_start[j]
+        codes, top = table.by_column[feature * len(ranks) :], smaller(size, MISSING_CODE)
+        if size <= MISSING_CODE:
+            for i in range(len(ranks)):
+                codes[i] = ranks[i] if ranks[i] < size else MISSING_CODE
+        else:
+            table.slot[feature] = slot = feature + 1
+            choose_codes(ranks, code_of[: size + 1], table.first_rank[slot])
+            for i in range(len(ranks)):
+                table.ranks[slot, i], codes[i] = ranks[i], code_of[ranks[i]]
+        highest = top - 1
+        for i in range(len(ranks)):
+            highest = larger(highest, codes[i])
+        table.highest[feature], table.top[feature] = highest, top
+
+
+@kernel
+def _write_rows(columns: Bytes, rows: Bytes, stride: int) -> None:
+    by_column, by_row = borrow((columns, rows))
+    for start in range(0, by_column.shape[1], 256):
+        for j in range(len(by_column)):
+            for i in range(start, smaller(start + 256, by_column.shape[1])):
+                by_row[i * stride + j] = by_column[j, i]
+
+
+@helper
+def choose_codes(ranks: Ints, code_of: Ints, first_rank: Ints) -> None:
+    """Code each rank by the middle of its rows' quantiles. A frequent value so gets a code to itself."""
+    size = len(code_of) - 1
+    for rank in range(size + 1):
+        code_of[rank] = 0
+    for i in range(len(ranks)):
+        code_of[ranks[i]] += 1
+    per_row, passed, filled = MISSING_CODE / (len(ranks) - code_of[size] + 1), 0, 0
+    for rank in range(size + 1):
+        count = code_of[rank]
+        code_of[rank] = code = int((passed + count / 2) * per_row) if rank < size else MISSING_CODE
+        passed += count
+        while filled <= code:
+            first_rank[filled] = rank
+            filled += 1

@@ -1,0 +1,115 @@
+"""The best cut of dense features, by whichever method is fastest for the node."""
+
+from typing import NamedTuple
+
+from hornbeam.arrays import Longs
+from hornbeam.grow.entries import Sorter, sort_entries
+from hornbeam.grow.greedy.columns.dense import DenseColumns, gather_dense
+from hornbeam.grow.greedy.criteria.interface import Criterion
+from hornbeam.grow.greedy.criteria.planes import Planar
+from hornbeam.grow.greedy.search.cells import MOST_PLANES
+from hornbeam.grow.greedy.search.cuts import NO_CUT, Cut, Node, Parting, is_perfect, search_sorted
+from hornbeam.grow.greedy.search.histogram import Histograms, search_histograms
+from hornbeam.grow.greedy.search.interface import find_cut, follow_split, start_tree
+from hornbeam.grow.greedy.search.presorted import SMALLEST, Presorted, covers, entries_of, pass_down
+from hornbeam.jit import helper
+from hornbeam.jit.lanes import larger, smaller
+
+
+class SortedSearch(NamedTuple):
+    """Scans each feature's rows in order. They are sorted for the node, or were kept in order from above."""
+
+    presorted: Presorted
+
+    def start_tree(self) -> None:
+        self.presorted.span[1] = 0
+
+    def find_cut(self, criterion: Criterion, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
+        presorted, best = self.presorted, NO_CUT
+        if not covers(presorted, node) and _is_worth_presorting(presorted, node):
+            _presort(presorted, columns, node, sorter)
+        is_sorted = covers(presorted, node) and len(node.rows) >= SMALLEST
+        for turn in range(len(node.features)):
+            feature = node.features[turn]
+            if is_sorted:
+                entries = entries_of(presorted, node, feature, node.depth)
+            else:
+                entries = _sorted_entries(columns, node, feature, sorter)
+            best = search_sorted(criterion, node, entries, turn, columns.scale.missing_rank[feature], best)
+            if is_perfect(node, best):
+                break
+        return best
+
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
+        return cut
+
+    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
+        if len(node.varying) == 0:  # after probing, nobody knows which features the children will need
+            self.presorted.span[1] = 0
+        if covers(self.presorted, node) and larger(parting.n_left, len(node.rows) - parting.n_left) >= SMALLEST:
+            pass_down(self.presorted, node, sorter, parting)
+
+
+class HistogramSearch(NamedTuple):
+    """Uses histograms in every node."""
+
+    histograms: Histograms
+
+    def start_tree(self) -> None:
+        pass
+
+    def find_cut(self, criterion: Planar, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
+        return search_histograms(criterion, columns, node, self.histograms, sorter)
+
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
+        return cut
+
+    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
+        pass
+
+
+class MixedSearch(NamedTuple):
+    """For many classes. A cell costs as much as there are classes, so small nodes are left to `in_order`."""
+
+    histograms: Histograms
+    rows_per_plane: int
+    in_order: SortedSearch
+
+    def start_tree(self) -> None:
+        start_tree(self.in_order)
+
+    def find_cut(self, criterion: Planar, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
+        presorted = self.in_order.presorted
+        is_large = node.totals.n_planes <= smaller(len(node.rows) // self.rows_per_plane, MOST_PLANES)
+        if is_large and not covers(presorted, node) and not _is_worth_presorting(presorted, node):
+            return search_histograms(criterion, columns, node, self.histograms, sorter)
+        return find_cut(self.in_order, criterion, columns, node, sorter)
+
+    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
+        return cut
+
+    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
+        follow_split(self.in_order, node, sorter, parting)
+
+
+@helper
+def _sorted_entries(columns: DenseColumns, node: Node, feature: int, sorter: Sorter) -> Longs:
+    gather_dense(columns.table, feature, node.rows, sorter.entries)
+    return sort_entries(sorter, len(node.rows))
+
+
+@helper
+def _is_worth_presorting(presorted: Presorted, node: Node) -> bool:
+    """Every feature that varies has to be kept in order, so most of them should be tried."""
+    fits = 2 * SMALLEST <= len(node.rows) <= presorted.capacity
+    return fits and 0 < len(node.varying) <= 2 * len(node.features)
+
+
+@helper
+def _presort(presorted: Presorted, columns: DenseColumns, node: Node, sorter: Sorter) -> None:
+    presorted.span[0], presorted.span[1] = node.start, node.start + len(node.rows)
+    for k in range(len(node.varying)):
+        entries = _sorted_entries(columns, node, node.varying[k], sorter)
+        kept = entries_of(presorted, node, node.varying[k], node.depth)
+        for i in range(len(entries)):
+            kept[i] = entries[i]
