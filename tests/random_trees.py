@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hornbeam.model.leaves import Numbers
 from hornbeam.model.tree import LevelSplits, Tree
 
 N_FEATURES, N_LEVELS = 5, 5
@@ -42,7 +43,7 @@ def random_tree(rng, n_splits, n_outputs=1):
         np.ceil(field("weight", 0, float)).astype(np.int32),
         field("weight", 0, float),
         field("impurity", 0, float),
-        rng.normal(size=(len(nodes), n_outputs)),
+        Numbers(rng.normal(size=(len(nodes), n_outputs))),
         LevelSplits(starts, levels, branches) if len(levels) else None,
         {ORDERED: (rng.permutation(N_LEVELS) - 1).astype(np.int32)},
     )

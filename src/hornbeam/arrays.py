@@ -21,3 +21,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+
+
+def for_kernel(values: Array, dtype: type) -> Array:
+    """Return a writable, contiguous array. Any other, as in a loaded model, would compile a kernel again."""
+    return values.astype(dtype, order="C", copy=not values.flags.writeable)

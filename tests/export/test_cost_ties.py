@@ -10,7 +10,7 @@ from deployed import ENGINES, assert_same
 import hornbeam as hb
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import LeastCost
-from hornbeam.model.tree import ClassShares
+from hornbeam.model.leaves import ClassShares
 
 
 @pytest.mark.parametrize("engine", ENGINES)

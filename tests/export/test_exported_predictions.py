@@ -11,7 +11,8 @@ import hornbeam as hb
 from hornbeam.data.schema import Schema
 from hornbeam.export.sql import dialects, steps
 from hornbeam.model.additive import Additive
-from hornbeam.model.tree import EVERY_BRANCH, LEAF, ClassShares, Tree
+from hornbeam.model.leaves import ClassShares, Numbers
+from hornbeam.model.tree import EVERY_BRANCH, LEAF, Tree
 
 X, SIGNAL = awkward_table(400, 0)
 NEW = pd.concat([X[:100], with_unseen_levels(awkward_table(200, 1)[0])], ignore_index=True)
@@ -93,7 +94,9 @@ def test_several_outputs(engine):
     [tree], schema = fitted.trees, fitted.schema
     classes = (np.array(["a", "b", "c"]), np.array(["a", "d", "e", "f"]))
     assert_same(engine, as_fitted(Additive(schema, classes, (tree,))), NEW)
-    assert_same(engine, as_fitted(Additive(schema, None, (replace(tree, values=tree.node_values()),))), NEW)
+    assert_same(
+        engine, as_fitted(Additive(schema, None, (replace(tree, values=Numbers(tree.node_values())),))), NEW
+    )
 
 
 def test_models_that_read_no_column(engine):
@@ -110,7 +113,9 @@ def chain(depth):
     feature[inner], child[inner] = 0, 2 * steps + 1
     threshold[inner] = np.where(steps % 2, depth - steps // 2, steps // 2)
     ones = np.ones(n, np.int32)
-    return Tree(feature, threshold, child, 0 * ones, ones, 1.0 * ones, 0.0 * ones, np.arange(n)[:, None] + 0.0)
+    return Tree(
+        feature, threshold, child, 0 * ones, ones, 1.0 * ones, 0.0 * ones, Numbers(np.arange(n)[:, None] + 0.0)
+    )
 
 
 def test_a_tree_deeper_than_any_parser(engine):

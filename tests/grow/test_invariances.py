@@ -65,7 +65,7 @@ class TestTargets:
         X, y, _ = problem(task)
         tree, scaled = tree_of(task, X, y), tree_of(task, X, y * scale)
         assert_same_splits(tree, scaled)
-        np.testing.assert_allclose(scaled.values / scale, tree.values, atol=1e-12 * np.abs(y).max())
+        np.testing.assert_allclose(scaled.node_values() / scale, tree.node_values(), atol=1e-12 * np.abs(y).max())
 
     @pytest.mark.parametrize(
         "y", [1.7e9 + np.array([0, 1, 3, 7]), [1e-200, 2e-200, 1e100, 3e100]], ids=["offset", "range"]

@@ -19,6 +19,7 @@ from hornbeam.data.table import Table
 from hornbeam.inspect.explaining import shapley
 from hornbeam.inspect.explaining.shapley import contributions
 from hornbeam.model.additive import Additive
+from hornbeam.model.leaves import Numbers
 from hornbeam.model.tree import Tree
 
 
@@ -86,7 +87,9 @@ def chain(rng, depth, n_features):
     )
     feature[inner], threshold[inner], child[inner] = np.arange(depth) % n_features, np.arange(depth), inner + 1
     ones = np.ones(n_nodes, np.int32)
-    return Tree(feature, threshold, child, 0 * ones, ones, weight, 0 * weight, 1 + rng.random((n_nodes, 1)))
+    return Tree(
+        feature, threshold, child, 0 * ones, ones, weight, 0 * weight, Numbers(1 + rng.random((n_nodes, 1)))
+    )
 
 
 @pytest.mark.parametrize(("depth", "n_features"), [(200, 200), (200, 7), (3000, 33)])

@@ -7,6 +7,7 @@ from scipy import sparse
 import hornbeam as hb
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
+from hornbeam.model.leaves import Numbers
 from hornbeam.model.predictor import Predictor
 from hornbeam.model.routes import BinaryRoutes, LookUpRoutes, pack
 from hornbeam.model.rows import TILE
@@ -34,7 +35,9 @@ def binary_tree(rng, n_splits, n_features, side=None, ordered=()):
         leaves += [first, first + 1]
     n_rows, ones = rng.integers(0, 99, size, np.int32), np.ones(size)
     orders = {j: (rng.permutation(N_LEVELS) - 1).astype(np.int32) for j in ordered if j in feature}
-    return Tree(feature, threshold, child, missing, n_rows, ones, ones, rng.normal(size=(size, 1)), None, orders)
+    return Tree(
+        feature, threshold, child, missing, n_rows, ones, ones, Numbers(rng.normal(size=(size, 1))), None, orders
+    )
 
 
 def rows(rng, n_rows, n_features, missing, ordered=()):
@@ -117,7 +120,7 @@ def test_skipped_rows_are_left_out_of_the_sums(n_rows, n_features):
     X, skips = rows(rng, n_rows, n_features, 0.1), rng.random((5, n_rows)) < np.c_[[0.5, 0, 0.6, 0.6, 1]]
     expected = np.zeros((n_rows, 1))
     for tree, skip in zip(trees, skips, strict=True):
-        expected[~skip] += tree.values[plain_leaves(tree, X[~skip])]
+        expected[~skip] += tree.node_values()[plain_leaves(tree, X[~skip])]
     skipped = np.packbits(skips, axis=1, bitorder="little")
     sums = Predictor(trees, n_features).sums(Table(X, Schema(n_features)), skipped=skipped)
     np.testing.assert_array_equal(sums, expected)

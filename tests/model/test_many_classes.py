@@ -14,8 +14,9 @@ from hornbeam.model import predictor, winners
 from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition
 from hornbeam.model.decisions import LeastCost, choose
+from hornbeam.model.leaves import ClassShares
 from hornbeam.model.rules import Rule, RuleSet
-from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
+from hornbeam.model.tree import EVERY_BRANCH, Tree
 from hornbeam.model.votes import Vote
 
 SCHEMA = Schema(3)

@@ -8,7 +8,7 @@ import hornbeam as hb
 
 @pytest.mark.parametrize("n_classes", [2, 60])
 @pytest.mark.parametrize("step", [1, 7])
-def test_shares_at_any_nodes_are_those_of_the_rows_that_pass(n_classes, step):
+def test_lines_at_any_nodes_are_those_of_the_rows_that_pass(n_classes, step):
     rng = np.random.default_rng(0)
     X, y, weights = rng.normal(size=(400, 3)), np.arange(400) % n_classes, rng.uniform(0.1, 3, 400)
     model = hb.DecisionTreeClassifier(min_samples_leaf=3).fit(X, y, weights)
@@ -16,10 +16,10 @@ def test_shares_at_any_nodes_are_those_of_the_rows_that_pass(n_classes, step):
     amounts = model.decision_path(X).T @ (np.eye(n_classes)[y] * weights[:, None])
     nodes = np.append(rng.permutation(tree.n_nodes)[::step], [0, 0])
     for chosen in (nodes, nodes[tree.is_leaf[nodes]]):
-        shares = tree.shares_at(chosen).matrix()
+        shares = tree.lines_at(chosen).matrix()
         assert shares.nnz == np.count_nonzero(amounts[chosen])
         np.testing.assert_allclose(shares.toarray(), (amounts / amounts.sum(axis=1, keepdims=True))[chosen])
-    assert np.array_equal(tree.shares_at(np.arange(tree.n_nodes)).matrix().toarray(), tree.node_values())
+    assert np.array_equal(tree.lines_at(np.arange(tree.n_nodes)).matrix().toarray(), tree.node_values())
 
 
 def test_class_counts_of_rules_are_the_rows_that_meet_them():

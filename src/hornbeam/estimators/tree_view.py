@@ -86,7 +86,7 @@ class TreeView:
     def _values_at(self, leaves: Longs) -> Floats:
         if self._tree.n_nodes <= len(leaves) or self._model.classes is None:
             return self._tree.node_values()[leaves]
-        start, slot, share, n_slots = self._tree.shares_at(leaves)
+        start, slot, share, n_slots = self._tree.lines_at(leaves)
         values = np.zeros((len(leaves), n_slots))
         values[np.arange(len(leaves)).repeat(np.diff(start)), slot] = share
         return values

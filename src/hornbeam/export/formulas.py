@@ -18,7 +18,7 @@ from hornbeam.export.levels import Among, Test, as_test, branch_tests
 from hornbeam.model.additive import Additive
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
-from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
+from hornbeam.model.tree import EVERY_BRANCH, Tree
 from hornbeam.model.votes import Vote
 
 V = TypeVar("V")
@@ -169,17 +169,15 @@ def _add_tree(language: Language[V], total: V, tree: Tree) -> V:
 def _distinct_leaves(tree: Tree) -> tuple[list[int], Lines]:
     """Return each leaf's place among the tree's distinct predictions, and those."""
     leaves, line_of_node = np.flatnonzero(tree.is_leaf), np.zeros(tree.n_nodes, np.int64)
-    if not isinstance(tree.values, ClassShares):
-        lines, line_of_node[leaves] = np.unique(tree.values[leaves], axis=0, return_inverse=True)
-        return line_of_node.tolist(), sparse.csr_array(lines)
-    start, slot, share = (part.tolist() for part in tree.values[:3])
+    lines = tree.leaf_lines()
+    start, slot, value = lines.start.tolist(), lines.slot.tolist(), lines.value.tolist()
     first_leaf: dict[tuple[float, ...], int] = {}
     alike = [
-        first_leaf.setdefault((*slot[start[leaf] : start[leaf + 1]], *share[start[leaf] : start[leaf + 1]]), leaf)
+        first_leaf.setdefault((*slot[start[leaf] : start[leaf + 1]], *value[start[leaf] : start[leaf + 1]]), leaf)
         for leaf in leaves.tolist()
     ]
     distinct, line_of_node[leaves] = np.unique(alike, return_inverse=True)
-    return line_of_node.tolist(), sparse.csr_array(tree.values.matrix()[distinct]).sorted_indices()
+    return line_of_node.tolist(), sparse.csr_array(lines.matrix()[distinct]).sorted_indices()
 
 
 def _leaf_shares(language: Language[V], tree: Tree) -> Iterator[tuple[int, V]]:

@@ -14,7 +14,7 @@ from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.data.targets import Targets
 from hornbeam.jit import borrow, helper, kernel
 from hornbeam.model.lookup import position_of
-from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.tree import Tree
 
 _BRIER, _SQUARED, _ABSOLUTE, _POISSON = range(4)
 _NUMBER_LOSSES = {"absolute_error": _ABSOLUTE, "poisson": _POISSON}
@@ -85,12 +85,9 @@ def losses_along_path(tree: Tree, collapse: Floats, alphas: Floats, loss: Loss, 
 
 
 def _listed_values(tree: Tree) -> tuple[Ints, Ints, Floats]:
-    if not isinstance(tree.values, ClassShares):
-        starts = np.arange(0, tree.values.size + 1, tree.values.shape[1], dtype=np.int32)
-        return starts, np.empty(0, np.int32), tree.values.ravel()
-    shares = tree.shares_at(np.arange(tree.n_nodes)).matrix()
-    shares.sort_indices()
-    return shares.indptr.astype(np.int32), shares.indices.astype(np.int32), shares.data
+    lines = tree.lines_at(np.arange(tree.n_nodes)).matrix()
+    lines.sort_indices()
+    return lines.indptr.astype(np.int32), lines.indices.astype(np.int32), lines.data
 
 
 @kernel

@@ -46,7 +46,7 @@ class Additive(Model):
 
     @property
     def n_outputs(self) -> int:
-        return len(self.classes) if self.classes else int(self.trees[0].node_values().shape[1])
+        return len(self.classes) if self.classes else self.trees[0].values.width
 
     @cached_property
     def predictor(self) -> Predictor:

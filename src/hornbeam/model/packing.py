@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.model.rows import Selection, select
-from hornbeam.model.sinks import leaf_notes
 from hornbeam.model.tree import Tree
 
 _MISSING = np.array([-1], np.int32)
@@ -37,7 +36,7 @@ class Nodes(NamedTuple):
     table, at ``link[4 * node]``, and then the last place that takes the first branch.
     """
 
-    threshold: Floats  # at 2 * node; at a leaf, its note
+    threshold: Floats  # at 2 * node; at a leaf, its inline value
     link: Ints  # the column at 4 * node + 2, and the child at 4 * node + 3
     root: Longs
     orders: Orders
@@ -66,7 +65,7 @@ def pack_nodes(trees: Sequence[Tree], n_features: int, tiled_up_to: int, placed:
     link = threshold.view(np.int32)
     for tree, own, start, stop in zip(trees, tables, ends, ends[1:], strict=False):
         leaf = tree.is_leaf
-        threshold[start:stop, 0] = np.where(leaf, leaf_notes(tree), tree.threshold)
+        threshold[start:stop, 0] = np.where(leaf, tree.values.inline_values(), tree.threshold)
         link[start:stop, 2] = np.where(leaf, last_column, selection.column_of[tree.feature])
         link[start:stop, 3] = np.where(leaf, np.arange(-1, tree.n_nodes - 1), tree.child) + start
         if tree.level_orders:

@@ -14,8 +14,8 @@ from hornbeam.jit import borrow, for_types_of, kernel
 from hornbeam.model.crowns import ROWS_AT_ONCE
 from hornbeam.model.routes import Block, Routes, pack, walk
 from hornbeam.model.rows import HAS_INFINITY, HAS_MISSING, TILE, Rows, load_rows, offset_of, rows_of, unload_rows
-from hornbeam.model.sinks import NameLeaves, Reached, Sink, SumShares, summing_sink
-from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.sinks import NameLeaves, Reached, Sink, SumShares
+from hornbeam.model.tree import Tree
 from hornbeam.model.winners import CELLS_AT_ONCE, Winners, finite_part, spans, winners_in_leaves
 from hornbeam.threads import WORTH_A_THREAD, run_all, thread_count
 
@@ -55,7 +55,8 @@ class Predictor:
 
     @cached_property
     def _summing(self) -> tuple[Sink, int]:
-        return summing_sink(self._trees)
+        leaves = [tree.values for tree in self._trees]
+        return leaves[0].summing_sink(leaves), leaves[0].width
 
     def sums(
         self, table: Table, n_jobs: int | None = 1, skipped: Bytes = _SKIP_NONE, divisor: float | Floats = 1.0
@@ -98,8 +99,7 @@ class Predictor:
     @cached_property
     def has_dense_leaves(self) -> bool:
         """Whether an average training row finds about as many class shares in its leaves as there are classes."""
-        shares = [(tree, tree.values) for tree in self._trees if isinstance(tree.values, ClassShares)]
-        entries = sum(np.diff(own.start) @ (tree.n_rows / max(tree.n_rows[0], 1)) for tree, own in shares)
+        entries = sum(np.diff(t.leaf_lines().start) @ (t.n_rows / max(t.n_rows[0], 1)) for t in self._trees)
         return bool(self._summing[1] <= _SLOTS_PER_ENTRY * entries)
 
     def lone_leaves(self, table: Table) -> Longs:
@@ -165,11 +165,10 @@ class Predictor:
 
 def _summable(trees: Sequence[Tree]) -> tuple[Sequence[Tree], float]:
     """Return the trees with their values in a unit in which no sum over them overflows, and that unit."""
-    values = [tree.values for tree in trees if not isinstance(tree.values, ClassShares)]
     unit = 2.0 ** len(trees).bit_length()
-    if not any(max(-part.min(), part.max()) > np.finfo(np.float64).max / unit for part in values):
+    if not any(tree.values.largest() > np.finfo(np.float64).max / unit for tree in trees):
         return trees, 1.0
-    return [replace(tree, values=part / unit) for tree, part in zip(trees, values, strict=True)], unit
+    return [replace(tree, values=tree.values.divided(unit)) for tree in trees], unit
 
 
 @kernel

@@ -9,9 +9,10 @@ from scipy import sparse
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.model.additive import Additive
+from hornbeam.model.leaves import ClassShares
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
-from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
+from hornbeam.model.tree import EVERY_BRANCH, Tree
 
 _MOST_PARTS = 1 << 18  # of shared rows, at a time
 

@@ -1,24 +1,20 @@
 """What happens when a row reaches a leaf. Nodes are numbered through all of a model's trees."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
-
-import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.jit import dispatched
-from hornbeam.model.tree import ClassShares, Tree
 
-MIXED = -1.0  # the note of a leaf that holds several classes
+MIXED = -1.0  # the inline value of a leaf that holds several classes
 
 
 class Arrival(NamedTuple):
-    """A row, or the fraction `share` of it, at a leaf. `note` is that leaf's entry in `leaf_notes`."""
+    """A row, or the fraction `share` of it, at a leaf."""
 
     row: int
     tree: int
     node: int
-    note: float
+    inline_value: float  # see `Leaves.inline_values`
     share: float
 
 
@@ -27,7 +23,7 @@ class SumValues(NamedTuple):
 
     def arrive(self, arrival: Arrival, out: Floats) -> None:
         if out.shape[1] == 1:
-            out[arrival.row, 0] += arrival.share * arrival.note
+            out[arrival.row, 0] += arrival.share * arrival.inline_value
         else:
             for k in range(out.shape[1]):
                 out[arrival.row, k] += arrival.share * self.values[arrival.node, k]
@@ -39,8 +35,8 @@ class SumShares(NamedTuple):
     share: Floats
 
     def arrive(self, arrival: Arrival, out: Floats) -> None:
-        if arrival.note != MIXED:
-            out[arrival.row, int(arrival.note)] += arrival.share
+        if arrival.inline_value != MIXED:
+            out[arrival.row, int(arrival.inline_value)] += arrival.share
         else:
             for k in range(self.start[arrival.node], self.start[arrival.node + 1]):
                 out[arrival.row, self.slot[k]] += arrival.share * self.share[k]
@@ -67,7 +63,7 @@ class Reached(NamedTuple):
         place = self.start[arrival.row] + out[arrival.row, 0]
         out[arrival.row, 0] += 1
         if place < self.start[arrival.row + 1]:
-            self.leaf[place] = arrival.node if arrival.note == MIXED else ~int(arrival.note)
+            self.leaf[place] = arrival.node if arrival.inline_value == MIXED else ~int(arrival.inline_value)
             self.share[place] = arrival.share
 
 
@@ -78,30 +74,3 @@ Sink: TypeAlias = SumValues | SumShares | NameLeaves | Reached
 def arrive(sink: Sink, arrival: Arrival, out: Floats | Longs) -> None:
     """Note in the row's line of `out` that it has reached a leaf."""
     sink.arrive(arrival, out)  # type: ignore[arg-type]
-
-
-def leaf_notes(tree: Tree) -> Floats:
-    """Return one number per node that most leaves' predictions need nothing beside.
-
-    It is the value, or the leaf's only class, and is kept in place of the threshold to save a cache miss.
-    """
-    if not isinstance(tree.values, ClassShares):
-        return tree.values[:, 0]
-    start, slot, share, _ = tree.values
-    single = np.flatnonzero(np.diff(start) == 1)
-    single = single[share[start[single]] == 1]
-    notes = np.full(tree.n_nodes, MIXED)
-    notes[single] = slot[start[single]]
-    return notes
-
-
-def summing_sink(trees: Sequence[Tree]) -> tuple[SumValues | SumShares, int]:
-    """Return the sink that adds up the trees' leaf values, and how many numbers a leaf has."""
-    shares = [tree.values for tree in trees if isinstance(tree.values, ClassShares)]
-    if shares:
-        counts = np.concatenate([[0], *(np.diff(part.start) for part in shares)])
-        slots, amounts = (np.concatenate([part[k] for part in shares]) for k in (1, 2))
-        return SumShares(counts.cumsum(), slots, amounts), shares[0].n_slots
-    width = trees[0].node_values().shape[1]
-    values = np.concatenate([tree.node_values() for tree in trees]) if width > 1 else np.empty((0, 1))
-    return SumValues(np.ascontiguousarray(values)), width

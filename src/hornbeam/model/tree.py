@@ -5,35 +5,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from hornbeam.arrays import Array, Bools, Floats, Ints, Longs
-from hornbeam.jit import borrow, kernel, short_loop_kernel
-from hornbeam.model.pooling import Pool, pool_densely, pool_sparsely
+from hornbeam.arrays import Array, Bools, Floats, Ints, Longs, for_kernel
+from hornbeam.jit import kernel, short_loop_kernel
+from hornbeam.model.leaves import ClassShares, Leaves, SparseLines
+from hornbeam.model.pooling import Children
 
 LEAF = -1  # as a node's feature
 EVERY_BRANCH = -1  # as the branch for missing values: all of them, each by its share of the training weight
-
-
-class ClassShares(NamedTuple):
-    """The non-zero class shares of each leaf, in CSR layout. Inner nodes have no entries.
-
-    A slot is a class's position. With several outputs, their classes lie one after another.
-    """
-
-    start: Ints  # (nodes + 1)
-    slot: Ints
-    share: Floats
-    n_slots: int
-
-    @classmethod
-    def from_matrix(cls, shares: Floats | sparse.csr_array) -> "ClassShares":
-        """Compress a (nodes, slots) matrix whose rows for inner nodes are zero."""
-        rows = sparse.csr_array(shares, dtype=np.float64)
-        return cls(rows.indptr.astype(np.int32), rows.indices.astype(np.int32), rows.data, rows.shape[1])
-
-    def matrix(self) -> sparse.csr_array:
-        return sparse.csr_array((self.share, self.slot, self.start), (len(self.start) - 1, self.n_slots))
 
 
 class LevelSplits(NamedTuple):
@@ -71,7 +50,7 @@ class Tree:
     n_rows: Ints  # distinct training rows
     weight: Floats
     impurity: Floats
-    values: Floats | ClassShares  # in regression a (nodes, outputs) matrix
+    values: Leaves
     level_splits: LevelSplits | None = None
     level_orders: dict[int, Ints] = field(default_factory=dict)
     # The splits between two training values that float32 merges. The learners with two-way splits list them.
@@ -108,7 +87,7 @@ class Tree:
     def lineage(self) -> Longs:
         """Return `parents` and `depths` as the two rows of a matrix."""
         lineage = np.empty((2, self.n_nodes), np.int64)
-        _trace(_plain(self.child, np.int32), self.n_branches, lineage)
+        _trace(for_kernel(self.child, np.int32), self.n_branches, lineage)
         return lineage
 
     def parents(self) -> Longs:
@@ -138,42 +117,21 @@ class Tree:
         _pass_along(self.parents(), sums.reshape(self.n_nodes, -1), True)
         return sums
 
+    @property
+    def child_table(self) -> Children:
+        return Children(for_kernel(self.child, np.int32), self.n_branches, for_kernel(self.weight, np.float64))
+
     def node_values(self) -> Floats:
-        """Return a dense (nodes, outputs or slots) matrix. Inner nodes get their leaves' mean class shares.
+        """Return a dense (nodes, slots) matrix. With many classes it is far larger than the tree."""
+        return self.values.dense(self)
 
-        With many classes it is far larger than the tree. `shares_at` is not.
-        """
-        if not isinstance(self.values, ClassShares):
-            return self.values
-        start, slot, share, n_slots = self.values
-        listed = (_plain(start, np.int32), _plain(slot, np.int32), _plain(share, np.float64))
-        shares = np.zeros((self.n_nodes, n_slots))
-        pool_densely(self.parents(), self.n_branches, _plain(self.weight, np.float64), listed, shares)
-        return shares
+    def lines_at(self, nodes: Array) -> SparseLines:
+        """Return what any nodes predict, a line for each. A line's slots are in no order."""
+        return self.values.lines_at(self, nodes)
 
-    def shares_at(self, nodes: Array) -> ClassShares:
-        """Return a classifier's class shares at any nodes, a line for each. A line's slots are in no order."""
-        assert isinstance(self.values, ClassShares)
-        start, slot, share, n_slots = self.values
-        is_inner = self.feature[nodes] >= 0
-        if not is_inner.any():
-            bounds, places = _spans(start[nodes], start[nodes + 1] - start[nodes])
-            return ClassShares(bounds, slot[places], share[places], n_slots)
-        pool = self._pooled(self.values, np.flatnonzero(np.bincount(nodes[is_inner])))
-        bounds, places = _spans(pool.first[nodes], pool.size[nodes])
-        totals = np.where(is_inner & (self.weight[nodes] > 0), self.weight[nodes], 1.0).repeat(pool.size[nodes])
-        return ClassShares(bounds, pool.slot[places], pool.amount[places] / totals, n_slots)
-
-    def _pooled(self, leaves: ClassShares, inner: Longs) -> Pool:
-        first, size = leaves.start[:-1].astype(np.int64), np.diff(leaves.start).astype(np.int64)
-        used = len(leaves.slot)
-        room = used + int(self.sum_over_subtrees(size)[inner].clip(max=leaves.n_slots).sum())
-        slot, amount = np.empty(room, np.int32), np.empty(room)
-        slot[:used], amount[:used] = leaves.slot, leaves.share
-        pool = Pool(first, size, slot, amount, np.full(leaves.n_slots, -1), np.empty(self.n_nodes, np.int64))
-        links = _plain(self.child, np.int32), self.n_branches, _plain(self.weight, np.float64)
-        pool_sparsely(links, inner, pool, used)
-        return pool
+    def leaf_lines(self) -> SparseLines:
+        """Return a line for every node, as kernels take them. Those of inner nodes are empty."""
+        return self.values.leaf_lines(self)
 
     def level_branches(self, node: int, n_levels: int) -> Ints:
         """Return the branch that each level takes at a split on a category. It may be EVERY_BRANCH."""
@@ -198,8 +156,8 @@ class Tree:
 
     def cost_drops(self) -> Floats:
         """Return by how much each node costs more than its children; zero for leaves."""
-        drops = _plain(self.costs(), np.float64)
-        _subtract_children(_plain(self.child, np.int32), self.n_branches, drops)
+        drops = for_kernel(self.costs(), np.float64)
+        _subtract_children(for_kernel(self.child, np.int32), self.n_branches, drops)
         return drops
 
     def impurity_decreases(self, n_features: int) -> Floats:
@@ -212,7 +170,6 @@ class Tree:
         kept = self.sum_along_paths(cut) == cut
         new_id = (np.cumsum(kept) - 1).astype(np.int32)
         leaf = (cut | self.is_leaf)[kept]
-        values = self.values
         return replace(
             self,
             feature=np.where(leaf, LEAF, self.feature[kept]),
@@ -222,18 +179,11 @@ class Tree:
             n_rows=self.n_rows[kept],
             weight=self.weight[kept],
             impurity=self.impurity[kept],
-            values=self._merged_shares(values, cut, kept) if isinstance(values, ClassShares) else values[kept],
+            values=self.values.pruned(self, cut, kept),
             level_splits=self._kept_levels(cut, kept),
             fine_splits=tuple(int(new_id[node]) for node in self.fine_splits if kept[node] and not cut[node]),
             class_counts=None,
         )
-
-    def _merged_shares(self, shares: ClassShares, cut: Bools, kept: Bools) -> ClassShares:
-        nodes = np.arange(self.n_nodes)
-        heirs = np.where(kept, nodes, self.sum_along_paths((cut & kept) * nodes)).astype(np.int64)
-        parts = np.divide(self.weight, self.weight[heirs], out=kept.astype(np.float64), where=~kept)
-        merging = sparse.csr_array((parts, (heirs, nodes)), (self.n_nodes, self.n_nodes))
-        return ClassShares.from_matrix((merging[kept] @ shares.matrix()).sorted_indices())
 
     def _kept_levels(self, cut: Bools, kept: Bools) -> LevelSplits | None:
         if self.level_splits is None:
@@ -245,22 +195,9 @@ class Tree:
         return LevelSplits(new_start, level[listed], branch[listed]) if listed.any() else None
 
 
-def _spans(starts: Array, sizes: Array) -> tuple[Ints, Array]:
-    """Lay spans of an array end to end. Return where each then starts, and the positions to take."""
-    bounds = np.zeros(len(sizes) + 1, np.int32)
-    sizes.cumsum(out=bounds[1:])
-    return bounds, (starts - bounds[:-1]).repeat(sizes) + np.arange(bounds[-1])
-
-
-def _plain(values: Array, dtype: type) -> Array:
-    """Return an array of the one type that the kernels compile for, whoever built the tree."""
-    return values.astype(dtype, order="C", copy=not values.flags.writeable)
-
-
 @short_loop_kernel
-def _trace(first_children: Ints, counts: Ints, lineage: Longs) -> None:
-    child, n_branches, out = borrow((first_children, counts, lineage))
-    parent, depth = out[0], out[1]
+def _trace(child: Ints, n_branches: Ints, lineage: Longs) -> None:
+    parent, depth = lineage[0], lineage[1]
     parent[0], depth[0] = -1, 0
     for node in range(len(child)):
         for below in range(child[node], child[node] + n_branches[node]):
@@ -268,9 +205,8 @@ def _trace(first_children: Ints, counts: Ints, lineage: Longs) -> None:
 
 
 @short_loop_kernel
-def _subtract_children(first_children: Ints, counts: Ints, amounts: Floats) -> None:
+def _subtract_children(child: Ints, n_branches: Ints, cost: Floats) -> None:
     """Turn each node's cost into its excess over its children's, if it has children and an excess."""
-    child, n_branches, cost = borrow((first_children, counts, amounts))
     for node in range(len(child)):
         total = 0.0
         for below in range(child[node], child[node] + n_branches[node]):
@@ -279,9 +215,8 @@ def _subtract_children(first_children: Ints, counts: Ints, amounts: Floats) -> N
 
 
 @kernel
-def _pass_along(parents: Longs, amounts: Floats, upwards: bool) -> None:
+def _pass_along(parent: Longs, sums: Floats, upwards: bool) -> None:
     """Add each node's amounts to its parent's, from the leaves up; or to its children's, from the root down."""
-    parent, sums = borrow((parents, amounts))
     for step in range(1, len(parent)):
         node = len(parent) - step if upwards else step
         source, target = (node, parent[node]) if upwards else (parent[node], node)

@@ -9,9 +9,10 @@ import numpy as np
 from hornbeam.data.schema import Schema
 from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition
+from hornbeam.model.leaves import ClassShares
 from hornbeam.model.model import Model
 from hornbeam.model.rules import Rule, RuleSet
-from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.tree import Tree
 from hornbeam.model.votes import Vote
 from hornbeam.store.container import require
 from hornbeam.store.numbers import within
@@ -47,7 +48,7 @@ def check_tree_model(model: Additive) -> None:
     require(all_are(model.trees, Tree) and model.trees, "a model has no trees")
     check_model(model)
     widths = {
-        (tree.values.n_slots, 0) if isinstance(tree.values, ClassShares) else (0, tree.values.shape[1])
+        (tree.values.n_slots, 0) if isinstance(tree.values, ClassShares) else (0, tree.values.width)
         for tree in model.trees
     }
     require(len(widths) == 1 and widths.pop()[0] == n_slots(model), "the leaves do not match the outputs")

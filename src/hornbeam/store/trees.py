@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Ints, Longs
-from hornbeam.model.tree import EVERY_BRANCH, ClassShares, LevelSplits, Tree
+from hornbeam.model.leaves import ClassShares, Numbers
+from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
 from hornbeam.store.container import Blocks, require
 from hornbeam.store.guesses import Splits, Statistics, corrections, restore
 from hornbeam.store.links import Tests, lay_out, link, list_starts
@@ -43,7 +44,7 @@ def _batches(trees: Sequence[Tree]) -> Iterator[list[Tree]]:
 
 def _widths(tree: Tree) -> tuple[int, int]:
     """Return the number of class slots and of numeric outputs. One of them is zero."""
-    return (int(tree.values.n_slots), 0) if isinstance(tree.values, ClassShares) else (0, tree.values.shape[1])
+    return (int(tree.values.n_slots), 0) if isinstance(tree.values, ClassShares) else (0, tree.values.width)
 
 
 def _join(parts: Iterable[Any], dtype: type = np.int32) -> Array:
@@ -160,10 +161,10 @@ class _Batch:
         )
         restore(splits, known, corrected)
         _check_weights(splits, known, np.flatnonzero(missing == EVERY_BRANCH))
-        columns = [[column[span] for span in self.spans] for column in (*tests, *known)]
-        values = self._shares() if self.n_slots else columns[-1]
+        columns = [[column[span] for span in self.spans] for column in (*tests, *known[:-1])]
+        values = self._shares() if self.n_slots else [Numbers(known.values[span]) for span in self.spans]
         extras = level_splits, self._orders(), self._fine_splits(), self._class_counts()
-        return map(Tree, *columns[:-1], values, *extras)
+        return map(Tree, *columns, values, *extras)
 
     def _leaf_statistics(self) -> Statistics:
         count = self.n_nodes - self.n_inner

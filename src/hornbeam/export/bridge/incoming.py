@@ -20,7 +20,8 @@ from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.estimators.unknown_rows import forest_attributes
 from hornbeam.export.bridge.float32 import thresholds_before_rounding
 from hornbeam.model.additive import Additive
-from hornbeam.model.tree import LEAF, ClassShares, LevelSplits, Tree
+from hornbeam.model.leaves import ClassShares, Numbers
+from hornbeam.model.tree import LEAF, LevelSplits, Tree
 
 BY_BITSET, BY_HASH = 1, 2  # scikit-learn's split kinds for categories
 _OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
@@ -149,11 +150,12 @@ def _bagged_trees(model: Any, schema: Schema) -> list[Tree]:
                 "with max_features=None instead."
             )
         tree = _convert(member.tree_, schema, _slots_of(member))
-        values = tree.values
-        if isinstance(values, ClassShares):
-            values = values._replace(slot=member.classes_.astype(np.int32)[values.slot], n_slots=model.n_classes_)
+        if hasattr(member, "classes_"):
+            start, slot, share, _ = tree.leaf_lines()
+            shares = ClassShares(start, member.classes_.astype(np.int32)[slot], share, model.n_classes_)
+            tree = replace(tree, values=shares)
         feature = np.where(tree.is_leaf, LEAF, features[tree.feature]).astype(np.int32)
-        converted.append(replace(tree, feature=feature, values=values))
+        converted.append(replace(tree, feature=feature))
     return converted
 
 
@@ -182,7 +184,9 @@ def _convert(source: Any, schema: Schema, slots: Longs | None) -> Tree:
         n_rows=nodes["n_node_samples"][order].astype(np.int32),
         weight=nodes["weighted_n_node_samples"][order],
         impurity=nodes["impurity"][order],
-        values=values if slots is None else ClassShares.from_matrix(values[:, slots] * ~inner[order, None]),
+        values=Numbers(values)
+        if slots is None
+        else ClassShares.from_matrix(values[:, slots] * ~inner[order, None]),
         level_splits=_level_lists(
             [(own, right != mirrored[own, None]) for own, right in right_levels.values()], missing, order
         ),

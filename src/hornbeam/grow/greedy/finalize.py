@@ -15,7 +15,8 @@ from hornbeam.grow.greedy.search.cuts import MIDPOINT
 from hornbeam.grow.greedy.subtrees import Grown
 from hornbeam.jit import borrow, helper, kernel, short_loop_kernel
 from hornbeam.jit.lanes import where
-from hornbeam.model.tree import ClassShares, LevelSplits, Tree
+from hornbeam.model.leaves import ClassShares, Leaves, Numbers
+from hornbeam.model.tree import LevelSplits, Tree
 
 
 def new_nodes(objective: Objective, n_rows: int, n_nodes: int, is_monotonic: bool) -> Nodes:
@@ -53,11 +54,11 @@ def finalize(grown: Grown, source: tuple[Scale, Strided], objective: Objective, 
     n_fine = _place_thresholds(feature, nodes.tasks, source, threshold, fine)
     rescale(np.multiply(nodes.weight[:count], 2 * fraction, out=weight), exponent - 1)
     objective.write_impurities(nodes.impurity[:count], impurity)
-    values: ClassShares | Floats
+    values: Leaves
     if objective.is_classification:
         values = _shares(nodes, count, objective.n_slots)
     else:
-        values = np.multiply(_means(nodes, count), objective.value_unit, out=block[5:].reshape(count, -1))
+        values = Numbers(np.multiply(_means(nodes, count), objective.value_unit, out=block[5:].reshape(count, -1)))
     level_splits = None if levels is None else _level_splits(levels, feature)
     statistics = (n_rows, weight, impurity, values)
     return Tree(feature, threshold, child, missing, *statistics, level_splits, {}, tuple(fine[:n_fine].tolist()))

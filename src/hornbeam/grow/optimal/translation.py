@@ -14,7 +14,8 @@ from hornbeam.grow.optimal.orderings import Fork, Orderings
 from hornbeam.grow.optimal.orders import divide
 from hornbeam.grow.optimal.problem import Problem
 from hornbeam.grow.optimal.sequences import order_in
-from hornbeam.model.tree import LEAF, ClassShares, LevelSplits, Tree
+from hornbeam.model.leaves import ClassShares, Numbers
+from hornbeam.model.tree import LEAF, LevelSplits, Tree
 
 
 def forks_of(tree: Tree, table: Table) -> dict[int, Fork]:
@@ -100,7 +101,7 @@ def to_tree(root: Node, data: TrainingSet, orderings: Orderings) -> Tree:
         n_rows=np.array(list(map(len, rows)), np.int32),
         weight=np.array(weight),
         impurity=np.array(impurity),
-        values=_leaf_shares(slots, values, is_leaf, n_classes) if n_classes else np.array(values),
+        values=_leaf_shares(slots, values, is_leaf, n_classes) if n_classes else Numbers(np.array(values)),
         level_splits=_level_splits(levels) if any(map(len, levels)) else None,
         fine_splits=tuple(np.flatnonzero(is_fine).tolist()),
     )

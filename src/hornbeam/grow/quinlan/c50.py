@@ -12,9 +12,10 @@ from hornbeam.grow.quinlan.rule_sets import RuleMaker
 from hornbeam.grow.quinlan.trees import QuinlanBuilder
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import least_cost
+from hornbeam.model.leaves import ClassShares
 from hornbeam.model.model import Model, as_shares
 from hornbeam.model.rules import RuleSet
-from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.tree import Tree
 from hornbeam.model.votes import Vote
 
 _FEWEST_MEMBERS = 3
@@ -37,8 +38,7 @@ def single(builder: QuinlanBuilder, weights: Floats, rules: bool, costs: Floats 
 
 
 def _with_confidences(tree: Tree, prior: Floats) -> Tree:
-    assert isinstance(tree.values, ClassShares)
-    leaves, (start, slot, share, _) = np.flatnonzero(tree.is_leaf), tree.values
+    leaves, (start, slot, share, _) = np.flatnonzero(tree.is_leaf), tree.leaf_lines()
     # A leaf without rows has its parent's classes, and speaks with its parent's weight.
     weights = np.where(tree.n_rows > 0, tree.weight, tree.weight[tree.parents()])[leaves]
     leaf, classes = np.repeat(np.arange(len(leaves)), np.diff(start)[leaves]), np.flatnonzero(prior)

@@ -12,7 +12,7 @@ from hornbeam.grow.quinlan.simplifying import simplify
 from hornbeam.grow.quinlan.trees import QuinlanBuilder
 from hornbeam.jit import borrow, helper, kernel
 from hornbeam.model.conditions import Condition
-from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.tree import Tree
 
 _NO_TEST = -1
 
@@ -106,11 +106,10 @@ def draft_rules(
     builder: QuinlanBuilder, tree: Tree, branches: Branches, index: Index, order: LeafOrder
 ) -> tuple[Drafts, Floats]:
     """Return a simplified rule for each leaf that holds rows, and its pessimistic error rate."""
-    assert isinstance(tree.values, ClassShares)
     leaves = np.flatnonzero(tree.is_leaf & (tree.n_rows > 0) & (branches.into != _NO_TEST))
     n_features, tests = len(index.ranks), branches.tests
     sizes = tree.depths()[leaves].clip(max=2 * n_features)
-    labels = np.asarray(tree.values.matrix().argmax(axis=1), np.int64).ravel()[leaves]
+    labels = np.asarray(tree.leaf_lines().matrix().argmax(axis=1), np.int64).ravel()[leaves]
     home = np.column_stack([order.start[leaves], order.end[leaves]])
     drafts = Drafts(sizes.cumsum() - sizes, np.zeros_like(sizes), np.empty(sizes.sum(), np.int64), labels, home)
     sides = 2 * tests.feature + (tests.high == UNBOUNDED)

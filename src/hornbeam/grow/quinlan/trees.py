@@ -16,7 +16,8 @@ from hornbeam.grow.quinlan.growth import grains, grow, new_search
 from hornbeam.grow.quinlan.nodes import NODES, Nodes, new_arena, new_nodes
 from hornbeam.grow.quinlan.pessimism import Pessimism
 from hornbeam.grow.quinlan.pruning import Census, Pruner, count_and_prune, mark_reachable, new_census
-from hornbeam.model.tree import LEAF, ClassShares, LevelSplits, Tree
+from hornbeam.model.leaves import ClassShares
+from hornbeam.model.tree import LEAF, LevelSplits, Tree
 
 
 class QuinlanBuilder:

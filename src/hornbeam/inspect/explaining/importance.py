@@ -145,7 +145,7 @@ def _rises_by_group(
         room = _Room(
             np.empty(tree.n_nodes, np.int64),
             np.empty(tree.n_nodes),
-            np.empty(forks.leaf.n_slots),
+            np.empty(forks.leaf.width),
             *np.full((2, n_features), _NONE),
         )
         _add_rises(forks, data, room, (unseen, donors), rises, stop)

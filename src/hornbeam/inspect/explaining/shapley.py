@@ -27,7 +27,8 @@ from hornbeam.inspect.reading.tree_reader import mean_of_trees
 from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
 from hornbeam.jit.lanes import FLOATS, load, spread, store, where
 from hornbeam.model.additive import Additive
-from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
+from hornbeam.model.leaves import SparseLines
+from hornbeam.model.tree import EVERY_BRANCH, Tree
 from hornbeam.threads import run_all, stop_flag, thread_count
 
 _POINTS_PER_PASS = 16  # so that memory grows with the depth, not with its square
@@ -157,10 +158,10 @@ def _plan(tree: Tree, n_features: int, stop: Bytes, only: int | None = None) -> 
     return _Plan(forks, base, depth, (n_distinct + 1) // 2)
 
 
-def _one_slot(leaf: ClassShares, slot: int) -> ClassShares:
+def _one_slot(leaf: SparseLines, slot: int) -> SparseLines:
     kept = leaf.slot == slot
     start = np.append(0, kept.cumsum())[leaf.start].astype(np.int32)
-    return ClassShares(start, np.zeros(start[-1], np.int32), leaf.share[kept], 1)
+    return SparseLines(start, np.zeros(start[-1], np.int32), leaf.value[kept], 1)
 
 
 def _mean_contributions(plans: list[_Plan], cells: Floats, stop: Bytes) -> Floats:

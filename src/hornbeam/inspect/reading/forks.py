@@ -7,8 +7,9 @@ import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.jit import helper
+from hornbeam.model.leaves import SparseLines
 from hornbeam.model.lookup import position_of
-from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.tree import Tree
 
 _NO_LEVELS = np.empty(0, np.int32)
 
@@ -25,18 +26,13 @@ class Forks(NamedTuple):
     listed: tuple[Ints, Ints, Ints]  # `LevelSplits`; empty if no node lists levels
     order_start: Longs  # per feature, where its table starts in `places`, or -1; empty if there are no tables
     places: Ints
-    leaf: ClassShares
+    leaf: SparseLines
 
     @classmethod
     def of(cls, tree: Tree, n_features: int) -> "Forks":
         order_start = np.full(n_features if tree.level_orders else 0, -1)
         tables = [_NO_LEVELS, *tree.level_orders.values()]
         order_start[list(tree.level_orders)] = np.cumsum(list(map(len, tables)))[:-1]
-        leaf = (
-            tree.values
-            if isinstance(tree.values, ClassShares)
-            else ClassShares.from_matrix(tree.values * tree.is_leaf[:, None])
-        )
         start, level, branch = map(_ints, tree.level_splits or [_NO_LEVELS] * 3)
         return cls(
             _ints(tree.feature),
@@ -48,7 +44,7 @@ class Forks(NamedTuple):
             (start, level, branch),
             order_start,
             np.concatenate(tables, dtype=np.int32),
-            ClassShares(_ints(leaf.start), _ints(leaf.slot), _floats(leaf.share), int(leaf.n_slots)),
+            tree.leaf_lines(),
         )
 
 

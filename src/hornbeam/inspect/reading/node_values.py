@@ -9,7 +9,7 @@ from hornbeam.arrays import Array, Floats, Ints, Longs
 from hornbeam.jit import borrow, short_loop_kernel
 from hornbeam.model.decisions import choose
 from hornbeam.model.model import Model
-from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.tree import Tree
 
 
 class NodeShares:
@@ -19,12 +19,11 @@ class NodeShares:
     """
 
     def __init__(self, model: Model, tree: Tree, nodes: Array | list[int] | None = None) -> None:
-        assert isinstance(tree.values, ClassShares)
-        self._model, self._lines = model, tree.values
+        self._model, self._lines = model, tree.leaf_lines()
         self.nodes = self._line_of = np.arange(tree.n_nodes)
         if nodes is not None:
             self.nodes = np.array(nodes, np.int64)
-            self._lines = tree.shares_at(self.nodes)
+            self._lines = tree.lines_at(self.nodes)
             self._line_of[self.nodes] = np.arange(len(self.nodes))
 
     def listed(self, node: int) -> tuple[Ints, Floats]:
@@ -36,7 +35,7 @@ class NodeShares:
 
     def of(self, node: int) -> Floats:
         """Return a node's share of every class, the outputs side by side."""
-        shares, (slots, listed) = np.zeros(self._lines.n_slots), self.listed(node)
+        shares, (slots, listed) = np.zeros(self._lines.width), self.listed(node)
         shares[slots] = listed
         return shares
 

@@ -18,7 +18,7 @@ from hornbeam.inspect.wording.words import Words, one_line
 from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.model import Model
-from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.tree import Tree
 
 
 def model_of(estimator: Any, caller: str) -> Model:
@@ -79,8 +79,7 @@ class Subject:
     @property
     def numbers(self) -> Floats:
         """What each node of a regression tree predicts, as a (nodes, outputs) matrix."""
-        assert not isinstance(self.tree.values, ClassShares)
-        return self.tree.values
+        return self.tree.node_values()
 
     def shares(self, nodes: Array | list[int] | None = None) -> NodeShares:
         """Return what some nodes of a classifier predict, or else its leaves."""

@@ -10,9 +10,10 @@ import numpy as np
 
 from hornbeam.arrays import Floats
 from hornbeam.model.additive import Additive
+from hornbeam.model.leaves import ClassShares
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
-from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.tree import Tree
 from hornbeam.model.votes import Vote
 
 _ROUNDING = 1e-9
@@ -60,8 +61,7 @@ def _stated_counts(model: RuleSet) -> tuple[Floats, Floats]:
 
 def counts_before_smoothing(tree: Tree) -> ClassShares:
     """Return the class counts of an unweighted C5.0 tree, whose leaves each add one average row."""
-    assert isinstance(tree.values, ClassShares)
-    start, slot, share, n_slots = tree.values
+    start, slot, share, n_slots = tree.leaf_lines()
     sizes = np.where(tree.n_rows > 0, tree.weight + 1, 0).repeat(np.diff(start))
     prior = np.bincount(slot, share * sizes, n_slots)
     counts = share * sizes - (prior / prior.sum())[slot]

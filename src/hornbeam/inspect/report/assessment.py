@@ -17,7 +17,7 @@ from hornbeam.inspect.wording.numerals import rounded
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import choose
 from hornbeam.model.model import Model
-from hornbeam.model.tree import ClassShares, Tree
+from hornbeam.model.tree import Tree
 
 Source = Literal["out of bag", "held out", "training", "unknown"]
 _MAX_DOTS, _BINS, _MAX_CURVE_POINTS = 1500, 10, 50
@@ -222,8 +222,5 @@ class Assessment:
 
 def _add_leaves(tree: Tree, leaves: Longs, sums: Floats, lines: Longs) -> None:
     """Add the values of some leaves to as many distinct lines of `sums`."""
-    if isinstance(tree.values, ClassShares):
-        start, slot, share, _ = tree.shares_at(leaves)
-        sums[lines.repeat(np.diff(start)), slot] += share
-    else:
-        sums[lines] += tree.values[leaves]
+    start, slot, value, _ = tree.lines_at(leaves)
+    sums[lines.repeat(np.diff(start)), slot] += value

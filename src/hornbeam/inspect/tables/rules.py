@@ -14,7 +14,7 @@ from hornbeam.inspect.wording.numerals import rounded
 from hornbeam.inspect.wording.words import Words, one_line
 from hornbeam.model.decisions import choose
 from hornbeam.model.rules import RuleSet
-from hornbeam.model.tree import EVERY_BRANCH, ClassShares, Tree
+from hornbeam.model.tree import EVERY_BRANCH, Tree
 from hornbeam.model.votes import Vote
 
 _MAX_PRINTED = 200
@@ -142,8 +142,7 @@ def tree_table(
 
 def _frequencies(tree: Tree) -> Floats:
     """Return each class's share of the whole training weight."""
-    assert isinstance(tree.values, ClassShares)
-    start, slot, share, n_slots = tree.values
+    start, slot, share, n_slots = tree.leaf_lines()
     frequencies: Floats = (
         np.bincount(slot, share * tree.weight.repeat(start[1:] - start[:-1]), n_slots) / tree.weight[0]
     )
