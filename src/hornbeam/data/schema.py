@@ -3,9 +3,10 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from hornbeam.arrays import Longs
+if TYPE_CHECKING:  # the command imports this module, and its help must not wait for NumPy
+    from hornbeam.arrays import Longs
 
 Kind = Literal["number", "boolean", "date", "datetime", "time", "duration", "category", "ordered"]
 DecimalMark = Literal["point", "comma"]
@@ -102,7 +103,7 @@ class Schema:
         """Return the column's name, or ``x[3]`` for a table without names."""
         return f"x[{feature}]" if self.names is None else self.names[feature]
 
-    def narrowed(self, features: Longs | None) -> "Schema":
+    def narrowed(self, features: "Longs | None") -> "Schema":
         """Return the schema of some columns, or of all for None. Columns that repeat have no names."""
         if features is None:
             return self
