@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from hornbeam.cli.options import DecimalMark, Roles, Source, Task
+from hornbeam.cli.options import CommandSource, DecimalChoice, Roles, Task
 from hornbeam.cli.reading.training import read_training
 from hornbeam.data.table import read_training_table
 
@@ -44,7 +44,7 @@ def read(tmp_path):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_training(Source(path, **options), roles or Roles("y"))
+        return read_training(CommandSource(path, **options), roles or Roles("y"))
 
     return read
 
@@ -109,9 +109,9 @@ def test_a_refusal_names_its_cause(read, content, message):
 @pytest.mark.parametrize(
     ("cells", "options", "expected"),
     [
-        (["1,234", "2,500"], {"decimal": DecimalMark.COMMA}, [1.234, 2.5]),
-        (["1,234", "2,500"], {"decimal": DecimalMark.POINT}, [1234, 2500]),
-        (["1.234", "2.500"], {"decimal": DecimalMark.POINT}, [1.234, 2.5]),
+        (["1,234", "2,500"], {"decimal": DecimalChoice.COMMA}, [1.234, 2.5]),
+        (["1,234", "2,500"], {"decimal": DecimalChoice.POINT}, [1234, 2500]),
+        (["1.234", "2.500"], {"decimal": DecimalChoice.POINT}, [1.234, 2.5]),
         (["1", "lost", "2"], {"missing": ("lost",)}, [1, pd.NA, 2]),
         (["01/02/2024"], {"date_format": "%m/%d/%Y"}, [date(2024, 1, 2)]),
         (["9:30", "14:05:10"], {}, [time(9, 30), time(14, 5, 10)]),

@@ -7,6 +7,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +15,8 @@ import typer
 from typer import Argument, Option
 
 from hornbeam import __version__
-from hornbeam.cli.options import DecimalMark, Format, Learner, Roles, Source, Task
+from hornbeam.cli.models import MODELS, ModelChoice, parse_settings
+from hornbeam.cli.options import CommandSource, DecimalChoice, Format, Roles, Task
 from hornbeam.cli.output.console import note
 
 app = typer.Typer(
@@ -26,26 +28,27 @@ def _columns(help_text: str, *names: str) -> Any:
     return Option(*names, metavar="COLUMN", help=help_text)
 
 
+ModelName = StrEnum("ModelName", {name: name for name in MODELS})  # type: ignore[misc]
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet, xlsx or ARFF file.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'hornbeam fit' or hornbeam.save.")]
 Output = Annotated[Path | None, Option("-o", "--output", help="Where to write, if not to standard output.")]
 Truth = Annotated[str | None, _columns("The true values. By default, the column fitted on.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="A text file's encoding, such as cp1252 or utf-16.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read from a workbook.")]
-Decimal = Annotated[DecimalMark | None, Option(help="The decimal mark, where the numbers leave it open.")]
+Decimal = Annotated[DecimalChoice | None, Option(help="The decimal mark, where the numbers leave it open.")]
 DateFormat = Annotated[str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")]
 LastYear = Annotated[int | None, Option(metavar="YEAR", help="The latest year that two digits stand for.")]
 Names = Annotated[str | None, Option(metavar="A,B,C", help="The columns' names, for a file with no header.")]
 Missing = Annotated[list[str] | None, Option(metavar="TEXT", help="One more way to write a missing value.")]
 
 
-def _source(context: typer.Context) -> Source:
+def _source(context: typer.Context) -> CommandSource:
     """Return the source given by the parameters that every command which reads a table has."""
     given = context.params
-    return Source(
+    return CommandSource(
         Path(given["data"]),
         **{name: given[name] for name in ("encoding", "sheet", "date_format", "last_year")},
-        decimal=given["decimal"] and DecimalMark(given["decimal"]).value,
+        decimal=given["decimal"] and DecimalChoice(given["decimal"]).value,
         missing=tuple(given["missing"] or ()),
         names=None if given["names"] is None else tuple(next(csv.reader([given["names"]]), ())),
     )
@@ -67,9 +70,9 @@ def fit(
         str,
         Argument(metavar="DATA", help="A CSV, TSV, Parquet, xlsx or ARFF file. With --scheduler, Parquet files."),
     ],
-    target: Annotated[str, _columns("The column to predict.")],
+    target: Annotated[str | None, _columns("The column to predict, for any model that needs one.")] = None,
     output: Annotated[Path | None, Option("-o", "--output", help="Where to save the model.")] = None,
-    model: Annotated[Learner, Option(help="What to fit.")] = Learner.FOREST,
+    model: Annotated[ModelName, Option(help="What to fit.")] = ModelName["forest"],
     task: Annotated[Task | None, Option(help="By default, inferred from the target.")] = None,
     drop: Annotated[list[str] | None, _columns("Leave a column out. May be repeated.")] = None,
     category: Annotated[list[str] | None, _columns("Read a column as categories. May be repeated.")] = None,
@@ -88,22 +91,23 @@ def fit(
     names: Names = None,
 ) -> None:
     """Fit a model to a table, score it and save it."""
-    from hornbeam.cli import models
+    if target is None and MODELS[model].tasks:
+        context.fail("Missing option '--target'.")
     from hornbeam.cli.commands import fit as fitting
 
     roles = Roles(target, task, weight, tuple(drop or ()), tuple(category or ()))
-    source, recipe = _source(context), models.Recipe(model, seed, models.parse_settings(settings or ()))
+    source, choice = _source(context), ModelChoice(model.value, seed, parse_settings(settings or ()))
     if scheduler is None:
-        fitting.fit(source, roles, recipe, output)
+        fitting.fit(source, roles, choice, output)
         return
-    if source != Source(source.path):
+    if source != CommandSource(source.path):
         raise ValueError(
             "With --scheduler, columns keep the types that the Parquet files give them, so --encoding, --sheet, "
             "--decimal, --date-format, --last-year, --missing and --names do not apply."
         )
     from hornbeam.cli.commands import fit_on_cluster as cluster
 
-    cluster.fit(data, roles, recipe, scheduler, output)
+    cluster.fit(data, roles, choice, scheduler, output)
 
 
 @app.command()

@@ -1,32 +1,45 @@
-"""Choosing an estimator and its settings."""
+"""The models that the command fits, and their settings. Nothing heavy is imported here."""
 
 import ast
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import hornbeam as hb
-from hornbeam.cli.options import Learner, Task
-from hornbeam.data.names import listing, suggestion
+from hornbeam.cli.options import Task
 
-_STEMS = {
-    Learner.FOREST: "RandomForest",
-    Learner.TREE: "DecisionTree",
-    Learner.EXTRA_TREES: "ExtraTrees",
-    Learner.BAGGING: "Bagging",
-    Learner.ID3: "ID3",
-    Learner.C45: "C45",
-    Learner.C50: "C50",
-    Learner.OPTIMAL: "OptimalTree",
+
+class ModelKind(NamedTuple):
+    stem: str  # the estimator's class in `hornbeam`, less the "Classifier" or "Regressor" that a task adds
+    tasks: tuple[Task, ...] = (Task.CLASSIFY, Task.REGRESS)  # none if it needs no target
+    defaults: Mapping[str, Any] = {}  # where the command's differ from the estimator's
+    bootstrap_defaults: Mapping[str, Any] = {}  # further ones, if it leaves rows out of bag
+    fits_on_cluster: bool = False
+
+
+_TUNED = {"oob_score": True, "max_features": "oob", "min_samples_leaf": "oob"}
+MODELS = {
+    "forest": ModelKind("RandomForest", bootstrap_defaults=_TUNED, fits_on_cluster=True),
+    "tree": ModelKind("DecisionTree", defaults={"ccp_alpha": "cv_1se"}),
+    "extra-trees": ModelKind("ExtraTrees", bootstrap_defaults=_TUNED, fits_on_cluster=True),
+    "bagging": ModelKind("Bagging", defaults={"n_estimators": 100}, bootstrap_defaults={"oob_score": True}),
+    "id3": ModelKind("ID3", tasks=(Task.CLASSIFY,)),
+    "c45": ModelKind("C45", tasks=(Task.CLASSIFY,)),
+    "c50": ModelKind("C50", tasks=(Task.CLASSIFY,)),
+    "optimal": ModelKind("OptimalTree"),
 }
-ONLY_CLASSIFY = (Learner.ID3, Learner.C45, Learner.C50)
+_ENDINGS = {Task.CLASSIFY: "Classifier", Task.REGRESS: "Regressor", None: ""}
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
-class Recipe(NamedTuple):
-    learner: Learner
+class ModelChoice(NamedTuple):
+    name: str  # in `MODELS`
     seed: int
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # the estimator's parameters that the user set
+
+    @property
+    def kind(self) -> ModelKind:
+        return MODELS[self.name]
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
@@ -44,25 +57,18 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
     return settings
 
 
-def make_estimator(recipe: Recipe, task: Task) -> Any:
+def make_estimator(choice: ModelChoice, task: Task | None) -> Any:
     """Return the unfitted estimator. Where it can choose its own size, it does, unless the user has."""
-    estimator = getattr(hb, _STEMS[recipe.learner] + ("Classifier" if task is Task.CLASSIFY else "Regressor"))()
+    from hornbeam.data.names import listing, suggestion
+
+    estimator = getattr(hb, choice.kind.stem + _ENDINGS[task])()
     known = estimator.get_params()
-    for name in recipe.settings:
+    for name in choice.settings:
         if name not in known:
             hint = suggestion(name, known) or f" It has {listing(list(known), len(known))}."
             raise ValueError(f"{type(estimator).__name__} has no parameter {name!r}.{hint}")
-    defaults: dict[str, Any] = {
-        "random_state": recipe.seed,
-        "verbose": int(sys.stderr.isatty()),
-        "n_estimators": 100,
-    }
-    if recipe.learner is Learner.TREE:
-        defaults["ccp_alpha"] = "cv_1se"
-    if (known | recipe.settings).get("bootstrap"):
-        defaults["oob_score"] = True
-        if recipe.learner is not Learner.BAGGING:
-            defaults |= {"max_features": "oob", "min_samples_leaf": "oob"}
-    return estimator.set_params(
-        **{name: value for name, value in defaults.items() if name in known} | recipe.settings
-    )
+    common = {"random_state": choice.seed, "verbose": int(sys.stderr.isatty())}
+    defaults = {name: value for name, value in common.items() if name in known} | dict(choice.kind.defaults)
+    if (known | choice.settings).get("bootstrap"):
+        defaults |= choice.kind.bootstrap_defaults
+    return estimator.set_params(**defaults | choice.settings)

@@ -8,17 +8,6 @@ from hornbeam.cli.output import console
 from hornbeam.data.files import source as files
 
 
-class Learner(StrEnum):
-    FOREST = "forest"
-    TREE = "tree"
-    EXTRA_TREES = "extra-trees"
-    BAGGING = "bagging"
-    ID3 = "id3"
-    C45 = "c45"
-    C50 = "c50"
-    OPTIMAL = "optimal"
-
-
 class Task(StrEnum):
     CLASSIFY = "classify"
     REGRESS = "regress"
@@ -31,12 +20,12 @@ class Format(StrEnum):
     SVG = "svg"
 
 
-class DecimalMark(StrEnum):
+class DecimalChoice(StrEnum):
     POINT = "point"
     COMMA = "comma"
 
 
-class Source(files.Source):
+class CommandSource(files.Source):
     """A table's file. Its errors name the command's options, and its notes go to standard error."""
 
     def option(self, name: str, value: str | None = None) -> str:
@@ -50,8 +39,8 @@ class Source(files.Source):
 class Roles:
     """What the columns are for."""
 
-    target: str
-    task: Task | None = None
+    target: str | None  # None for a model that needs none
+    task: Task | None = None  # None to infer it from the target
     weight: str | None = None
     drop: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()

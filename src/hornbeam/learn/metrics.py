@@ -40,10 +40,7 @@ def brier_losses(truth: Array, probabilities: Floats) -> Floats:
 
 
 def r2(truth: Floats, predicted: Any, weights: Floats | None = None) -> float:
-    """Return the share of the variance that is explained, or NaN for fewer than two rows.
-
-    As in scikit-learn, a constant target scores 1 if it is predicted exactly, and else 0.
-    """
+    """Return the share of the variance that is explained, or NaN for fewer than two rows."""
     if len(truth) < 2:
         return float("nan")
     truth, weights = _columns(truth).astype(np.float64), _relative(weights)
@@ -51,8 +48,16 @@ def r2(truth: Floats, predicted: Any, weights: Floats | None = None) -> float:
     truth, predicted = np.ldexp(truth, -exponents), np.ldexp(_columns(predicted).astype(np.float64), -exponents)
     error = (factors * (truth - predicted) ** 2).sum(axis=0)
     spread = (factors * (truth - np.average(truth, axis=0, weights=weights)) ** 2).sum(axis=0)
-    varies = (spread > 0) & (np.ptp(truth[factors[:, 0] > 0], axis=0) > 0)  # a constant's mean may be rounded
-    return mean(np.where(varies, 1 - error / np.where(varies, spread, 1), error == 0))
+    varies = np.ptp(truth[factors[:, 0] > 0], axis=0) > 0  # a constant's mean may be rounded
+    return r2_of_squares(error, spread * varies)
+
+
+def r2_of_squares(error: Any, spread: Any) -> float:
+    """Return `r2` from each output's squared errors and squared deviations, both summed or both averaged.
+
+    As in scikit-learn, a constant target scores 1 if it is predicted exactly, and else 0.
+    """
+    return mean(np.where(spread > 0, 1 - error / np.where(spread > 0, spread, 1), error == 0))
 
 
 def rmse(truth: Floats, predicted: Any, weights: Floats | None = None) -> float:

@@ -9,11 +9,11 @@ import numpy as np
 
 import hornbeam as hb
 from hornbeam.arrays import Array, Floats
-from hornbeam.cli.options import Source
+from hornbeam.cli.options import CommandSource
 from hornbeam.cli.output.console import counted, note, say, say_table
 from hornbeam.cli.output.paths import check_output
-from hornbeam.cli.reading.targets import checked_weights, labels_of, rows_with_target
-from hornbeam.cli.scoring.scores import best_constant, say_scores, scores_of
+from hornbeam.cli.reading.targets import checked_weights, labels_of, needs_target, rows_with_target
+from hornbeam.cli.scoring.scores import best_guess, say_scores, scores_of
 from hornbeam.data.cells import level_of
 from hornbeam.data.files.applying import Reader
 from hornbeam.data.names import listing
@@ -23,19 +23,16 @@ from hornbeam.store.files import replacing
 _MOST_CLASSES_SHOWN = 12
 
 
-class Outcomes(NamedTuple):
-    """The rows that have a true value, which is a number or a position in the model's classes.
+class LabelledRows(NamedTuple):
+    """The rows of a file that have a true value."""
 
-    `results` are what a function made of their features. Classes in `unknown` have the position -1.
-    """
-
-    truth: Array
-    results: Array
+    truth: Array  # numbers, or positions in the model's classes
+    results: Array  # what a function made of the rows' features
     weights: Floats | None
-    unknown: list[str]
+    unknown: list[str]  # the classes that the model lacks, whose position is -1
 
 
-def evaluate(model_path: Path, source: Source, target: str | None, as_json: bool) -> None:
+def evaluate(model_path: Path, source: CommandSource, target: str | None, as_json: bool) -> None:
     model = hb.load(model_path)
     target, classes = _target_and_classes(model, target, "evaluate")
 
@@ -43,13 +40,13 @@ def evaluate(model_path: Path, source: Source, target: str | None, as_json: bool
         answers = model.predict(features)
         return np.searchsorted(model.classes_, answers) if classes else answers
 
-    truth, predicted, weights, unknown = outcomes = _outcomes(model, source, target, classes, predict)
+    truth, predicted, weights, unknown = labelled = _read_labelled(model, source, target, classes, predict)
     if unknown:
         note(f"The model does not know the classes {listing(unknown, 3)}. Their rows count as errors.")
     if hasattr(model, "baseline_"):
         constant = classes.index(model.baseline_) if classes else model.baseline_
     else:
-        constant = best_constant(truth, weights, bool(classes))
+        constant = best_guess(truth, weights, len(classes))
     label = classes[constant] if classes else constant
     scores, baseline = (scores_of(truth, guess, weights, bool(classes)) for guess in (predicted, constant))
     if as_json:
@@ -59,15 +56,15 @@ def evaluate(model_path: Path, source: Source, target: str | None, as_json: bool
     say(f"Score for {target!r}, on {counted(len(truth), 'row' if weights is None else 'weighted row')}:")
     say_scores(scores, baseline, label)
     if 0 < len(classes) <= _MOST_CLASSES_SHOWN:
-        _say_confusion(outcomes, classes)
+        _say_confusion(labelled, classes)
 
 
-def report(model_path: Path, source: Source, target: str | None, held_out: bool, output: Path) -> None:
+def report(model_path: Path, source: CommandSource, target: str | None, held_out: bool, output: Path) -> None:
     check_output(output, [model_path, source.path])
     model = hb.load(model_path)
     target, classes = _target_and_classes(model, target, "report")
     schema = model.model_.schema
-    truth, values, weights, unknown = _outcomes(model, source, target, classes, lambda table: table.values)
+    truth, values, weights, unknown = _read_labelled(model, source, target, classes, lambda table: table.values)
     if unknown:
         raise ValueError(
             f"The model does not know the classes {listing(unknown, 3)} in {target!r}. Remove their rows, or use "
@@ -81,6 +78,11 @@ def report(model_path: Path, source: Source, target: str | None, held_out: bool,
 
 
 def _target_and_classes(model: Any, target: str | None, command: str) -> tuple[str, list[Any]]:
+    if not needs_target(model):
+        raise TypeError(
+            f"{command} scores a model against its target, and this {type(model).__name__} has none. "
+            "Use 'hornbeam predict' or 'hornbeam explain'."
+        )
     target = target or getattr(model, "target_name_", None)
     if target is None:
         raise ValueError("This model does not know the name of its target. Give it with --target.")
@@ -89,7 +91,9 @@ def _target_and_classes(model: Any, target: str | None, command: str) -> tuple[s
     return target, labels_of(model.classes_) if hasattr(model, "classes_") else []
 
 
-def _outcomes(model: Any, source: Source, target: str, classes: list[Any], use: Callable[[Any], Any]) -> Outcomes:
+def _read_labelled(
+    model: Any, source: CommandSource, target: str, classes: list[Any], use: Callable[[Any], Any]
+) -> LabelledRows:
     weight = getattr(model, "weight_name_", None)
     reader = Reader(model.model_.schema, source, [target])
     position = reader.header.require(target, "with the true values")
@@ -117,15 +121,15 @@ def _outcomes(model: Any, source: Source, target: str, classes: list[Any], use: 
     if weights and not any(part.any() for part in weights):
         raise ValueError(f"The weight {weight!r} is zero in every row.")
     truth = truth[present].astype(int if classes else float)
-    return Outcomes(
+    return LabelledRows(
         truth, np.concatenate(results)[present], np.concatenate(weights) if weights else None, sorted(unknown)
     )
 
 
-def _say_confusion(outcomes: Outcomes, classes: list[Any]) -> None:
+def _say_confusion(labelled: LabelledRows, classes: list[Any]) -> None:
     size = len(classes)
-    cells = (outcomes.truth + 1) * size + outcomes.results
-    unknown, *known = np.bincount(cells, minlength=(size + 1) * size).reshape(size + 1, size).tolist()
+    pairs = (labelled.truth + 1) * size + labelled.results
+    unknown, *known = np.bincount(pairs, minlength=(size + 1) * size).reshape(size + 1, size).tolist()
     rows = [["", *classes], *([label, *counts] for label, counts in zip(classes, known, strict=True))]
     say("Rows by true class (down) and predicted class (across):")
     say_table(rows + [["(unknown)", *unknown]] * any(unknown))

@@ -10,46 +10,49 @@ import numpy as np
 
 import hornbeam as hb
 from hornbeam.cli.commands.show import say_columns, summary
-from hornbeam.cli.models import ONLY_CLASSIFY, Recipe, make_estimator
-from hornbeam.cli.options import Roles, Source, Task
+from hornbeam.cli.models import ModelChoice, make_estimator
+from hornbeam.cli.options import CommandSource, Roles, Task
 from hornbeam.cli.output.console import counted, note, say
 from hornbeam.cli.output.paths import check_output
-from hornbeam.cli.reading.training import Training, read_training
-from hornbeam.cli.scoring.held_out import HeldOut
+from hornbeam.cli.reading.training import TrainingFile, read_training
+from hornbeam.cli.scoring.held_out import HeldOutScorer
 from hornbeam.data.files.habits import with_spellings
 from hornbeam.data.table import read_training_table
 
 
-def fit(source: Source, roles: Roles, recipe: Recipe, output: Path | None) -> None:
+def fit(source: CommandSource, roles: Roles, choice: ModelChoice, output: Path | None) -> None:
     check_output(output, [source.path])
-    if recipe.learner in ONLY_CLASSIFY and roles.task is Task.REGRESS:
-        raise ValueError(f"--model {recipe.learner} only classifies. For regression, use tree or forest.")
+    if not choice.kind.tasks and (roles.target is not None or roles.task):
+        raise ValueError(f"--model {choice.name} takes no --target or --task. To leave a column out, use --drop.")
+    if roles.task and roles.task not in choice.kind.tasks:
+        raise ValueError(f"--model {choice.name} only classifies. For regression, use tree or forest.")
     training = read_training(source, roles)
-    if recipe.learner in ONLY_CLASSIFY and training.task is Task.REGRESS:
+    if training.task and training.task not in choice.kind.tasks:
         raise ValueError(
-            f"--model {recipe.learner} only classifies, and {roles.target!r} looks like a quantity. Pass --task "
+            f"--model {choice.name} only classifies, and {roles.target!r} looks like a quantity. Pass --task "
             "classify if its values are classes, or use --model tree."
         )
-    model = make_estimator(recipe, training.task)
+    model = make_estimator(choice, training.task)
     table = read_training_table(training.features, model.categorical_features)
     table = table._replace(schema=with_spellings(table.schema, training.spellings))
     say(f"Read {counted(table.n_rows, 'row')}, with {counted(table.schema.n_features, 'column')} to learn from:")
     say_columns(table.schema, np.isnan(table.values).sum(axis=0))
     say(_task_line(training, roles))
 
-    model.fit(table, training.targets, sample_weight=training.weights)
-    with saving(model, recipe, output) as memory:
+    model.fit(table, training.targets if training.task else None, sample_weight=training.weights)
+    with saving(model, choice, output) as memory:
         memory |= training.memory
-        held_out = HeldOut(model, table, training)
-        memory |= {"baseline_": held_out.baseline, "n_copies_": held_out.n_misleading_copies}
+        if held_out := training.task and HeldOutScorer(model, table, training):
+            memory |= {"baseline_": held_out.baseline, "n_copies_": held_out.n_misleading_copies}
     say(f"Model: {summary(model)}")
     say_saved(output)
-    with scoring():
-        held_out.say_score(recipe.seed)
+    if held_out:
+        with scoring():
+            held_out.say_score(choice.seed)
 
 
 @contextmanager
-def saving(model: Any, recipe: Recipe, output: Path | None) -> Iterator[dict[str, Any]]:
+def saving(model: Any, choice: ModelChoice, output: Path | None) -> Iterator[dict[str, Any]]:
     """Yield a dict for what the other commands need to know of a model's table. Save both, whatever happens."""
     memory: dict[str, Any] = {}
     try:
@@ -57,7 +60,7 @@ def saving(model: Any, recipe: Recipe, output: Path | None) -> Iterator[dict[str
     finally:
         if output is not None:
             # The command asks for out-of-bag scores on its own, and a figure for each row tells of its target.
-            unasked = () if "oob_score" in recipe.settings else ("oob_prediction_", "oob_decision_function_")
+            unasked = () if "oob_score" in choice.settings else ("oob_prediction_", "oob_decision_function_")
             fitted = {name: value for name, value in model._fitted_attributes().items() if name not in unasked}
             hb.save(copy.copy(model)._adopt(fitted | memory), output)
 
@@ -78,7 +81,9 @@ def scoring() -> Iterator[None]:
         note(f"There is no score, because a fit on part of the rows failed: {error}")
 
 
-def _task_line(training: Training, roles: Roles) -> str:
+def _task_line(training: TrainingFile, roles: Roles) -> str:
+    if training.task is None:
+        return "Task: learn from the columns alone, with no target to score against."
     name = training.memory["target_name_"]
     if training.task is Task.CLASSIFY:
         line = f"Task: classify {name!r} ({counted(len(set(training.targets)), 'class')})."

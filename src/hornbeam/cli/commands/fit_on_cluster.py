@@ -9,8 +9,8 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from hornbeam import distributed
 from hornbeam.cli.commands.fit import saving, say_saved, scoring
 from hornbeam.cli.commands.show import say_columns, summary
-from hornbeam.cli.models import Recipe, make_estimator
-from hornbeam.cli.options import Learner, Roles, Task
+from hornbeam.cli.models import MODELS, ModelChoice, make_estimator
+from hornbeam.cli.options import Roles, Task
 from hornbeam.cli.output.console import counted, note, say
 from hornbeam.cli.output.paths import check_output
 from hornbeam.cli.reading.targets import say_dropped
@@ -22,11 +22,12 @@ from hornbeam.distributed.fitting import files_matching
 from hornbeam.distributed.partitions import check_columns
 
 
-def fit(files: str, roles: Roles, recipe: Recipe, scheduler: str, output: Path | None) -> None:
-    if recipe.learner not in (Learner.FOREST, Learner.EXTRA_TREES):
-        raise ValueError(f"--scheduler takes --model forest or extra-trees, and not {recipe.learner}.")
+def fit(files: str, roles: Roles, choice: ModelChoice, scheduler: str, output: Path | None) -> None:
+    if not choice.kind.fits_on_cluster or roles.target is None:
+        names = " or ".join(name for name, kind in MODELS.items() if kind.fits_on_cluster)
+        raise ValueError(f"--scheduler takes --model {names}, and not {choice.name}.")
     check_output(output, map(Path, files_matching(files)[1]))
-    table, target = _read(files, roles), roles.target
+    table, target = _read(files, roles.target, roles), roles.target
     with connected(scheduler) as client:
         if not client.nthreads():
             note("The cluster has no worker yet. Waiting for one.")
@@ -37,15 +38,15 @@ def fit(files: str, roles: Roles, recipe: Recipe, scheduler: str, output: Path |
         table = table.assign(**{target: targets})
         say(f"Read {counted(n_present, 'row')}, in {counted(table.npartitions, 'partition')}.")
         say(f"Task: {task} {target!r}." + ("" if roles.task else " It was inferred; --task sets it."))
-        model = distributed.fit(make_estimator(recipe, task), table, target, client, sample_weight=roles.weight)
-        with saving(model, recipe, output) as memory:
+        model = distributed.fit(make_estimator(choice, task), table, target, client, sample_weight=roles.weight)
+        with saving(model, choice, output) as memory:
             memory |= {"target_name_": target, "weight_name_": roles.weight}
             memory["baseline_"], baseline = baseline_of(table, roles, task is Task.CLASSIFY, client)
             if hasattr(model, "oob_score_"):
                 memory["n_copies_"] = count_misleading_copies(model, table, n_present, client)
         schema = model.model_.schema
         say(f"Model: {summary(model)}, on {counted(schema.n_features, 'column')}:")
-        say_columns(schema, np.zeros(schema.n_features))
+        say_columns(schema)
         say_saved(output)
         if not hasattr(model, "oob_score_"):
             note("No rows are out of bag, so there is no score. Use 'hornbeam evaluate', or --set bootstrap=true.")
@@ -58,11 +59,11 @@ def fit(files: str, roles: Roles, recipe: Recipe, scheduler: str, output: Path |
             say_scores(dict.fromkeys(baseline, score), baseline, memory["baseline_"])
 
 
-def _read(files: str, roles: Roles) -> Any:
+def _read(files: str, target: str, roles: Roles) -> Any:
     """Return the columns that the fit needs. The others are never read."""
-    if roles.weight == roles.target:
-        raise ValueError(f"Column {roles.target!r} cannot be both the target and the weight.")
-    table, special = distributed.read_parts(files), [roles.target, *filter(None, [roles.weight])]
+    if roles.weight == target:
+        raise ValueError(f"Column {target!r} cannot be both the target and the weight.")
+    table, special = distributed.read_parts(files), [target, *filter(None, [roles.weight])]
     check_columns(table.columns, [*special, *roles.drop, *roles.categories])
     features = [name for name in table.columns if name not in (*special, *roles.drop)]
     if not features:
@@ -79,7 +80,7 @@ def _task(targets: Any, n_rows: int, roles: Roles, client: Any) -> tuple[Task, A
     if is_bool_dtype(few) or not is_numeric_dtype(few):
         if roles.task is None:
             n_labels = int(client.compute(targets.nunique(), sync=True))
-            refuse_identifiers(roles.target, n_labels, n_rows, few.tolist())
+            refuse_identifiers(targets.name, n_labels, n_rows, few.tolist())
         return Task.CLASSIFY, targets
     if are_classes(few.to_numpy(np.float64), n_rows):
         return Task.CLASSIFY, targets.astype(np.int64)  # a partition with a gap holds whole numbers as floats

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 import hornbeam as hb
 from hornbeam.arrays import Array
-from hornbeam.cli.options import Source
+from hornbeam.cli.options import CommandSource
 from hornbeam.cli.output.console import note
 from hornbeam.cli.output.paths import check_output
 from hornbeam.cli.output.tables import check_format, check_rows, write_tables
@@ -18,19 +18,20 @@ from hornbeam.cli.reading.targets import labels_of
 from hornbeam.data.files.applying import Reader
 from hornbeam.data.table import Table
 from hornbeam.export.spelling import output_suffixes
+from hornbeam.inspect.reading.models import score_name
 
-_BATCH_CELLS = 1 << 19
+_BATCH_VALUES = 1 << 19
 
 
 class Extras(NamedTuple):
     """What to write beside the prediction."""
 
-    keep: tuple[str, ...] = ()
-    proba: bool = False
-    interval: float | None = None
+    keep: tuple[str, ...] = ()  # columns of the input
+    proba: bool = False  # each class's score
+    interval: float | None = None  # the level of a prediction interval
 
 
-def predict(model_path: Path, source: Source, output: Path | None, extras: Extras) -> None:
+def predict(model_path: Path, source: CommandSource, output: Path | None, extras: Extras) -> None:
     check_output(output, [model_path, source.path])
     check_format(output)
     model = hb.load(model_path)
@@ -42,7 +43,7 @@ def predict(model_path: Path, source: Source, output: Path | None, extras: Extra
 
 
 def _check_extras(model: Any, extras: Extras) -> None:
-    if extras.proba and not hasattr(model, "predict_proba"):
+    if extras.proba and model.model_.classes is None:
         raise ValueError("--proba needs a classifier, and this model predicts numbers. Try --interval 0.9.")
     if extras.interval is None:
         return
@@ -58,10 +59,10 @@ def _tables(model: Any, reader: Reader, extras: Extras) -> Iterator[Any]:
     blank = _answers(model, Table(np.full((1, schema.n_features), np.nan), schema), extras)
     if clashes := kept.keys() & blank.keys():
         raise ValueError(f"Cannot keep the column {min(clashes)!r}: the output has one of that name. Rename it.")
-    width = len(kept) + len(blank) + sum(map(len, model.model_.classes or ())) // 8
+    width = len(kept) + len(blank) + model.model_.n_slots // 8
     is_empty = True
     with tqdm(desc="Predicting", unit=" rows", unit_scale=True, leave=False, disable=None, delay=0.5) as bar:
-        for batch in reader.batches(max(1, _BATCH_CELLS // width)):
+        for batch in reader.batches(max(1, _BATCH_VALUES // width)):
             answers = _answers(model, reader.table(batch), extras)
             yield pa.table({name: batch.cells[position] for name, position in kept.items()} | answers)
             bar.update(len(batch.cells))
@@ -73,16 +74,17 @@ def _tables(model: Any, reader: Reader, extras: Extras) -> Iterator[Any]:
 
 def _answers(model: Any, table: Table, extras: Extras) -> dict[str, Array]:
     """Return the output's columns. With several outputs, each name ends in the output's number."""
-    several, tags = model.n_outputs_ > 1, output_suffixes(model.n_outputs_)
+    fitted, tags = model.model_, output_suffixes(model.n_outputs_)
     predictions = model.predict(table).reshape(table.n_rows, -1)
     columns = {f"prediction{tag}": predictions[:, output] for output, tag in enumerate(tags)}
-    for name, classes in zip(list(columns), model.model_.classes or (), strict=False):
+    for name, classes in zip(list(columns), fitted.classes or (), strict=False):
         if not isinstance(classes[0], str | np.number | np.bool_) or classes.dtype.kind == "m":
             columns[name] = pa.array(labels_of(classes)).take(np.searchsorted(classes, columns[name]))
     if extras.proba:
-        shares = model.predict_proba(table)
-        for tag, classes, part in zip(tags, model.model_.classes, shares if several else [shares], strict=True):
-            columns |= {f"probability{tag}_{label}": part[:, k] for k, label in enumerate(labels_of(classes))}
+        parts = fitted.by_output(fitted.scores(table, model._n_jobs))
+        for tag, classes, part in zip(tags, fitted.classes, parts, strict=True):
+            labels = enumerate(labels_of(classes))
+            columns |= {f"{score_name(fitted)}{tag}_{label}": part[:, k] for k, label in labels}
     if extras.interval is not None:
         columns["lower"], columns["upper"] = model.predict_interval(table, extras.interval).T
     return columns

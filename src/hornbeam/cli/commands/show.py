@@ -9,14 +9,15 @@ import numpy as np
 
 import hornbeam as hb
 from hornbeam.arrays import Array
-from hornbeam.cli.options import Format, Source
+from hornbeam.cli.options import CommandSource, Format
 from hornbeam.cli.output.console import counted, say, say_table
 from hornbeam.cli.output.paths import check_output
-from hornbeam.cli.reading.targets import labels_of
+from hornbeam.cli.reading.targets import labels_of, needs_target
 from hornbeam.data.files.applying import Batch, Reader
 from hornbeam.data.names import listing
 from hornbeam.data.schema import Schema
 from hornbeam.inspect.wording.numerals import rounded
+from hornbeam.model.additive import Additive
 from hornbeam.store.files import replacing
 
 _UNSAID = ("verbose", "oob_score", "random_state")
@@ -36,12 +37,13 @@ def summary(model: Any) -> str:
         size = f"{leaves:,} {'leaf' if leaves == 1 else 'leaves'}, depth {model.get_depth()}"
         settings.append(size + ("" if getattr(model, "is_optimal_", True) else ", not proven optimal in the time"))
     elif hasattr(model, "n_estimators"):
-        settings.append(counted(len(model), "tree"))
+        settings.append(counted(len(model.model_.trees if isinstance(model.model_, Additive) else model), "tree"))
     return ", ".join([type(model).__name__, *settings])
 
 
-def say_columns(schema: Schema, gaps: Array) -> None:
+def say_columns(schema: Schema, gaps: Array | None = None) -> None:
     """Print each column's type and number of missing values."""
+    gaps = np.zeros(schema.n_features) if gaps is None else gaps
     shown = range(min(schema.n_features, _MOST_COLUMNS))
     say_table((schema.name_of(f), _type_name(schema, f), f"{gaps[f]:,} missing" if gaps[f] else "") for f in shown)
     if schema.n_features > len(shown):
@@ -69,9 +71,13 @@ def show(model_path: Path, as_rules: bool) -> None:
         say("Out-of-bag score: not shown, because training rows that repeat another inflate it.")
     elif hasattr(model, "oob_score_"):
         say(f"Out-of-bag {'accuracy' if hasattr(model, 'classes_') else 'R2'}: {model.oob_score_:.3f}")
-    schema, importances = model.model_.schema, model.feature_importances_
+    schema = model.model_.schema
+    if not needs_target(model):  # nor then is there an impurity to drop
+        say("Columns:")
+        say_columns(schema)
+        return
     say("Columns, by their share of the drop in impurity:")
-    order = np.argsort(-importances, kind="stable")[:_MOST_COLUMNS].tolist()
+    order = np.argsort(-(importances := model.feature_importances_), kind="stable")[:_MOST_COLUMNS].tolist()
     say_table((schema.name_of(f), _type_name(schema, f), f"{importances[f]:.3f}") for f in order)
     if hasattr(model, "tree_"):
         say("\n" + hb.export_text(model, max_depth=None).rstrip("\n"))
@@ -85,10 +91,10 @@ def _say_rules(model: Any) -> None:
     say(table.attrs["note"])
     names = [*table.columns.drop("rule"), "rule"]  # the one long column goes last
     rows = table[names].itertuples(index=False)
-    say_table([names, *([rounded(cell) if isinstance(cell, float) else cell for cell in row] for row in rows)])
+    say_table([names, *([rounded(item) if isinstance(item, float) else item for item in row] for row in rows)])
 
 
-def explain(model_path: Path, source: Source, row: int) -> None:
+def explain(model_path: Path, source: CommandSource, row: int) -> None:
     model = hb.load(model_path)
     n_rows = 0
     reader = Reader(model.model_.schema, source)

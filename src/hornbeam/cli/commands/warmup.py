@@ -16,6 +16,7 @@ from sklearn.base import clone
 import hornbeam as hb
 from hornbeam.cli.output.console import counted, progress, say
 from hornbeam.jit.folders import cache_folder, prepare
+from hornbeam.model.additive import Additive
 
 Step = Callable[[], None]
 
@@ -25,26 +26,26 @@ _MANY_CLASSES = 100
 _DENSE, _SPARSE = ("float64", "float32"), ("sparse float64", "sparse float32")
 
 
-class Goal(NamedTuple):
-    """A criterion and a shape of target. No classes means numbers."""
+class TargetKind(NamedTuple):
+    """A criterion and a shape of target."""
 
     criterion: str
-    n_classes: int = 0
+    n_classes: int = 0  # none for numbers
     n_outputs: int = 1
 
     def estimator(self, stem: str, **settings: Any) -> Any:
         return getattr(hb, stem + ("Classifier" if self.n_classes else "Regressor"))(**settings)
 
-    def targets(self, n_rows: int = _ROWS) -> Any:
+    def y(self, n_rows: int = _ROWS) -> Any:
         y = np.arange(n_rows)[:, None] * (self.n_classes or 5) // n_rows + np.arange(self.n_outputs)
         y = y % self.n_classes if self.n_classes else y + 0.5
         return y[:, 0] if self.n_outputs == 1 else y
 
 
-_COMMON = [Goal("gini", 2), Goal("gini", 3), Goal("squared_error")]
-_GOALS = [
-    *(Goal(name, *shape) for name in ("gini", "entropy") for shape in ((2, 1), (3, 1), (3, 2))),
-    *(Goal(name, 0, n) for name in ("squared_error", "poisson", "absolute_error") for n in (1, 2)),
+_COMMON = [TargetKind("gini", 2), TargetKind("gini", 3), TargetKind("squared_error")]
+_EVERY = [
+    *(TargetKind(name, *shape) for name in ("gini", "entropy") for shape in ((2, 1), (3, 1), (3, 2))),
+    *(TargetKind(name, 0, n) for name in ("squared_error", "poisson", "absolute_error") for n in (1, 2)),
 ]
 
 
@@ -73,10 +74,12 @@ def warm_up(quick: bool, n_jobs: int) -> None:
 
 def steps(quick: bool) -> list[Step]:
     """Return the work, cut so that steps share few kernels."""
-    goals = _COMMON if quick else _GOALS
+    chosen = _COMMON if quick else _EVERY
     kinds = [("best", _DENSE)] if quick else list(itertools.product(("best", "random"), (_DENSE, _SPARSE)))
-    work: list[Step] = [partial(_grow, goal, splitter, layouts) for splitter, layouts in kinds for goal in goals]
-    work += [partial(_size_and_read, goal, _DENSE if quick else _DENSE + _SPARSE) for goal in _COMMON]
+    work: list[Step] = [
+        partial(_grow, target, splitter, layouts) for splitter, layouts in kinds for target in chosen
+    ]
+    work += [partial(_size_and_read, target, _DENSE if quick else _DENSE + _SPARSE) for target in _COMMON]
     work += [_long_table, _many_classes]
     searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
     return work if quick else [*work, _quinlan, *(partial(_optimal, *search) for search in searches)]
@@ -101,22 +104,24 @@ def _variants(layouts: Sequence[str]) -> list[tuple[str, list[int] | None]]:
     return [(layout, None) for layout in layouts] + [(layout, [0]) for layout in layouts if layout in _DENSE]
 
 
-def _grow(goal: Goal, splitter: str, layouts: Sequence[str]) -> None:
+def _grow(target: TargetKind, splitter: str, layouts: Sequence[str]) -> None:
     """A lone tree searches a category's levels at each node, and a forest orders them once for each tree."""
-    tree = goal.estimator("DecisionTree", splitter=splitter)
-    forest = goal.estimator("RandomForest" if splitter == "best" else "ExtraTrees", n_estimators=1, n_jobs=1)
+    tree = target.estimator("DecisionTree", splitter=splitter)
+    forest = target.estimator("RandomForest" if splitter == "best" else "ExtraTrees", n_estimators=1, n_jobs=1)
     for model, (layout, categories) in itertools.product((tree, forest), _variants(layouts)):
-        model.set_params(criterion=goal.criterion, categorical_features=categories, max_depth=2, random_state=0)
-        model.fit(X := _table(layout), goal.targets()).predict(X)
+        model.set_params(criterion=target.criterion, categorical_features=categories, max_depth=2, random_state=0)
+        model.fit(X := _table(layout), target.y()).predict(X)
 
 
-def _size_and_read(goal: Goal, layouts: Sequence[str]) -> None:
-    y = goal.targets()
+def _size_and_read(target: TargetKind, layouts: Sequence[str]) -> None:
+    y = target.y()
     for layout, categories in _variants(layouts):
         X = _table(layout)
-        settings = {"criterion": goal.criterion, "categorical_features": categories, "random_state": 0}
-        tree = goal.estimator("DecisionTree", max_depth=2, **settings).fit(X, y)
-        forest = goal.estimator("RandomForest", n_estimators=2, max_depth=2, oob_score=True, n_jobs=1, **settings)
+        settings = {"criterion": target.criterion, "categorical_features": categories, "random_state": 0}
+        tree = target.estimator("DecisionTree", max_depth=2, **settings).fit(X, y)
+        forest = target.estimator(
+            "RandomForest", n_estimators=2, max_depth=2, oob_score=True, n_jobs=1, **settings
+        )
         hb.oob_importance(forest.fit(X, y), X, y)
         for model in (tree, forest):
             _use(model, X)
@@ -127,7 +132,7 @@ def _size_and_read(goal: Goal, layouts: Sequence[str]) -> None:
 
 def _use(model: Any, X: Any) -> None:
     model.predict(X)
-    if not getattr(model, "rules", False) and getattr(model, "trials", 1) == 1:
+    if isinstance(model.model_, Additive):
         model.model_.paths(model._read(X, model.model_))
         model.model_.importances()
         model.model_.trees[0].node_values()
@@ -138,9 +143,9 @@ def _use(model: Any, X: Any) -> None:
 
 
 def _long_table() -> None:
-    goal = _COMMON[0]
-    y = goal.targets(_LONG_ROWS)
-    tree = goal.estimator("DecisionTree", max_depth=1)
+    target = _COMMON[0]
+    y = target.y(_LONG_ROWS)
+    tree = target.estimator("DecisionTree", max_depth=1)
     tree.n_jobs = 2  # even if this machine has one core
     tree.fit(y[:, None], y)
 
@@ -155,7 +160,7 @@ def _many_classes() -> None:
 
 
 def _quinlan() -> None:
-    y = _COMMON[1].targets()
+    y = _COMMON[1].y()
     models = [hb.C45Classifier(), hb.C45Classifier(rules=True), hb.C50Classifier(winnow=True, costs={(0, 1): 2})]
     models += [hb.C50Classifier(rules=True), hb.C50Classifier(trials=2), hb.C50Classifier(rules=True, trials=2)]
     for layout in _DENSE:
@@ -167,9 +172,9 @@ def _quinlan() -> None:
     hb.C50Classifier(rules=True).fit(X, X[:, 0])  # among many classes, a row has tallies for only some
 
 
-def _optimal(goal: Goal, extra_weight: float) -> None:
+def _optimal(target: TargetKind, extra_weight: float) -> None:
     """The search adds up classes' weights in the narrowest type that holds them: int16, int32 or float64."""
-    y = np.random.default_rng(0).permutation(goal.targets(10))  # noise, or the greedy tree would end the search
-    model = goal.estimator("OptimalTree", max_depth=2 if extra_weight else 3, n_jobs=1)
+    y = np.random.default_rng(0).permutation(target.y(10))  # noise, or the greedy tree would end the search
+    model = target.estimator("OptimalTree", max_depth=2 if extra_weight else 3, n_jobs=1)
     model.fit(_table()[:10], y, sample_weight=1 + extra_weight * (np.arange(10) % 2))
     model.set_params(max_depth=2, categorical_features=[0]).fit(_table()[:10], y)

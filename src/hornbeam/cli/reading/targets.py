@@ -10,6 +10,10 @@ from hornbeam.cli.output.console import counted, note
 from hornbeam.data.cells import level_of, plain
 
 
+def needs_target(model: Any) -> bool:
+    return bool(model.__sklearn_tags__().target_tags.required)
+
+
 def checked_weights(weights: Floats, name: str, present: Array, offset: int = 0) -> Floats:
     """Return the weights of the rows that are present."""
     bad = present & ~(weights >= 0)

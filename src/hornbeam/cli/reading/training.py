@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hornbeam.arrays import Array, Floats
-from hornbeam.cli.options import Roles, Source, Task
+from hornbeam.cli.options import CommandSource, Roles, Task
 from hornbeam.cli.output.console import note
 from hornbeam.cli.reading.targets import checked_weights, rows_with_target
 from hornbeam.data.files.formats import read_cells
@@ -23,39 +23,41 @@ _FEWEST_IDENTIFIERS = 20
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr|number|rownames)$)|[a-z]I[dD]$")
 
 
-class Training(NamedTuple):
-    """The rows that have a target. `memory` is what the model should keep for the other commands.
-
-    `identifiers` are the positions of the features that only tell the rows apart.
-    """
+class TrainingFile(NamedTuple):
+    """The rows to fit on: those that have a target, or all if the model needs none."""
 
     features: pd.DataFrame
-    spellings: list[Spelling]
-    targets: Array
+    spellings: list[Spelling]  # how the file writes each feature
+    targets: Array  # NaN if there is no task
     weights: Floats | None
-    task: Task
-    memory: dict[str, Any]
-    identifiers: list[int]
+    task: Task | None
+    memory: dict[str, Any]  # what the model should keep for the other commands
+    identifiers: list[int]  # the positions of the features that only tell the rows apart
 
 
-def read_training(source: Source, roles: Roles) -> Training:
-    cells = read_cells(source, Wanted((roles.target,)))
+def read_training(source: CommandSource, roles: Roles) -> TrainingFile:
+    cells = read_cells(source, Wanted(() if roles.target is None else (roles.target,)))
     header = cells.header
-    target = header.require(roles.target, "to predict")
+    target = None if roles.target is None else header.require(roles.target, "to predict")
     weight = None if roles.weight is None else header.require(roles.weight, "to take weights from")
-    if weight == target:
+    if weight is not None and weight == target:
         raise ValueError(f"Column {roles.target!r} cannot be both the target and the weight.")
     dropped = {header.require(name, "to drop") for name in roles.drop} - {target, weight}
-    columns = Columns(source, cells, roles.categories, [*dropped, *[target] * (roles.task is Task.CLASSIFY)])
+    labels = [target] if target is not None and roles.task is Task.CLASSIFY else []
+    columns = Columns(source, cells, roles.categories, [*dropped, *labels])
     found = columns.read(columns.named({target, weight, *dropped}))
-    targets, task = _read_target(columns, target, header.names[target], roles.task)
-    present = rows_with_target(targets, header.names[target])
+    if target is None:
+        n_rows = max((len(column.values) for column in found.values()), default=0)
+        targets, task, present = np.full(n_rows, np.nan), None, np.ones(n_rows, bool)
+    else:
+        targets, task = _read_target(columns, target, header.names[target], roles.task)
+        present = rows_with_target(targets, header.names[target])
 
     for name in [name for name, column in found.items() if column.values.isna().all()]:
         note(f"Left out column {name!r}, which has no values.")
         del found[name]
     if not found:
-        raise ValueError("No column is left to learn from, besides the target.")
+        raise ValueError(f"No column is left to learn from{', besides the target' * bool(task)}.")
     features = {name: column.values[present] for name, column in found.items()}
     for name, values in features.items():
         if twins := _twins(name, values):
@@ -66,9 +68,9 @@ def read_training(source: Source, roles: Roles) -> Training:
         weights = checked_weights(_floats(columns.numbers(weight)), header.names[weight], present)
     # The target or the weights may be the only columns that show the decimal mark.
     spellings = [one.spelling._replace(decimal=one.spelling.decimal or columns.mark) for one in found.values()]
-    memory = {"target_name_": header.names[target], "weight_name_": weight_name}
+    memory = {} if target is None else {"target_name_": header.names[target], "weight_name_": weight_name}
     identifiers = _point_out_identifiers(features, weights)
-    return Training(
+    return TrainingFile(
         pd.DataFrame(features), spellings, np.asarray(targets[present]), weights, task, memory, identifiers
     )
 

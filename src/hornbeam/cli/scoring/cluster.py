@@ -14,8 +14,9 @@ from hornbeam.cli.scoring.held_out import N_FOLDS, unfitted_twin
 from hornbeam.cli.scoring.scores import Scores
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import encode_table
+from hornbeam.learn.metrics import best_constant, r2_of_squares
 
-_SAMPLED_CELLS = 2_000_000
+_SAMPLED_VALUES = 2_000_000
 
 
 def baseline_of(table: Any, roles: Roles, classifies: bool, client: Any) -> tuple[Any, Scores]:
@@ -25,7 +26,8 @@ def baseline_of(table: Any, roles: Roles, classifies: bool, client: Any) -> tupl
         return _mean(targets, weights, client), {"r2": 0.0}
     pairs = targets.to_frame("label").assign(weight=weights)
     totals = client.compute(pairs.groupby("label", observed=True)["weight"].sum(), sync=True).sort_index()
-    return totals.index.tolist()[totals.argmax()], {"accuracy": float(totals.max() / totals.sum())}
+    shares = best_constant(np.arange(len(totals)), totals.to_numpy(), len(totals))
+    return totals.index.tolist()[shares.argmax()], {"accuracy": float(shares.max())}
 
 
 def count_misleading_copies(model: Any, table: Any, n_rows: int, client: Any) -> int:
@@ -34,7 +36,7 @@ def count_misleading_copies(model: Any, table: Any, n_rows: int, client: Any) ->
     A large table is sampled by its rows' hashes, which takes all the copies of a row or none.
     """
     schema = model.model_.schema
-    sampled = min(1.0, _SAMPLED_CELLS / (n_rows * schema.n_features))
+    sampled = min(1.0, _SAMPLED_VALUES / (n_rows * schema.n_features))
     given = dask.delayed(schema, traverse=False)
     samples = [dask.delayed(_sample)(part, given, sampled) for part in table.to_delayed()]
     values, hashes, counts = map(np.concatenate, zip(*client.compute(samples, sync=True), strict=True))
@@ -56,7 +58,7 @@ def held_out_score(model: Any, table: Any, roles: Roles, client: Any) -> float:
     if hasattr(model, "classes_"):
         return _mean(predicted == truth, weights, client)
     variance = _mean((truth - _mean(truth, weights, client)) ** 2, weights, client)
-    return 1 - _mean((truth - predicted) ** 2, weights, client) / variance if variance else np.nan
+    return r2_of_squares(_mean((truth - predicted) ** 2, weights, client), variance)
 
 
 def _weights(table: Any, roles: Roles) -> Any:
@@ -64,6 +66,7 @@ def _weights(table: Any, roles: Roles) -> Any:
 
 
 def _mean(values: Any, weights: Any, client: Any) -> float:
+    """Return `metrics.mean` of a column that stays on the cluster."""
     amount, total = client.compute([(values.astype(np.float64) * weights).sum(), weights.sum()], sync=True)
     return float(amount / total)
 

@@ -7,24 +7,24 @@ from sklearn.base import clone
 
 from hornbeam.arrays import Array, Bools, Longs
 from hornbeam.cli.output.console import counted, progress, say
-from hornbeam.cli.reading.training import Training
+from hornbeam.cli.reading.training import TrainingFile
 from hornbeam.cli.scoring.copies import FEW_COPIES, originals
-from hornbeam.cli.scoring.scores import best_constant, say_scores, scores_of
+from hornbeam.cli.scoring.scores import best_guess, say_scores, scores_of
 from hornbeam.data.table import Table
 
 N_FOLDS = 5
 _MOST_LEFT_OUT = 0.5  # of each class. The other rows give an honest out-of-bag score, and spare five more fits.
 
 
-class HeldOut:
-    """The training rows of a fitted model. `truth` is their numbers, or their positions in its classes."""
+class HeldOutScorer:
+    """Scores a fitted model on its training rows, each by trees or a like model that did not see it."""
 
-    def __init__(self, model: Any, table: Table, training: Training) -> None:
+    def __init__(self, model: Any, table: Table, training: TrainingFile) -> None:
         self._model, self._table, self._training = model, table, training
         self._classifies, weights = hasattr(model, "classes_"), training.weights
-        self._truth = self._coded(training.targets)
-        self._counts = np.ones(table.n_rows, bool) if weights is None else weights > 0
-        self._constant = best_constant(self._truth, weights, self._classifies)
+        self._truth = self._coded(training.targets)  # numbers, or positions in the classes
+        self._has_weight = np.ones(table.n_rows, bool) if weights is None else weights > 0
+        self._constant = best_guess(self._truth, weights, model.model_.n_slots)
         self.baseline = model.classes_.tolist()[self._constant] if self._classifies else self._constant
         self._originals = self._find_originals()
         self._is_copied = np.bincount(self._originals)[self._originals] > 1
@@ -42,7 +42,7 @@ class HeldOut:
         else:
             predicted = self._cross_validated(self._folds(seed))
             how = "cross-validated" + f", keeping {copies} in the original's fold" * bool(self._n_copies)
-        scored = self._counts & ~np.isnan(predicted)
+        scored = self._has_weight & ~np.isnan(predicted)
         if not scored.any():
             say("Score: there are too few rows to hold any out.")
             return
@@ -61,7 +61,7 @@ class HeldOut:
     def _have_copies(self, share: float) -> bool:
         """Return whether more than this share of the rows, or of any class, are copies or their originals."""
         groups = self._truth if self._classifies else np.zeros(len(self._truth), np.intp)
-        copied, present = (np.bincount(groups, rows) for rows in (self._is_copied, self._counts))
+        copied, present = (np.bincount(groups, rows) for rows in (self._is_copied, self._has_weight))
         return bool((copied > share * present).any())
 
     def _coded(self, targets: Array) -> Array:
@@ -72,7 +72,7 @@ class HeldOut:
 
     def _find_originals(self) -> Longs:
         """A copy may have been given an identifier of its own, so those columns do not count."""
-        table, rows = self._table, np.flatnonzero(self._counts)
+        table, rows = self._table, np.flatnonzero(self._has_weight)
         features = [f for f in range(table.schema.n_features) if f not in self._training.identifiers]
         is_whole = len(rows) == table.n_rows and not self._training.identifiers
         values = table.values if is_whole else table.values[np.ix_(rows, features)]
@@ -84,7 +84,7 @@ class HeldOut:
     def _folds(self, seed: int) -> Array:
         """Deal the rows that count to the folds, class by class, so that even a class of one row is no error."""
         is_original = self._originals == np.arange(len(self._truth))
-        rows = np.random.default_rng(seed).permutation(np.flatnonzero(self._counts & is_original))
+        rows = np.random.default_rng(seed).permutation(np.flatnonzero(self._has_weight & is_original))
         if self._classifies:
             rows = rows[np.argsort(self._truth[rows], kind="stable")]
         folds = np.full(len(self._truth), -1)
@@ -121,4 +121,4 @@ def _out_of_bag(model: Any) -> Array:
     if hasattr(model, "oob_prediction_"):
         return np.asarray(model.oob_prediction_)
     shares = model.oob_decision_function_
-    return np.where(np.isnan(shares[:, 0]), np.nan, shares.argmax(axis=1))
+    return np.where(np.isnan(shares[:, 0]), np.nan, model.model_.decide(shares)[0])

@@ -7,33 +7,27 @@ import numpy as np
 from hornbeam.arrays import Array, Floats
 from hornbeam.cli.output.console import say_table
 from hornbeam.inspect.wording.numerals import rounded
+from hornbeam.learn import metrics
 
-Scores = dict[str, float | None]
+Scores = dict[str, float | None]  # by the metric's name; None where it is undefined
 _TITLES = {"balanced_accuracy": "balanced accuracy", "r2": "R2", "rmse": "RMSE", "mae": "MAE"}
 
 
-def best_constant(truth: Array, weights: Floats | None, classifies: bool) -> Any:
-    """Return the position of the heaviest class, or the mean."""
-    if classifies:
-        return int(np.bincount(truth + 1, weights, minlength=2)[1:].argmax())
-    return float(np.average(truth, weights=weights))
+def best_guess(truth: Array, weights: Floats | None, n_classes: int) -> Any:
+    """Return the position of the heaviest class, or without classes, the mean."""
+    scores = metrics.best_constant(truth, weights, n_classes)
+    return int(scores.argmax()) if n_classes else scores.item()
 
 
 def scores_of(truth: Array, predicted: Any, weights: Floats | None, classifies: bool) -> Scores:
     """Score numbers, or class positions, in which -1 is a class that the model does not know."""
-    if classifies:
-        right = (truth == predicted) * (1.0 if weights is None else weights)
-        totals = np.bincount(truth + 1, weights)
-        recalls = np.bincount(truth + 1, right)[totals > 0] / totals[totals > 0]
-        return {"accuracy": float(right.sum() / totals.sum()), "balanced_accuracy": float(recalls.mean())}
-    errors = truth - predicted
-    squared = float(np.average(errors**2, weights=weights))
-    variance = float(np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights))
-    return {
-        "r2": 1 - squared / variance if variance > 0 and np.ptp(truth) else None,
-        "rmse": squared**0.5,
-        "mae": float(np.average(abs(errors), weights=weights)),
-    }
+    chosen = (
+        (metrics.accuracy, metrics.balanced_accuracy) if classifies else (metrics.r2, metrics.rmse, metrics.mae)
+    )
+    scores: Scores = {metric.__name__: metric(truth, predicted, weights) for metric in chosen}
+    return (
+        scores if classifies or np.ptp(truth if weights is None else truth[weights > 0]) else scores | {"r2": None}
+    )
 
 
 def say_scores(scores: Scores, baseline: Scores, constant: Any) -> None:
