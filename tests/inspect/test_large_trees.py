@@ -14,7 +14,7 @@ from sklearn.base import clone
 import hornbeam as hb
 from hornbeam.data.table import Table
 from hornbeam.inspect.report import assessment
-from hornbeam.inspect.wording.branches import Branches, leaf_tests
+from hornbeam.inspect.wording.branches import BranchTests, leaf_tests
 from hornbeam.inspect.wording.words import Exclusion, Words
 
 READERS = {
@@ -98,7 +98,7 @@ def test_rules_read_as_if_every_level_were_listed(model):
 def test_the_tests_on_branches_send_each_row_to_its_leaf(model):
     estimator, rows = levelled(model)
     [tree], leaves = estimator.model_.trees, np.zeros(len(rows), int)
-    branches = Branches(tree, estimator.model_.schema)
+    branches = BranchTests(tree, estimator.model_.schema)
     for node in np.flatnonzero(~tree.is_leaf).tolist():
         here, column = leaves == node, rows[:, tree.feature[node]]
         tests = branches.of(node)

@@ -167,5 +167,5 @@ def test_every_learner_of_trees_on_a_raw_table(model, penguins):
 
 
 def test_a_rule_set_is_refused(penguins):
-    with pytest.raises(TypeError, match="one tree or a mean of trees"):
+    with pytest.raises(TypeError, match="a mean or sum of trees, and this C45Classifier is a set of rules"):
         hb.shap_values(hb.C45Classifier(rules=True).fit(*penguins), penguins[0])

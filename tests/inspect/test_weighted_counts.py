@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 import hornbeam as hb
 from hornbeam.inspect.reading.evidence import reach
-from hornbeam.inspect.reading.tree_reader import Subject
+from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.model import row_counts
 
 FLAGS = pd.DataFrame({"flag": [0] * 80 + [1] * 20})
@@ -87,14 +87,14 @@ def test_boosting_weights_are_not_rows(rules):
 def test_a_row_with_gaps_is_counted_in_parts(model, monkeypatch):
     monkeypatch.setattr(row_counts, "_MOST_PARTS", 50)
     X, y, weights = table(gaps=0.15)
-    subject = Subject.of(model.fit(X, y, weights + 1), "test")
-    expected = np.zeros((subject.tree.n_nodes, 3))
+    reader = TreeReader.of(model.fit(X, y, weights + 1), "test")
+    expected = np.zeros((reader.tree.n_nodes, 3))
     for row, label in zip(model._read(X, model.model_).values, np.searchsorted(model.classes_, y), strict=True):
-        for node, part in reach(subject, row).items():
+        for node, part in reach(reader, row).items():
             expected[node, label] += part
-    np.testing.assert_allclose(subject.rows, expected.sum(axis=1))
-    counts = subject.tree.class_counts.matrix().toarray()
-    np.testing.assert_allclose(counts, expected * subject.tree.is_leaf[:, None])
+    np.testing.assert_allclose(reader.rows, expected.sum(axis=1))
+    counts = reader.tree.class_counts.matrix().toarray()
+    np.testing.assert_allclose(counts, expected * reader.tree.is_leaf[:, None])
     assert "weighted" not in str(hb.rules(clone(model).fit(X, y))) + hb.draw(clone(model).fit(X, y)).svg
 
 

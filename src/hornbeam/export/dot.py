@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hornbeam.inspect.pictures.node_labels import NodeLabels
-from hornbeam.inspect.reading.tree_reader import Subject
+from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.store.files import replacing
 
 
@@ -67,10 +67,10 @@ def export_graphviz(
     show_missing : bool, default=None
         As in `export_text`.
     """
-    subject = Subject.of(decision_tree, "export_graphviz")
+    reader = TreeReader.of(decision_tree, "export_graphviz")
     naming = (feature_names, class_names, label)
     labels = NodeLabels(
-        subject, max_depth, *naming, impurity, node_ids, proportion, precision, fill_colors, show_missing
+        reader, max_depth, *naming, impurity, node_ids, proportion, precision, fill_colors, show_missing
     )
     text = "\n".join(
         _Graph(labels, filled, rounded, leaves_parallel, rotate, special_characters, fontname).lines()
@@ -103,21 +103,21 @@ class _Graph:
 
     def lines(self) -> Iterator[str]:
         yield from self._head()
-        subject, max_depth = self.labels.subject, self.labels.max_depth
+        reader, max_depth = self.labels.reader, self.labels.max_depth
         ranks: dict[int, list[str]] = defaultdict(list)
         edges: dict[int, str] = {}
-        for node in subject.preorder(None if max_depth is None else max_depth + 1):
-            depth = int(subject.depths[node])
+        for node in reader.preorder(None if max_depth is None else max_depth + 1):
+            depth = int(reader.depths[node])
             shown = max_depth is None or depth <= max_depth
             label = self._label(self.labels.lines(node)) if shown else '"(...)"'
             fill = f', fillcolor="{self.labels.fill(node) if shown else "#C0C0C0"}"' if self.filled else ""
             yield f"{node} [label={label}{fill}] ;"
             if node:
                 yield edges.pop(node)
-            is_split = shown and subject.tree.feature[node] >= 0
+            is_split = shown and reader.tree.feature[node] >= 0
             if is_split:
                 edges |= self._edges(node, depth == max_depth)
-            ranks[depth if is_split else subject.tree.n_nodes].append(str(node))
+            ranks[depth if is_split else reader.tree.n_nodes].append(str(node))
         if self.leaves_parallel:
             yield from (f"{{rank=same ; {'; '.join(ranks[rank])}}} ;" for rank in sorted(ranks))
         yield "}"
@@ -135,7 +135,7 @@ class _Graph:
 
     def _edges(self, node: int, is_last: bool) -> dict[int, str]:
         edges = {}
-        children = self.labels.subject.tree.children(node)
+        children = self.labels.reader.tree.children(node)
         for branch, (child, answer) in enumerate(zip(children, self.labels.answers(node), strict=True)):
             if not self.labels.is_yes_or_no(node):
                 options = f" [label={_string(answer)}]"

@@ -9,8 +9,8 @@ import numpy as np
 from hornbeam.arrays import Longs
 from hornbeam.inspect.pictures.node_labels import MAX_CLASSES, named_classes
 from hornbeam.inspect.reading.arguments import check_count
-from hornbeam.inspect.reading.tree_reader import Subject
-from hornbeam.inspect.wording.branches import Branches
+from hornbeam.inspect.reading.tree_reader import TreeReader
+from hornbeam.inspect.wording.branches import BranchTests
 from hornbeam.inspect.wording.numerals import shortest, to_places
 from hornbeam.inspect.wording.words import one_line
 from hornbeam.model.tree import EVERY_BRANCH
@@ -46,16 +46,16 @@ def export_text(
         Whether to mark the branch that missing values take. None does so unless the tree was fitted on a bare
         matrix and they always take the branch with more rows.
     """
-    subject = Subject.of(decision_tree, "export_text")
+    reader = TreeReader.of(decision_tree, "export_text")
     check_count("spacing", spacing, 1)
     check_count("decimals", decimals, 0)
     check_count("max_depth", max_depth or 0, 0)
-    tree = subject.tree
-    branches = Branches(tree, subject.model.schema, subject.states_missing(show_missing), max_depth)
-    words = subject.words("tidy", _column_names(subject, feature_names), decimals=decimals)
-    leaves = _Leaves(subject, class_names, decimals, show_weights)
+    tree = reader.tree
+    branches = BranchTests(tree, reader.model.schema, reader.states_missing(show_missing), max_depth)
+    words = reader.words("tidy", _column_names(reader, feature_names), decimals=decimals)
+    leaves = _Leaves(reader, class_names, decimals, show_weights)
     lines: list[str] = []
-    heights = None if max_depth is None else _heights(subject, max_depth + 1)
+    heights = None if max_depth is None else _heights(reader, max_depth + 1)
     name_of, step, stem = cache(words.name), f"|{' ' * spacing}", f"|{'-' * spacing} "
     waiting = [(0, 0, "")]
     while waiting:
@@ -73,24 +73,24 @@ def export_text(
                 test = words.test(condition, name).replace(f"{name} > ", f"{name} >  ", 1)
                 waiting.append((child, depth + 1, indent + test))
     if show_missing is not False and (tree.missing == EVERY_BRANCH).any():
-        total = "weight" if subject.is_weighted else "rows"
+        total = "weight" if reader.is_weighted else "rows"
         lines.append(f"A missing value that no branch names goes down every branch, by its share of the {total}.")
     return "\n".join(lines) + "\n"
 
 
-def _heights(subject: Subject, depth: int) -> Longs | None:
+def _heights(reader: TreeReader, depth: int) -> Longs | None:
     """Return the number of levels in the subtree of each node at `depth`, and zero for other nodes."""
-    below = np.flatnonzero(subject.depths >= depth)
+    below = np.flatnonzero(reader.depths >= depth)
     if not len(below):
         return None
-    tops = subject.tree.sum_along_paths((subject.depths == depth) * np.arange(subject.tree.n_nodes))
+    tops = reader.tree.sum_along_paths((reader.depths == depth) * np.arange(reader.tree.n_nodes))
     heights = np.zeros(len(tops), np.int64)
-    np.maximum.at(heights, tops[below].astype(np.int64), subject.depths[below] - depth + 1)
+    np.maximum.at(heights, tops[below].astype(np.int64), reader.depths[below] - depth + 1)
     return heights
 
 
-def _column_names(subject: Subject, given: Any) -> Any:
-    schema = subject.model.schema
+def _column_names(reader: TreeReader, given: Any) -> Any:
+    schema = reader.model.schema
     if given is None:
         return schema.names or [f"feature_{feature}" for feature in range(schema.n_features)]
     if len(given) != schema.n_features:
@@ -99,11 +99,11 @@ def _column_names(subject: Subject, given: Any) -> Any:
 
 
 class _Leaves:
-    def __init__(self, subject: Subject, class_names: Any, decimals: int, show_weights: bool) -> None:
-        self._subject, self._decimals, self._show_weights = subject, decimals, show_weights
-        self._labels = subject.labels
-        self._scale = 1.0 if self._labels else float(np.abs(subject.numbers).max())
-        self._shares = subject.shares() if self._labels else None
+    def __init__(self, reader: TreeReader, class_names: Any, decimals: int, show_weights: bool) -> None:
+        self._reader, self._decimals, self._show_weights = reader, decimals, show_weights
+        self._labels = reader.labels
+        self._scale = 1.0 if self._labels else float(np.abs(reader.numbers).max())
+        self._shares = reader.shares() if self._labels else None
         if class_names is not None and self._labels:
             if len(self._labels) > 1:
                 raise ValueError("class_names can only rename the classes of a tree with one output.")
@@ -115,17 +115,17 @@ class _Leaves:
             self._labels = [[one_line(name) for name in class_names]]
 
     def text(self, node: int) -> str:
-        subject = self._subject
+        reader = self._reader
         if self._shares is None:
-            numbers = (to_places(value, self._decimals, self._scale) for value in subject.numbers[node].tolist())
+            numbers = (to_places(value, self._decimals, self._scale) for value in reader.numbers[node].tolist())
             return f"value: [{', '.join(shortest(number, self._decimals) for number in numbers)}]"
         chosen = ", ".join(map(getitem, self._labels, self._shares.choice(node)))
         text = f"class: {chosen}" if len(self._labels) == 1 else f"class: [{chosen}]"
         if not self._show_weights:
             return text
-        spell, total = f"{{:.{self._decimals}f}}".format, subject.tree.weight.item(node)
+        spell, total = f"{{:.{self._decimals}f}}".format, reader.tree.weight.item(node)
         if max(map(len, self._labels)) > MAX_CLASSES:
             slots, shares = self._shares.listed(node)
             return f"weights: {' '.join(named_classes(self._labels, slots, shares * total, spell, None))} {text}"
-        parts = subject.model.by_output(self._shares.of(node)[None] * total)
+        parts = reader.model.by_output(self._shares.of(node)[None] * total)
         return f"weights: [{'] ['.join(', '.join(map(spell, part[0].tolist())) for part in parts)}] {text}"

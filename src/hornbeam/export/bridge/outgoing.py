@@ -15,7 +15,7 @@ from hornbeam.estimators.growth import count_features
 from hornbeam.estimators.tree_view import TreeView
 from hornbeam.export.bridge.float32 import check_splits
 from hornbeam.export.bridge.incoming import BY_BITSET
-from hornbeam.inspect.reading.tree_reader import is_searched, model_of
+from hornbeam.inspect.reading.models import is_searched, model_of
 from hornbeam.inspect.wording.numerals import TIMES
 from hornbeam.model.additive import Additive
 from hornbeam.model.model import Model

@@ -8,7 +8,7 @@ import hornbeam
 from hornbeam.arrays import Array
 from hornbeam.export.formulas import predictions
 from hornbeam.export.spelling import output_suffixes
-from hornbeam.inspect.reading.tree_reader import model_of
+from hornbeam.inspect.reading.models import model_of
 from hornbeam.model.model import Model
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from hornbeam.export.spelling import output_suffixes, unused_name
 from hornbeam.export.sql.dialects import DIALECTS, Dialect
 from hornbeam.export.sql.reading import read_column
 from hornbeam.export.sql.steps import Steps, Term
-from hornbeam.inspect.reading.tree_reader import model_of
+from hornbeam.inspect.reading.models import model_of
 from hornbeam.model.model import Model
 
 _MAX_BYTES = 1_000_000_000

@@ -12,7 +12,8 @@ from hornbeam.inspect.explaining.counterfactuals import answers, smallest_change
 from hornbeam.inspect.explaining.shapley import contributions
 from hornbeam.inspect.reading.arguments import check_count, read_row
 from hornbeam.inspect.reading.evidence import few, reach, rows_text, rule_figures, verdicts
-from hornbeam.inspect.reading.tree_reader import Subject, class_labels, model_of
+from hornbeam.inspect.reading.models import class_labels, decision_note, is_explainable, model_that, score_name
+from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.reading.weighting import is_weighted, rule_counts
 from hornbeam.inspect.wording.numerals import percent, rounded
 from hornbeam.inspect.wording.words import Words, listed
@@ -42,7 +43,8 @@ class Explanation:
         For a tree or rules, the nearest value of each column that alters the answer, the smallest change first.
         Values are in the model's coding: a level is its position, and a date is in microseconds.
     contributions : dict
-        For a forest, each column's SHAP value for the prediction, the largest first.
+        For a forest, each column's SHAP value for the prediction, the largest first. If the model has a link,
+        they are of the raw score, which the sentences name.
     """
 
     prediction: Any
@@ -71,24 +73,19 @@ def explain(model: Any, row: Any, *, top: int = 8) -> Explanation:
     top : int, default=8
         The most contributions, rules or leaves to put into words.
     """
-    fitted = model_of(model, "explain")
+    fitted = model_that(is_explainable, model, "explain")
     check_count("top", top, 1)
-    if not isinstance(fitted, Additive | RuleSet | Vote):
-        raise TypeError(
-            f"explain reads one model or a mean of greedy trees, and this {type(model).__name__} bags other "
-            "estimators. Pass one of its members, such as model.estimators_[0]."
-        )
-    teller = _Teller(model, fitted, read_row(model, fitted, row, "explain"), top)
-    start = Explanation(fitted.predict(teller.table)[0], [teller.headline()])
-    if isinstance(fitted, Additive) and len(fitted.trees) > 1:
-        return teller.forest(start, fitted)
+    explainer = _Explainer(model, fitted, read_row(model, fitted, row, "explain"), top)
+    start = Explanation(fitted.predict(explainer.table)[0], [explainer.headline()])
+    if isinstance(fitted, Additive) and not fitted.is_one_tree:
+        return explainer.largest_parts(start, fitted)
     if isinstance(fitted, Additive):
-        return teller.tree(start, Subject(model, fitted, fitted.trees[0]))
-    lines = teller.fired_rules(fitted) if isinstance(fitted, RuleSet) else teller.votes(fitted)
-    return teller.with_changes(start, lines, np.flatnonzero(fitted.importances()).tolist())
+        return explainer.tree(start, TreeReader(model, fitted, fitted.trees[0]))
+    lines = explainer.fired_rules(fitted) if isinstance(fitted, RuleSet) else explainer.votes(fitted)
+    return explainer.with_changes(start, lines, np.flatnonzero(fitted.importances()).tolist())
 
 
-class _Teller:
+class _Explainer:
     def __init__(self, estimator: Any, model: Model, row: Floats, top: int) -> None:
         self._estimator, self._model, self._row, self._top = estimator, model, row, top
         self._labels, self._words = class_labels(model), Words(model.schema, "brief", max_levels=8)
@@ -99,8 +96,9 @@ class _Teller:
     def headline(self) -> str:
         text = f"The prediction is {self._answer_for(self._row)}"
         if len(self._labels) == 1:
-            text += f", with a {self._weighted}probability of {percent(self._scores[self._answer[0]])}"
-        return text + ("." if self._model.decision is None else ". It has the least expected cost.")
+            name, score = score_name(self._model), self._scores[self._answer[0]]
+            text += f", with a {self._weighted}{name} of {(percent if name == 'probability' else rounded)(score)}"
+        return " ".join([f"{text}.", *decision_note(self._model, "It has the least expected cost.")])
 
     def _answer_for(self, row: Floats) -> str:
         answer = answers(self._model, row[None])[0]
@@ -127,20 +125,18 @@ class _Teller:
         wording = self._wording(condition)
         return f"  {fact}." if fact.endswith(f" is {wording}") else f"  {fact}, which is {wording}."
 
-    def tree(self, start: Explanation, subject: Subject) -> Explanation:
-        tree, reached = subject.tree, reach(subject, self._row)
+    def tree(self, start: Explanation, reader: TreeReader) -> Explanation:
+        tree, reached = reader.tree, reach(reader, self._row)
         splits = [node for node in reached if tree.feature[node] >= 0]
         steps = []
         for node in splits:
-            taken = [test for child, test in subject.branches(node) if child in reached]
+            taken = [test for child, test in reader.branches(node) if child in reached]
             steps.append(taken[0])
             if len(taken) > 1:
                 break
         lines = [self._step(step) for step in (steps if len(steps) <= _MAX_STEPS else merged(steps))]
         leaves = {node: float(share) for node, share in reached.items() if tree.feature[node] < 0}
-        for leaf, verdict in verdicts(
-            subject, sorted(leaves, key=lambda leaf: -leaves[leaf])[: self._top]
-        ).items():
+        for leaf, verdict in verdicts(reader, sorted(leaves, key=lambda leaf: -leaves[leaf])[: self._top]).items():
             who = "The row" if len(leaves) == 1 else f"{percent(leaves[leaf])} of the row"
             lines.append(f"{who} reaches leaf {leaf}: {verdict} in training.")
         lines += [f"The rest reaches {len(leaves) - self._top:,} more leaves."] * (len(leaves) > self._top)
@@ -193,21 +189,27 @@ class _Teller:
             )
         return lines
 
-    def forest(self, start: Explanation, model: Additive) -> Explanation:
-        slot = int(self._answer[0]) if self._labels else 0
+    def largest_parts(self, start: Explanation, model: Additive) -> Explanation:
+        """Tell the SHAP values of one raw score: the predicted class's, if each class has its own."""
+        width, link = model.trees[0].values.width, model.link
+        slot, what = 0, link.raw_name if link else "probability" if self._labels else "prediction"
+        if width == model.n_slots:
+            slot = int(self._answer[0])
+            what += f" of {self._labels[0][slot]}"
+        what += " (first output)" * (model.n_outputs > 1 or width not in (1, model.n_slots))
         values, [base] = contributions(model, self.table, self._estimator._n_jobs, slot)
-        parts = values[0, :, 0]
+        parts, is_share = values[0, :, 0], bool(self._labels) and link is None
         order = np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(parts)].tolist()
-        what = f"probability of {self._labels[0][slot]}" if self._labels else "prediction"
-        what += " (first output)" * (model.n_outputs > 1)
-        mean = percent(base) if self._labels else rounded(base)
+        mean = percent(base) if is_share else rounded(base)
         lines = [f"Over the training rows, the {self._weighted}mean {what} is {mean}."]
-        lines += [f"  {self._fact(f)}, which {self._effect(parts[f])}." for f in order[: self._top]]
+        lines += [f"  {self._fact(f)}, which {_effect(parts[f], is_share)}." for f in order[: self._top]]
         if rest := order[self._top :]:
-            lines.append(f"  The rest of the row {self._effect(parts[rest].sum())}.")
+            lines.append(f"  The rest of the row {_effect(parts[rest].sum(), is_share)}.")
+        lines += [f"So this row's {what} is {rounded(base + parts.sum())}."] * (link is not None)
         named = {model.schema.name_of(feature): float(parts[feature]) for feature in order}
         return replace(start, sentences=start.sentences + lines, contributions=named)
 
-    def _effect(self, amount: float) -> str:
-        size = f"{100 * abs(amount):.1f} points" if self._labels else rounded(abs(amount), 3)
-        return f"{'raises' if amount > 0 else 'lowers'} it by {size}"
+
+def _effect(amount: float, is_share: bool) -> str:
+    size = f"{100 * abs(amount):.1f} points" if is_share else rounded(abs(amount), 3)
+    return f"{'raises' if amount > 0 else 'lowers'} it by {size}"

@@ -11,7 +11,7 @@ from hornbeam.estimators.ensemble import were_fitted_on
 from hornbeam.grow.held_out import Loss, mean_and_error, relative_weights
 from hornbeam.inspect.reading.arguments import read_targets
 from hornbeam.inspect.reading.forks import Forks, branch_for
-from hornbeam.inspect.reading.tree_reader import mean_of_trees
+from hornbeam.inspect.reading.models import is_plain_mean, model_that
 from hornbeam.jit import borrow, dispatched, helper, read_flag, short_loop_kernel
 from hornbeam.model.additive import Additive
 from hornbeam.model.lookup import position_of
@@ -50,7 +50,7 @@ def oob_importance(
     """
     import pandas as pd
 
-    model = mean_of_trees(forest, "oob_importance")
+    model = model_that(is_plain_mean, forest, "oob_importance")
     table = forest._read(X, model)
     targets = read_targets(model, y, table.n_rows)
     _check_rows(forest, model, TrainingSet(table, targets))

@@ -23,7 +23,7 @@ from hornbeam.data.table import Table
 from hornbeam.estimators.base import one_or_list, squeeze_outputs
 from hornbeam.inspect.reading.arguments import dense
 from hornbeam.inspect.reading.forks import Forks, branch_for
-from hornbeam.inspect.reading.tree_reader import mean_of_trees
+from hornbeam.inspect.reading.models import is_additive, model_that
 from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
 from hornbeam.jit.lanes import FLOATS, load, spread, store, where
 from hornbeam.model.additive import Additive
@@ -39,6 +39,9 @@ _SPAN_ROWS, _SPAN_CELLS = 256, 1 << 20
 @dataclass(frozen=True, eq=False)
 class ShapValues:
     """Each feature's contribution to each prediction: ``values.sum(axis=1) + base_values`` is the prediction.
+
+    If the model has a link, they sum to its raw scores, before the link, and the last axis has one item for each
+    of those. It is dropped if there is only one.
 
     Attributes
     ----------
@@ -58,6 +61,8 @@ class ShapValues:
 def shap_values(model: Any, X: Any) -> ShapValues:
     """Return exact SHAP values, with withheld features averaged over the branches of each tree.
 
+    They are of the raw scores, before any link. For a tree or a forest, those are the predictions.
+
     Parameters
     ----------
     model : fitted estimator
@@ -70,11 +75,11 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     ShapValues
         With `values`, `base_values` and `feature_names`.
     """
-    trees = mean_of_trees(model, "shap_values")
+    trees = model_that(is_additive, model, "shap_values")
     values, base = contributions(trees, model._read(X, trees), model._n_jobs)
     names = list(map(trees.schema.name_of, range(trees.schema.n_features)))
     bases = np.tile(base, (len(values), 1))
-    if trees.classes is None:
+    if trees.classes is None or len(base) != trees.n_slots:
         return ShapValues(values[:, :, 0] if len(base) == 1 else values, squeeze_outputs(bases), names)
     parts = np.split(values, np.cumsum(list(map(len, trees.classes)))[:-1], axis=2)
     return ShapValues(one_or_list(parts), one_or_list(trees.by_output(bases)), names)
@@ -124,7 +129,7 @@ class _Rows(NamedTuple):
 def contributions(
     model: Additive, table: Table, n_jobs: int | None, slot: int | None = None
 ) -> tuple[Floats, Floats]:
-    """Return SHAP values of the model's scores as a (rows, features, slots) array, and the slots' base values.
+    """Return SHAP values of the raw scores as a (rows, features, slots) array, and the slots' base values.
 
     With a `slot`, the result has that one alone.
     """
@@ -132,7 +137,9 @@ def contributions(
     n_nodes = sum(tree.n_nodes for tree in model.trees)
     with stop_flag() as stop:
         plans = list(run_all(lambda tree: _plan(tree, n_features, stop, slot), model.trees, n_jobs, n_nodes))
-        base = np.mean([plan.base for plan in plans], axis=0)
+        base = np.sum([plan.base for plan in plans], axis=0) / model.divisor
+        if model.bias is not None:
+            base += model.bias if slot is None else model.bias[slot]
         values = np.empty((n_rows, n_features, len(base)))
         size = min(_SPAN_ROWS, _SPAN_CELLS // (n_features * len(base)), n_rows // thread_count(n_jobs))
         size = max(1, size // FLOATS) * FLOATS
@@ -141,7 +148,7 @@ def contributions(
             cells = dense(table.values[start : start + size])
             if np.isinf(cells).any():
                 raise table.infinity_error()
-            values[start : start + size] = _mean_contributions(plans, cells, stop)
+            values[start : start + size] = _block_contributions(plans, model.divisor, cells, stop)
 
         list(run_all(fill, range(0, n_rows, size), n_jobs, n_rows * n_nodes))
     return values, base
@@ -164,7 +171,7 @@ def _one_slot(leaf: SparseLines, slot: int) -> SparseLines:
     return SparseLines(start, np.zeros(start[-1], np.int32), leaf.value[kept], 1)
 
 
-def _mean_contributions(plans: list[_Plan], cells: Floats, stop: Bytes) -> Floats:
+def _block_contributions(plans: list[_Plan], divisor: int, cells: Floats, stop: Bytes) -> Floats:
     n_rows, n_features = cells.shape
     n_groups, n_slots = math.ceil(n_rows / FLOATS), len(plans[0].base)
     padded = cells[np.arange(n_groups * FLOATS).clip(max=n_rows - 1)].reshape(n_groups, FLOATS, n_features)
@@ -173,7 +180,7 @@ def _mean_contributions(plans: list[_Plan], cells: Floats, stop: Bytes) -> Float
     path = _Path.new(max(plan.depth for plan in plans), n_features)
     for plan in plans:
         for points, weights in _quadrature(plan.n_points):
-            path.product[0, : len(points) * FLOATS] = np.repeat(weights / len(plans), FLOATS)
+            path.product[0, : len(points) * FLOATS] = np.repeat(weights / divisor, FLOATS)
             _add_contributions(plan.forks, path, points, rows, stop)
     sums = rows.sums.reshape(n_groups, n_features, n_slots, FLOATS)
     return sums.transpose(0, 3, 1, 2).reshape(-1, n_features, n_slots)[:n_rows]

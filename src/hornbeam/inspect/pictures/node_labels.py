@@ -12,8 +12,8 @@ from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.inspect.pictures.scenes import need_matplotlib
 from hornbeam.inspect.reading.arguments import check_count
 from hornbeam.inspect.reading.node_values import NodeShares
-from hornbeam.inspect.reading.tree_reader import Subject
-from hornbeam.inspect.wording.branches import Branches
+from hornbeam.inspect.reading.tree_reader import TreeReader
+from hornbeam.inspect.wording.branches import BranchTests
 from hornbeam.inspect.wording.numerals import shortest, to_places
 from hornbeam.inspect.wording.words import Test, Words, one_line
 from hornbeam.model.tree import EVERY_BRANCH
@@ -27,7 +27,7 @@ _MAX_NAMED = 5
 class NodeLabels:
     """The options that both functions take, by their names there."""
 
-    subject: Subject
+    reader: TreeReader
     max_depth: int | None
     feature_names: Any
     class_names: Any
@@ -44,7 +44,7 @@ class NodeLabels:
         check_count("max_depth", self.max_depth or 0, 0)
         if self.label not in ("all", "root", "none"):
             raise ValueError(f"The 'label' parameter must be 'all', 'root' or 'none'. Got {self.label!r}.")
-        names, n_features = self.feature_names, self.subject.model.schema.n_features
+        names, n_features = self.feature_names, self.reader.model.schema.n_features
         if names is not None and len(names) != n_features:
             raise ValueError(
                 f"Length of feature_names, {len(names)} does not match number of features, {n_features}"
@@ -54,53 +54,53 @@ class NodeLabels:
 
     @cached_property
     def words(self) -> Words:
-        return self.subject.words("tidy", self.feature_names, decimals=1, max_levels=_MAX_LEVELS)
+        return self.reader.words("tidy", self.feature_names, decimals=1, max_levels=_MAX_LEVELS)
 
     @cached_property
     def _shown(self) -> Longs:
         """The nodes that get a label, each after its parent."""
         if self.max_depth is None:
-            return np.arange(self.subject.tree.n_nodes)
-        return np.flatnonzero(self.subject.depths <= self.max_depth)
+            return np.arange(self.reader.tree.n_nodes)
+        return np.flatnonzero(self.reader.depths <= self.max_depth)
 
     @cached_property
     def _shares(self) -> NodeShares:
-        return self.subject.shares(self._shown)
+        return self.reader.shares(self._shown)
 
     @cached_property
     def _splits(self) -> dict[int, tuple[list[str], list[str]]]:
         """The question and the answers of each split that is shown."""
-        subject, feature = self.subject, self.subject.tree.feature
-        branches = Branches(
-            subject.tree, subject.model.schema, subject.states_missing(self.show_missing), self.max_depth
+        reader, feature = self.reader, self.reader.tree.feature
+        branches = BranchTests(
+            reader.tree, reader.model.schema, reader.states_missing(self.show_missing), self.max_depth
         )
         splits = self._shown[feature[self._shown] >= 0].tolist()
         return {node: self._split(node, [test for _, test in branches.of(node)]) for node in splits}
 
     def _split(self, node: int, tests: list[Test]) -> tuple[list[str], list[str]]:
         name = self.words.name(tests[0].feature)
-        shared = ["missing: every branch"] * (self.subject.tree.missing.item(node) == EVERY_BRANCH)
+        shared = ["missing: every branch"] * (self.reader.tree.missing.item(node) == EVERY_BRANCH)
         if not self.is_yes_or_no(node):
             return [f"{name}?", *shared], list(map(self.words.answer, tests))
         return [self.words.test(tests[0], name), *shared], ["True", "False"] if node == 0 else ["", ""]
 
     def is_yes_or_no(self, node: int) -> bool:
         """Return whether a split is shown as one test, whose branches are True and False."""
-        return bool(self.subject.tree.n_branches.item(node) == 2)
+        return bool(self.reader.tree.n_branches.item(node) == 2)
 
     def answers(self, node: int) -> list[str]:
         """Return the label of each edge below a node. Below the root, True and False go without saying."""
         return self._splits[node][1]
 
     def lines(self, node: int) -> list[str]:
-        tree = self.subject.tree
+        tree = self.reader.tree
         named = self.label == "all" or (self.label == "root" and node == 0)
         lines = [f"{'node ' * named}#{node}"] * self.node_ids + (
             self._splits[node][0] if node in self._splits else []
         )
         facts = {}
         if self.impurity:
-            criterion = getattr(self.subject.estimator, "criterion", "impurity")
+            criterion = getattr(self.reader.estimator, "criterion", "impurity")
             scale = tree.impurity.item(0) or 1
             facts[criterion] = str(to_places(tree.impurity.item(node), self.precision, scale) + 0.0)
         rows = tree.n_rows.item(node)
@@ -112,11 +112,11 @@ class NodeLabels:
 
     @cached_property
     def _class_names(self) -> list[str] | None:
-        classes, given = self.subject.model.classes, self.class_names
+        classes, given = self.reader.model.classes, self.class_names
         if classes is None or len(classes) > 1 or given is False:
             return None
         if given is None:
-            return None if classes[0].dtype.kind in "iuf" else self.subject.labels[0]
+            return None if classes[0].dtype.kind in "iuf" else self.reader.labels[0]
         if given is True:
             return [f"y[{position}]" for position in range(len(classes[0]))]
         if len(given) < len(classes[0]):
@@ -125,17 +125,17 @@ class NodeLabels:
 
     @cached_property
     def _scale(self) -> float:
-        return float(np.abs(self.subject.numbers).max())
+        return float(np.abs(self.reader.numbers).max())
 
     def _value(self, node: int) -> str:
-        model, total = self.subject.model, 1 if self.proportion else self.subject.tree.weight.item(node)
+        model, total = self.reader.model, 1 if self.proportion else self.reader.tree.weight.item(node)
         if model.classes is None:
-            values = self.subject.numbers[node]
+            values = self.reader.numbers[node]
             rows: list[Any] = [[to_places(value, self.precision, self._scale)] for value in values.tolist()]
             if len(rows) == 1:
                 return str(rows[0][0])
         elif max(map(len, model.classes)) > MAX_CLASSES:
-            names = [self._class_names] if self._class_names else self.subject.labels
+            names = [self._class_names] if self._class_names else self.reader.labels
             slots, shares = self._shares.listed(node)
             return "\n".join(
                 named_classes(names, slots, (shares * total).round(self.precision), shortest, _MAX_NAMED)
@@ -160,7 +160,7 @@ class NodeLabels:
 
     @cached_property
     def _hues(self) -> list[list[int]]:
-        classes = self.subject.model.classes
+        classes = self.reader.model.classes
         count = len(classes[0]) if classes is not None and len(classes) == 1 else 1
         if self.fill_colors is None:
             angles = [int(25 + 360 * position / count) % 360 for position in range(count)]
@@ -175,9 +175,9 @@ class NodeLabels:
     @cached_property
     def _strengths(self) -> Floats:
         """Where one colour serves: by the prediction of one number, or else by purity."""
-        subject = self.subject
-        is_one_number = subject.model.n_outputs == 1 and not subject.labels
-        amounts = subject.numbers[:, 0] if is_one_number else -subject.tree.impurity
+        reader = self.reader
+        is_one_number = reader.model.n_outputs == 1 and not reader.labels
+        amounts = reader.numbers[:, 0] if is_one_number else -reader.tree.impurity
         strengths: Floats = (amounts - amounts.min()) / (np.ptp(amounts) or 1)
         return strengths
 

@@ -9,7 +9,7 @@ from hornbeam.data.table import Table, read_further_table
 from hornbeam.inspect.explaining.counterfactuals import answers
 from hornbeam.inspect.pictures.scenes import FAINT, INK, PALETTE, blend, need_matplotlib
 from hornbeam.inspect.reading.arguments import dense, read_targets
-from hornbeam.inspect.reading.tree_reader import class_labels, model_of
+from hornbeam.inspect.reading.models import class_labels, model_of, score_name
 from hornbeam.inspect.wording.words import Words, count_levels
 from hornbeam.model.model import Model
 
@@ -132,11 +132,11 @@ def _plot_steps(ax: Any, model: Model, rows: Floats, truth: Array | None) -> Non
         if truth is not None:
             own = rows[truth == k, 0]
             ax.scatter(own, np.full(len(own), -0.04 * (k + 1)), 30, _colour(k), marker="|")
-    ax.set_ylabel("prediction" if model.classes is None else "probability")
+    ax.set_ylabel("prediction" if model.classes is None else score_name(model))
 
 
 def _bands(grid: Floats, surface: Array) -> tuple[Floats, Array]:
-    """Return the edges and the first line of each run of equal lines. Matplotlib's work grows with the cells."""
+    """Return the edges and the first line of each run of equal lines. Matplotlib's work grows with the mesh."""
     firsts = np.flatnonzero(np.append(True, (surface[1:] != surface[:-1]).any(axis=1)))
     half = (grid[1] - grid[0]) / 2 if len(grid) > 1 else 0.5
     return np.append(grid[firsts] - half, grid[-1] + half), firsts

@@ -20,8 +20,8 @@ from hornbeam.inspect.pictures.scenes import (
     wrapped,
 )
 from hornbeam.inspect.reading.evidence import class_verdicts, verdicts
-from hornbeam.inspect.reading.tree_reader import Subject
-from hornbeam.inspect.wording.branches import Branches
+from hornbeam.inspect.reading.tree_reader import TreeReader
+from hornbeam.inspect.wording.branches import BranchTests
 from hornbeam.inspect.wording.numerals import rounded
 from hornbeam.inspect.wording.words import Test
 from hornbeam.model.conditions import Condition
@@ -34,25 +34,25 @@ _MARKED = "#3d4752"
 class TreeScene:
     """Lays out the `shown` nodes, and draws those on `path` darker."""
 
-    def __init__(self, subject: Subject, shown: Outline, path: Collection[int]) -> None:
-        self._subject, self._shown, self._path = subject, shown, path
-        self._words, self._exact = subject.words("brief", max_levels=6), subject.words("exact", max_levels=100)
-        self._leaf_counts = subject.tree.sum_over_subtrees(subject.tree.is_leaf)
+    def __init__(self, reader: TreeReader, shown: Outline, path: Collection[int]) -> None:
+        self._reader, self._shown, self._path = reader, shown, path
+        self._words, self._exact = reader.words("brief", max_levels=6), reader.words("exact", max_levels=100)
+        self._leaf_counts = reader.tree.sum_over_subtrees(reader.tree.is_leaf)
         self._ends = [node for node, children in shown.items() if not children]
-        self._shares = shares = subject.shares(list(shown)) if subject.labels else None
-        self._verdicts = class_verdicts(subject, shares) if shares else verdicts(subject, list(shown))
+        self._shares = shares = reader.shares(list(shown)) if reader.labels else None
+        self._verdicts = class_verdicts(reader, shares) if shares else verdicts(reader, list(shown))
         self._answers: dict[int, list[str]] = {}
         self._hints: dict[int, str] = {}
         for child, test in self._reachable_tests():
             self._answers[child], self._hints[child] = self._answer(test), self._exact.test(test)
         self._texts = {node: self._question(node) if shown[node] else self._leaf_text(node) for node in shown}
         self._colours = self._class_colours()
-        values = np.zeros(1) if shares else subject.numbers[self._ends, 0]
+        values = np.zeros(1) if shares else reader.numbers[self._ends, 0]
         self._range = min(values.min(), 0.0), max(values.max(), 0.0)
 
     def _reachable_tests(self) -> Iterator[tuple[int, Test]]:
         """Yield the test on each edge, without the levels and gaps that a split above has sent elsewhere."""
-        branches = Branches(self._subject.tree, self._subject.model.schema)
+        branches = BranchTests(self._reader.tree, self._reader.model.schema)
         gaps: dict[int, dict[int, Condition]] = {0: {}}  # whether each column's missing values get to a node
         for node in filter(self._shown.get, self._shown):
             above = gaps.pop(node)
@@ -69,7 +69,7 @@ class TreeScene:
         return [line.replace("\xa0", " ") for line in wrapped(text, 16, 7)] + ["or missing"] * bool(gap)
 
     def _question(self, node: int) -> list[Label]:
-        name = self._words.name(int(self._subject.tree.feature[node]))
+        name = self._words.name(int(self._reader.tree.feature[node]))
         return [Label(0, 0, line, 13, bold=True) for line in wrapped(f"{name}?", 24, 3)]
 
     def _leaf_text(self, node: int) -> list[Label]:
@@ -82,16 +82,16 @@ class TreeScene:
 
     def _class_colours(self) -> dict[int, str]:
         """The palette goes to the classes that the most rows are given. The rest are grey, and told by name."""
-        subject = self._subject
-        if self._shares is None or len(subject.labels) != 1:
+        reader = self._reader
+        if self._shares is None or len(reader.labels) != 1:
             return {}
         chosen = [self._shares.choice(node)[0] for node in self._ends]
-        given = np.bincount(chosen, subject.rows[self._ends], len(subject.labels[0]))
+        given = np.bincount(chosen, reader.rows[self._ends], len(reader.labels[0]))
         leading = np.argsort(-given, kind="stable")[: len(PALETTE)]
         return dict(zip(sorted(leading.tolist()), PALETTE, strict=False))
 
     def scene(self) -> Scene:
-        shown, depths = self._shown, self._subject.depths
+        shown, depths = self._shown, self._reader.depths
         own = {
             node: max(_BAR * (not shown[node]), *(t.width for t in self._texts[node])) + 2 * _PAD for node in shown
         }
@@ -103,7 +103,7 @@ class TreeScene:
         caption = self._caption()
         bottom = tops[-1] + max(map(self._height, self._ends)) + _PAD
         full = max(width, *map(text_width, caption)) + 2 * _MARGIN
-        title = f"A decision tree with {self._subject.tree.n_leaves:,} leaves"
+        title = f"A decision tree with {self._reader.tree.n_leaves:,} leaves"
         scene = Scene(full, bottom + _LEADING * len(caption) + _MARGIN, title)
         scene.labels += [
             Label(full / 2, bottom + _LEADING * (k + 0.7), t, 11, FAINT) for k, t in enumerate(caption)
@@ -125,7 +125,7 @@ class TreeScene:
         """Return the top of each level, that of the leaves last, and where the edges below each straighten."""
         levels: dict[int, list[int]] = {}
         for node in filter(self._shown.get, self._shown):
-            levels.setdefault(int(self._subject.depths[node]), []).append(node)
+            levels.setdefault(int(self._reader.depths[node]), []).append(node)
         tops, bends = [float(_MARGIN)], []
         for _, nodes in sorted(levels.items()):
             bends.append(tops[-1] + max(map(self._height, nodes)) + _BEND)
@@ -134,7 +134,7 @@ class TreeScene:
         return tops, bends
 
     def _draw_edge(self, scene: Scene, child: int, edge: Edge) -> None:
-        rows, lines = self._subject.rows, self._answers[child]
+        rows, lines = self._reader.rows, self._answers[child]
         colour = _MARKED if child in self._path else LINE
         scene.edges.append(edge._replace(width=1 + 17 * rows[child] / (rows[0] or 1), colour=colour))
         width, hint = max(20, *map(text_width, lines)), self._hints[child]
@@ -158,7 +158,7 @@ class TreeScene:
         scene.labels += [
             text._replace(x=x, y=top + _LEADING * (k + 0.5)) for k, text in enumerate(self._texts[node])
         ]
-        if is_end and self._subject.model.n_outputs == 1:
+        if is_end and self._reader.model.n_outputs == 1:
             bar = Box(x - _BAR / 2, box.y + 9, _BAR, 10, "#dde2e7")
             parts = self._bar_parts(node)
             scene.boxes += [bar, *(bar._replace(x=bar.x + a * _BAR, width=w * _BAR, fill=c) for a, w, c in parts)]
@@ -166,7 +166,7 @@ class TreeScene:
     def _bar_parts(self, node: int) -> list[tuple[float, float, str]]:
         """Return the start, length and colour of each part of a leaf's bar, on a scale from 0 to 1."""
         if self._shares is None:
-            (low, high), value = self._range, self._subject.numbers[node, 0]
+            (low, high), value = self._range, self._reader.numbers[node, 0]
             return (
                 [((min(value, 0) - low) / (high - low), abs(value) / (high - low), PALETTE[int(value < 0)])]
                 if value
@@ -179,10 +179,10 @@ class TreeScene:
         return [part for part in parts if part[1] > 0]
 
     def _caption(self) -> list[str]:
-        tree, notes = self._subject.tree, ["Edge width shows training rows."]
+        tree, notes = self._reader.tree, ["Edge width shows training rows."]
         if self._colours:
-            notes.append(f"Bars show {'weighted ' * self._subject.is_weighted}class shares.")
-        elif self._subject.model.n_outputs == 1:
+            notes.append(f"Bars show {'weighted ' * self._reader.is_weighted}class shares.")
+        elif self._reader.model.n_outputs == 1:
             notes.append("Bars run from {} to {}.".format(*map(rounded, self._range)))
         if (tree.missing == EVERY_BRANCH).any():
             notes.append("A missing value is shared among the branches.")

@@ -13,7 +13,7 @@ from hornbeam.inspect.pictures.scenes import Scene, need_matplotlib, text_width
 from hornbeam.inspect.pictures.tree_scene import TreeScene
 from hornbeam.inspect.reading.arguments import check_count, read_row
 from hornbeam.inspect.reading.evidence import reach
-from hornbeam.inspect.reading.tree_reader import Subject
+from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.store.files import replacing
 
 _MAX_PIXELS = 40_000_000
@@ -78,11 +78,11 @@ def draw(
     Picture
         It shows in a notebook, and has `save` and `svg`.
     """
-    subject = Subject.of(model, "draw")
+    reader = TreeReader.of(model, "draw")
     check_count("max_leaves", 2 if max_leaves is None else max_leaves, 2)
     check_count("max_depth", max_depth or 0, 0)
-    path = {} if highlight is None else reach(subject, read_row(model, subject.model, highlight, "highlight"))
-    return Picture(TreeScene(subject, outline(subject.tree, max_leaves, max_depth, path), path).scene())
+    path = {} if highlight is None else reach(reader, read_row(model, reader.model, highlight, "highlight"))
+    return Picture(TreeScene(reader, outline(reader.tree, max_leaves, max_depth, path), path).scene())
 
 
 def plot_tree(
@@ -118,20 +118,20 @@ def plot_tree(
     need_matplotlib("plot_tree")
     import matplotlib.pyplot as plt
 
-    subject, naming = Subject.of(decision_tree, "plot_tree"), (feature_names, class_names, label)
+    reader, naming = TreeReader.of(decision_tree, "plot_tree"), (feature_names, class_names, label)
     labels = NodeLabels(
-        subject, max_depth, *naming, impurity, node_ids, proportion, precision, fill_colors, show_missing
+        reader, max_depth, *naming, impurity, node_ids, proportion, precision, fill_colors, show_missing
     )
     ax = plt.gca() if ax is None else ax
     ax.clear()
     ax.set_axis_off()
-    shown = outline(subject.tree, None, None if max_depth is None else max_depth + 1)
+    shown = outline(reader.tree, None, None if max_depth is None else max_depth + 1)
     return _annotate(ax, labels, shown, (filled, rounded, fontsize))
 
 
 def _annotate(ax: Any, labels: NodeLabels, shown: Outline, look: tuple[bool, bool, float | None]) -> list[Any]:
-    (filled, rounded, fontsize), subject, limit = look, labels.subject, labels.max_depth
-    cut = {node: limit is not None and subject.depths[node] > limit for node in shown}
+    (filled, rounded, fontsize), reader, limit = look, labels.reader, labels.max_depth
+    cut = {node: limit is not None and reader.depths[node] > limit for node in shown}
     lines = {node: ["(...)"] if cut[node] else labels.lines(node) for node in shown}
     answers = {c: text for n in shown if shown[n] for c, text in zip(shown[n], labels.answers(n), strict=True)}
     parents = {child: node for node in shown for child in shown[node]}
@@ -141,14 +141,14 @@ def _annotate(ax: Any, labels: NodeLabels, shown: Outline, look: tuple[bool, boo
         for node in shown
     }
     centres, width = place(shown, widths, 0.5)
-    n_levels, height = 1 + int(subject.depths[list(shown)].max()), 1.3 * max(map(len, lines.values())) + 5
+    n_levels, height = 1 + int(reader.depths[list(shown)].max()), 1.3 * max(map(len, lines.values())) + 5
     room = ax.get_window_extent().size * 72 / ax.figure.dpi
     size = fontsize or max(1, min(room[0] / width, room[1] / (n_levels * height), 20))
     common = {"xycoords": "axes fraction", "fontsize": size, "va": "center", "parse_math": False}
-    spots = {node: (centres[node] / width, 1 - (subject.depths[node] + 0.5) / n_levels) for node in shown}
+    spots = {node: (centres[node] / width, 1 - (reader.depths[node] + 0.5) / n_levels) for node in shown}
     notes: list[Any] = []
     boxes: dict[int, Any] = {}
-    for node in subject.preorder(None if limit is None else limit + 1):
+    for node in reader.preorder(None if limit is None else limit + 1):
         fill = "white" if not filled else "grey" if cut[node] else labels.fill(node)
         box = {"boxstyle": "round" if rounded else "square", "fc": fill}
         parent, text = parents.get(node, 0), "\n".join(lines[node])

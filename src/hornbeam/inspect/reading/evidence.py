@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hornbeam.arrays import Floats
 from hornbeam.inspect.reading.node_values import NodeShares
-from hornbeam.inspect.reading.tree_reader import Subject
+from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.wording.numerals import count, percent, rounded
 
 _MAX_OUTPUTS = 3
@@ -42,22 +42,22 @@ def few(parts: list[str]) -> str:
     return ", ".join(parts[:_MAX_OUTPUTS] + ["…"] * (len(parts) > _MAX_OUTPUTS))
 
 
-def verdicts(subject: Subject, nodes: list[int]) -> dict[int, Verdict]:
+def verdicts(reader: TreeReader, nodes: list[int]) -> dict[int, Verdict]:
     """Return the verdict of each of some nodes."""
-    if subject.labels:
-        return class_verdicts(subject, subject.shares(nodes))
+    if reader.labels:
+        return class_verdicts(reader, reader.shares(nodes))
     return {
-        node: Verdict(few(list(map(rounded, subject.numbers[node]))), rows_text(rows), subject.is_weighted)
-        for node, rows in zip(nodes, subject.rows[nodes].tolist(), strict=True)
+        node: Verdict(few(list(map(rounded, reader.numbers[node]))), rows_text(rows), reader.is_weighted)
+        for node, rows in zip(nodes, reader.rows[nodes].tolist(), strict=True)
     }
 
 
-def class_verdicts(subject: Subject, shares: NodeShares) -> dict[int, Verdict]:
-    found, weighted = {}, subject.is_weighted
-    figures = shares.nodes, subject.rows[shares.nodes], subject.correct(shares), shares.confidences[:, 0]
+def class_verdicts(reader: TreeReader, shares: NodeShares) -> dict[int, Verdict]:
+    found, weighted = {}, reader.is_weighted
+    figures = shares.nodes, reader.rows[shares.nodes], reader.correct(shares), shares.confidences[:, 0]
     for node, rows, correct, confidence in zip(*(part.tolist() for part in figures), strict=True):
-        names = [labels[k] for labels, k in zip(subject.labels, shares.choice(node), strict=True)]
-        if len(names) > 1 or subject.tree.weight[node] == 0:
+        names = [labels[k] for labels, k in zip(reader.labels, shares.choice(node), strict=True)]
+        if len(names) > 1 or reader.tree.weight[node] == 0:
             found[node] = Verdict(few(names), rows_text(rows), weighted)
         else:
             evidence = rows_text(rows, correct) if weighted else f"{count(correct)} of {count(rows)}"
@@ -65,14 +65,14 @@ def class_verdicts(subject: Subject, shares: NodeShares) -> dict[int, Verdict]:
     return found
 
 
-def reach(subject: Subject, row: Floats) -> dict[int, float]:
+def reach(reader: TreeReader, row: Floats) -> dict[int, float]:
     """Return the nodes that a row passes, each before its children, with the share of the row that gets there."""
-    tree, shares = subject.tree, subject.tree.branch_shares()
+    tree, shares = reader.tree, reader.tree.branch_shares()
     reached, waiting = {}, [(0, 1.0)]
     while waiting:
         node, share = waiting.pop()
         reached[node] = share
         if tree.feature[node] >= 0:
-            taken = [(child, share) for child, test in subject.branches(node) if test.holds(row[test.feature])]
+            taken = [(child, share) for child, test in reader.branches(node) if test.holds(row[test.feature])]
             waiting += taken or [(c, share * shares[c]) for c in reversed(tree.children(node)) if shares[c] > 0]
     return reached

@@ -1,8 +1,117 @@
-"""Asking what a model is."""
+"""Asking what a model is, and the one place that refuses a model which a function cannot read."""
 
+from collections.abc import Callable
+from typing import Any, TypeGuard, TypeVar
+
+from hornbeam.estimators.base import Estimator
+from hornbeam.estimators.cross_validation import CV_RULES
+from hornbeam.inspect.wording.numerals import rounded
+from hornbeam.inspect.wording.words import one_line
+from hornbeam.model.additive import Additive
+from hornbeam.model.decisions import Threshold
 from hornbeam.model.model import Model
+from hornbeam.model.rules import RuleSet
+from hornbeam.model.votes import Vote
+
+M = TypeVar("M", bound=Model)
+# A subclass that replaces any of these may give answers that its trees or rules do not tell.
+_SCORING = ("predictor", "raw_scores", "linked", "scores", "decide", "choices", "predict")
+
+
+def _scores_as(model: Model, kind: type[M]) -> TypeGuard[M]:
+    own = type(model)
+    return isinstance(model, kind) and all(getattr(own, name, 0) is getattr(kind, name, 0) for name in _SCORING)
+
+
+def is_additive(model: Model) -> TypeGuard[Additive]:
+    return _scores_as(model, Additive)
+
+
+def is_plain_mean(model: Model) -> TypeGuard[Additive]:
+    return is_additive(model) and model.is_plain_mean
+
+
+def is_one_tree(model: Model) -> TypeGuard[Additive]:
+    return is_additive(model) and model.is_one_tree
+
+
+def has_rules(model: Model) -> TypeGuard[Additive | RuleSet | Vote]:
+    """Return whether a table of rules, or one for each trial, tells the model's answers."""
+    if _scores_as(model, Vote):
+        return model.link is None and all(map(has_rules, model.members))
+    return is_one_tree(model) or (_scores_as(model, RuleSet) and model.link is None)
+
+
+def is_explainable(model: Model) -> TypeGuard[Additive | RuleSet | Vote]:
+    return is_additive(model) or has_rules(model)
+
+
+_NEEDS: dict[Callable[[Model], bool], str] = {
+    is_one_tree: "a single tree",
+    is_plain_mean: "one tree or a mean of trees, with no link or bias",
+    is_additive: "one tree, or a mean or sum of trees",
+    has_rules: "a single tree, a set of rules or a vote of those",
+    is_explainable: "trees or rules",
+}
+
+
+def model_of(estimator: Any, caller: str) -> Model:
+    """Return the fitted model of one of hornbeam's estimators."""
+    if isinstance(estimator, Estimator):
+        return estimator.model_
+    if not hasattr(estimator, "fit"):
+        raise TypeError(f"{type(estimator).__name__} is not an estimator instance. {caller} takes a fitted model.")
+    mend = "hb.from_sklearn converts scikit-learn's trees and forests."
+    if hasattr(estimator, "steps"):
+        mend = "Pass its last step, model[-1]."
+    elif hasattr(estimator, "best_estimator_"):
+        mend = "Pass model.best_estimator_."
+    raise TypeError(f"{caller} takes hornbeam's models, and this {type(estimator).__name__} is not one. {mend}")
+
+
+def model_that(fits: Callable[[Model], TypeGuard[M]], estimator: Any, caller: str) -> M:
+    """Return an estimator's model if it `fits`, a test from above. If not, say what it is and what reads it."""
+    if fits(model := model_of(estimator, caller)):
+        return model
+    others = ["hb.rules"] * has_rules(model) + ["hb.explain"] * is_explainable(model) + ["hb.report"]
+    if fits in (is_plain_mean, is_additive):  # the caller weighs columns
+        others = ["hb.shap_values"] * is_additive(model) + ["sklearn.inspection.permutation_importance"]
+    # The trees of a sum, or those before a link, do not predict in the model's terms.
+    has_members = (is_plain_mean(model) or not isinstance(model, Additive)) and hasattr(estimator, "estimators_")
+    mend = "Pass one of its members, such as model.estimators_[0], or use" if has_members else "Use"
+    found = f"this {type(estimator).__name__} is {_description(model)}"
+    raise TypeError(f"{caller} takes {_NEEDS[fits]}, and {found}. {mend} {' or '.join(others)}.")
+
+
+def _description(model: Model) -> str:
+    kinds = (Additive, RuleSet, Vote)
+    if not hasattr(model, "description") or any(isinstance(model, k) and not _scores_as(model, k) for k in kinds):
+        return f"a model that scores in its own way, {type(model).__name__}"
+    if model.link is not None:
+        return f"{model.description} with a link from {model.link.raw_name} to {model.link.score_name}"
+    return model.description + " with a bias" * (is_additive(model) and model.bias is not None)
+
+
+def class_labels(model: Model) -> list[list[str]]:
+    """Return the names of each output's classes."""
+    return [[one_line(label) for label in labels] for labels in model.classes or ()]
 
 
 def score_name(model: Model) -> str:
     """Return what a classifier's scores are called."""
     return "probability" if model.link is None else model.link.score_name
+
+
+def decision_note(model: Model, on_costs: str) -> list[str]:
+    """Return a sentence on the model's decision rule, if it has one. For least cost, that is `on_costs`."""
+    if isinstance(rule := model.decision, Threshold):
+        label = class_labels(model)[0][rule.position]
+        return [
+            f"The answer is {label} where the {score_name(model)} of {label} is at least {rounded(rule.level)}."
+        ]
+    return [on_costs] * (rule is not None)
+
+
+def is_searched(value: Any) -> bool:
+    """Return whether a setting asks the fit to choose. The choice is the fitted attribute of that name."""
+    return isinstance(value, str) and value in (*CV_RULES, "oob")

@@ -1,4 +1,4 @@
-"""Getting from an estimator to the tree that is to be read, or saying why there is none."""
+"""One fitted tree, as the texts, tables and pictures read it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,73 +8,30 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Longs
-from hornbeam.estimators.base import Estimator
-from hornbeam.estimators.cross_validation import CV_RULES
 from hornbeam.estimators.quinlan import C50Classifier, ErrorPruned
+from hornbeam.inspect.reading.models import class_labels, is_one_tree, model_that
 from hornbeam.inspect.reading.node_values import NodeShares
 from hornbeam.inspect.reading.weighting import counts_before_smoothing, is_weighted
 from hornbeam.inspect.wording.numerals import Fidelity
-from hornbeam.inspect.wording.words import Words, one_line
-from hornbeam.model.additive import Additive
+from hornbeam.inspect.wording.words import Words
 from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 
 
-def model_of(estimator: Any, caller: str) -> Model:
-    """Return the fitted model of one of hornbeam's estimators."""
-    if isinstance(estimator, Estimator):
-        return estimator.model_
-    if not hasattr(estimator, "fit"):
-        raise TypeError(f"{type(estimator).__name__} is not an estimator instance. {caller} takes a fitted model.")
-    mend = "hb.from_sklearn converts scikit-learn's trees and forests."
-    if hasattr(estimator, "steps"):
-        mend = "Pass its last step, model[-1]."
-    elif hasattr(estimator, "best_estimator_"):
-        mend = "Pass model.best_estimator_."
-    raise TypeError(f"{caller} takes hornbeam's models, and this {type(estimator).__name__} is not one. {mend}")
-
-
-def mean_of_trees(estimator: Any, caller: str) -> Additive:
-    """Return the fitted model of a tree, a forest or bagged trees."""
-    model = model_of(estimator, caller)
-    if not isinstance(model, Additive):
-        raise TypeError(
-            f"{caller} needs one tree or a mean of trees, and with these settings {type(estimator).__name__} is "
-            "neither. sklearn.inspection.permutation_importance works with any model."
-        )
-    return model
-
-
-def is_searched(value: Any) -> bool:
-    """Return whether a setting asks the fit to choose. The choice is the fitted attribute of that name."""
-    return isinstance(value, str) and value in (*CV_RULES, "oob")
-
-
-def class_labels(model: Model) -> list[list[str]]:
-    """Return the names of each output's classes."""
-    return [[one_line(label) for label in labels] for labels in model.classes or ()]
-
-
 @dataclass(frozen=True, eq=False)
-class Subject:
-    """One fitted tree, and what its nodes say. `model` holds that tree alone."""
+class TreeReader:
+    """One fitted tree, and what its nodes say."""
 
-    estimator: Any
-    model: Model
+    estimator: Any  # that fitted it, alone or as one of several
+    model: Model  # that holds this tree alone
     tree: Tree
 
     @classmethod
-    def of(cls, estimator: Any, caller: str) -> "Subject":
+    def of(cls, estimator: Any, caller: str) -> "TreeReader":
         """Return the estimator's tree. `caller` is named in the error if it is not a single tree."""
-        model = model_of(estimator, caller)
-        if isinstance(model, Additive) and len(model.trees) == 1:
-            return cls(estimator, model, model.trees[0])
-        if hasattr(estimator, "estimators_"):
-            mend = "Pass one of its members, such as model.estimators_[0], or use hb.explain or hb.report."
-        else:
-            mend = "Read it with hb.rules or hb.explain."
-        raise TypeError(f"{caller} takes a single tree, and this {type(estimator).__name__} is not one. {mend}")
+        model = model_that(is_one_tree, estimator, caller)
+        return cls(estimator, model, model.trees[0])
 
     @property
     def numbers(self) -> Floats:

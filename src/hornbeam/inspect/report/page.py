@@ -18,13 +18,14 @@ from hornbeam.inspect.pictures.layout import outline
 from hornbeam.inspect.pictures.tree_scene import TreeScene
 from hornbeam.inspect.reading.arguments import check_count, read_targets
 from hornbeam.inspect.reading.evidence import rows_text, verdicts
-from hornbeam.inspect.reading.tree_reader import Subject, class_labels, is_searched, model_of
+from hornbeam.inspect.reading.models import class_labels, is_searched, model_of
+from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.reading.weighting import is_weighted
 from hornbeam.inspect.report import charts
 from hornbeam.inspect.report.assessment import Assessment
 from hornbeam.inspect.report.effects import dependences, rivals
 from hornbeam.inspect.tables.rules import rules, tree_table
-from hornbeam.inspect.wording.branches import Branches
+from hornbeam.inspect.wording.branches import BranchTests
 from hornbeam.inspect.wording.numerals import count, percent, rounded
 from hornbeam.inspect.wording.words import Words
 from hornbeam.model.additive import Additive
@@ -159,37 +160,37 @@ def _columns(case: Assessment, importances: Floats, errors: Floats | None) -> di
     }
 
 
-def _first_tree(case: Assessment) -> Subject | None:
+def _first_tree(case: Assessment) -> TreeReader | None:
     model = case.model.members[0] if isinstance(case.model, Vote) else case.model
     if not isinstance(model, Additive):
         return None
     alone = model if len(model.trees) == 1 else replace(model, trees=model.trees[:1])
-    return Subject(case.estimator, alone, model.trees[0])
+    return TreeReader(case.estimator, alone, model.trees[0])
 
 
 def _tree(case: Assessment) -> dict[str, Any]:
-    if (subject := _first_tree(case)) is None:
+    if (reader := _first_tree(case)) is None:
         return {"picture": None}
-    shown, words = outline(subject.tree, _LISTED_LEAVES, _LISTED_DEPTH), subject.words("tidy", max_levels=12)
-    splits, said = Branches(subject.tree, subject.model.schema), verdicts(subject, list(shown))
+    shown, words = outline(reader.tree, _LISTED_LEAVES, _LISTED_DEPTH), reader.words("tidy", max_levels=12)
+    splits, said = BranchTests(reader.tree, reader.model.schema), verdicts(reader, list(shown))
     texts = {child: words.test(test) for node in shown if shown[node] for child, test in splits.of(node)}
     nodes: dict[int, dict[str, Any]] = {}
     for node, children in reversed(shown.items()):
         branches = [(texts[child], nodes[child]) for child in children]
-        folded = not children and subject.tree.feature[node] >= 0
+        folded = not children and reader.tree.feature[node] >= 0
         nodes[node] = {"verdict": said[node], "branches": branches, "folded": folded}
     return {
-        "picture": TreeScene(subject, outline(subject.tree, _DRAWN_LEAVES), ()).scene().svg(),
+        "picture": TreeScene(reader, outline(reader.tree, _DRAWN_LEAVES), ()).scene().svg(),
         "branches": nodes[0]["branches"],
         "is_member": isinstance(case.model, Vote) or len(getattr(case.model, "trees", ())) > 1,
     }
 
 
 def _rules(case: Assessment) -> dict[str, Any]:
-    if subject := _first_tree(case):
-        leaves = np.flatnonzero(subject.tree.is_leaf)
-        heaviest = leaves[np.argsort(-subject.tree.weight[leaves], kind="stable")[:_RULES]]
-        (table, note), n_rules = tree_table(subject, heaviest.tolist()), len(leaves)
+    if reader := _first_tree(case):
+        leaves = np.flatnonzero(reader.tree.is_leaf)
+        heaviest = leaves[np.argsort(-reader.tree.weight[leaves], kind="stable")[:_RULES]]
+        (table, note), n_rules = tree_table(reader, heaviest.tolist()), len(leaves)
         table = table.sort_values("support", ascending=False, kind="stable")
     elif isinstance(case.model, RuleSet | Vote):
         table = rules(case.estimator)

@@ -7,7 +7,8 @@ import pandas as pd
 
 from hornbeam.arrays import Floats
 from hornbeam.inspect.reading.evidence import rule_figures
-from hornbeam.inspect.reading.tree_reader import Subject, model_of
+from hornbeam.inspect.reading.models import decision_note, has_rules, model_that
+from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.reading.weighting import is_weighted, rule_counts
 from hornbeam.inspect.wording.branches import leaf_tests
 from hornbeam.inspect.wording.numerals import rounded
@@ -69,26 +70,24 @@ def rules(model: Any) -> pd.DataFrame:
         adds `rows`, the training rows that meet the rule, and for classes `correct`, those of them in the
         predicted class; they are NaN where the model has no record. ``attrs["note"]`` says how to apply the rules.
     """
-    fitted = model_of(model, "rules")
+    fitted = model_that(has_rules, model, "rules")
     if isinstance(fitted, Vote):
         parts = [_table(model, member, is_trial=True) for member in fitted.members]
         frame = pd.concat([part.assign(trial=k) for k, (part, _) in enumerate(parts, 1)], ignore_index=True)
         note = (
             f"Each trial votes for its most probable class, with that probability. Within a trial: {parts[0][1]}"
         )
-    elif isinstance(fitted, RuleSet):
-        frame, note = _table(model, fitted, is_trial=False)
     else:
-        frame, note = tree_table(Subject.of(model, "rules"))
+        frame, note = _table(model, fitted, is_trial=False)
     table = RuleTable(frame)
-    costed = " The class of least expected cost is predicted." * (fitted.decision is not None)
-    table.attrs["note"] = f"{note} {_GAPS}{costed}"
+    decided = decision_note(fitted, "The class of least expected cost is predicted.")
+    table.attrs["note"] = " ".join([note, _GAPS, *decided])
     return table
 
 
 def _table(estimator: Any, model: Any, is_trial: bool) -> tuple[pd.DataFrame, str]:
     if not isinstance(model, RuleSet):
-        return tree_table(Subject(estimator, model, model.trees[0]), is_trial=is_trial)
+        return tree_table(TreeReader(estimator, model, model.trees[0]), is_trial=is_trial)
     words, every = Words(model.schema), [*model.rules, model.default]
     labels = [rule.label for rule in every] if model.decision is None else choose(model.shares, model.decision)
     columns: dict[str, Any] = {
@@ -114,27 +113,27 @@ def _framed(columns: dict[str, Any], note: str) -> tuple[pd.DataFrame, str]:
 
 
 def tree_table(
-    subject: Subject, only: list[int] | None = None, is_trial: bool = False
+    reader: TreeReader, only: list[int] | None = None, is_trial: bool = False
 ) -> tuple[pd.DataFrame, str]:
     """Return the rules of a tree's leaves, or `only` of these, and the note on how to apply them."""
-    tree, words, leaves, texts = subject.tree, subject.words("tidy"), [], []
-    for leaf, tests in leaf_tests(tree, subject.model.schema, only):
+    tree, words, leaves, texts = reader.tree, reader.words("tidy"), [], []
+    for leaf, tests in leaf_tests(tree, reader.model.schema, only):
         leaves.append(leaf)
         texts.append(words.rule(tests))
     columns: dict[str, Any] = {"rule": texts, "prediction": None, "support": tree.weight[leaves]}
-    counts = {"rows": subject.rows[leaves]} if is_trial or subject.is_weighted else {}
-    if subject.model.classes is None:
-        parts, confidence = list(subject.numbers[leaves].T), np.full(len(leaves), np.nan)
-        root = subject.numbers[0, 0]
-        lift = parts[0] / root if len(parts) == 1 and subject.numbers.min() >= 0 and root > 0 else confidence
+    counts = {"rows": reader.rows[leaves]} if is_trial or reader.is_weighted else {}
+    if reader.model.classes is None:
+        parts, confidence = list(reader.numbers[leaves].T), np.full(len(leaves), np.nan)
+        root = reader.numbers[0, 0]
+        lift = parts[0] / root if len(parts) == 1 and reader.numbers.min() >= 0 and root > 0 else confidence
         columns |= {"confidence": confidence, "lift": lift, "spread": tree.impurity[leaves]}
     else:
-        shares, roots = subject.shares(leaves), subject.model.by_output(_frequencies(tree)[None])
-        parts = [labels[k] for labels, k in zip(subject.model.classes, shares.choices.T, strict=True)]
+        shares, roots = reader.shares(leaves), reader.model.by_output(_frequencies(tree)[None])
+        parts = [labels[k] for labels, k in zip(reader.model.classes, shares.choices.T, strict=True)]
         confidence = shares.confidences.sum(axis=1) / len(parts)
         frequency = sum(root[0, k] for root, k in zip(roots, shares.choices.T, strict=True)) / len(parts)
         columns |= {"confidence": confidence, "lift": confidence / np.where(frequency > 0, frequency, np.nan)}
-        counts |= {"correct": subject.correct(shares).round(9)} if counts else {}
+        counts |= {"correct": reader.correct(shares).round(9)} if counts else {}
     columns["prediction"] = parts[0] if len(parts) == 1 else list(zip(*(p.tolist() for p in parts), strict=True))
     shared = (tree.missing == EVERY_BRANCH).any()
     return _framed(columns | counts, _SHARED if shared else "Every row meets exactly one rule.")

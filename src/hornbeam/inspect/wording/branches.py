@@ -15,7 +15,7 @@ from hornbeam.model.tree import EVERY_BRANCH, Tree
 _Reachable = dict[int, Bools]  # for each column that was split by levels above a node, those that get to it
 
 
-class Branches:
+class BranchTests:
     """Gives each split's tests once, and after its parent's, down to `max_depth`.
 
     `with_missing` is as in `branch_conditions`.
@@ -83,7 +83,7 @@ def _narrowed(above: _Reachable, feature: int, own: Array, rest: Bools, gets_res
 def leaf_tests(tree: Tree, schema: Schema, only: list[int] | None = None) -> Iterator[tuple[int, list[Test]]]:
     """Yield each leaf, or `only` these, from left to right, with one test for each column on the way to it."""
     wanted = None if only is None else tree.sum_over_subtrees(np.isin(np.arange(tree.n_nodes), only))
-    branches, waiting = Branches(tree, schema), [(0, dict[int, Test]())]
+    branches, waiting = BranchTests(tree, schema), [(0, dict[int, Test]())]
     while waiting:
         node, tests = waiting.pop()
         if (feature := tree.feature.item(node)) < 0:
