@@ -13,9 +13,9 @@ from sklearn import ensemble, tree
 from sklearn.base import clone
 
 import hornbeam as hb
-from hornbeam.inspect.reading.evidence import reach
 from hornbeam.inspect.reading.tree_reader import TreeReader
-from hornbeam.model import row_counts
+from hornbeam.model import predictor
+from hornbeam.model.routing import nodes_passed
 
 FLAGS = pd.DataFrame({"flag": [0] * 80 + [1] * 20})
 FRAUDS = np.array(["ok"] * 95 + ["fraud"] * 5)
@@ -85,12 +85,12 @@ def test_boosting_weights_are_not_rows(rules):
 
 @pytest.mark.parametrize("model", [hb.C45Classifier(prune=False), hb.ID3Classifier()], ids=repr)
 def test_a_row_with_gaps_is_counted_in_parts(model, monkeypatch):
-    monkeypatch.setattr(row_counts, "_MOST_PARTS", 50)
+    monkeypatch.setattr(predictor, "NUMBERS_AT_ONCE", 50)
     X, y, weights = table(gaps=0.15)
     reader = TreeReader.of(model.fit(X, y, weights + 1), "test")
     expected = np.zeros((reader.tree.n_nodes, 3))
     for row, label in zip(model._read(X, model.model_).values, np.searchsorted(model.classes_, y), strict=True):
-        for node, part in reach(reader, row).items():
+        for node, part in nodes_passed(reader.tree, row).items():
             expected[node, label] += part
     np.testing.assert_allclose(reader.rows, expected.sum(axis=1))
     counts = reader.tree.class_counts.matrix().toarray()

@@ -34,8 +34,8 @@ def fit(estimator, n_classes, n_outputs=1):
 
 
 def shared_out(model):
-    [tree] = model.trees
-    return replace(model, trees=(replace(tree, missing=np.where(tree.is_leaf, 0, EVERY_BRANCH).astype(np.int32)),))
+    trees = (replace(t, missing=np.where(t.is_leaf, 0, EVERY_BRANCH).astype(np.int32)) for t in model.trees)
+    return replace(model, trees=tuple(trees))
 
 
 def rule_set(n_classes, ordered, seed=0):
@@ -70,6 +70,7 @@ MODELS = {
     "shared out": lambda n: shared_out(tree(n, min_samples_leaf=2)),
     "forest": lambda n: fit(hb.RandomForestClassifier(10, random_state=0), n),
     "mixed leaves": lambda n: fit(hb.RandomForestClassifier(10, min_samples_leaf=3, random_state=0), n),
+    "forest, shared out": lambda n: shared_out(fit(hb.RandomForestClassifier(5, random_state=0), n)),
     "two outputs": lambda n: fit(hb.RandomForestClassifier(6, min_samples_leaf=2, random_state=0), n, 2),
     "costs": lambda n: costed(tree(n, min_samples_leaf=2)),
     "costs, shared out": lambda n: costed(shared_out(tree(n, min_samples_leaf=2))),
@@ -85,7 +86,7 @@ MODELS = {
 
 def plain_choices(model, table):
     parts = model.by_output(model.scores(table))
-    if (costs := getattr(model, "costs", None)) is None:
+    if (costs := getattr(model.decision, "costs", None)) is None:
         return [shares.argmax(axis=1) for shares in parts]
     return [sum(parts[0][:, [true]] * line for true, line in enumerate(costs)).argmin(axis=1)]
 
@@ -93,7 +94,7 @@ def plain_choices(model, table):
 @pytest.fixture
 def small_parts(monkeypatch):
     for module in (winners, predictor):
-        monkeypatch.setattr(module, "CELLS_AT_ONCE", 700)
+        monkeypatch.setattr(module, "NUMBERS_AT_ONCE", 700)
 
 
 @pytest.mark.usefixtures("small_parts")

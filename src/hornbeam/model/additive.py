@@ -57,7 +57,7 @@ class Additive(Model):
         return sums if self.bias is None else sums + self.bias
 
     def winners(self, table: Table, n_jobs: int | None = 1) -> Winners:
-        if not self.is_plain_mean or (len(self.trees) == 1 and self.predictor.has_dense_leaves):
+        if not self.is_plain_mean or (len(self.trees) == 1 and self.predictor.sums_densely):
             return super().winners(table, n_jobs)  # for one tree, once for each leaf
         return self.predictor.winners(table, n_jobs, [len(labels) for labels in self.classes or ()])
 

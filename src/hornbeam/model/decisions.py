@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from hornbeam.arrays import Array, Floats
-from hornbeam.jit import borrow, kernel
+from hornbeam.jit import kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +57,8 @@ def _read_only(matrix: Floats) -> Floats:
 
 
 @kernel
-def _add_costs(probabilities: Floats, lines: Floats, result: Floats) -> None:
+def _add_costs(shares: Floats, costs: Floats, expected: Floats) -> None:
     """Add class by class, as the exports do. A matrix product rounds in its own way, and would break ties so."""
-    shares, costs, expected = borrow((probabilities, lines, result))
     for row in range(len(shares)):
         for true in range(len(costs)):
             share = shares[row, true]

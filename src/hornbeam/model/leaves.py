@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from hornbeam.arrays import Array, Bools, Floats, Ints, Longs, for_kernel
-from hornbeam.model.pooling import Children, Pool, pool_densely, pool_sparsely
+from hornbeam.model.pooling import Children, ClassLists, pool_densely, pool_sparsely
 from hornbeam.model.sinks import MIXED, Sink, SumShares, SumValues
 
 
@@ -147,20 +147,20 @@ class ClassShares(NamedTuple):
         if not is_inner.any():
             start, places = _gathered(self.start[nodes], self.start[nodes + 1] - self.start[nodes])
             return SparseLines(start, self.slot[places], self.share[places], self.width)
-        pool = self._pooled(tree, np.flatnonzero(np.bincount(nodes[is_inner])))
-        start, places = _gathered(pool.first[nodes], pool.size[nodes])
-        totals = np.where(is_inner & (weight > 0), weight, 1.0).repeat(pool.size[nodes])
-        return SparseLines(start, pool.slot[places], pool.amount[places] / totals, self.width)
+        lists = self._pooled(tree, np.flatnonzero(np.bincount(nodes[is_inner])))
+        start, places = _gathered(lists.first[nodes], lists.size[nodes])
+        totals = np.where(is_inner & (weight > 0), weight, 1.0).repeat(lists.size[nodes])
+        return SparseLines(start, lists.slot[places], lists.amount[places] / totals, self.width)
 
-    def _pooled(self, tree: TreeShape, inner: Longs) -> Pool:
+    def _pooled(self, tree: TreeShape, inner: Longs) -> ClassLists:
         first, size = self.start[:-1].astype(np.int64), np.diff(self.start).astype(np.int64)
         used = len(self.slot)
         capacity = used + int(tree.sum_over_subtrees(size)[inner].clip(max=self.width).sum())
         slot, amount = np.empty(capacity, np.int32), np.empty(capacity)
         slot[:used], amount[:used] = self.slot, self.share
-        pool = Pool(first, size, slot, amount, np.full(self.width, -1), np.empty_like(first))
-        pool_sparsely(tree.child_table, inner, pool, used)
-        return pool
+        lists = ClassLists(first, size, slot, amount, np.full(self.width, -1), np.empty_like(first))
+        pool_sparsely(tree.child_table, inner, lists, used)
+        return lists
 
     def leaf_lines(self, tree: TreeShape) -> SparseLines:
         start, slot = for_kernel(self.start, np.int32), for_kernel(self.slot, np.int32)

@@ -1,15 +1,21 @@
-"""Finding an item in a sorted list, for kernels."""
+"""Binary search, for kernels."""
 
-from hornbeam.arrays import Ints, Longs
+from hornbeam.arrays import Array
 from hornbeam.jit import helper
 
 
 @helper
-def position_of(ascending: Ints | Longs, start: int, stop: int, item: int) -> int:
+def place_of(ascending: Array, first: int, count: int, item: float) -> int:
+    """Return where `item` is among `count` items from `first` on, if it is there at all."""
+    while count > 1:
+        half = count >> 1
+        first += half * (ascending[first + half] <= item)
+        count -= half
+    return first
+
+
+@helper
+def position_of(ascending: Array, start: int, stop: int, item: float) -> int:
     """Return where `item` is in ``ascending[start:stop]``, counted from the array's start, or -1."""
-    size = stop - start
-    while size > 1:
-        half = size >> 1
-        start += half * (ascending[start + half] <= item)
-        size -= half
-    return start if size == 1 and ascending[start] == item else -1
+    place = place_of(ascending, start, stop - start, item)
+    return place if start < stop and ascending[place] == item else -1

@@ -1,8 +1,8 @@
-"""Trees packed for prediction.
+"""Trees of two-way threshold tests, packed for the fast walk.
 
-Rows are walked in a block with two kinds of extra column: one per category that trees order for themselves,
-holding the row's place in the current tree's order; and a last one that holds NaN. With many such categories,
-filling their columns for each tree would take longer than the walk. Then the nodes look up places themselves.
+Their blocks have two kinds of extra column: one per category that trees order for themselves, holding the row's
+place in the current tree's order; and a last one that holds NaN. With many such categories, filling their columns
+for each tree would take longer than the walk. Then the nodes look up places themselves.
 """
 
 from collections.abc import Sequence
@@ -11,22 +11,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam.arrays import Floats, Ints, Longs
-from hornbeam.model.rows import Selection, select
+from hornbeam.arrays import Bytes, Floats, Ints, Longs
+from hornbeam.model.rows import BlockLayout
 from hornbeam.model.tree import Tree
 
 _MISSING = np.array([-1], np.int32)
 
 
-class Orders(NamedTuple):
+class PackedOrders(NamedTuple):
     """Every tree's `level_orders`, joined. Each table starts with NaN, the place of a missing level."""
 
     feature: Longs  # those that have a column of places
-    start: Longs  # (trees, features)
+    start: Longs  # (trees, features): where each table starts in `place`
     place: NDArray[np.float32]
 
 
-class Nodes(NamedTuple):
+class PackedNodes(NamedTuple):
     """Sixteen bytes per node, seen through two arrays: threshold, block column, first child.
 
     A leaf tests the last column, whose NaN takes the second branch, and is its own second child. So a row that has
@@ -36,50 +36,37 @@ class Nodes(NamedTuple):
     table, at ``link[4 * node]``, and then the last place that takes the first branch.
     """
 
-    threshold: Floats  # at 2 * node; at a leaf, its inline value
+    threshold: Floats  # at 2 * node; at a leaf, its inline value, which saves a cache miss
     link: Ints  # the column at 4 * node + 2, and the child at 4 * node + 3
-    root: Longs
-    orders: Orders
-    selection: Selection
+    missing_left: Bytes  # whether a missing value takes the first branch
+    orders: PackedOrders
 
 
-def ordered_features(trees: Sequence[Tree]) -> list[int]:
-    return sorted({feature for tree in trees for feature in tree.level_orders})
-
-
-def pack_nodes(trees: Sequence[Tree], n_features: int, tiled_up_to: int, placed: list[int]) -> Nodes:
-    """Number the nodes through all the trees. Blocks of up to `tiled_up_to` columns are to have tiles.
-
-    `placed` lists the features that get a column of places: all the `ordered_features`, or none.
-    """
+def pack_nodes(trees: Sequence[Tree], roots: Longs, layout: BlockLayout, placed: list[int]) -> PackedNodes:
+    """`placed` lists the features that get a column of places: all that any tree orders, or none."""
     place, tables = _pack_orders(trees, placed)
     starts = np.array([[own[feature] for feature in placed] for own in tables], np.int64)
-    is_used = np.zeros(n_features + 1, bool)  # leaves mark the last
-    for tree in trees:
-        is_used[tree.feature] = True
-    is_used[placed] = True
-    selection = select(is_used[:-1], len(placed), tiled_up_to)
-    last_column = (selection.width - 1) * selection.height
-    ends = np.cumsum([0, *(tree.n_nodes for tree in trees)])
-    threshold = np.empty((ends[-1], 2))
+    last_column = (layout.width - 1) * layout.height
+    threshold = np.empty((roots[-1] + trees[-1].n_nodes, 2))
     link = threshold.view(np.int32)
-    for tree, own, start, stop in zip(trees, tables, ends, ends[1:], strict=False):
-        leaf = tree.is_leaf
-        threshold[start:stop, 0] = np.where(leaf, tree.values.inline_values(), tree.threshold)
-        link[start:stop, 2] = np.where(leaf, last_column, selection.column_of[tree.feature])
-        link[start:stop, 3] = np.where(leaf, np.arange(-1, tree.n_nodes - 1), tree.child) + start
+    for tree, own, root in zip(trees, tables, roots, strict=True):
+        leaf, nodes = tree.is_leaf, slice(root, root + tree.n_nodes)
+        threshold[nodes, 0] = np.where(leaf, tree.values.inline_values(), tree.threshold)
+        link[nodes, 2] = np.where(leaf, last_column, layout.column_of[tree.feature])
+        link[nodes, 3] = np.where(leaf, np.arange(-1, tree.n_nodes - 1), tree.child) + root
         if tree.level_orders:
-            _link_orders(tree, own, link[start:stop], selection, placed)
-    orders = Orders(np.array(placed, np.int64), starts, place)
-    return Nodes(threshold.ravel(), link.ravel(), ends[:-1].copy(), orders, selection)
+            _link_orders(tree, own, link[nodes], layout, placed)
+    missing_left = np.concatenate([(tree.missing == 0) & ~tree.is_leaf for tree in trees]).view(np.uint8)
+    orders = PackedOrders(np.array(placed, np.int64), starts, place)
+    return PackedNodes(threshold.ravel(), link.ravel(), missing_left, orders)
 
 
-def _link_orders(tree: Tree, tables: dict[int, int], link: Ints, selection: Selection, placed: list[int]) -> None:
+def _link_orders(tree: Tree, tables: dict[int, int], link: Ints, layout: BlockLayout, placed: list[int]) -> None:
     """Lead the nodes that split by an order to their columns of places, or else to their tables."""
     features = np.array(sorted(tree.level_orders))
-    nodes = np.flatnonzero(np.isin(tree.feature, features) & ~np.isnan(tree.threshold))
+    nodes = np.flatnonzero(np.isin(tree.feature, features))
     if placed:
-        link[nodes, 2] = (selection.width - 2 - np.searchsorted(placed, tree.feature[nodes])) * selection.height
+        link[nodes, 2] = (layout.width - 2 - np.searchsorted(placed, tree.feature[nodes])) * layout.height
         return
     link[nodes, 0] = np.array([tables[f] for f in features])[np.searchsorted(features, tree.feature[nodes])]
     link[nodes, 1] = np.floor(tree.threshold[nodes].clip(-1, np.iinfo(np.int32).max))

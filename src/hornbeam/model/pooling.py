@@ -14,7 +14,7 @@ class Children(NamedTuple):
     weight: Floats
 
 
-class Pool(NamedTuple):
+class ClassLists(NamedTuple):
     """Lists of classes: first the leaves' shares, and then the class weights of some inner nodes."""
 
     first: Longs  # per node, where its list starts
@@ -40,29 +40,29 @@ def pool_densely(tree: Children, parent: Longs, start: Ints, slot: Ints, share: 
 
 
 @short_loop_kernel
-def pool_sparsely(tree: Children, nodes: Longs, pool: Pool, used: int) -> None:
+def pool_sparsely(tree: Children, nodes: Longs, lists: ClassLists, used: int) -> None:
     """List the class weights of some ascending inner nodes, from the last, so that those above can use them."""
     end = used
     for i in range(len(nodes) - 1, -1, -1):
         first, n_stacked = end, 1
-        pool.stack[0] = nodes[i]
+        lists.stack[0] = nodes[i]
         while n_stacked:
             n_stacked -= 1
-            node = pool.stack[n_stacked]
-            end = _add_list(pool, node, 1.0 if tree.n_branches[node] else tree.weight[node], first, end)
-            for branch in range(0 if pool.size[node] else tree.n_branches[node]):
-                pool.stack[n_stacked] = tree.child[node] + branch
+            node = lists.stack[n_stacked]
+            end = _add_list(lists, node, 1.0 if tree.n_branches[node] else tree.weight[node], first, end)
+            for branch in range(0 if lists.size[node] else tree.n_branches[node]):
+                lists.stack[n_stacked] = tree.child[node] + branch
                 n_stacked += 1
-        pool.first[nodes[i]], pool.size[nodes[i]] = first, end - first
+        lists.first[nodes[i]], lists.size[nodes[i]] = first, end - first
 
 
 @helper
-def _add_list(pool: Pool, node: int, factor: float, first: int, end: int) -> int:
+def _add_list(lists: ClassLists, node: int, factor: float, first: int, end: int) -> int:
     """Add a node's list to the one that is being written from `first` to `end`, and return where it then ends."""
-    for k in range(pool.first[node], pool.first[node] + pool.size[node]):
-        slot = pool.slot[k]
-        if pool.place[slot] < first:
-            pool.place[slot], pool.slot[end], pool.amount[end] = end, slot, 0.0
+    for k in range(lists.first[node], lists.first[node] + lists.size[node]):
+        slot = lists.slot[k]
+        if lists.place[slot] < first:
+            lists.place[slot], lists.slot[end], lists.amount[end] = end, slot, 0.0
             end += 1
-        pool.amount[pool.place[slot]] += pool.amount[k] * factor
+        lists.amount[lists.place[slot]] += lists.amount[k] * factor
     return end

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from hornbeam.arrays import Array, Bools, Floats, Ints, Longs
+from hornbeam.arrays import Array, Bools, Bytes, Floats, Ints, Longs
 from hornbeam.data.blocks import Strided, copy_line, strided
 from hornbeam.data.table import Table
 from hornbeam.jit import dispatched, helper
@@ -20,16 +20,27 @@ FINITE, HAS_MISSING, HAS_INFINITY = 0, 1, 2
 TILE = 16  # rows
 
 
-class Selection(NamedTuple):
-    """The features that a block holds, in its first columns. Its last column takes any other sparse values."""
+class BlockLayout(NamedTuple):
+    """The columns of a block: some features, then any extra ones. The last takes any other sparse values."""
 
     features: Ints
     column_of: Ints  # per feature, its distance from the row's `offset_of`
-    width: int
-    height: int
+    width: int  # the number of columns
+    height: int  # the rows in a tile: TILE, or one
 
 
-def select(is_used: Bools, n_extra: int, tiled_up_to: int) -> Selection:
+class Block(NamedTuple):
+    """Some rows on their way through the trees."""
+
+    values: Array  # flat, in tiles
+    layout: BlockLayout
+    first_row: int  # in the table
+    n_rows: int
+    has_missing: bool
+    skipped: Bytes  # (trees, the table's rows / 8) bits, set where a tree must not see a row; or empty
+
+
+def lay_out(is_used: Bools, n_extra: int, tiled_up_to: int) -> BlockLayout:
     """Choose a block's columns, and tiles if it is no wider than `tiled_up_to`."""
     width = int(is_used.sum()) + n_extra + 1
     height = TILE if width <= tiled_up_to else 1
@@ -38,21 +49,23 @@ def select(is_used: Bools, n_extra: int, tiled_up_to: int) -> Selection:
     width = len(features) + n_extra + 1
     column_of = np.full(len(is_used), (width - 1) * height, np.int32)
     column_of[features] = np.arange(len(features)) * height
-    return Selection(features, column_of, width, height)
+    return BlockLayout(features, column_of, width, height)
 
 
 @helper
-def offset_of(selection: Selection, row: Any) -> Any:
+def offset_of(layout: BlockLayout, row: Any) -> Any:
     """Return where a row of the block starts, or lanes of rows."""
-    return (row & -selection.height) * selection.width + (row & selection.height - 1)
+    # The height is a power of two, so the masks give the tile's first row, and the row's place in the tile.
+    return (row & -layout.height) * layout.width + (row & layout.height - 1)
 
 
 class DenseRows(NamedTuple):
     matrix: Strided
     n_features: int
 
-    def load_rows(self, selection: Selection, span: tuple[int, int], block: Array) -> int:
-        (flat, row_step, column_step), (features, _, width, height), (start, n_rows) = self.matrix, selection, span
+    def load_rows(self, layout: BlockLayout, start: int, n_rows: int, block: Array) -> int:
+        flat, row_step, column_step = self.matrix.flat, self.matrix.row_step, self.matrix.column_step
+        features, width, height = layout.features, layout.width, layout.height
         if column_step == 1:
             content = _content(flat[start * row_step : (start + n_rows) * row_step])
         else:
@@ -72,27 +85,27 @@ class DenseRows(NamedTuple):
                         tile[j * height + k] = source[k * row_step + features[j] * column_step]
         return content
 
-    def unload_rows(self, selection: Selection, span: tuple[int, int], block: Array) -> None:
+    def unload_rows(self, layout: BlockLayout, start: int, n_rows: int, block: Array) -> None:
         pass
 
 
 class SparseRows(NamedTuple):
+    """A CSR matrix."""
+
     row_start: Longs
     feature: Ints
     value: Floats
 
-    def load_rows(self, selection: Selection, span: tuple[int, int], block: Array) -> int:
-        start, n_rows = span
+    def load_rows(self, layout: BlockLayout, start: int, n_rows: int, block: Array) -> int:
         for i in range(n_rows):
             for k in range(self.row_start[start + i], self.row_start[start + i + 1]):
-                block[offset_of(selection, i) + selection.column_of[self.feature[k]]] = self.value[k]
+                block[offset_of(layout, i) + layout.column_of[self.feature[k]]] = self.value[k]
         return _content(self.value[self.row_start[start] : self.row_start[start + n_rows]])
 
-    def unload_rows(self, selection: Selection, span: tuple[int, int], block: Array) -> None:
-        start, n_rows = span
+    def unload_rows(self, layout: BlockLayout, start: int, n_rows: int, block: Array) -> None:
         for i in range(n_rows):
             for k in range(self.row_start[start + i], self.row_start[start + i + 1]):
-                block[offset_of(selection, i) + selection.column_of[self.feature[k]]] = 0.0
+                block[offset_of(layout, i) + layout.column_of[self.feature[k]]] = 0.0
 
 
 Rows: TypeAlias = DenseRows | SparseRows
@@ -108,22 +121,22 @@ def rows_of(table: Table) -> Rows:
 
 
 @dispatched
-def load_rows(rows: Rows, selection: Selection, span: tuple[int, int], block: Array) -> int:
-    """Fill a flat block, all zeros at first, with rows given by their start and number. Return what they hold."""
-    return rows.load_rows(selection, span, block)
+def load_rows(rows: Rows, layout: BlockLayout, start: int, n_rows: int, block: Array) -> int:
+    """Fill a flat block, all zeros at first, with some rows. Return what they hold."""
+    return rows.load_rows(layout, start, n_rows, block)
 
 
 @dispatched
-def unload_rows(rows: Rows, selection: Selection, span: tuple[int, int], block: Array) -> None:
+def unload_rows(rows: Rows, layout: BlockLayout, start: int, n_rows: int, block: Array) -> None:
     """Make the block ready for the next `load_rows`."""
-    rows.unload_rows(selection, span, block)
+    rows.unload_rows(layout, start, n_rows, block)
 
 
 @helper
 def _content(values: Array) -> int:
     is_finite = True
     for i in range(len(values)):
-        is_finite &= values[i] - values[i] == 0
+        is_finite &= values[i] - values[i] == 0  # NaN and infinity give NaN
     is_infinite = False
     for i in range(0 if is_finite else len(values)):
         is_infinite |= math.isinf(values[i])

@@ -10,13 +10,14 @@ import numpy as np
 
 from hornbeam.arrays import Array, Bools, Floats, Longs
 from hornbeam.data.table import Table
-from hornbeam.jit import borrow, helper, kernel
+from hornbeam.jit import helper, kernel
 from hornbeam.jit.lanes import FLOATS, bits, load, lowest_bit
 from hornbeam.model.conditions import Condition
+from hornbeam.model.lookup import place_of
 from hornbeam.model.model import Model, as_shares
 
 _WORD = 64
-_CHUNK_CELLS = 1 << 20  # rows times columns or rules, per call of the kernel
+_CHUNK_VALUES = 1 << 20  # rows times columns or rules, per call of the kernel
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class RuleSet(Model):
     description = "a set of rules"
 
     @cached_property
-    def _packed(self) -> "_Packed":
+    def _packed(self) -> "_PackedRules":
         return _pack(self.rules, self.ordered)
 
     @cached_property
@@ -80,7 +81,7 @@ class RuleSet(Model):
     def _chunks(self, table: Table) -> Iterator[tuple[slice, Floats]]:
         """Yield runs of rows, with their tested columns padded to whole words."""
         features = self._packed.features
-        size = _WORD * max(1, _CHUNK_CELLS // _WORD // max(self.schema.n_features, len(self.rules)))
+        size = _WORD * max(1, _CHUNK_VALUES // _WORD // max(self.schema.n_features, len(self.rules)))
         for start in range(0, table.n_rows, size):
             rows = table.values[start : start + size]
             rows = rows.toarray() if table.is_sparse else rows
@@ -102,25 +103,25 @@ class RuleSet(Model):
         return {condition.feature for rule in self.rules for condition in rule.conditions}
 
 
-class _Packed(NamedTuple):
+class _PackedRules(NamedTuple):
     """All rules' conditions, one after another."""
 
     features: Longs  # the columns that any rule tests
-    start: Longs  # (rules + 1)
+    start: Longs  # (rules + 1): where each rule's conditions start
     column: Longs  # a position in `features`
     low: Floats
     high: Floats
-    on_levels: Bools
+    on_levels: Bools  # whether the condition lists levels, and has no bounds
     level_start: Longs  # (conditions + 1)
     level: Floats  # ascending within a condition
     ordered: bool
 
 
-def _pack(rules: Sequence[Rule], ordered: bool) -> _Packed:
+def _pack(rules: Sequence[Rule], ordered: bool) -> _PackedRules:
     conditions = [condition for rule in rules for condition in rule.conditions]
     features, column = np.unique(np.array([c.feature for c in conditions], np.int64), return_inverse=True)
     levels = [sorted(c.levels or ()) for c in conditions]
-    return _Packed(
+    return _PackedRules(
         features,
         np.cumsum([0, *(len(rule.conditions) for rule in rules)]),
         column,
@@ -134,11 +135,10 @@ def _pack(rules: Sequence[Rule], ordered: bool) -> _Packed:
 
 
 @kernel
-def _score(rules: _Packed, lines: Floats, cells: Floats, tally: Floats, result: Floats) -> None:
-    packed, shares, columns, counted, out = borrow((rules, lines, cells, tally, result))
+def _score(packed: _PackedRules, shares: Floats, columns: Floats, counted: Floats, out: Floats) -> None:
     n_rules = len(packed.start) - 1
     for first in range(0, len(out), _WORD):
-        undecided = ~(-2 << (min(len(out) - first, _WORD) - 1))
+        undecided = _first_bits(len(out) - first)
         for rule in range(n_rules):
             rows = _meeting_rule(packed, rule, columns, first, undecided)
             if packed.ordered:
@@ -155,11 +155,10 @@ def _score(rules: _Packed, lines: Floats, cells: Floats, tally: Floats, result: 
 
 
 @kernel
-def _count(rules: _Packed, cells: Floats, classes: Longs, result: Floats) -> None:
-    packed, columns, labels, counts = borrow((rules, cells, classes, result))
+def _count(packed: _PackedRules, columns: Floats, labels: Longs, counts: Floats) -> None:
     n_rules = len(packed.start) - 1
     for first in range(0, len(labels), _WORD):
-        uncovered = every = ~(-2 << (min(len(labels) - first, _WORD) - 1))
+        uncovered = every = _first_bits(len(labels) - first)
         for rule in range(n_rules + 1):
             rows = _meeting_rule(packed, rule, columns, first, every) if rule < n_rules else uncovered
             uncovered &= ~rows
@@ -170,7 +169,13 @@ def _count(rules: _Packed, cells: Floats, classes: Longs, result: Floats) -> Non
 
 
 @helper
-def _meeting_rule(packed: _Packed, rule: int, columns: Floats, first: int, rows: int) -> int:
+def _first_bits(count: int) -> int:
+    """Return a word whose lowest `count` bits are set, or all of them."""
+    return ~(-2 << (min(count, _WORD) - 1))
+
+
+@helper
+def _meeting_rule(packed: _PackedRules, rule: int, columns: Floats, first: int, rows: int) -> int:
     """Return those of `rows`, a word of them from row `first`, that meet all of a rule's conditions."""
     k = packed.start[rule]
     while rows != 0 and k < packed.start[rule + 1]:
@@ -180,7 +185,7 @@ def _meeting_rule(packed: _Packed, rule: int, columns: Floats, first: int, rows:
 
 
 @helper
-def _meeting(packed: _Packed, k: int, values: Floats, rows: int) -> int:
+def _meeting(packed: _PackedRules, k: int, values: Floats, rows: int) -> int:
     """Return those of `rows` whose values meet condition k."""
     met = 0
     if not packed.on_levels[k]:
@@ -194,12 +199,3 @@ def _meeting(packed: _Packed, k: int, values: Floats, rows: int) -> int:
         rows &= ~(1 << i)
         met |= int(levels[place_of(levels, 0, len(levels), values[i])] == values[i]) << i
     return met
-
-
-@helper
-def place_of(levels: Array, first: int, count: int, level: float) -> int:
-    """Return where a level is in an ascending stretch of `levels`, if it is there at all."""
-    while count > 1:
-        first += (count >> 1) * (levels[first + (count >> 1)] <= level)
-        count -= count >> 1
-    return first

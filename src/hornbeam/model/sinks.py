@@ -30,6 +30,8 @@ class SumValues(NamedTuple):
 
 
 class SumShares(NamedTuple):
+    """All trees' `ClassShares`, end to end."""
+
     start: Longs
     slot: Ints
     share: Floats
@@ -43,7 +45,7 @@ class SumShares(NamedTuple):
 
 
 class NameLeaves(NamedTuple):
-    root: Longs
+    root: Longs  # of each tree
 
     def arrive(self, arrival: Arrival, out: Longs) -> None:
         out[arrival.row, arrival.tree] = arrival.node - self.root[arrival.tree]
@@ -52,18 +54,20 @@ class NameLeaves(NamedTuple):
 class Reached(NamedTuple):
     """The leaves that each row reaches, in the order of arrival, in CSR layout.
 
-    As a sink, it counts each row's arrivals in `out`, and drops those that the row has no room for.
+    As a sink, it counts each row's arrivals in `out`, and drops those past the row's capacity.
     """
 
     start: Longs  # (rows + 1)
-    leaf: Ints  # a node; or, for a leaf of one class, the complement of that slot
-    share: Floats
+    leaf: Ints
+    share: Floats  # of the row
+    names_classes: bool  # whether a leaf of one class is given as the complement of that slot
 
     def arrive(self, arrival: Arrival, out: Longs) -> None:
         place = self.start[arrival.row] + out[arrival.row, 0]
         out[arrival.row, 0] += 1
         if place < self.start[arrival.row + 1]:
-            self.leaf[place] = arrival.node if arrival.inline_value == MIXED else ~int(arrival.inline_value)
+            is_pure = self.names_classes & (arrival.inline_value != MIXED)
+            self.leaf[place] = ~int(arrival.inline_value) if is_pure else arrival.node
             self.share[place] = arrival.share
 
 

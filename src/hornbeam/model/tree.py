@@ -48,7 +48,7 @@ class Tree:
     child: Ints  # 0 at a leaf
     missing: Ints  # the branch for a missing value, or EVERY_BRANCH; 0 at a leaf
     n_rows: Ints  # distinct training rows
-    weight: Floats
+    weight: Floats  # of those rows
     impurity: Floats
     values: Leaves
     level_splits: LevelSplits | None = None
@@ -70,6 +70,11 @@ class Tree:
     def n_leaves(self) -> int:
         """The number of leaves that hold training rows."""
         return int(np.count_nonzero(self.is_leaf & (self.n_rows > 0)))
+
+    @property
+    def shares_rows(self) -> bool:
+        """Whether any split sends a row down every branch."""
+        return bool(self.missing.min() == EVERY_BRANCH)
 
     @cached_property
     def n_branches(self) -> Ints:
@@ -138,7 +143,7 @@ class Tree:
         return self.branches_of(node, np.arange(n_levels))
 
     def branches_of(self, node: int, levels: Array) -> Ints:
-        """As `level_branches`, for some of the levels only."""
+        """As `level_branches`, for some of the levels only. It is `routing.branch_for` on a whole array."""
         missing, order = np.int32(self.missing[node]), self.level_orders.get(int(self.feature[node]))
         if self.level_splits is not None and np.isnan(self.threshold[node]):
             own = slice(*self.level_splits.start[node : node + 2])

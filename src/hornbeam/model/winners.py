@@ -8,10 +8,10 @@ import numpy as np
 
 from hornbeam.arrays import Array, Floats, Ints, Longs
 from hornbeam.data.table import Table
-from hornbeam.jit import borrow, helper, short_loop_kernel
+from hornbeam.jit import helper, short_loop_kernel
 from hornbeam.model.sinks import Reached, SumShares
 
-CELLS_AT_ONCE = 1 << 19  # rows times classes, or rows times trees
+NUMBERS_AT_ONCE = 1 << 19  # rows times classes, or rows times trees
 
 
 class Winners(NamedTuple):
@@ -33,7 +33,7 @@ class Winners(NamedTuple):
 
 def spans(n_rows: int, width: int, threads: int = 1) -> list[slice]:
     """Cut rows into equal runs, as many for each thread, that are small even at `width` numbers a row."""
-    size = math.ceil(n_rows / (threads * math.ceil(n_rows * width / (threads * CELLS_AT_ONCE))))
+    size = math.ceil(n_rows / (threads * math.ceil(n_rows * width / (threads * NUMBERS_AT_ONCE))))
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
@@ -58,14 +58,14 @@ def winners_in_leaves(reached: Reached, leaves: SumShares, n_classes: list[int],
     """Return the winners by the mean of the leaves that each row has reached, rounded as the dense mean is."""
     n_slots, shape = sum(n_classes), (len(reached.start) - 1, len(n_classes))
     output = np.repeat(np.arange(len(n_classes), dtype=np.int32), n_classes)
-    tally = _Tally(np.zeros(n_slots), np.empty(n_slots + 1, np.int32), output)
+    totals = _RowTotals(np.zeros(n_slots), np.empty(n_slots + 1, np.int32), output)
     first_slots = np.cumsum([0, *n_classes[:-1]])
     winners = Winners(np.tile(first_slots, (shape[0], 1)), np.zeros(shape))
-    _find_winners(reached, leaves, tally, float(n_trees), winners)
+    _find_winners(reached, leaves, totals, float(n_trees), winners)
     return Winners(winners.position - first_slots, winners.share)
 
 
-class _Tally(NamedTuple):
+class _RowTotals(NamedTuple):
     """One row's sums. They are all zero between rows."""
 
     total: Floats
@@ -74,30 +74,31 @@ class _Tally(NamedTuple):
 
 
 @short_loop_kernel
-def _find_winners(arrivals: Reached, shares: SumShares, sums: _Tally, n_trees: float, result: Winners) -> None:
-    reached, leaves, tally, winners = borrow((arrivals, shares, sums, result))
+def _find_winners(
+    reached: Reached, leaves: SumShares, totals: _RowTotals, n_trees: float, winners: Winners
+) -> None:
     for row in range(len(reached.start) - 1):
         count = 0
         for i in range(reached.start[row], reached.start[row + 1]):
             leaf = reached.leaf[i]
             if leaf < 0:
-                count = _add(tally, count, ~leaf, reached.share[i])
+                count = _add(totals, count, ~leaf, reached.share[i])
             else:
                 for k in range(leaves.start[leaf], leaves.start[leaf + 1]):
-                    count = _add(tally, count, leaves.slot[k], reached.share[i] * leaves.share[k])
+                    count = _add(totals, count, leaves.slot[k], reached.share[i] * leaves.share[k])
         position, top = winners.position[row], winners.share[row]
         for k in range(count):
-            slot = tally.positive[k]
-            mean, output = tally.total[slot] / n_trees, tally.output[slot]  # dividing can make two sums tie
+            slot = totals.positive[k]
+            mean, output = totals.total[slot] / n_trees, totals.output[slot]  # dividing can make two sums tie
             if mean > top[output] or (mean == top[output] and slot < position[output]):
                 position[output], top[output] = slot, mean
-            tally.total[slot] = 0.0
+            totals.total[slot] = 0.0
 
 
 @helper
-def _add(tally: _Tally, count: int, slot: int, amount: float) -> int:
+def _add(totals: _RowTotals, count: int, slot: int, amount: float) -> int:
     """Add to a slot's total, and return the new number of positive ones."""
-    is_new = (tally.total[slot] == 0) & (amount > 0)
-    tally.positive[count] = slot
-    tally.total[slot] += amount
+    is_new = (totals.total[slot] == 0) & (amount > 0)
+    totals.positive[count] = slot
+    totals.total[slot] += amount
     return count + int(is_new)

@@ -13,7 +13,7 @@ from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.quinlan.cases import Cases
 from hornbeam.jit import borrow, helper, kernel
 from hornbeam.jit.lanes import BYTES, bits, load, lowest_bit
-from hornbeam.model.rules import place_of
+from hornbeam.model.lookup import place_of
 
 BLOCK = 64
 UNBOUNDED = 2**31 - 1

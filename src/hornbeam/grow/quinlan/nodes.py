@@ -18,7 +18,7 @@ from hornbeam.grow.quinlan.cases import Cases
 from hornbeam.jit import helper
 from hornbeam.jit.chance import uniform
 from hornbeam.jit.lanes import where
-from hornbeam.model.rules import place_of
+from hornbeam.model.lookup import place_of
 from hornbeam.model.tree import EVERY_BRANCH, LEAF
 
 DONE = -1  # as the next node of a walk

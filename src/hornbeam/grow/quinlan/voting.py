@@ -12,7 +12,7 @@ from hornbeam.arrays import Bools, Bytes, Floats, Ints, Longs
 from hornbeam.grow.quinlan.coverage import list_rows
 from hornbeam.grow.quinlan.selection import Matches, errors_saved
 from hornbeam.jit import borrow, helper, kernel, read_flag
-from hornbeam.model.rules import place_of
+from hornbeam.model.lookup import place_of
 
 _MAX_SWEEPS = 12
 _TIE = 1e-9  # votes, or gains, that differ by less are equal

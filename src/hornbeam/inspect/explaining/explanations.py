@@ -11,7 +11,7 @@ from hornbeam.data.table import Table
 from hornbeam.inspect.explaining.counterfactuals import answers, smallest_changes
 from hornbeam.inspect.explaining.shapley import contributions
 from hornbeam.inspect.reading.arguments import check_count, read_row
-from hornbeam.inspect.reading.evidence import few, reach, rows_text, rule_figures, verdicts
+from hornbeam.inspect.reading.evidence import few, rows_text, rule_figures, verdicts
 from hornbeam.inspect.reading.models import class_labels, decision_note, is_explainable, model_that, score_name
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.reading.weighting import is_weighted, rule_counts
@@ -20,6 +20,7 @@ from hornbeam.inspect.wording.words import Words, listed
 from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition, merged
 from hornbeam.model.model import Model
+from hornbeam.model.routing import nodes_passed
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
 
@@ -126,7 +127,7 @@ class _Explainer:
         return f"  {fact}." if fact.endswith(f" is {wording}") else f"  {fact}, which is {wording}."
 
     def tree(self, start: Explanation, reader: TreeReader) -> Explanation:
-        tree, reached = reader.tree, reach(reader, self._row)
+        tree, reached = reader.tree, nodes_passed(reader.tree, self._row)
         splits = [node for node in reached if tree.feature[node] >= 0]
         steps = []
         for node in splits:

@@ -10,11 +10,12 @@ from hornbeam.data.targets import TrainingSet, read_weights
 from hornbeam.estimators.ensemble import were_fitted_on
 from hornbeam.grow.held_out import Loss, mean_and_error, relative_weights
 from hornbeam.inspect.reading.arguments import read_targets
-from hornbeam.inspect.reading.forks import Forks, branch_for
 from hornbeam.inspect.reading.models import is_plain_mean, model_that
-from hornbeam.jit import borrow, dispatched, helper, read_flag, short_loop_kernel
+from hornbeam.jit import dispatched, helper, read_flag, short_loop_kernel
 from hornbeam.model.additive import Additive
+from hornbeam.model.leaves import SparseLines
 from hornbeam.model.lookup import position_of
+from hornbeam.model.routing import FlatTree, branch_for
 from hornbeam.model.rows import rows_of
 from hornbeam.model.tree import EVERY_BRANCH
 from hornbeam.threads import run_all, stop_flag
@@ -141,14 +142,14 @@ def _rises_by_group(
         tree, unseen = model.trees[index], forest._origins[index].left_out()
         unseen = unseen[weights[unseen] > 0]
         donors = np.random.default_rng([seed, index]).permutation(unseen)
-        forks, rises = Forks.of(tree, n_features), np.zeros((_GROUPS, n_features))
+        leaves, rises = tree.leaf_lines(), np.zeros((_GROUPS, n_features))
         room = _Room(
             np.empty(tree.n_nodes, np.int64),
             np.empty(tree.n_nodes),
-            np.empty(forks.leaf.width),
+            np.empty(leaves.width),
             *np.full((2, n_features), _NONE),
         )
-        _add_rises(forks, data, room, (unseen, donors), rises, stop)
+        _add_rises(FlatTree.of(tree), leaves, data, room, unseen, donors, rises, stop)
         return rises, np.bincount(data.group[unseen], weights[unseen], _GROUPS).astype(np.float64)
 
     rises, totals = np.zeros((_GROUPS, n_features)), np.zeros(_GROUPS)
@@ -162,42 +163,50 @@ def _rises_by_group(
 
 @short_loop_kernel
 def _add_rises(
-    tree: Forks, training: _Data, scratch: _Room, shuffle: tuple[Longs, Longs], out: Floats, stop: Bytes
+    tree: FlatTree,
+    leaves: SparseLines,
+    data: _Data,
+    room: _Room,
+    rows: Longs,
+    donors: Longs,
+    rises: Floats,
+    stop: Bytes,
 ) -> None:
     """Only the features that a row is tested on can change its leaf, so only those are swapped for a donor's."""
-    forks, data, room, (rows, donors), rises, flag = borrow((tree, training, scratch, shuffle, out, stop))
     for i in range(len(rows)):
-        if read_flag(flag):
+        if read_flag(stop):
             return
         row = rows[i]
-        own_loss, n_tested = _loss_with(forks, data, room, row, (_NONE, 0.0))
+        own_loss, n_tested = _loss_with(tree, leaves, data, room, row, _NONE, 0.0)
         for k in range(n_tested):
             feature = room.tested[k]
             donated = cell(data.cells, donors[(i + feature) % len(donors)], feature)
             if donated != cell(data.cells, row, feature):
-                loss, _ = _loss_with(forks, data, room, row, (feature, donated))
+                loss, _ = _loss_with(tree, leaves, data, room, row, feature, donated)
                 rises[data.group[row], feature] += data.weights[row] * (loss - own_loss)
 
 
 @helper
-def _loss_with(forks: Forks, data: _Data, room: _Room, row: int, swap: tuple[int, float]) -> tuple[float, int]:
+def _loss_with(
+    tree: FlatTree, leaves: SparseLines, data: _Data, room: _Room, row: int, swapped: int, donated: float
+) -> tuple[float, int]:
     """Return a row's loss with one feature's value swapped. With none swapped, also list the tested features."""
-    (swapped, donated), (start, slot, value, _), errors = swap, forks.leaf, room.errors
+    start, slot, value, errors = leaves.start, leaves.slot, leaves.value, room.errors
     _start_errors(data, row, errors)
     room.waiting[0], room.shares[0] = 0, 1.0
     count, n_tested = 1, 0
     while count:
         count -= 1
         node, share = room.waiting[count], room.shares[count]
-        while node != _NONE and forks.feature[node] >= 0:
-            feature, first = forks.feature[node], forks.child[node]
+        while node != _NONE and tree.feature[node] >= 0:
+            feature, first = tree.feature[node], tree.child[node]
             if swapped == _NONE and room.tested_for[feature] != row:
                 room.tested_for[feature], room.tested[n_tested] = row, feature
                 n_tested += 1
-            branch = branch_for(forks, node, donated if feature == swapped else cell(data.cells, row, feature))
+            branch = branch_for(tree, node, donated if feature == swapped else cell(data.cells, row, feature))
             if branch == EVERY_BRANCH:
-                for child in range(first, first + forks.n_branches[node]):
-                    room.waiting[count], room.shares[count] = child, share * forks.share[child]
+                for child in range(first, first + tree.n_branches[node]):
+                    room.waiting[count], room.shares[count] = child, share * tree.share[child]
                     count += 1
             node = _NONE if branch == EVERY_BRANCH else first + branch
         if node != _NONE:

@@ -22,12 +22,12 @@ from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.estimators.base import one_or_list, squeeze_outputs
 from hornbeam.inspect.reading.arguments import dense
-from hornbeam.inspect.reading.forks import Forks, branch_for
 from hornbeam.inspect.reading.models import is_additive, model_that
-from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
+from hornbeam.jit import helper, read_flag, short_loop_kernel
 from hornbeam.jit.lanes import FLOATS, load, spread, store, where
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import SparseLines
+from hornbeam.model.routing import FlatTree, branch_for
 from hornbeam.model.tree import EVERY_BRANCH, Tree
 from hornbeam.threads import run_all, stop_flag, thread_count
 
@@ -88,7 +88,8 @@ def shap_values(model: Any, X: Any) -> ShapValues:
 class _Plan(NamedTuple):
     """A tree with its mean score, and the room and quadrature points that it needs."""
 
-    forks: Forks
+    tree: FlatTree
+    leaves: SparseLines
     base: Floats
     depth: int
     n_points: int
@@ -155,14 +156,14 @@ def contributions(
 
 
 def _plan(tree: Tree, n_features: int, stop: Bytes, only: int | None = None) -> _Plan:
-    forks, depth = Forks.of(tree, n_features), int(tree.depths().max())
+    flat, leaves, depth = FlatTree.of(tree), tree.leaf_lines(), int(tree.depths().max())
     if only is not None:
-        forks = forks._replace(leaf=_one_slot(forks.leaf, only))
-    reach = np.exp(tree.sum_along_paths(np.log(forks.share.clip(_LEAST_SHARE))))
-    start, slot, value, n_slots = forks.leaf
+        leaves = _one_slot(leaves, only)
+    reach = np.exp(tree.sum_along_paths(np.log(flat.share.clip(_LEAST_SHARE))))
+    start, slot, value, n_slots = leaves
     base = np.bincount(slot, np.repeat(reach, np.diff(start)) * value, n_slots).astype(np.float64)
-    n_distinct = _most_distinct_features(forks, _Path.new(depth, n_features), stop)
-    return _Plan(forks, base, depth, (n_distinct + 1) // 2)
+    n_distinct = _most_distinct_features(flat, _Path.new(depth, n_features), stop)
+    return _Plan(flat, leaves, base, depth, (n_distinct + 1) // 2)
 
 
 def _one_slot(leaf: SparseLines, slot: int) -> SparseLines:
@@ -181,7 +182,7 @@ def _block_contributions(plans: list[_Plan], divisor: int, cells: Floats, stop: 
     for plan in plans:
         for points, weights in _quadrature(plan.n_points):
             path.product[0, : len(points) * FLOATS] = np.repeat(weights / divisor, FLOATS)
-            _add_contributions(plan.forks, path, points, rows, stop)
+            _add_contributions(plan.tree, plan.leaves, path, points, rows, stop)
     sums = rows.sums.reshape(n_groups, n_features, n_slots, FLOATS)
     return sums.transpose(0, 3, 1, 2).reshape(-1, n_features, n_slots)[:n_rows]
 
@@ -197,45 +198,45 @@ def _quadrature(n_points: int) -> list[tuple[Floats, Floats]]:
 
 
 @short_loop_kernel
-def _most_distinct_features(tree: Forks, room: _Path, stop: Bytes) -> int:
-    forks, path, flag = borrow((tree, room, stop))
-    level, n_distinct = _advance(forks, path, 0, 0)
+def _most_distinct_features(tree: FlatTree, path: _Path, stop: Bytes) -> int:
+    level, n_distinct = _advance(tree, path, 0, 0)
     most = 0
-    while level and not read_flag(flag):
+    while level and not read_flag(stop):
         most = max(most, n_distinct)
-        level, n_distinct = _advance(forks, path, level, n_distinct)
+        level, n_distinct = _advance(tree, path, level, n_distinct)
     return most
 
 
 @short_loop_kernel
-def _add_contributions(tree: Forks, room: _Path, nodes: Floats, groups: _Rows, stop: Bytes) -> None:
+def _add_contributions(
+    tree: FlatTree, leaves: SparseLines, path: _Path, points: Floats, rows: _Rows, stop: Bytes
+) -> None:
     """Add the part of a tree's SHAP values that comes from some of the quadrature points."""
-    forks, path, points, rows, flag = borrow((tree, room, nodes, groups, stop))
     for group in range(len(rows.cells)):
         level = n_distinct = 0
         while True:
-            if read_flag(flag):
+            if read_flag(stop):
                 return
             node = path.node[level]
-            if forks.feature[node] >= 0:
+            if tree.feature[node] >= 0:
                 for lane in range(FLOATS):
-                    value = rows.cells[group, forks.feature[node] * FLOATS + lane]
-                    path.taken[level, lane] = branch_for(forks, node, value)
+                    value = rows.cells[group, tree.feature[node] * FLOATS + lane]
+                    path.taken[level, lane] = branch_for(tree, node, value)
             else:
-                _credit(forks, path, (level, n_distinct, len(points)), rows.sums[group])
-            level, n_distinct = _advance(forks, path, level, n_distinct)
+                _credit(leaves, path, (level, n_distinct, len(points)), rows.sums[group])
+            level, n_distinct = _advance(tree, path, level, n_distinct)
             if level == 0:
                 break
-            _extend(forks, path, level, points)
+            _extend(tree, path, level, points)
 
 
 @helper
-def _advance(forks: Forks, path: _Path, level: int, n_distinct: int) -> tuple[int, int]:
+def _advance(tree: FlatTree, path: _Path, level: int, n_distinct: int) -> tuple[int, int]:
     """Step to the next node, depth first. Return its level, or 0 at the end, and its path's distinct features."""
     node = path.node[level]
-    if forks.feature[node] >= 0:
-        feature, level = forks.feature[node], level + 1
-        path.node[level], path.earlier[level] = forks.child[node], path.latest[feature]
+    if tree.feature[node] >= 0:
+        feature, level = tree.feature[node], level + 1
+        path.node[level], path.earlier[level] = tree.child[node], path.latest[feature]
         path.latest[feature] = level
         if path.earlier[level] == 0:
             path.distinct[n_distinct] = feature
@@ -243,20 +244,20 @@ def _advance(forks: Forks, path: _Path, level: int, n_distinct: int) -> tuple[in
         return level, n_distinct
     while level:
         parent = path.node[level - 1]
-        if path.node[level] + 1 < forks.child[parent] + forks.n_branches[parent]:
+        if path.node[level] + 1 < tree.child[parent] + tree.n_branches[parent]:
             path.node[level] += 1
             break
-        path.latest[forks.feature[parent]] = path.earlier[level]
+        path.latest[tree.feature[parent]] = path.earlier[level]
         n_distinct -= path.earlier[level] == 0
         level -= 1
     return level, n_distinct
 
 
 @helper
-def _extend(forks: Forks, path: _Path, level: int, points: Floats) -> None:
+def _extend(tree: FlatTree, path: _Path, level: int, points: Floats) -> None:
     """Swap the factor of the feature that was just tested for its new one."""
     node, earlier, taken = path.node[level], path.earlier[level], load(path.taken[level - 1], 0)
-    share, branch = forks.share[node], node - forks.child[path.node[level - 1]]
+    share, branch = tree.share[node], node - tree.child[path.node[level - 1]]
     followed = where(taken != branch, spread(points, 0.0), 1.0)
     passing = load(path.passing[earlier], 0) * where(taken != EVERY_BRANCH, followed, share)
     withheld = path.withheld[level] = max(path.withheld[earlier] * share, _LEAST_SHARE)
@@ -269,10 +270,10 @@ def _extend(forks: Forks, path: _Path, level: int, points: Floats) -> None:
 
 
 @helper
-def _credit(forks: Forks, path: _Path, sizes: tuple[int, int, int], sums: Floats) -> None:
+def _credit(leaves: SparseLines, path: _Path, sizes: tuple[int, int, int], sums: Floats) -> None:
     """Add a leaf's Shapley values to the features on its path."""
     level, n_distinct, n_points = sizes
-    start, slot, value, n_slots = forks.leaf
+    start, slot, value, n_slots = leaves
     node, product = path.node[level], path.product[level]
     for place in range(n_distinct):
         feature = path.distinct[place]

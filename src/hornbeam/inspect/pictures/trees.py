@@ -12,8 +12,8 @@ from hornbeam.inspect.pictures.node_labels import NodeLabels
 from hornbeam.inspect.pictures.scenes import Scene, need_matplotlib, text_width
 from hornbeam.inspect.pictures.tree_scene import TreeScene
 from hornbeam.inspect.reading.arguments import check_count, read_row
-from hornbeam.inspect.reading.evidence import reach
 from hornbeam.inspect.reading.tree_reader import TreeReader
+from hornbeam.model.routing import nodes_passed
 from hornbeam.store.files import replacing
 
 _MAX_PIXELS = 40_000_000
@@ -81,7 +81,8 @@ def draw(
     reader = TreeReader.of(model, "draw")
     check_count("max_leaves", 2 if max_leaves is None else max_leaves, 2)
     check_count("max_depth", max_depth or 0, 0)
-    path = {} if highlight is None else reach(reader, read_row(model, reader.model, highlight, "highlight"))
+    row = None if highlight is None else read_row(model, reader.model, highlight, "highlight")
+    path = {} if row is None else nodes_passed(reader.tree, row)
     return Picture(TreeScene(reader, outline(reader.tree, max_leaves, max_depth, path), path).scene())
 
 

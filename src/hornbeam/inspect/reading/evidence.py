@@ -1,9 +1,8 @@
-"""What nodes predict and on how many rows, and the nodes that one row passes."""
+"""What nodes predict and on how many rows."""
 
 import math
 from typing import NamedTuple
 
-from hornbeam.arrays import Floats
 from hornbeam.inspect.reading.node_values import NodeShares
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.wording.numerals import count, percent, rounded
@@ -63,16 +62,3 @@ def class_verdicts(reader: TreeReader, shares: NodeShares) -> dict[int, Verdict]
             evidence = rows_text(rows, correct) if weighted else f"{count(correct)} of {count(rows)}"
             found[node] = Verdict(f"{names[0]} {percent(confidence)}", evidence, weighted)
     return found
-
-
-def reach(reader: TreeReader, row: Floats) -> dict[int, float]:
-    """Return the nodes that a row passes, each before its children, with the share of the row that gets there."""
-    tree, shares = reader.tree, reader.tree.branch_shares()
-    reached, waiting = {}, [(0, 1.0)]
-    while waiting:
-        node, share = waiting.pop()
-        reached[node] = share
-        if tree.feature[node] >= 0:
-            taken = [(child, share) for child, test in reader.branches(node) if test.holds(row[test.feature])]
-            waiting += taken or [(c, share * shares[c]) for c in reversed(tree.children(node)) if shares[c] > 0]
-    return reached

@@ -1,4 +1,4 @@
-"""Crowns, tiles and walkers bring each row to the leaf that a plain walk does, on trees made without a learner."""
+"""Masks, tiles and walkers bring each row to the leaf that a plain walk does, on trees made without a learner."""
 
 import numpy as np
 import pytest
@@ -9,9 +9,10 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.model.leaves import Numbers
 from hornbeam.model.predictor import Predictor
-from hornbeam.model.routes import BinaryRoutes, LookUpRoutes, pack
+from hornbeam.model.routing import nodes_passed
 from hornbeam.model.rows import TILE
 from hornbeam.model.tree import Tree
+from hornbeam.model.walks import BinaryWalk, LookUpWalk, fastest_walk
 
 LARGEST = float(np.finfo(np.float32).max)
 VALUES = np.float32([-LARGEST, -1, -0.1, -1e-45, -0.0, 0, 1e-45, 0.1, 1 / 3, 1, LARGEST]).astype(float)
@@ -72,13 +73,13 @@ FORMS = pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, np.float
 
 @FORMS
 @pytest.mark.parametrize("missing", [0, 0.2])
-def test_trees_smaller_and_larger_than_a_crown(form, missing):
+def test_trees_smaller_and_larger_than_their_top(form, missing):
     rng = np.random.default_rng(0)
     trees = [binary_tree(rng, n_splits, 5) for n_splits in (0, 1, 2, 30, 31, 32, 0, 300)]
     trees += [binary_tree(rng, n_splits, 5, side) for n_splits in (31, 32, 70) for side in (0, 1)]
-    routes = pack(trees, 5)
-    assert isinstance(routes, BinaryRoutes)
-    assert routes.nodes.selection.height == TILE
+    walk = fastest_walk(trees, 5)
+    assert isinstance(walk, BinaryWalk)
+    assert walk.layout.height == TILE
     assert_walked(trees, rows(rng, 800, 5, missing), form)
 
 
@@ -98,7 +99,7 @@ def test_a_lone_tree_over_several_blocks(form, n_splits):
 def test_wide_tables_with_and_without_tiles(form, n_trees, n_features, height):
     rng = np.random.default_rng(1)
     trees = [binary_tree(rng, 250, n_features) for _ in range(n_trees)]
-    assert pack(trees, n_features).nodes.selection.height == height
+    assert fastest_walk(trees, n_features).layout.height == height
     assert_walked(trees, rows(rng, 130, n_features, 0.05), form, [1, 16, 65, 130])
 
 
@@ -107,7 +108,7 @@ def test_wide_tables_with_and_without_tiles(form, n_trees, n_features, height):
 def test_each_tree_has_its_own_order_of_levels(form, n_features):
     rng, ordered = np.random.default_rng(2), range(0, n_features, 2)
     trees = [binary_tree(rng, n_splits, n_features, ordered=ordered) for n_splits in (1, 60, 0, 200)]
-    assert isinstance(pack(trees, n_features), LookUpRoutes) == (n_features > 20)
+    assert isinstance(fastest_walk(trees, n_features), LookUpWalk) == (n_features > 20)
     for missing in (0, 0.1):
         assert_walked(trees, rows(rng, 800, n_features, missing, ordered), form)
 
@@ -124,6 +125,15 @@ def test_skipped_rows_are_left_out_of_the_sums(n_rows, n_features):
     skipped = np.packbits(skips, axis=1, bitorder="little")
     sums = Predictor(trees, n_features).sums(Table(X, Schema(n_features)), skipped=skipped)
     np.testing.assert_array_equal(sums, expected)
+
+
+@pytest.mark.parametrize("n_features", [4, 100])
+def test_the_fast_walk_takes_the_branches_of_branch_for(n_features):
+    rng, ordered = np.random.default_rng(3), range(0, n_features, 2)
+    trees = [binary_tree(rng, n_splits, n_features, ordered=ordered) for n_splits in (0, 5, 200)]
+    X = rows(rng, 100, n_features, 0.1, ordered)
+    leaves = Predictor(trees, n_features).leaves(Table(X, Schema(n_features)))
+    assert leaves.tolist() == [[max(nodes_passed(tree, row)) for tree in trees] for row in X]
 
 
 def test_thresholds_beyond_float32_raise_no_floating_point_error():

@@ -1,0 +1,44 @@
+"""The one meaning of a split, on trees with every kind of node."""
+
+import numpy as np
+import pytest
+import reference
+from random_trees import LISTED, N_FEATURES, N_LEVELS, ORDERED, random_rows, random_tree
+
+from hornbeam.data.schema import Schema
+from hornbeam.data.table import Table
+from hornbeam.model.predictor import Predictor
+from hornbeam.model.routing import FlatTree, branch_for, nodes_passed
+
+X = random_rows(np.random.default_rng(0), 200)
+TABLE = Table(X, Schema(N_FEATURES))
+
+
+def test_a_row_reaches_the_leaves_of_a_plain_walk():
+    tree = random_tree(np.random.default_rng(1), 40)
+    for row in X:
+        leaves = {node: share for node, share in nodes_passed(tree, row).items() if tree.is_leaf[node]}
+        assert leaves == pytest.approx({k: share for k, share in reference.leaves_of(tree, row).items() if share})
+
+
+def test_the_table_of_a_split_on_levels_has_the_same_branches():
+    tree = random_tree(np.random.default_rng(2), 40)
+    flat = FlatTree.of(tree)
+    for node in np.flatnonzero(np.isin(tree.feature, [LISTED, ORDERED])):
+        expected = [branch_for(flat, node, float(level)) for level in range(N_LEVELS)]
+        assert tree.level_branches(node, N_LEVELS).tolist() == expected
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_each_tree_adds_exactly_its_own_scores(n_outputs):
+    rng = np.random.default_rng(3)
+    trees = [random_tree(rng, n_splits, n_outputs) for n_splits in (30, 0, 60, 5, 40)]
+    own = [Predictor([tree], N_FEATURES).sums(TABLE) for tree in trees]
+    predictor, skips = Predictor(trees, N_FEATURES), rng.random((len(trees), len(X))) < 0.4
+    np.testing.assert_array_equal(predictor.sums(TABLE, divisor=5), sum(own) / 5)
+    np.testing.assert_array_equal(predictor.sums(TABLE.take(slice(3))), sum(own)[:3])
+    skipped = np.packbits(skips, axis=1, bitorder="little")
+    kept = sum(scores * ~skip[:, None] for scores, skip in zip(own, skips, strict=True))
+    np.testing.assert_array_equal(predictor.sums(TABLE, skipped=skipped), kept)
+    alone = [Predictor([tree], N_FEATURES).leaves(TABLE) for tree in trees]
+    np.testing.assert_array_equal(predictor.leaves(TABLE), np.hstack(alone))
