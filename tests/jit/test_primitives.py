@@ -159,6 +159,7 @@ def on_int64(trial):
     words[0], words[1] = lowest_bit(mask) if mask else 0, bit_length(mask & 0x7FFF_FFFF_FFFF_FFFF)
     words[2], words[3] = scramble(left[0], right[0]), low_halves(left)[1]
     words[4], words[5], words[6] = larger(left[0], right[0]), smaller(left[0], right[0]), bits(mask > 100)
+    words[7] = count_bits(mask)
 
 
 @kernel

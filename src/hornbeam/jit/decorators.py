@@ -44,7 +44,15 @@ def helper(function: F) -> F:
 
 
 def dispatched(function: F) -> F:
-    """Compile ``function(first, ...)`` as the method of that name on the NamedTuple class of `first`."""
+    """Compile ``function(first, ...)`` as the method of that name on the NamedTuple class of `first`.
+
+    For a class without that method, the function's own body is the default.
+    """
+
+    @functools.wraps(function)
+    def call(first: Any, *rest: Any) -> Any:
+        return getattr(type(first), function.__name__, function)(first, *rest)
+
     note_sources(function.__module__)
-    inline_into_kernels(function, lambda first, *_: getattr(first.instance_class, function.__name__))
-    return function
+    inline_into_kernels(call, lambda first, *_: getattr(first.instance_class, function.__name__, function))
+    return cast(F, call)

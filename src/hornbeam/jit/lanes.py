@@ -292,13 +292,15 @@ def count_true(mask: Any) -> int:
 
 
 def _emit_count_bits(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-    return _call(builder, f"ctpop.{_suffix(sig.args[0])}", args[0].type, *args)
+    is_word = isinstance(sig.args[0], types.Integer)
+    return _call(builder, f"ctpop.{'i64' if is_word else _suffix(sig.args[0])}", args[0].type, *args)
 
 
 @primitive(lambda lanes: lanes, _emit_count_bits)
 def count_bits(lanes: Any) -> Any:
-    """Return how many bits are set in each lane of int64."""
-    return np.bitwise_count(lanes.view(np.uint64)).astype(np.int64)
+    """Return how many bits are set in an int64, or in each lane of those."""
+    is_word = np.ndim(lanes) == 0
+    return (int(lanes) % 2**64).bit_count() if is_word else np.bitwise_count(lanes.view(np.uint64)).astype(int)
 
 
 def _emit_lowest_bit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
