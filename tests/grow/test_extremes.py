@@ -87,7 +87,7 @@ def test_the_scale_of_the_weights_changes_no_importance_and_no_pruning(scale):
 
 
 def test_a_monotonic_split_does_not_depend_on_how_closely_a_node_knows_its_ranges():
-    # The second node is large and lacks the low values, so its histogram starts with empty cells.
+    # The second node is large and lacks the low values, so its histogram starts with empty bins.
     x = np.tile([*range(10), np.nan], 400)[:, None]
     y = np.where(np.isnan(x), 10, 11 * (x > 4))[:, 0]
     dense, plain = (

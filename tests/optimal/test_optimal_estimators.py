@@ -90,11 +90,11 @@ def test_stopping_early_is_never_worse_than_greedy(optimal, greedy, seconds):
 def test_ctrl_c_stops_the_search_and_leaves_the_estimator_unfitted(monkeypatch):
     search, flags = solver.search, []
 
-    def interrupting(problem, screen, space, task):
-        if task[0] == 6 and not flags:
-            flags.append(space.stop)
+    def interrupting(problem, batch, work, task):
+        if task.depth == 6 and not flags:
+            flags.append(work.stop)
             _thread.interrupt_main()
-        return search(problem, screen, space, task)
+        return search(problem, batch, work, task)
 
     monkeypatch.setattr(solver, "search", interrupting)
     model = hb.OptimalTreeClassifier(6, time_limit=None)

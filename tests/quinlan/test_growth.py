@@ -35,14 +35,14 @@ def peak_of(work):
 @pytest.mark.parametrize("spread", [0, 8])
 @pytest.mark.parametrize("scale", [1e-100, 1, 1e100])
 @pytest.mark.parametrize(
-    "builder",
+    "estimator",
     [hb.ID3Classifier(), hb.C45Classifier(min_cases=1e-200, prune=False), hb.C50Classifier(min_cases=1e-200)],
     ids=str,
 )
-def test_pieces_of_rows_are_not_split_without_end(builder, scale, spread):
+def test_pieces_of_rows_are_not_split_without_end(estimator, scale, spread):
     X, y = with_gaps(300)
     weights = scale * np.exp(spread * np.random.default_rng(0).normal(size=300))
-    tree = builder.fit(X, y, weights).model_.trees[0]
+    tree = estimator.fit(X, y, weights).model_.trees[0]
     assert (~tree.is_leaf).sum() < 2 * 300
     assert tree.weight[tree.is_leaf].sum() == pytest.approx(weights.sum(), rel=1e-9, abs=0)
 
@@ -75,9 +75,9 @@ def test_slivers_take_one_branch_and_lose_no_weight():
     np.testing.assert_allclose(tree.weight @ tree.values.matrix(), np.bincount(y))
 
 
-@pytest.mark.parametrize("builder", [hb.C45Classifier, hb.C50Classifier])
-def test_rules_of_a_large_table_are_simplified_on_few_rows_and_counted_on_all(noisy, builder, monkeypatch):
-    (X, y), new, model = noisy(0, 6000), noisy(1, 3000), builder(rules=True, confidence=0.5, min_cases=1)
+@pytest.mark.parametrize("estimator", [hb.C45Classifier, hb.C50Classifier])
+def test_rules_of_a_large_table_are_simplified_on_few_rows_and_counted_on_all(noisy, estimator, monkeypatch):
+    (X, y), new, model = noisy(0, 6000), noisy(1, 3000), estimator(rules=True, confidence=0.5, min_cases=1)
     on_all_rows, simplify, sizes = model.fit(X, y).score(*new), drafting.simplify, []
     monkeypatch.setattr(drafting, "FEW_ROWS", 2048)
     monkeypatch.setattr(drafting, "FEW_LEAVES", 8)

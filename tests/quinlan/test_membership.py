@@ -1,4 +1,4 @@
-"""The three learners behave like every other estimator."""
+"""The three classifiers behave like every other estimator."""
 
 import pickle
 
@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hornbeam as hb
 
-LEARNERS = [
+ESTIMATORS = [
     hb.ID3Classifier(),
     hb.C45Classifier(),
     hb.C45Classifier(rules=True),
@@ -18,10 +18,10 @@ LEARNERS = [
     hb.C50Classifier(rules=True),
     hb.C50Classifier(trials=4),
 ]
-WITH_OPTIONS = [*LEARNERS, hb.C50Classifier(rules=True, trials=3, costs={(0, 1): 2})]
+WITH_OPTIONS = [*ESTIMATORS, hb.C50Classifier(rules=True, trials=3, costs={(0, 1): 2})]
 
 
-@parametrize_with_checks(LEARNERS)
+@parametrize_with_checks(ESTIMATORS)
 def test_scikit_learn_checks(estimator, check):
     try:
         check(estimator)
@@ -37,18 +37,18 @@ def table(noisy):
     return X.assign(a=X.a // 100 * 7 + 50), y
 
 
-@pytest.mark.parametrize("builder", WITH_OPTIONS, ids=str)
-def test_a_weight_is_a_count(table, builder):
+@pytest.mark.parametrize("estimator", WITH_OPTIONS, ids=str)
+def test_a_weight_is_a_count(table, estimator):
     (X, y), counts = table, np.random.default_rng(0).integers(0, 4, 400)
     rows = np.repeat(np.arange(len(y)), counts)
-    weighted, repeated = clone(builder).fit(X, y, counts), clone(builder).fit(X.iloc[rows], y[rows])
+    weighted, repeated = clone(estimator).fit(X, y, counts), clone(estimator).fit(X.iloc[rows], y[rows])
     np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-9)
 
 
-@pytest.mark.parametrize("builder", WITH_OPTIONS, ids=str)
-def test_models_survive_the_model_file(table, builder, tmp_path):
+@pytest.mark.parametrize("estimator", WITH_OPTIONS, ids=str)
+def test_models_survive_the_model_file(table, estimator, tmp_path):
     X, y = table
-    model = clone(builder).fit(X, y)
+    model = clone(estimator).fit(X, y)
     hb.save(model, tmp_path / "model.hbm")
     for copy in hb.load(tmp_path / "model.hbm"), pickle.loads(pickle.dumps(model)):
         np.testing.assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
@@ -56,18 +56,18 @@ def test_models_survive_the_model_file(table, builder, tmp_path):
         assert copy.feature_importances_.sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize("builder", LEARNERS, ids=str)
-def test_bagging_one_member_on_all_rows_gives_that_member(table, builder):
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
+def test_bagging_one_member_on_all_rows_gives_that_member(table, estimator):
     X, y = table
-    bagged = hb.BaggingClassifier(builder, 1, bootstrap=False, random_state=0).fit(X, y)
-    np.testing.assert_allclose(bagged.predict_proba(X), clone(builder).fit(X, y).predict_proba(X), atol=1e-9)
+    bagged = hb.BaggingClassifier(estimator, 1, bootstrap=False, random_state=0).fit(X, y)
+    np.testing.assert_allclose(bagged.predict_proba(X), clone(estimator).fit(X, y).predict_proba(X), atol=1e-9)
 
 
-@pytest.mark.parametrize("builder", LEARNERS, ids=str)
-def test_a_boolean_column_acts_as_its_two_levels_do_however_rare_one_is(builder):
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
+def test_a_boolean_column_acts_as_its_two_levels_do_however_rare_one_is(estimator):
     rng = np.random.default_rng(0)
     flags = pd.DataFrame(rng.random((600, 4)) < [0.02, 0.5, 0.97, 0.3], columns=list("abcd"))
     y = flags["a"] | ~flags["c"]
-    as_flags, as_words = (clone(builder).fit(X, y).predict_proba(X) for X in (flags, flags.astype(str)))
+    as_flags, as_words = (clone(estimator).fit(X, y).predict_proba(X) for X in (flags, flags.astype(str)))
     assert (as_flags.argmax(axis=1) == y).all()
     np.testing.assert_allclose(as_flags, as_words)

@@ -51,11 +51,11 @@ def test_conditions_are_dropped_as_by_brute_force(noisy, n_rows, missing, power)
         assert rates[rule] == pytest.approx(rate(path, label))
 
 
-@pytest.mark.parametrize("builder", [hb.C45Classifier, hb.C50Classifier])
-def test_rules_report_the_rows_that_they_cover(noisy, builder):
+@pytest.mark.parametrize("estimator", [hb.C45Classifier, hb.C50Classifier])
+def test_rules_report_the_rows_that_they_cover(noisy, estimator):
     X, y = noisy(1, 700, 0.05)
     weights = np.random.default_rng(0).integers(0, 3, len(y))
-    model, values = builder(rules=True).fit(X, y, weights).model_, X.astype(float).to_numpy()
+    model, values = estimator(rules=True).fit(X, y, weights).model_, X.astype(float).to_numpy()
     assert len(model.rules) > 3
     for rule in model.rules:
         covered = weights * meets(rule.conditions, values)
@@ -85,16 +85,16 @@ def test_rules_vote_their_confidence(noisy):
     np.testing.assert_array_equal(fitted.predict(X), expected)
 
 
-@pytest.mark.parametrize("builder", [hb.C45Classifier, hb.C50Classifier])
-def test_rules_recover_a_disjunction_that_a_tree_must_repeat(builder):
+@pytest.mark.parametrize("estimator", [hb.C45Classifier, hb.C50Classifier])
+def test_rules_recover_a_disjunction_that_a_tree_must_repeat(estimator):
     X = np.random.default_rng(0).integers(0, 2, (600, 6))
-    model = builder(rules=True).fit(X, X[:, 0] & X[:, 1] | X[:, 2] & X[:, 3]).model_
+    model = estimator(rules=True).fit(X, X[:, 0] & X[:, 1] | X[:, 2] & X[:, 3]).model_
     positive = [sorted(c.feature for c in rule.conditions) for rule in model.rules if rule.label == 1]
     assert sorted(positive) == [[0, 1], [2, 3]]
 
 
-@pytest.mark.parametrize("builder", [hb.C45Classifier, hb.C50Classifier])
-def test_with_nothing_to_learn_only_the_default_is_left(builder):
-    fitted = builder(rules=True).fit(np.zeros((9, 1)), list("abbbbbbba"))
+@pytest.mark.parametrize("estimator", [hb.C45Classifier, hb.C50Classifier])
+def test_with_nothing_to_learn_only_the_default_is_left(estimator):
+    fitted = estimator(rules=True).fit(np.zeros((9, 1)), list("abbbbbbba"))
     assert fitted.model_.rules == ()
     assert fitted.predict([[1]]).tolist() == ["b"]

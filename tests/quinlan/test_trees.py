@@ -78,9 +78,9 @@ def test_c45_equals_the_plain_version(noisy, missing, prune, raising):
     assert bool(n_raised) == raising
 
 
-@pytest.mark.parametrize("builder", [hb.ID3Classifier, hb.C45Classifier])
-def test_the_weather_table_gives_the_textbook_tree(builder):
-    model = builder().fit(WEATHER.drop(columns="play"), WEATHER.play)
+@pytest.mark.parametrize("estimator", [hb.ID3Classifier, hb.C45Classifier])
+def test_the_weather_table_gives_the_textbook_tree(estimator):
+    model = estimator().fit(WEATHER.drop(columns="play"), WEATHER.play)
     tree = model.model_.trees[0]
     assert model.feature_names_in_[tree.feature[~tree.is_leaf]].tolist() == ["outlook", "wind", "humidity"]
     assert tree.cost_drops()[0] == pytest.approx(0.247, abs=5e-4)
@@ -113,20 +113,20 @@ def test_id3_can_prune(noisy):
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1e12])
-@pytest.mark.parametrize("builder", [hb.C45Classifier, hb.C50Classifier])
-def test_the_unit_of_a_column_does_not_matter(noisy, builder, scale):
+@pytest.mark.parametrize("estimator", [hb.C45Classifier, hb.C50Classifier])
+def test_the_unit_of_a_column_does_not_matter(noisy, estimator, scale):
     X, y = noisy(1)
     X = X.astype(float)
-    np.testing.assert_array_equal(builder().fit(X * scale, y).apply(X * scale), builder().fit(X, y).apply(X))
+    np.testing.assert_array_equal(estimator().fit(X * scale, y).apply(X * scale), estimator().fit(X, y).apply(X))
 
 
-@pytest.mark.parametrize("builder", [hb.ID3Classifier(), hb.C45Classifier(), hb.C50Classifier(subset=False)])
-def test_many_levels_get_branches_only_where_they_occur(builder):
+@pytest.mark.parametrize("estimator", [hb.ID3Classifier(), hb.C45Classifier(), hb.C50Classifier(subset=False)])
+def test_many_levels_get_branches_only_where_they_occur(estimator):
     rng = np.random.default_rng(0)
     side, level = rng.integers(0, 2, 8000), rng.integers(0, 250, 8000)
     X = pd.DataFrame({"side": side, "code": pd.Categorical(np.where(np.arange(8000) < 200, np.nan, level))})
     y = 2 * side + level % 2
-    model = builder.fit(X, y)
+    model = estimator.fit(X, y)
     tree = model.model_.trees[0]
     assert model.score(X[200:], y[200:]) == 1
     assert tree.n_rows[tree.is_leaf].sum() == len(y)  # no row was copied to hundreds of branches
@@ -140,9 +140,9 @@ def test_rows_that_are_mostly_missing_get_more_room():
     data = TrainingSet(read_training_table(X), read_labels(rng.integers(0, 2, 300), 300))
     method = Method(True, 2.0, EVERY_LEVEL, True, True, 0.25)
     roomy, cramped = (QuinlanBuilder(data, method, {}, np.zeros(1, np.uint8)) for _ in range(2))
-    cramped._room = dict.fromkeys(cramped._room, 1)
+    cramped._capacity = dict.fromkeys(cramped._capacity, 1)
     tree = cramped.tree(np.full(300, 1e6))
-    assert min(cramped._room["nodes"], cramped._room["arena"]) > 1
+    assert min(cramped._capacity["nodes"], cramped._capacity["arena"]) > 1
     np.testing.assert_allclose(tree.weight, roomy.tree(np.full(300, 1e6)).weight)
 
 

@@ -9,7 +9,7 @@ from hornbeam.jit import helper
 class Strided(NamedTuple):
     """A matrix as a flat array, so that C and Fortran order share one compilation."""
 
-    flat: Array
+    flat: Array  # the item of a row and column is at ``row * row_step + column * column_step``
     row_step: int
     column_step: int
 

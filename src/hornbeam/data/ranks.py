@@ -14,7 +14,7 @@ import numpy as np
 from hornbeam.arrays import Array, Floats, Ints, Longs
 from hornbeam.data.blocks import Strided, copy_line, strided
 from hornbeam.data.table import Table
-from hornbeam.jit import borrow, helper, kernel, short_loop_kernel
+from hornbeam.jit import helper, kernel, short_loop_kernel
 from hornbeam.jit.lanes import smaller, where
 from hornbeam.threads import run_all
 
@@ -107,19 +107,18 @@ def _rank_by_sorting(columns: Floats, chosen: Longs, ranks: Ints) -> tuple[Float
     _label_rows(columns.view(np.int64), chosen, row_bits, order)
     order.sort(axis=1)
     done = 0
-    while (done := _rank_in_order(columns, chosen, (order, row_bits, done), ranked)) < len(chosen):
+    while (done := _rank_in_order(columns, chosen, order, row_bits, done, ranked)) < len(chosen):
         order[done] = columns[chosen[done]].argsort()
     return ranked.values[: ranked.value_start[-1]], ranked.value_start
 
 
 @kernel
-def _copy_columns(matrix: Strided, first: int, columns: Floats) -> bool:
+def _copy_columns(source: Strided, first: int, columns: Floats) -> bool:
     """Copy neighbouring columns to the rows of `columns`, with infinity for NaN. Return whether none had it."""
-    source, target = borrow((matrix, columns))
     is_infinite = False
-    for start in range(0, target.shape[1], 256):
-        for j in range(len(target)):
-            line = target[j][start : min(start + 256, target.shape[1])]
+    for start in range(0, columns.shape[1], 256):
+        for j in range(len(columns)):
+            line = columns[j][start : min(start + 256, columns.shape[1])]
             copy_line(
                 source.flat[start * source.row_step + (first + j) * source.column_step :], source.row_step, line
             )
@@ -130,22 +129,21 @@ def _copy_columns(matrix: Strided, first: int, columns: Floats) -> bool:
 
 
 @short_loop_kernel
-def _label_rows(bits: Longs, which: Longs, row_bits: int, labelled: Longs) -> None:
+def _label_rows(words: Longs, chosen: Longs, row_bits: int, out: Longs) -> None:
     """Write integers that sort as the floats with these bits do, with the row's number in `row_bits`."""
-    words, chosen, out = borrow((bits, which, labelled))
     for k in range(len(chosen)):
         source, target = words[chosen[k]], out[k]
         for i in range(len(source)):
+            # Flipping all but the sign of a negative float reverses its order, to that of a negative integer.
             target[i] = (source[i] ^ (source[i] >> 63 & _ALL_BUT_SIGN)) & ~row_bits | i
 
 
 @short_loop_kernel
-def _rank_in_order(columns: Floats, which: Longs, orders: tuple[Longs, int, int], ranked: Ranks) -> int:
-    """Fill `ranked` from some column on. Return the first whose order is too far from right, or their number."""
-    source, chosen, (order, row_bits, first), out = borrow((columns, which, orders, ranked))
+def _rank_in_order(columns: Floats, chosen: Longs, order: Longs, row_bits: int, first: int, out: Ranks) -> int:
+    """Fill `out` from column `first` on. Return the first whose order is too far off, or their number."""
     for k in range(first, len(chosen)):
         rows, ranks, values = order[k], out.ranks[chosen[k]], out.values[out.value_start[k] :]
-        if not _mend_order(source[chosen[k]], rows, row_bits, values):
+        if not _mend_order(columns[chosen[k]], rows, row_bits, values):
             return k
         rank, previous = -1, -math.inf
         for i in range(len(rows)):
@@ -173,9 +171,8 @@ def _mend_order(column: Floats, rows: Longs, row_bits: int, values: Floats) -> b
 
 
 @kernel
-def _number_distinct(bits: Longs, slots: Array, distinct: Longs, sizes: Longs, numbers: Ints) -> None:
-    """Number each column's words in order of first appearance. Its size is how many differ, or 0 if too many."""
-    words, table, seen, counts, out = borrow((bits, slots, distinct, sizes, numbers))
+def _number_distinct(words: Longs, table: Array, seen: Longs, counts: Longs, out: Ints) -> None:
+    """Number each column's words in order of first appearance. Its count is how many differ, or 0 if too many."""
     for j in range(len(words)):
         for slot in range(len(table)):
             table[slot] = 0
@@ -188,7 +185,7 @@ def _number_words(words: Longs, table: Array, seen: Longs, out: Ints) -> int:
     seen[0], count, mask = words[0], 1, len(table) - 1
     for i in range(len(words)):
         word = words[i]
-        slot = home = (word ^ word >> 32) * _MIXER >> 40 & mask
+        slot = home = (word ^ word >> 32) * _MIXER >> 40 & mask  # a multiplicative hash of both halves
         while seen[table[slot]] != word:
             if count == len(seen) or (slot - home) & mask == _MAX_PROBES:
                 return 0
@@ -202,8 +199,7 @@ def _number_words(words: Longs, table: Array, seen: Longs, out: Ints) -> int:
 
 
 @short_loop_kernel
-def _renumber(which: Longs, new_numbers: Ints, numbers: Ints) -> None:
-    chosen, rank_of, ranks = borrow((which, new_numbers, numbers))
+def _renumber(chosen: Longs, rank_of: Ints, ranks: Ints) -> None:
     for k in range(len(chosen)):
         own, new = ranks[chosen[k]], rank_of[chosen[k]]
         for i in range(len(own)):

@@ -18,11 +18,11 @@ _MAX_DIGIT_BITS = 11
 
 
 class Sorter(NamedTuple):
-    """Room to sort in. Callers fill the start of `entries`."""
+    """The workspace for sorting. Callers fill the start of `entries`."""
 
     entries: Longs
-    spare: Longs
-    tally: Ints
+    spare: Longs  # as large; each pass of a sort moves the entries from one to the other
+    tally: Ints  # per digit of the radix sort
 
 
 def new_sorter(capacity: int) -> Sorter:

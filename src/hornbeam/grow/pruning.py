@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Floats, Longs
-from hornbeam.jit import borrow, helper, kernel
+from hornbeam.jit import helper, kernel
 from hornbeam.model.tree import Tree
 
 _NONE = -1
@@ -20,16 +20,16 @@ class PruningPath(NamedTuple):
     """The alphas at which a tree shrinks, from zero up, and what is left of it at each."""
 
     alphas: Floats
-    impurities: Floats
+    impurities: Floats  # of the leaves, summed by their share of the weight
     n_leaves: Longs
 
 
 class _Pools(NamedTuple):
     """Per inner node: a group of splits that go together, and a skew heap of such groups, dearest first."""
 
-    alpha: Floats
-    drop: Floats
-    leaves: Floats
+    alpha: Floats  # from which the group goes: `drop` over `leaves`
+    drop: Floats  # the cost that the group's splits save
+    leaves: Floats  # that they add
     below: Longs  # (nodes, 2): the heap's links
     heap: Longs  # the top of the heap of the groups under each node
 
@@ -64,8 +64,7 @@ def path_of(tree: Tree, collapse: Floats) -> PruningPath:
 
 
 @kernel
-def _find_alphas(parents: Longs, groups: _Pools) -> None:
-    parent, pools = borrow((parents, groups))
+def _find_alphas(parent: Longs, pools: _Pools) -> None:
     alpha, drop, leaves, below, heap = pools
     for node in range(len(parent) - 1, -1, -1):
         if leaves[node] == 0:

@@ -1,4 +1,4 @@
-"""Everything that the trees of one fit share, and the working memory of each thread that grows them."""
+"""The tree builder: what the trees of one fit share, and the workspace of each thread that grows them."""
 
 import threading
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 from hornbeam.arrays import Bools, Bytes, Floats, Longs
 from hornbeam.grow.entries import new_sorter
 from hornbeam.grow.greedy.columns.dense import EXACT
-from hornbeam.grow.greedy.columns.interface import Draw, feature_bits
+from hornbeam.grow.greedy.columns.interface import FeatureDraw, feature_bits
 from hornbeam.grow.greedy.columns.sparse import SparseColumns
 from hornbeam.grow.greedy.criteria.interface import GRID, Criterion, Weights
 from hornbeam.grow.greedy.criteria.many_classes import FewClasses, ManyClasses
@@ -17,12 +17,12 @@ from hornbeam.grow.greedy.criteria.scalar import Scalar
 from hornbeam.grow.greedy.encoding import EncodedTable
 from hornbeam.grow.greedy.finalize import finalize, new_nodes
 from hornbeam.grow.greedy.frontier import new_frontier
-from hornbeam.grow.greedy.grower import Grower, Limits, Room, open_node
+from hornbeam.grow.greedy.grower import Grower, GrowerWorkspace, Limits, open_node
 from hornbeam.grow.greedy.level_orders import Reordering, new_reordering
 from hornbeam.grow.greedy.objectives import Objective
 from hornbeam.grow.greedy.sample import MOST_COUNTED, new_sample
 from hornbeam.grow.greedy.sampling import RowWeights, fill_sample
-from hornbeam.grow.greedy.search.cells import RANKED_UP_TO
+from hornbeam.grow.greedy.search.bins import RANKED_UP_TO
 from hornbeam.grow.greedy.search.dense import HistogramSearch, MixedSearch, SortedSearch
 from hornbeam.grow.greedy.search.histogram import new_histograms
 from hornbeam.grow.greedy.search.levels import new_level_search
@@ -41,9 +41,9 @@ _PRESORTED_ENTRIES = 1 << 22
 class Tuning:
     """Where one exact search method gives way to another. That changes speed, and no cut's merit."""
 
-    uses_histograms: bool = True
-    ranked_up_to: int = RANKED_UP_TO  # rows
-    rows_per_plane: int = 4  # with many classes, the least for histograms
+    uses_histograms: bool = True  # else every node scans sorted rows
+    ranked_up_to: int = RANKED_UP_TO  # rows in a node whose bins are ranked
+    rows_per_statistic: int = 4  # with many classes, the fewest for histograms
     presort_up_to: int = 512  # rows, where there are histograms too
 
 
@@ -52,7 +52,7 @@ class Recipe:
     """How to grow a tree. ``limits.min_decrease`` is in the targets' own units."""
 
     limits: Limits
-    random_splits: bool = False
+    random_splits: bool = False  # one random threshold per feature, as in extra trees
     in_ensemble: bool = False  # forests and bagging must set this: it keeps categories from overfitting
     doubts_levels: bool = False  # whether a single tree judges a split on many levels by leaving rows out
     tuning: Tuning = Tuning()
@@ -89,36 +89,34 @@ class TreeBuilder:
         if reweigh is not None:
             weights = weights.times(reweigh)
         are_whole = weights.stay_whole(len(draws) * objective.n_outputs)
-        grower, reordering = self._workplace(are_whole)
-        room, allowed = grower.room, self._all_features if features is None else feature_bits(features)
-        room.draw.allowed[:] = allowed
+        grower, reordering = self._thread_grower(are_whole)
+        workspace, allowed = grower.workspace, self._all_features if features is None else feature_bits(features)
+        workspace.draw.allowed[:] = allowed
         has_weights = len(weights.values) > 0 or len(draws) >= MOST_COUNTED
         sample = grower.sample._replace(has_weights=has_weights, has_targets=len(objective.lone_target) > 0)
-        size = fill_sample(
-            sample, draws, self.encoded.n_rows, (weights.values, objective.lone_target, objective.labels)
-        )
+        counts = np.zeros(self.encoded.n_rows + FLOATS, np.int64)
+        size = fill_sample(sample, draws, weights.values, objective.lone_target, objective.labels, counts)
         grower = grower._replace(sample=sample)
-        del draws  # which takes as much memory as the sample
+        del draws, counts  # which each take as much memory as the sample
         if reordering:
-            reordering.apply(grower.criterion, sample._replace(size=size), room.sorter, seed)
+            reordering.apply(grower.criterion, sample._replace(size=size), workspace.sorter, seed)
 
         def own_grower() -> Grower:
-            own: Grower = self._workplace(are_whole)[0]
-            own.room.draw.allowed[:] = allowed
+            own: Grower = self._thread_grower(are_whole)[0]
+            own.workspace.draw.allowed[:] = allowed
             columns = own.columns._replace(table=grower.columns.table) if reordering else own.columns  # type: ignore[attr-defined]
             return own._replace(columns=columns, sample=sample, nodes=nodes)
 
         nodes = grower.nodes
         if is_shared := is_worth_sharing(size, grower.limits, n_threads):
             nodes = new_nodes(objective, size, 2 * size, is_monotonic=len(nodes.bounds) > 0)
-        open_node(nodes, 0, 0, size, (0, seed))
+        open_node(nodes, 0, 0, size, 0, seed)
         grown = grow_together(own_grower, nodes, n_threads, stop) if is_shared else grow_alone(grower, stop)
-        tree = finalize(grown, (grower.columns.scale, self.encoded.matrix), objective, weights.unit)
-        return objective.finish(
-            replace(tree, level_orders=reordering.tables(tree.feature)) if reordering else tree
-        )
+        tree = finalize(grown, grower.columns.lookup, self.encoded.matrix, objective, weights.unit)
+        tree = replace(tree, level_orders=reordering.tables(tree.feature)) if reordering else tree
+        return objective.finish(tree)
 
-    def _workplace(self, whole_weights: bool) -> tuple[Any, Reordering | None]:
+    def _thread_grower(self, whole_weights: bool) -> tuple[Any, Reordering | None]:
         known: dict[bool, tuple[Any, Reordering | None]] = vars(self._threads).setdefault("known", {})
         if whole_weights not in known:
             reordering = None
@@ -132,13 +130,13 @@ class TreeBuilder:
         weights = Weights(np.empty(n_rows + FLOATS), 0.0 if whole_weights else GRID / objective.n_outputs)
         n_nodes = 2 * min(n_rows, limits.max_leaves or n_rows, 2 ** min(limits.max_depth, 62))
         sorter = new_sorter(n_rows)
-        room = Room(
-            # The search is over when the rows are divided, so its room is free by then.
+        workspace = GrowerWorkspace(
+            # The search is over when the rows are partitioned, so its arrays are free by then.
             spare=new_sample(n_rows)._replace(
                 word=weights.by_position.view(np.int64), weight=sorter.spare.view(np.float64)
             ),
             sorter=sorter,
-            draw=Draw(self._all_features.copy(), np.empty(self.encoded.n_features + INTS, np.int32)),
+            draw=FeatureDraw(self._all_features.copy(), np.empty(self.encoded.n_features + INTS, np.int32)),
             frontier=new_frontier(n_nodes, best_first=limits.max_leaves > 0),
             notes=np.zeros(2),
             progress=np.zeros(4, np.int64),
@@ -153,7 +151,7 @@ class TreeBuilder:
             reordering.copy if reordering else self.encoded.columns.for_thread(),
             search,
             limits._replace(min_decrease=objective.own_impurity(limits.min_decrease)),
-            room,
+            workspace,
             new_sample(n_rows),
             new_nodes(objective, n_rows, n_nodes, is_monotonic=len(limits.direction) > 0),
         )
@@ -163,11 +161,10 @@ class TreeBuilder:
         if isinstance(encoded.columns, SparseColumns):
             return SparseRandomSearch() if self.recipe.random_splits else SparseSearch()
         if self.recipe.random_splits:
-            is_direct = encoded.columns.table.slot != EXACT
+            is_direct = encoded.columns.table.rank_row != EXACT
             is_direct[list(encoded.level_counts)] = False
-            return new_dense_random_search(
-                encoded.matrix, encoded.n_rows, is_direct, isinstance(criterion, Scalar)
-            )
+            is_scalar = isinstance(criterion, Scalar)
+            return new_dense_random_search(encoded.matrix, encoded.n_rows, is_direct, is_scalar)
         capacity = 0 if limits.max_leaves else min(encoded.n_rows, _PRESORTED_ENTRIES // encoded.n_features)
         if not (isinstance(criterion, Scalar | ManyClasses) and tuning.uses_histograms):
             return SortedSearch(new_presorted(encoded.n_features, capacity))
@@ -175,4 +172,4 @@ class TreeBuilder:
         if isinstance(criterion, Scalar | FewClasses):
             return HistogramSearch(histograms)
         in_order = SortedSearch(new_presorted(encoded.n_features, min(capacity, tuning.presort_up_to)))
-        return MixedSearch(histograms, tuning.rows_per_plane, in_order)
+        return MixedSearch(histograms, tuning.rows_per_statistic, in_order)

@@ -9,9 +9,9 @@ from hornbeam.data.blocks import strided
 from hornbeam.data.ranks import Ranks, rank_groups
 from hornbeam.data.table import Table
 from hornbeam.grow.greedy.columns.dense import EXACT, MISSING_CODE, Codes, DenseColumns, Ranges
-from hornbeam.grow.greedy.columns.interface import Scale, feature_bits
+from hornbeam.grow.greedy.columns.interface import RankLookup, feature_bits
 from hornbeam.grow.greedy.columns.sparse import encode_sparse
-from hornbeam.jit import borrow, helper, kernel
+from hornbeam.jit import helper, kernel
 from hornbeam.jit.lanes import BYTES, larger, smaller
 
 
@@ -30,19 +30,19 @@ class EncodedTable:
             keeps_values = np.full(self.n_features, random_splits)
             keeps_values[list(self.level_counts)] = True
             self.columns = _encode_dense(table, keeps_values, n_jobs)._replace(needs_tight_ranges=random_splits)
-        self.reordered_scale = _with_ranks_as_values(self.columns.scale, self.level_counts)
+        self.reordered_lookup = _with_ranks_as_values(self.columns.lookup, self.level_counts)
 
 
-def _with_ranks_as_values(scale: Scale, level_counts: dict[int, int]) -> Scale:
-    """Return the scale with each category's ranks standing for themselves, as they do once reordered."""
-    values, start = scale.values.copy() if level_counts else scale.values, scale.value_start
+def _with_ranks_as_values(lookup: RankLookup, level_counts: dict[int, int]) -> RankLookup:
+    """Return the lookup with each category's ranks standing for themselves, as they do once reordered."""
+    values, start = lookup.values.copy() if level_counts else lookup.values, lookup.value_start
     for feature in level_counts:
         values[start[feature] : start[feature + 1]] = np.arange(start[feature + 1] - start[feature])
-    return scale._replace(values=values)
+    return lookup._replace(values=values)
 
 
 def _encode_dense(table: Table, keeps_values: Bools, n_jobs: int | None) -> DenseColumns:
-    """Encode a table. Of the features that are not exact, only those in `keeps_values` have them in the scale."""
+    """Encode a table. Of the features that are not exact, only those in `keeps_values` list their values."""
     n_rows, n_features = table.values.shape
     codes = _new_codes(n_rows, n_features)
 
@@ -55,25 +55,25 @@ def _encode_dense(table: Table, keeps_values: Bools, n_jobs: int | None) -> Dens
     counts, values = zip(*rank_groups(table, write, n_jobs), strict=True)
     sizes = np.concatenate(counts)
     value_start = np.append(0, np.cumsum(sizes * (keeps_values | (sizes <= MISSING_CODE))))
-    scale = Scale(np.concatenate(values), value_start, sizes.clip(MISSING_CODE).astype(np.int32))
+    lookup = RankLookup(np.concatenate(values), value_start, sizes.clip(MISSING_CODE).astype(np.int32))
     _write_rows(codes.by_column.reshape(n_features, n_rows), codes.codes, codes.stride)
-    codes = codes._replace(coarse=feature_bits(codes.slot != EXACT))
-    return DenseColumns(scale, codes, Ranges(codes.top, codes.top, codes.top), False).for_thread()
+    codes = codes._replace(coarse=feature_bits(codes.rank_row != EXACT))
+    return DenseColumns(lookup, codes, Ranges(codes.top, codes.top, codes.top), False).for_thread()
 
 
 def _new_codes(n_rows: int, n_features: int) -> Codes:
     # No row of a narrow table straddles two cache lines.
     stride = 1 << (n_features - 1).bit_length() if n_features <= BYTES else n_features
-    # Every feature has a slot in reserve, but memory is only committed for those that get written.
-    n_slots = 1 + n_features * (n_rows > MISSING_CODE)
-    first_rank = np.empty((n_slots, MISSING_CODE + 1), np.int32)
+    # Every feature has a row of ranks in reserve, but memory is only committed for those that get written.
+    n_rank_rows = 1 + n_features * (n_rows > MISSING_CODE)
+    first_rank = np.empty((n_rank_rows, MISSING_CODE + 1), np.int32)
     first_rank[EXACT] = np.arange(MISSING_CODE + 1)
     return Codes(
         aligned_zeros((n_rows * stride + 2 * BYTES,), np.uint8),
         stride,
         np.empty(n_features * n_rows, np.uint8),
         np.full(n_features, EXACT, np.int32),
-        np.empty((n_slots, n_rows), np.int32),
+        np.empty((n_rank_rows, n_rows), np.int32),
         first_rank,
         np.empty(0, np.int64),
         *np.zeros((2, n_features + BYTES), np.uint8),
@@ -81,9 +81,8 @@ def _new_codes(n_rows: int, n_features: int) -> Codes:
 
 
 @kernel
-def _write_group(ranked: Ranks, encoded: Codes, first: int, spare: Ints) -> None:
+def _write_group(group: Ranks, table: Codes, first: int, code_of: Ints) -> None:
     """Encode the features from `first` on, by column."""
-    group, table, code_of = borrow((ranked, encoded, spare))
     for j in range(len(group.ranks)):
         feature, ranks, size = first + j, group.ranks[j], group.value_start[j + 1] - group.value_start[j]
         codes, top = table.by_column[feature * len(ranks) :], smaller(size, MISSING_CODE)
@@ -91,10 +90,10 @@ def _write_group(ranked: Ranks, encoded: Codes, first: int, spare: Ints) -> None
             for i in range(len(ranks)):
                 codes[i] = ranks[i] if ranks[i] < size else MISSING_CODE
         else:
-            table.slot[feature] = slot = feature + 1
-            choose_codes(ranks, code_of[: size + 1], table.first_rank[slot])
+            table.rank_row[feature] = rank_row = feature + 1
+            choose_codes(ranks, code_of[: size + 1], table.first_rank[rank_row])
             for i in range(len(ranks)):
-                table.ranks[slot, i], codes[i] = ranks[i], code_of[ranks[i]]
+                table.ranks[rank_row, i], codes[i] = ranks[i], code_of[ranks[i]]
         highest = top - 1
         for i in range(len(ranks)):
             highest = larger(highest, codes[i])
@@ -102,8 +101,7 @@ def _write_group(ranked: Ranks, encoded: Codes, first: int, spare: Ints) -> None
 
 
 @kernel
-def _write_rows(columns: Bytes, rows: Bytes, stride: int) -> None:
-    by_column, by_row = borrow((columns, rows))
+def _write_rows(by_column: Bytes, by_row: Bytes, stride: int) -> None:
     for start in range(0, by_column.shape[1], 256):
         for j in range(len(by_column)):
             for i in range(start, smaller(start + 256, by_column.shape[1])):

@@ -9,7 +9,7 @@ from hornbeam.jit import helper
 
 
 class Frontier(NamedTuple):
-    stack: Ints
+    stack: Ints  # nodes, the next to visit last
     heap: Ints  # nodes, the greatest priority first
     priority: Floats  # per node
 

@@ -28,7 +28,7 @@ from hornbeam.grow.greedy.search.groups import (
     rank_of,
     score_groups,
 )
-from hornbeam.jit import borrow, helper, short_loop_kernel
+from hornbeam.jit import helper, short_loop_kernel
 from hornbeam.jit.chance import scramble
 
 _ROWS_PER_LEVEL = 200  # with this many, an order by response has too little noise to need testing
@@ -39,15 +39,15 @@ _ROUNDS = 1  # few, so that the trees look at many classes from different direct
 class Reordering(NamedTuple):
     """One thread's means of rewriting the categories of its own copy of the columns."""
 
-    original: DenseColumns
+    original: DenseColumns  # shared by all threads
     copy: DenseColumns
-    features: Longs
+    features: Longs  # the categories
     start: Longs  # of each feature's table in `places`
     places: Ints  # per level; -1 if the tree has no row of it
     grouping: Grouping
     ranks: Ints  # by position
-    code_of: Ints
-    values: Floats
+    code_of: Ints  # per rank
+    values: Floats  # per output; receives the root's prediction, which is not used
 
     def apply(self, criterion: Criterion, sample: Sample, sorter: Sorter, seed: int) -> None:
         """Order the levels by these rows, and write each row's place into the copy."""
@@ -56,7 +56,7 @@ class Reordering(NamedTuple):
 
     def tables(self, used: Ints) -> dict[int, Ints]:
         """Return the orders of the features that a tree uses."""
-        is_used = np.bincount(used + 1, minlength=len(self.original.table.slot) + 1)[self.features + 1]
+        is_used = np.bincount(used + 1, minlength=len(self.original.table.rank_row) + 1)[self.features + 1]
         return {
             int(self.features[k]): self.places[self.start[k] : self.start[k + 1]].copy()
             for k in np.flatnonzero(is_used)
@@ -67,14 +67,16 @@ def new_reordering(encoded: EncodedTable, objective: Objective) -> Reordering:
     original, level_counts = encoded.columns, encoded.level_counts
     table, most = original.table, max(level_counts.values())
     own = table._replace(codes=table.codes.copy(), by_column=table.by_column.copy())
-    if table.slot[list(level_counts)].any():
+    if table.rank_row[list(level_counts)].any():
         own = own._replace(ranks=np.empty_like(table.ranks), first_rank=table.first_rank.copy())
-        for slot in table.slot[table.slot != EXACT]:  # the other slots take no memory until they are written
-            own.ranks[slot] = table.ranks[slot]
+        for rank_row in table.rank_row[
+            table.rank_row != EXACT
+        ]:  # the other rows take no memory until they are written
+            own.ranks[rank_row] = table.ranks[rank_row]
     start = np.cumsum([0, *level_counts.values()])
     return Reordering(
         original,
-        original._replace(scale=encoded.reordered_scale, table=own).for_thread(),
+        original._replace(lookup=encoded.reordered_lookup, table=own).for_thread(),
         np.array(list(level_counts), np.int64),
         start,
         np.empty(start[-1], np.int32),
@@ -86,21 +88,20 @@ def new_reordering(encoded: EncodedTable, objective: Objective) -> Reordering:
 
 
 @short_loop_kernel
-def _reorder(parts: Reordering, judge: Criterion, tree_rows: Sample, room: Sorter, seed: int) -> None:
-    reordering, criterion, sample, sorter = borrow((parts, judge, tree_rows, room))
-    scale, grouping, rows = reordering.original.scale, reordering.grouping, rows_in(sample)
+def _reorder(reordering: Reordering, criterion: Criterion, sample: Sample, sorter: Sorter, seed: int) -> None:
+    lookup, grouping, rows = reordering.original.lookup, reordering.grouping, rows_in(sample)
     totals = summarise(criterion, sample, reordering.values)
     for k in range(len(reordering.features)):
         feature, places = reordering.features[k], reordering.places[reordering.start[k] :]
-        levels = scale.values[scale.value_start[feature] : scale.value_start[feature + 1]]
+        levels = lookup.values[lookup.value_start[feature] : lookup.value_start[feature + 1]]
         groups = group_rows(grouping, reordering.original.table, feature, rows, sorter)
-        n_present = groups.size - (rank_of(groups, groups.size - 1) == scale.missing_rank[feature])
+        n_present = groups.size - (rank_of(groups, groups.size - 1) == lookup.missing_rank[feature])
         if (
             groups.size * _ROWS_PER_LEVEL <= len(rows)
             or _reliability(criterion, totals, grouping, groups) > _RELIABLE
         ):
-            method = (PRIOR_ROWS * totals.weight / len(rows), _ROUNDS, scramble(seed, -4 - feature))
-            score_groups(criterion, totals, grouping, groups, method)
+            prior = PRIOR_ROWS * totals.weight / len(rows)
+            score_groups(criterion, totals, grouping, groups, prior, _ROUNDS, scramble(seed, -4 - feature))
             order = in_order(grouping, n_present)
             for place in range(n_present):
                 places[int(levels[rank_of(groups, order[place])])] = place
@@ -150,11 +151,11 @@ def _reliability(criterion: Criterion, totals: Totals, grouping: Grouping, group
 
 @helper
 def _write_ranks(table: Codes, feature: int, rows: Longs, ranks: Ints, code_of: Ints) -> None:
-    slot = table.slot[feature]
+    rank_row = table.rank_row[feature]
     by_row, by_column = table.codes[feature:], table.by_column[feature * table.ranks.shape[1] :]
-    if slot != EXACT:
-        choose_codes(ranks, code_of, table.first_rank[slot])
+    if rank_row != EXACT:
+        choose_codes(ranks, code_of, table.first_rank[rank_row])
     for i in range(len(rows)):
-        if slot != EXACT:
-            table.ranks[slot, rows[i]] = ranks[i]
-        by_row[rows[i] * table.stride] = by_column[rows[i]] = ranks[i] if slot == EXACT else code_of[ranks[i]]
+        if rank_row != EXACT:
+            table.ranks[rank_row, rows[i]] = ranks[i]
+        by_row[rows[i] * table.stride] = by_column[rows[i]] = ranks[i] if rank_row == EXACT else code_of[ranks[i]]

@@ -15,12 +15,12 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets
 from hornbeam.grow.entries import new_sorter
+from hornbeam.grow.greedy.criteria.binned import CHUNK, MOST_BINS
 from hornbeam.grow.greedy.criteria.interface import Weights
 from hornbeam.grow.greedy.criteria.losses import Logs, Loss, Squares
 from hornbeam.grow.greedy.criteria.many_classes import FewClasses, ManyClasses
 from hornbeam.grow.greedy.criteria.many_numbers import ManyNumbers
 from hornbeam.grow.greedy.criteria.median import Medians
-from hornbeam.grow.greedy.criteria.planes import CHUNK, MOST_CELLS
 from hornbeam.grow.greedy.criteria.scalar import OneNumber, TwoClasses
 from hornbeam.grow.greedy.criteria.vector import Slots
 from hornbeam.grow.greedy.sample import FEW_CLASSES
@@ -127,7 +127,7 @@ class _MeanRegression(_Regression):
     def new_criterion(self, weights: Weights) -> Any:
         n_rows, n_outputs = len(weights.by_position), self.n_outputs
         if n_outputs == 1:
-            sums = aligned_zeros((4 * (MOST_CELLS + CHUNK),), np.float64)
+            sums = aligned_zeros((4 * (MOST_BINS + CHUNK),), np.float64)
             return OneNumber(self._loss, weights, np.empty(n_rows), sums)
         amounts = np.zeros(n_rows * math.ceil(n_outputs / FLOATS) * FLOATS)
         spare = np.empty((n_outputs + 1, n_rows + 5))
@@ -149,7 +149,8 @@ class AbsoluteError(_Regression):
 
     def new_criterion(self, weights: Weights) -> Medians:
         n_rows = len(weights.by_position)
-        shape, tree_shape = (self.n_outputs, n_rows), (self.n_outputs, (2 << (n_rows - 1).bit_length()) + 2)
+        n_places = 1 << (n_rows - 1).bit_length()  # rounded up to a power of two
+        shape, tree_shape = (self.n_outputs, n_rows), (self.n_outputs, 2 * n_places + 2)
         place, sums = np.empty(shape, np.int32), map(np.empty, (shape, shape, tree_shape, tree_shape))
         return Medians(weights, self._target, self._target_rank, new_sorter(n_rows), place, *sums)
 

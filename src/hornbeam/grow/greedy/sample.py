@@ -38,20 +38,31 @@ class Sample(NamedTuple):
     """
 
     word: Longs
-    weight: Floats
-    target: Floats
+    weight: Floats  # its own times its draws; only if `has_weights`
+    target: Floats  # only if `has_targets`
     has_weights: bool  # else a row weighs as much as it was drawn
-    has_targets: bool
+    has_targets: bool  # as a tree of one numeric output has
     size: int
 
 
-class Division(NamedTuple):
+class Partition(NamedTuple):
     """Each neighbour of the cut has its rank in the high half, and its row of the table in the low one."""
 
-    n_left: int
+    n_left: int  # rows
     lower: int  # with the highest rank up to the cut
     upper: int  # with the lowest rank above it
     top: int  # the highest rank of all
+
+
+class _Move(NamedTuple):
+    """The rows in one set of lanes, and how many before them went each way."""
+
+    start: int  # the first lane's position
+    n_left: int  # rows before it that went left
+    n_right: int  # and right
+    valid: Any  # the lanes that hold rows
+    left: Any  # those that go left
+    right: Any  # and right
 
 
 def new_sample(capacity: int) -> Sample:
@@ -93,7 +104,7 @@ def sides_of(ranks: Any, valid: Any, last: int, missing_rank: int) -> tuple[Any,
 
 
 @helper
-def divide(sample: Sample, spare: Sample, by_position: Longs, last: int, missing_rank: int) -> Division:
+def partition(sample: Sample, spare: Sample, by_position: Longs, last: int, missing_rank: int) -> Partition:
     """Given the rows' ranks, put first those that go left, in order. Nothing past the rows is written."""
     n_left = n_right = 0
     lower, upper, top = spread(by_position, 0), spread(by_position, _NONE_ABOVE), spread(by_position, 0)
@@ -103,13 +114,14 @@ def divide(sample: Sample, spare: Sample, by_position: Longs, last: int, missing
         lower = where(valid & (ranks <= last), larger(lower, ranked_rows), lower)
         upper = where(valid & (ranks > last), smaller(upper, ranked_rows), upper)
         top = where(valid, larger(top, ranks), top)
-        sides, places = sides_of(ranks, valid, last, missing_rank), (start, n_left, n_right)
-        _deal(sample.word, spare.word, places, sides, valid)
+        left, right = sides_of(ranks, valid, last, missing_rank)
+        move = _Move(start, n_left, n_right, valid, left, right)
+        _move(sample.word, spare.word, move)
         if sample.has_weights:
-            _deal(sample.weight, spare.weight, places, sides, valid)
+            _move(sample.weight, spare.weight, move)
         if sample.has_targets:
-            _deal(sample.target, spare.target, places, sides, valid)
-        n_left, n_right = n_left + count_true(sides[0]), n_right + count_true(sides[1])
+            _move(sample.target, spare.target, move)
+        n_left, n_right = n_left + count_true(left), n_right + count_true(right)
     for start in range(0, n_right, FLOATS):
         valid = count_from(start) < n_right
         store_where(sample.word, n_left + start, load(spare.word, start), valid)
@@ -117,11 +129,11 @@ def divide(sample: Sample, spare: Sample, by_position: Longs, last: int, missing
             store_where(sample.weight, n_left + start, load(spare.weight, start), valid)
         if sample.has_targets:
             store_where(sample.target, n_left + start, load(spare.target, start), valid)
-    return Division(n_left, largest(lower), smallest(upper), largest(top))
+    return Partition(n_left, largest(lower), smallest(upper), largest(top))
 
 
 @helper
-def _deal(items: Array, spare: Array, places: tuple[int, int, int], sides: tuple[Any, Any], valid: Any) -> None:
-    lanes = load(items, places[0])
-    store_where(items, places[1], compress(lanes, sides[0]), valid)
-    store(spare, places[2], compress(lanes, sides[1]))
+def _move(items: Array, spare: Array, move: _Move) -> None:
+    lanes = load(items, move.start)
+    store_where(items, move.n_left, compress(lanes, move.left), move.valid)
+    store(spare, move.n_right, compress(lanes, move.right))

@@ -8,7 +8,7 @@ import numpy as np
 from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.grow.greedy.criteria.interface import GRID
 from hornbeam.grow.greedy.sample import Sample, word_for
-from hornbeam.jit import borrow, kernel
+from hornbeam.jit import kernel
 from hornbeam.jit.lanes import FLOATS, compress, count_from, count_true, load, store
 
 _LARGEST_EXPONENT = 400
@@ -42,14 +42,14 @@ class RowWeights:
         return count * self.largest_whole < GRID
 
 
-def fill_sample(sample: Sample, draws: Longs, n_rows: int, by_row: tuple[Floats, Floats, Bytes]) -> int:
-    """List each drawn row once, and return how many. The rows' weights, targets or classes may be empty."""
-    return _fill_sample(draws, by_row, np.zeros(n_rows + FLOATS, np.int64), sample)
-
-
 @kernel
-def _fill_sample(drawn: Longs, by_row: tuple[Floats, Floats, Bytes], tally: Longs, room: Sample) -> int:
-    draws, (weights, targets, labels), counts, sample = borrow((drawn, by_row, tally, room))
+def fill_sample(
+    sample: Sample, draws: Longs, weights: Floats, targets: Floats, labels: Bytes, counts: Longs
+) -> int:
+    """List each drawn row once, and return how many. The rows' weights, targets or classes may be empty.
+
+    `counts` has a zero for each row of the table, and one set of lanes more.
+    """
     for i in range(len(draws)):
         counts[draws[i]] += 1
     size = 0

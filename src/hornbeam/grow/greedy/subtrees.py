@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Bytes, Ints
-from hornbeam.grow.greedy.grower import NEXT_NODE, START, Grower, Limits, Nodes, grow
+from hornbeam.grow.greedy.grower import NEXT_NODE, START, Grower, GrowingNodes, Limits, grow
 from hornbeam.grow.greedy.search.levels import ROWS_PER_CALL, LevelSearch
-from hornbeam.jit import borrow, kernel
+from hornbeam.jit import kernel
 from hornbeam.threads import Pool
 
 _SMALLEST_SHARED = 2048  # rows; a smaller subtree is grown in about the time that handing it out takes
@@ -17,8 +17,8 @@ _SUBTREES_PER_THREAD = 8
 
 
 class Grown(NamedTuple):
-    nodes: Nodes
-    n_nodes: int
+    nodes: GrowingNodes
+    n_nodes: int  # that are in use
     levels: Ints | None  # the lines of a LevelLog
 
 
@@ -30,10 +30,10 @@ def is_worth_sharing(n_rows: int, limits: Limits, n_threads: int) -> bool:
 def grow_alone(grower: Grower, stop: Bytes) -> Grown:
     """Grow the tree whose root is open."""
     levels = _run(grower, 0, 1, stop)
-    return Grown(grower.nodes, int(grower.room.progress[NEXT_NODE]), levels)
+    return Grown(grower.nodes, int(grower.workspace.progress[NEXT_NODE]), levels)
 
 
-def grow_together(own_grower: Callable[[], Grower], nodes: Nodes, n_threads: int, stop: Bytes) -> Grown:
+def grow_together(own_grower: Callable[[], Grower], nodes: GrowingNodes, n_threads: int, stop: Bytes) -> Grown:
     """Grow the same tree as `grow_alone`. Each thread's grower shares the sample and `nodes`.
 
     Large nodes are split one by one, and small ones grown into whole subtrees. A subtree of the rows from s on
@@ -78,7 +78,7 @@ def _drain(grower: Grower) -> Ints | None:
     return grower.search.log.drain() if isinstance(grower.search, LevelSearch) else None
 
 
-def _move_children(nodes: Nodes, node: int, first: int) -> list[int]:
+def _move_children(nodes: GrowingNodes, node: int, first: int) -> list[int]:
     """Move a node's open children out of the numbers that their own subtrees will use."""
     new = 2 * int(nodes.tasks[first + 1, START]) - 1
     for array in (nodes.n_rows, nodes.tasks, nodes.bounds):
@@ -87,10 +87,10 @@ def _move_children(nodes: Nodes, node: int, first: int) -> list[int]:
     return [new, new + 1]
 
 
-def _renumber(nodes: Nodes, levels: Ints | None) -> Grown:
+def _renumber(nodes: GrowingNodes, levels: Ints | None) -> Grown:
     order, stack, new_number = np.empty((3, len(nodes.child)), np.int32)
     order = order[: _order_of_growth(nodes.child, order, stack, new_number)]
-    moved = {name: getattr(nodes, name) for name in Nodes._fields[: Nodes._fields.index("slots")]}
+    moved = {name: getattr(nodes, name) for name in GrowingNodes._fields[: GrowingNodes._fields.index("slots")]}
     nodes = nodes._replace(**{name: array.take(order, axis=0) for name, array in moved.items() if len(array)})
     new_number.take(nodes.child, out=nodes.child)
     if levels is not None:
@@ -99,9 +99,8 @@ def _renumber(nodes: Nodes, levels: Ints | None) -> Grown:
 
 
 @kernel
-def _order_of_growth(children: Ints, nodes: Ints, waiting: Ints, numbers: Ints) -> int:
+def _order_of_growth(child: Ints, order: Ints, stack: Ints, new_number: Ints) -> int:
     """List the nodes as one thread would have numbered them, and each one's new number. Return how many."""
-    child, order, stack, new_number = borrow((children, nodes, waiting, numbers))
     order[0] = stack[0] = new_number[0] = 0
     count = n_waiting = 1
     while n_waiting:

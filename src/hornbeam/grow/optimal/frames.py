@@ -10,7 +10,6 @@ from hornbeam.grow.optimal.sequences import OrderCache, Sequences, arranged, mak
 from hornbeam.grow.optimal.spans import (
     COLUMNS,
     CUT,
-    HINT,
     Span,
     choose_cuts,
     is_empty,
@@ -38,29 +37,29 @@ CUT_BITS = 32
 _MOST_HALVINGS = 34
 
 
-class Workspace(NamedTuple):
-    """One thread's memory. The first seven tables have a row for each remaining depth."""
+class SolverWorkspace(NamedTuple):
+    """One thread's workspace. The first seven tables have a row for each remaining depth."""
 
     orders: Ints  # the stored ones, from depth two on
-    costs: Floats
-    counts: Longs
-    trees: Longs
-    drafts: Longs
+    costs: Floats  # see BEST
+    counts: Longs  # see SIZE
+    trees: Longs  # the best so far
+    drafts: Longs  # the tree being tried
     stacks: Floats  # the stacks lie one after another
-    trials: Floats  # a depth's own, and from row `len(costs)` on those of the screens' lanes
-    marks: Array
-    sums: Floats
-    losses: Array  # the screens' results: for each ordering, then the least of them, then as leaves
-    sizes: Array  # the rows on each side of the screens' lanes
-    scratch: Ints
+    trials: Floats  # a depth's own, and from row `len(costs)` on those of the batch's lanes
+    marks: Array  # per row of the table: the sides that it takes
+    sums: Floats  # see `make_sums`
+    losses: Array  # the batch's results: for each ordering, then the least of them, then as leaves
+    sizes: Array  # the rows on each side of the batch's lanes
+    scratch: Ints  # one order
     sequences: Sequences
     cache: OrderCache
-    n_stored: int
-    n_orderings: int
-    stop: Bytes
+    n_stored: int  # orders that each depth keeps
+    n_orderings: int  # stored, or made from those when needed
+    stop: Bytes  # the flag that ends the search
 
 
-class Frame(NamedTuple):
+class SearchFrame(NamedTuple):
     """One depth's part of a workspace."""
 
     orders: Ints
@@ -72,11 +71,13 @@ class Frame(NamedTuple):
     cache: OrderCache
 
 
-def make_workspace(problem: Problem, sequences: Sequences, depth: int, dtype: np.dtype, stop: Bytes) -> Workspace:
-    """Return a workspace whose screens sum in `dtype`."""
+def make_workspace(
+    problem: Problem, sequences: Sequences, depth: int, dtype: np.dtype, stop: Bytes
+) -> SolverWorkspace:
+    """Return a workspace whose batched stumps sum in `dtype`."""
     n_stored, n_orderings = int(sequences.stored[-1]) + 1, len(sequences.stored)
-    n_rows, lanes = len(problem.slot), BYTES // dtype.itemsize
-    return Workspace(
+    n_rows, lanes = len(problem.label), BYTES // dtype.itemsize
+    return SolverWorkspace(
         orders=np.empty((depth - 1, n_stored * n_rows + 1), np.int32),
         costs=np.zeros((depth + 1, 5)),
         counts=np.zeros((depth + 1, 3), np.int64),
@@ -110,29 +111,29 @@ def split_of(trial: Floats) -> int:
 
 
 @helper
-def frame_at(space: Workspace, depth: int) -> Frame:
-    room = len(space.stacks) // len(space.costs)
-    orders = space.orders[depth - 2][: space.n_stored * space.counts[depth, SIZE]]
-    stack = space.stacks[depth * room : (depth + 1) * room]
-    return Frame(
-        orders, space.costs[depth], space.counts[depth], space.trees[depth], stack, space.sequences, space.cache
+def frame_at(work: SolverWorkspace, depth: int) -> SearchFrame:
+    height = len(work.stacks) // len(work.costs)
+    orders = work.orders[depth - 2][: work.n_stored * work.counts[depth, SIZE]]
+    stack = work.stacks[depth * height : (depth + 1) * height]
+    return SearchFrame(
+        orders, work.costs[depth], work.counts[depth], work.trees[depth], stack, work.sequences, work.cache
     )
 
 
 @helper
-def order_of(frame: Frame, ordering: int) -> Ints:
+def order_of(frame: SearchFrame, ordering: int) -> Ints:
     """Return an ordering's order. It lasts until the next call."""
     size, stored = frame.counts[SIZE], frame.sequences.stored[ordering]
     return arranged(frame.sequences, frame.cache, frame.orders[stored * size : (stored + 1) * size], ordering)
 
 
 @helper
-def any_order(frame: Frame) -> Ints:
+def any_order(frame: SearchFrame) -> Ints:
     return frame.orders[: frame.counts[SIZE]]
 
 
 @helper
-def offer(problem: Problem, frame: Frame, cost: float, split: int) -> bool:
+def offer(problem: Problem, frame: SearchFrame, cost: float, split: int) -> bool:
     """Make a tree the frame's best if it is cheaper, and return whether it is."""
     if cost >= frame.costs[BEST] - problem.tolerance:
         return False
@@ -141,7 +142,7 @@ def offer(problem: Problem, frame: Frame, cost: float, split: int) -> bool:
 
 
 @helper
-def take_trials(problem: Problem, frame: Frame, trials: Floats) -> int:
+def take_trials(problem: Problem, frame: SearchFrame, trials: Floats) -> int:
     """Fill `trials` with cuts from the spans on top of the stack, and return how many there are."""
     count, limit = 0, frame.costs[BEST] - problem.tolerance
     while count < len(trials) and frame.counts[SPANS] > 0 and frame.costs[KNOWN] < limit:
@@ -150,14 +151,14 @@ def take_trials(problem: Problem, frame: Frame, trials: Floats) -> int:
         row = frame.stack[frame.counts[SPANS]]
         span = read_span(row)
         order = order_of(frame, span.ordering)
-        span = narrowed(span, order, problem.stake, limit)
+        span = narrowed(span, order, problem.max_loss, limit)
         if not is_empty(span):
-            count += choose_cuts(span, order, int(row[HINT]), trials[count : count + share])
+            count += choose_cuts(span, order, int(row[CUT]), trials[count : count + share])
     return count
 
 
 @helper
-def return_trials(problem: Problem, frame: Frame, trials: Floats) -> None:
+def return_trials(problem: Problem, frame: SearchFrame, trials: Floats) -> None:
     """Put the pieces between finished trials back on the stack, if anything is left of them."""
     limit = frame.costs[BEST] - problem.tolerance
     for lane in range(len(trials) - 1, -1, -1):
@@ -168,7 +169,7 @@ def return_trials(problem: Problem, frame: Frame, trials: Floats) -> None:
         low, high = point, span.high if is_last else read_point(trials[lane + 1])
         for _ in range((1 + is_first) * (span.halvings > 0)):
             piece = Span(span.ordering, low, high, span.halvings - 1)
-            piece = narrowed(piece, order_of(frame, span.ordering), problem.stake, limit)
+            piece = narrowed(piece, order_of(frame, span.ordering), problem.max_loss, limit)
             if not is_empty(piece):
                 write_span(frame.stack[frame.counts[SPANS]], piece, 0)
                 frame.counts[SPANS] += 1

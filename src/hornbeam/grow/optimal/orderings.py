@@ -24,12 +24,12 @@ _ALL_STORED_UP_TO = 1 << 15  # entries; in a small table, making an order costs 
 _MOST_CLASSES = 8  # that order the levels of a larger category
 
 
-class Fork(NamedTuple):
+class GivenSplit(NamedTuple):
     """A split of a given tree: its feature, the rows that reach it, and which of those go left."""
 
     feature: int
     rows: Longs
-    goes_left: Bools
+    goes_left: Bools  # per item of `rows`
 
 
 class Orderings(NamedTuple):
@@ -44,13 +44,13 @@ class _Ordering(NamedTuple):
     """One ordering's part of `Orderings`."""
 
     feature: int
-    stored: int
+    stored: int  # see `Sequences`
     category: int = -1
     entries: Ints = np.empty(0, np.int32)
 
 
-def find_orderings(table: Table, problem: Problem, forks: list[Fork], n_jobs: int | None) -> Orderings:
-    """Return orderings for all columns that vary. Each of `forks` is a cut of one of them."""
+def find_orderings(table: Table, problem: Problem, given: list[GivenSplit], n_jobs: int | None) -> Orderings:
+    """Return orderings for all columns that vary. Each of `given` is a cut of one of them."""
     ranked = rank_table(table, n_jobs)
     found, ranks, levels = list[_Ordering](), list[Ints](), list[Ints]()
     n_values, highest = np.diff(ranked.value_start).tolist(), ranked.ranks.max(axis=1).tolist()
@@ -58,7 +58,7 @@ def find_orderings(table: Table, problem: Problem, forks: list[Fork], n_jobs: in
         if highest[feature] == 0:
             continue
         if feature in table.schema.level_counts:
-            own = [fork for fork in forks if fork.feature == feature]
+            own = [split for split in given if split.feature == feature]
             sequences = _distinct_sequences(_level_ranks(column, highest[feature] + 1, problem, own))
             found += [_Ordering(feature, len(ranks), len(levels), entries) for entries in sequences]
             levels.append(column)
@@ -87,24 +87,24 @@ def _distinct_sequences(tables: Iterable[Array]) -> list[Ints]:
 
 def _gathered(found: list[_Ordering], levels: Ints) -> Sequences:
     _, stored, category, entries = zip(*found, strict=True)
-    slot, start = np.cumsum(np.array(category) >= 0) - 1, np.cumsum([0, *map(len, entries)])
+    place, start = np.cumsum(np.array(category) >= 0) - 1, np.cumsum([0, *map(len, entries)])
     n_levels = int(levels.max(initial=0)) + 1
-    return Sequences(np.array(stored), np.array(category), slot, start, np.concatenate(entries), levels, n_levels)
+    return Sequences(np.array(stored), np.array(category), place, start, np.concatenate(entries), levels, n_levels)
 
 
-def _level_ranks(levels: Ints, n_levels: int, problem: Problem, forks: list[Fork]) -> Iterator[Array]:
+def _level_ranks(levels: Ints, n_levels: int, problem: Problem, given: list[GivenSplit]) -> Iterator[Array]:
     """Yield tables with a rank for each level."""
     if n_levels <= ALL_SETS_UP_TO:
         yield from _covering_ranks(n_levels)
         return
     means = _level_means(problem, np.arange(len(levels)), levels, n_levels)
     # With two classes, the shares of one say all.
-    for mean in itertools.islice(means, int(problem.slot.max() == 1), None):
+    for mean in itertools.islice(means, int(problem.label.max() == 1), None):
         yield mean.argsort(kind="stable").argsort()
-    for fork in forks:
+    for split in given:
         side = np.ones(n_levels, np.bool_)
-        side[levels[fork.rows[fork.goes_left]]] = False
-        yield _refined(side, _level_means(problem, fork.rows, levels, n_levels))
+        side[levels[split.rows[split.goes_left]]] = False
+        yield _refined(side, _level_means(problem, split.rows, levels, n_levels))
     if n_levels <= SINGLES_UP_TO:
         for level in range(0, n_levels, 2):
             ranks = np.ones(n_levels, np.int64)
@@ -114,11 +114,11 @@ def _level_ranks(levels: Ints, n_levels: int, problem: Problem, forks: list[Fork
 
 def _level_means(problem: Problem, rows: Array, levels: Array, n_levels: int) -> Iterator[Floats]:
     """Yield each level's mean target among `rows`, or its share of each of the heaviest classes."""
-    slot, weight, own = problem.slot[rows], problem.weight[rows], levels[rows]
+    label, weight, own = problem.label[rows], problem.weight[rows], levels[rows]
     amounts, weights = weight * problem.target[rows], np.bincount(own, weight, n_levels)
     weights[weights == 0] = 1
-    for k in np.argsort(-np.bincount(slot, weight), kind="stable")[:_MOST_CLASSES]:
-        yield np.bincount(own, amounts * (slot == k), n_levels) / weights
+    for k in np.argsort(-np.bincount(label, weight), kind="stable")[:_MOST_CLASSES]:
+        yield np.bincount(own, amounts * (label == k), n_levels) / weights
 
 
 def _refined(side: Bools, means: Iterable[Floats]) -> Array:

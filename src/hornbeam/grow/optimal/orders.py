@@ -1,13 +1,13 @@
 """Orders: a node's rows sorted by an ordering. A node stores a matrix of them, and `sequences` makes the others.
 
-An entry is twice a row's number, plus one if its value differs from that of the entry before it. So a cut is
-possible just before each odd entry, the first aside.
+An entry is twice a row's number, plus one if its value differs from that of the entry before it. So
+``entry >> 1`` is the row, and ``entry & 1`` says that a cut is possible just before it, the first entry aside.
 """
 
 import numpy as np
 
 from hornbeam.arrays import Array, Ints
-from hornbeam.jit import borrow, helper, kernel
+from hornbeam.jit import helper, kernel
 
 
 def sort_rows(ranks: Ints) -> Ints:
@@ -40,23 +40,21 @@ def copy_marked(orders: Ints, marks: Array, out: Ints) -> None:
         entry = orders[i]
         kept = marks[entry >> 1]
         out[count] = entry | is_new
-        is_new = (is_new | entry) & (kept ^ 1)
+        is_new = (is_new | entry) & (kept ^ 1)  # a dropped entry passes its low bit to the next kept one
         count += kept
 
 
 @kernel
 def _divide(orders: Ints, order: Ints, cut: int, marks: Array, children: tuple[Ints, Ints]) -> None:
-    source, by, scratch, targets = borrow((orders, order, marks, children))
     for side in range(2):
-        mark_side(by, cut, side, scratch)
-        copy_marked(source, scratch, targets[side])
+        mark_side(order, cut, side, marks)
+        copy_marked(orders, marks, children[side])
 
 
 @kernel
-def _counting_sort(ranks: Ints, counts: Ints, orders: Ints) -> None:
-    source, start, out = borrow((ranks, counts, orders))
-    for ordering in range(len(source)):
-        rank, order = source[ordering], out[ordering]
+def _counting_sort(ranks: Ints, start: Ints, orders: Ints) -> None:
+    for ordering in range(len(ranks)):
+        rank, order = ranks[ordering], orders[ordering]
         for r in range(len(start)):
             start[r] = 0
         for row in range(len(rank)):

@@ -16,44 +16,44 @@ _TIE_BREAK = 2.0**-40
 class Problem(NamedTuple):
     """Per row: a class (0 in regression), a target (1 in classification), a weight, and the most it can lose."""
 
-    slot: Ints
+    label: Ints
     target: Floats
     weight: Floats
-    stake: Floats
+    max_loss: Floats
     n_classes: int  # 0 in regression
-    leaf_price: float
+    leaf_price: float  # what each leaf adds to a tree's cost
     tolerance: float  # costs closer than this are equal
-    min_leaf: int
-    min_weight: float
+    min_leaf: int  # rows
+    min_weight: float  # of a leaf
 
 
 class Goal(NamedTuple):
     """The limits on the tree, and on the search."""
 
-    max_depth: int
-    min_leaf: int
-    min_weight_share: float
-    leaf_penalty: float
-    seconds: float
+    max_depth: int  # splits on the way to a leaf
+    min_leaf: int  # rows
+    min_weight_share: float  # a leaf's least share of all weight
+    leaf_penalty: float  # the cost of a leaf, in mean loss
+    seconds: float  # after which the search stops
 
 
-def pose(data: TrainingSet, goal: Goal) -> Problem:
+def new_problem(data: TrainingSet, goal: Goal) -> Problem:
     """Return the problem for rows of positive weight, in units that cannot overflow."""
     y, weight = data.targets.values[:, 0], _counts_or_shares(data.weights, data.table.n_rows)
     total = float(weight.sum())
     if data.targets.classes:
-        slot, target, stake = np.array(y, np.int32), np.ones(len(y)), weight
+        label, target, max_loss = np.array(y, np.int32), np.ones(len(y)), weight
         worst, penalty = total, goal.leaf_penalty * total
     else:
         unit = 2.0 ** (math.frexp(np.abs(y).max())[1] - 1)
-        slot, target = np.zeros(len(y), np.int32), y / unit - y[0] / unit
+        label, target = np.zeros(len(y), np.int32), y / unit - y[0] / unit
         target -= weight @ target / total
-        stake = weight * np.maximum(target - target.min(), target.max() - target) ** 2
+        max_loss = weight * np.maximum(target - target.min(), target.max() - target) ** 2
         worst, penalty = float(weight @ target**2) or 1.0, goal.leaf_penalty / unit / unit * total
     step = math.ldexp(_TIE_BREAK, math.frexp(worst)[1])  # a power of two, so whole losses add up exactly
     n_classes = sum(data.targets.class_counts)
     price, min_weight = min(penalty, worst) + step, goal.min_weight_share * total * (1 - _TIE_BREAK)
-    return Problem(slot, target, weight, stake, n_classes, price, step / 2, goal.min_leaf, min_weight)
+    return Problem(label, target, weight, max_loss, n_classes, price, step / 2, goal.min_leaf, min_weight)
 
 
 def _counts_or_shares(weights: Floats | None, n_rows: int) -> Floats:

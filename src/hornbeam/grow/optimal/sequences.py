@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Array, Ints, Longs
-from hornbeam.jit import borrow, helper, kernel
+from hornbeam.jit import helper, kernel
 from hornbeam.jit.lanes import INTS, load, store
 
 REST = -1  # in a sequence: all the levels that it does not list, in ascending order, with a cut before each
@@ -25,8 +25,8 @@ class Sequences(NamedTuple):
 
     stored: Longs  # per ordering: the stored order that it comes from
     category: Longs  # per ordering: its row of `level`, or -1 for a number
-    slot: Longs  # per ordering: how many before it belong to categories
-    start: Longs  # (orderings + 1): its stretch of `entry`
+    place: Longs  # per ordering: how many before it belong to categories
+    start: Longs  # (orderings + 1): its segment of `entry`
     entry: Ints  # twice a level, plus one if a cut is possible before it; or REST
     level: Ints  # (categories, rows)
     n_levels: int  # the most in any category
@@ -35,8 +35,8 @@ class Sequences(NamedTuple):
 class OrderCache(NamedTuple):
     """The orders made for one node, and the runs of the category that was last used."""
 
-    orders: Ints
-    held: Longs  # per slot: the stamp plus the ordering that it holds
+    orders: Ints  # flat: as many orders of the node as fit
+    held: Longs  # per cached order: the stamp plus the ordering that it holds
     state: Longs  # the node's stamp; the stamp plus the category whose runs are known; the number of those
     run_level: Ints  # the levels in the node, ascending
     run: Ints  # (levels, 2): start and end, which are equal if the node lacks the level
@@ -46,7 +46,7 @@ class OrderCache(NamedTuple):
 def sequence_of(ranks: Array) -> Ints:
     """Return the entries for a table with a rank for each level.
 
-    The longest ascending stretch becomes REST, so an ordering made for a few levels takes room for only those.
+    The longest ascending part becomes REST, so an ordering made for a few levels takes room for only those.
     """
     levels = ranks.argsort(kind="stable")
     is_new = np.diff(ranks[levels], prepend=-1) > 0
@@ -62,9 +62,9 @@ def sequence_of(ranks: Array) -> Ints:
 def make_cache(sequences: Sequences, size: int, is_ample: bool) -> OrderCache:
     """Return a cache for nodes of up to `size` rows. Unless it is ample, it may hold only one order."""
     n_made = int(np.count_nonzero(sequences.category >= 0))
-    room = max(_ORDERS_CACHED * len(sequences.level) * size, _LEAST_CACHED) if is_ample else size
+    capacity = max(_ORDERS_CACHED * len(sequences.level) * size, _LEAST_CACHED) if is_ample else size
     run_level, listed_by = np.full((2, sequences.n_levels), -1, np.int32)
-    orders, run = np.empty(min(room, n_made * size), np.int32), np.zeros((sequences.n_levels, 2), np.int32)
+    orders, run = np.empty(min(capacity, n_made * size), np.int32), np.zeros((sequences.n_levels, 2), np.int32)
     return OrderCache(orders, np.full(n_made, -1), np.array([0, -1, 0]), run_level, run, listed_by)
 
 
@@ -79,8 +79,7 @@ def order_in(sequences: Sequences, orders: Ints, ordering: int) -> Ints:
 
 
 @kernel
-def _make_order(known: Sequences, room: OrderCache, order: Ints, ordering: int) -> None:
-    sequences, cache, stored = borrow((known, room, order))
+def _make_order(sequences: Sequences, cache: OrderCache, stored: Ints, ordering: int) -> None:
     arranged(sequences, cache, stored, ordering)
 
 
@@ -96,17 +95,17 @@ def arranged(sequences: Sequences, cache: OrderCache, stored: Ints, ordering: in
     category, stamp = sequences.category[ordering], cache.state[_STAMP]
     if category < 0:
         return stored
-    # Orderings are visited in turn, so it pays to keep the first ones and let all others share the last slot.
-    slot = sequences.slot[ordering]
-    if (slot + 1) * len(stored) > len(cache.orders):
-        slot = len(cache.orders) // len(stored) - 1
-    order = cache.orders[slot * len(stored) : (slot + 1) * len(stored)]
-    if cache.held[slot] != stamp + ordering:
+    # Orderings are visited in turn, so it pays to keep the first ones and let all others share the last place.
+    place = sequences.place[ordering]
+    if (place + 1) * len(stored) > len(cache.orders):
+        place = len(cache.orders) // len(stored) - 1
+    order = cache.orders[place * len(stored) : (place + 1) * len(stored)]
+    if cache.held[place] != stamp + ordering:
         if cache.state[_INDEXED] != stamp + category:
             _find_runs(cache, stored, sequences.level[category])
         entries = sequences.entry[sequences.start[ordering] : sequences.start[ordering + 1]]
         _join_runs(cache, stored, entries, ordering, order)
-        cache.held[slot], cache.state[_INDEXED] = stamp + ordering, stamp + category
+        cache.held[place], cache.state[_INDEXED] = stamp + ordering, stamp + category
     return order
 
 
@@ -128,19 +127,18 @@ def _join_runs(cache: OrderCache, stored: Ints, entries: Ints, ordering: int, or
     count = is_new = 0
     for j in range(len(entries)):
         if entries[j] == REST:
-            count = _copy_rest(cache, stored, entries, (ordering, count), order)
+            count = _copy_rest(cache, stored, entries, ordering, count, order)
             is_new = 1
             continue
         is_new |= entries[j] & 1
         end = _copy_run(cache, stored, entries[j] >> 1, count, order)
         if end > count:
-            order[count] = order[count] & ~1 | is_new
+            order[count] = order[count] & ~1 | is_new  # replaces the low bit
             count, is_new = end, 0
 
 
 @helper
-def _copy_rest(cache: OrderCache, stored: Ints, entries: Ints, task: tuple[int, int], order: Ints) -> int:
-    ordering, count = task
+def _copy_rest(cache: OrderCache, stored: Ints, entries: Ints, ordering: int, count: int, order: Ints) -> int:
     for j in range(len(entries)):
         if entries[j] != REST:
             cache.listed_by[entries[j] >> 1] = ordering
@@ -155,8 +153,8 @@ def _copy_run(cache: OrderCache, stored: Ints, level: int, count: int, order: In
     """Put a level's run after the first `count` entries of `order`, and return how many there are then."""
     start, length = cache.run[level, 0], cache.run[level, 1] - cache.run[level, 0]
     # Whole vectors are copied wherever they fit. The next run overwrites what is too much.
-    room, i = len(order) - max(start, count), 0
-    while i < length and i + INTS <= room:
+    capacity, i = len(order) - max(start, count), 0
+    while i < length and i + INTS <= capacity:
         store(order, count + i, load(stored, start + i))
         i += INTS
     for j in range(i, length):

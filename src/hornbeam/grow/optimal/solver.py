@@ -10,15 +10,15 @@ import numpy as np
 
 from hornbeam.arrays import Bytes, Ints, Longs
 from hornbeam.data.targets import TrainingSet
-from hornbeam.grow.optimal.frames import BEST, KNOWN, NO_TREE, SIZE, Workspace, make_workspace
-from hornbeam.grow.optimal.nodes import Node, branch, unpack
+from hornbeam.grow.optimal.batched_stumps import BatchedStumps, make_batched_stumps
+from hornbeam.grow.optimal.frames import BEST, KNOWN, NO_TREE, SIZE, SolverWorkspace, make_workspace
+from hornbeam.grow.optimal.nodes import Subtree, branch, unpack
 from hornbeam.grow.optimal.orderings import find_orderings
-from hornbeam.grow.optimal.problem import Goal, Problem, pose
-from hornbeam.grow.optimal.screens import Screen, make_screen
-from hornbeam.grow.optimal.search import EXHAUSTIVE, Effort, search
+from hornbeam.grow.optimal.problem import Goal, Problem, new_problem
+from hornbeam.grow.optimal.search import EXHAUSTIVE, Effort, SearchTask, search
 from hornbeam.grow.optimal.sequences import Sequences
 from hornbeam.grow.optimal.stumps import best_stumps
-from hornbeam.grow.optimal.translation import Adoption, forks_of, to_tree
+from hornbeam.grow.optimal.translation import WarmStart, given_splits, to_tree
 from hornbeam.model.tree import Tree
 from hornbeam.threads import run_all, stop_flag
 
@@ -28,15 +28,15 @@ MAX_DEPTH = 10
 _EFFORTS = tuple(
     Effort(*pair) for pair in [(1, 0), (2, 0), (4, 0), (4, 1), (8, 1), (8, 2), (16, 2), (16, 3), (32, 3), (32, 4)]
 )
-_ORDERINGS_PER_TASK = 8  # at depth two, where a task's orderings share the screens' lanes
+_ORDERINGS_PER_TASK = 8  # at depth two, where a task's orderings share the lanes of the batched stumps
 _WORTH_DIVIDING = 2_000_000  # rows times pairs of orderings: a few milliseconds at depth two
 
 
 class _Outcome(NamedTuple):
     """What a task was asked to beat, the best that it knows, and the splits if it found any."""
 
-    limit: float
-    cost: float
+    limit: float  # the cost to beat
+    cost: float  # the least known
     splits: Longs | None
 
 
@@ -45,9 +45,9 @@ def optimal_tree(data: TrainingSet, start: Tree, goal: Goal, n_jobs: int | None)
 
     All rows must have a positive weight.
     """
-    problem, forks = pose(data, goal), forks_of(start, data.table)
-    orderings = find_orderings(data.table, problem, list(forks.values()), n_jobs)
-    root = Adoption(problem, start, forks, orderings).subtree(0, orderings.orders)
+    problem, given = new_problem(data, goal), given_splits(start, data.table)
+    orderings = find_orderings(data.table, problem, list(given.values()), n_jobs)
+    root = WarmStart(problem, start, given, orderings).subtree(0, orderings.orders)
     with stop_flag() as stop:
         solver = Solver(problem, orderings.sequences, goal.max_depth, stop, n_jobs)
         solver.compile(orderings.orders)
@@ -73,15 +73,15 @@ class Solver:
         self.stop, self.n_jobs, self._n_orderings = stop, n_jobs, len(sequences.stored)
         self.was_stopped = False
         self.deadline = math.inf  # checked between tasks, in case there is no timer to set `stop`
-        self._idle: list[tuple[Screen, Workspace]] = []
+        self._idle: list[tuple[BatchedStumps, SolverWorkspace]] = []
         self._tried: set[tuple[tuple[int, ...], Effort]] = set()
 
     def compile(self, orders: Ints) -> None:
         """Run the search on one row, so that compiling it takes none of its time."""
         if self.depth > 1:
-            self._run(orders[:, :1], (2, np.zeros(1, np.int64), EXHAUSTIVE), 0.0)
+            self._run(orders[:, :1], SearchTask(2, np.zeros(1, np.int64), EXHAUSTIVE), 0.0)
 
-    def solve(self, root: Node) -> Node:
+    def solve(self, root: Subtree) -> Subtree:
         """Return the best tree, or the best so far once stopped."""
         depth = self.depth
         if depth > 2:
@@ -89,7 +89,7 @@ class Solver:
                 root = self._improve_upwards(root, (), depth, stage)
         return self._improve(root, depth, EXHAUSTIVE)
 
-    def _improve_upwards(self, node: Node, path: tuple[int, ...], depth: int, stage: int) -> Node:
+    def _improve_upwards(self, node: Subtree, path: tuple[int, ...], depth: int, stage: int) -> Subtree:
         """Improve a node's children and then the node. Nodes with fewer levels below get more effort."""
         if depth > 2 and node.children and not self.was_stopped:
             children = [
@@ -104,7 +104,7 @@ class Solver:
         self._tried.add((path, effort))
         return self._improve(node, depth, effort)
 
-    def _improve(self, node: Node, depth: int, effort: Effort) -> Node:
+    def _improve(self, node: Subtree, depth: int, effort: Effort) -> Subtree:
         """Return a cheaper tree for a node's rows if the search finds one, else the node."""
         if self.was_stopped:
             return node
@@ -114,7 +114,7 @@ class Solver:
         found = unpack(self.problem, self.sequences, node.orders, splits, depth)
         return found if depth == 1 or found.cost < node.cost else node
 
-    def _search(self, node: Node, depth: int, effort: Effort) -> Longs | None:
+    def _search(self, node: Subtree, depth: int, effort: Effort) -> Longs | None:
         """Share out the root's orderings among threads. The answer is the one that a single thread gives."""
         tasks, tolerance = self._tasks(node.orders, depth, effort), self.problem.tolerance
         costs = np.full(len(tasks), math.inf)
@@ -124,7 +124,7 @@ class Solver:
             return float(costs[:task].min(initial=node.cost)) if effort == EXHAUSTIVE else node.cost
 
         def work(task: int) -> _Outcome:
-            outcome = self._run(node.orders, (depth, tasks[task], effort), limit_of(task))
+            outcome = self._run(node.orders, SearchTask(depth, tasks[task], effort), limit_of(task))
             costs[task] = outcome.cost
             return outcome
 
@@ -148,22 +148,22 @@ class Solver:
         size = _ORDERINGS_PER_TASK if depth == 2 else 1
         return [ranked[start : start + size] for start in range(0, len(ranked), size)]
 
-    def _run(self, orders: Ints, task: tuple[int, Longs, Effort], limit: float) -> _Outcome:
+    def _run(self, orders: Ints, task: SearchTask, limit: float) -> _Outcome:
         if self.was_stopped:
             return _Outcome(limit, limit, None)
         if time.monotonic() > self.deadline:
             self.stop[0] = 1
         try:
-            screen, space = self._idle.pop()
+            batch, work = self._idle.pop()
         except IndexError:
-            screen = make_screen(self.problem)
-            space = make_workspace(self.problem, self.sequences, self.depth, screen.weight.dtype, self.stop)
-        depth = task[0]
-        space.orders[depth - 2, : orders.size] = orders.reshape(-1)
-        space.counts[depth, SIZE], space.costs[depth, BEST], space.costs[depth, KNOWN] = orders.shape[1], limit, 0
-        if not search(self.problem, screen, space, task):
+            batch = make_batched_stumps(self.problem)
+            work = make_workspace(self.problem, self.sequences, self.depth, batch.weight.dtype, self.stop)
+        depth = task.depth
+        work.orders[depth - 2, : orders.size] = orders.reshape(-1)
+        work.counts[depth, SIZE], work.costs[depth, BEST], work.costs[depth, KNOWN] = orders.shape[1], limit, 0
+        if not search(self.problem, batch, work, task):
             self.was_stopped = True
-        splits = None if space.trees[depth, 0] == NO_TREE else space.trees[depth].copy()
-        outcome = _Outcome(limit, float(space.costs[depth, BEST]), splits)
-        self._idle.append((screen, space))
+        splits = None if work.trees[depth, 0] == NO_TREE else work.trees[depth].copy()
+        outcome = _Outcome(limit, float(work.costs[depth, BEST]), splits)
+        self._idle.append((batch, work))
         return outcome

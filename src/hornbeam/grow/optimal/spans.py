@@ -1,7 +1,7 @@
 """Spans: runs of cuts of one ordering that are still to be ruled out, and the bounds that do so.
 
-Adding rows to a side never makes its best tree cheaper, and taking rows away saves at most their stakes. So the
-floors at two cuts give a floor for every cut between them.
+Adding rows to a side never makes its best tree cheaper, and taking rows away saves at most their `max_loss`. So
+the floors at two cuts give a floor for every cut between them.
 """
 
 from typing import NamedTuple
@@ -13,25 +13,23 @@ from hornbeam.jit import helper
 class Point(NamedTuple):
     """A cut, and a floor for the best tree on each side of it."""
 
-    cut: int
-    left: float
-    right: float
+    cut: int  # the number of rows that go left
+    left: float  # the floor for those
+    right: float  # and for the others
 
 
 class Span(NamedTuple):
     """The cuts strictly between two points."""
 
-    ordering: int
+    ordering: int  # that is cut
     low: Point
     high: Point
     halvings: int  # how many more times it may be divided
 
 
-# Spans are kept as rows of a table. A stack's rows also name the cut to try first. A trial is a span with the
-# point inside it that is being worked out.
-HINT = CUT = 8
-LEFT, RIGHT = 9, 10
-COLUMNS = 11
+# Spans are kept as rows of a table. After the eight numbers of a `Span` come a cut inside it to try, or zero; the
+# floors on both sides of that cut, which make the row a *trial*; and the least impurity of its ordering's cuts.
+CUT, LEFT, RIGHT, IMPURITY, COLUMNS = range(8, 13)
 
 
 @helper
@@ -57,18 +55,19 @@ def is_empty(span: Span) -> bool:
 
 
 @helper
-def narrowed(span: Span, order: Ints, stake: Floats, limit: float) -> Span:
+def narrowed(span: Span, order: Ints, max_loss: Floats, limit: float) -> Span:
     """Drop the cuts at both ends that part equal values, or cannot cost less than `limit`."""
-    (low, low_left, low_right), (high, high_left, high_right) = span.low, span.high
+    low, low_left, low_right = span.low
+    high, high_left, high_right = span.high
     if low_left + high_right >= limit:
         high = low
     while high - low > 1:
-        right = low_right - stake[order[low] >> 1]
+        right = low_right - max_loss[order[low] >> 1]
         if low_left + right < limit and order[low + 1] & 1:
             break
         low, low_right = low + 1, right
     while high - low > 1:
-        left = high_left - stake[order[high - 1] >> 1]
+        left = high_left - max_loss[order[high - 1] >> 1]
         if left + high_right < limit and order[high - 1] & 1:
             break
         high, high_left = high - 1, left
@@ -99,8 +98,8 @@ def share_span(one: Floats, other: Floats) -> bool:
 
 
 @helper
-def stakes_between(order: Ints, stake: Floats, start: int, stop: int) -> float:
+def max_loss_between(order: Ints, max_loss: Floats, start: int, stop: int) -> float:
     total = 0.0
     for i in range(start, stop):
-        total += stake[order[i] >> 1]
+        total += max_loss[order[i] >> 1]
     return total

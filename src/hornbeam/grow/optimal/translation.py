@@ -9,8 +9,8 @@ from hornbeam.arrays import Array, Bools, Floats, Ints
 from hornbeam.data.ranks import merge_in_float32, midpoint
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
-from hornbeam.grow.optimal.nodes import Node, branch, leaf
-from hornbeam.grow.optimal.orderings import Fork, Orderings
+from hornbeam.grow.optimal.nodes import Subtree, branch, leaf
+from hornbeam.grow.optimal.orderings import GivenSplit, Orderings
 from hornbeam.grow.optimal.orders import divide
 from hornbeam.grow.optimal.problem import Problem
 from hornbeam.grow.optimal.sequences import order_in
@@ -18,9 +18,9 @@ from hornbeam.model.leaves import ClassShares, Numbers
 from hornbeam.model.tree import LEAF, LevelSplits, Tree
 
 
-def forks_of(tree: Tree, table: Table) -> dict[int, Fork]:
+def given_splits(tree: Tree, table: Table) -> dict[int, GivenSplit]:
     """Return how each inner node of a binary tree divides the table's rows."""
-    forks, waiting = {}, [(0, np.arange(table.n_rows))]
+    given, waiting = {}, [(0, np.arange(table.n_rows))]
     while waiting:
         node, rows = waiting.pop()
         if (feature := int(tree.feature[node])) == LEAF:
@@ -31,41 +31,41 @@ def forks_of(tree: Tree, table: Table) -> dict[int, Fork]:
         else:
             goes_right = x > tree.threshold[node]
         goes_left = np.where(np.isnan(x), tree.missing[node], goes_right) == 0
-        forks[node] = Fork(feature, rows, goes_left)
+        given[node] = GivenSplit(feature, rows, goes_left)
         waiting += [(int(tree.child[node]), rows[goes_left]), (int(tree.child[node]) + 1, rows[~goes_left])]
-    return forks
+    return given
 
 
-class Adoption(NamedTuple):
+class WarmStart(NamedTuple):
     """A tree to start from, and what it takes to express its splits as cuts."""
 
     problem: Problem
     tree: Tree
-    forks: dict[int, Fork]
+    given: dict[int, GivenSplit]
     orderings: Orderings
 
-    def subtree(self, node: int, orders: Ints) -> Node:
+    def subtree(self, node: int, orders: Ints) -> Subtree:
         """Return the tree from a node down, without the splits that do not pay for their leaves."""
         unsplit = leaf(self.problem, orders)
-        if node not in self.forks:
+        if node not in self.given:
             return unsplit
-        ordering, cut, is_mirrored = self._as_cut(self.forks[node], orders)
+        ordering, cut, is_mirrored = self._as_cut(self.given[node], orders)
         order = order_in(self.orderings.sequences, orders, ordering)
-        parts, first = divide(orders, order, cut, len(self.problem.slot)), int(self.tree.child[node])
+        parts, first = divide(orders, order, cut, len(self.problem.label)), int(self.tree.child[node])
         children = [self.subtree(first + (side ^ is_mirrored), part) for side, part in enumerate(parts)]
         split = branch(orders, ordering, cut, children)
         return split if split.cost < unsplit.cost - self.problem.tolerance else unsplit
 
-    def _as_cut(self, fork: Fork, orders: Ints) -> tuple[int, int, bool]:
-        goes_left = np.empty(len(self.problem.slot), bool)
-        goes_left[fork.rows] = fork.goes_left
-        for ordering in np.flatnonzero(self.orderings.feature == fork.feature).tolist():
+    def _as_cut(self, split: GivenSplit, orders: Ints) -> tuple[int, int, bool]:
+        goes_left = np.empty(len(self.problem.label), bool)
+        goes_left[split.rows] = split.goes_left
+        for ordering in np.flatnonzero(self.orderings.feature == split.feature).tolist():
             order = order_in(self.orderings.sequences, orders, ordering)
             sides = goes_left[order >> 1]
             cuts = np.flatnonzero(sides[1:] != sides[:-1]) + 1
             if len(cuts) == 1 and order[cuts[0]] & 1:
                 return ordering, int(cuts[0]), not sides[0]
-        raise AssertionError(f"No ordering holds the greedy tree's split on column {fork.feature}.")
+        raise AssertionError(f"No ordering holds the greedy tree's split on column {split.feature}.")
 
 
 class _Test(NamedTuple):
@@ -73,12 +73,12 @@ class _Test(NamedTuple):
 
     feature: int = LEAF
     threshold: float = math.nan
-    missing: int = 0
+    missing: int = 0  # the branch of missing values
     levels: Ints = np.empty((0, 2), np.int32)  # each with its branch
-    is_fine: bool = False
+    is_fine: bool = False  # whether float32 merges the values on both sides of the threshold
 
 
-def to_tree(root: Node, data: TrainingSet, orderings: Orderings) -> Tree:
+def to_tree(root: Subtree, data: TrainingSet, orderings: Orderings) -> Tree:
     """Return the common tree, with thresholds, rules for missing values and statistics as greedy trees have."""
     nodes, tests, first_child = [root], [], []
     for node in nodes:
@@ -111,14 +111,14 @@ def _column(table: Table, feature: int, rows: Array) -> Floats:
     return np.asarray(table.values[:, feature][rows], np.float64)
 
 
-def _test_of(node: Node, table: Table, orderings: Orderings) -> tuple[_Test, tuple[Node, ...]]:
+def _test_of(node: Subtree, table: Table, orderings: Orderings) -> tuple[_Test, tuple[Subtree, ...]]:
     """Return a node's test, and its children in the order of the test's branches."""
     if not node.children:
         return _Test(), ()
     feature = int(orderings.feature[node.ordering])
     x = _column(table, feature, order_in(orderings.sequences, node.orders, node.ordering) >> 1)
-    children, (left, right) = node.children, (part[~np.isnan(part)] for part in (x[: node.cut], x[node.cut :]))
-    has_missing = len(left) + len(right) < len(x)
+    left, right = (part[~np.isnan(part)] for part in (x[: node.cut], x[node.cut :]))
+    children, has_missing = node.children, len(left) + len(right) < len(x)
     missing = int(len(left) == node.cut if has_missing else len(right) >= len(left))
     is_category = feature in table.schema.level_counts
     # Missing values on their own take branch 1 of a threshold, but branch 0 of a list, whose last must be listed.

@@ -38,17 +38,15 @@ def single(builder: QuinlanBuilder, weights: Floats, rules: bool, costs: Floats 
 
 
 def _with_confidences(tree: Tree, prior: Floats) -> Tree:
-    leaves, (start, slot, share, _) = np.flatnonzero(tree.is_leaf), tree.leaf_lines()
+    leaves, lines = np.flatnonzero(tree.is_leaf), tree.leaf_lines()
     # A leaf without rows has its parent's classes, and speaks with its parent's weight.
     weights = np.where(tree.n_rows > 0, tree.weight, tree.weight[tree.parents()])[leaves]
-    leaf, classes = np.repeat(np.arange(len(leaves)), np.diff(start)[leaves]), np.flatnonzero(prior)
+    leaf, classes = np.repeat(np.arange(len(leaves)), np.diff(lines.start)[leaves]), np.flatnonzero(prior)
     shares = np.tile(prior[classes], (len(leaves), 1))
-    shares[leaf, classes.searchsorted(slot)] += share * weights[leaf]
+    shares[leaf, classes.searchsorted(lines.slot)] += lines.value * weights[leaf]
     shares /= weights[:, None] + 1
-    start, slots = (
-        np.append(0, tree.is_leaf.cumsum() * len(classes)),
-        np.tile(classes.astype(np.int32), len(leaves)),
-    )
+    start = np.append(0, tree.is_leaf.cumsum() * len(classes))
+    slots = np.tile(classes.astype(np.int32), len(leaves))
     return replace(tree, values=ClassShares(start.astype(np.int32), slots, shares.ravel(), len(prior)))
 
 
@@ -59,7 +57,7 @@ def boosted(builder: QuinlanBuilder, counts: Floats, rules: bool, trials: int, c
     weights, remaining, totals = counts, counts, sparse.csr_array((len(counts), builder.n_classes))
     own_votes = np.zeros(len(counts))
     for trial in range(trials):
-        member, (winners, votes) = _member(builder, weights, rules)
+        member, winners, votes = _member(builder, weights, rules)
         wrong = winners != labels
         errors = weights[wrong].sum()
         if trial and (_size(member) == 1 or errors >= _HOPELESS_RATE * weights.sum()):
@@ -83,23 +81,20 @@ def boosted(builder: QuinlanBuilder, counts: Floats, rules: bool, trials: int, c
     return Vote(builder.table.schema, builder.classes, tuple(members), decision=least_cost(costs))
 
 
-def _member(builder: QuinlanBuilder, weights: Floats, rules: bool) -> tuple[Model, tuple[Longs, Floats]]:
+def _member(builder: QuinlanBuilder, weights: Floats, rules: bool) -> tuple[Model, Longs, Floats]:
     """Return a model, and its vote for each row of positive weight: a class and its probability."""
     if rules:
         maker = RuleMaker(builder, builder.tree(weights), weights)
         rule_set = maker.voting()
-        return rule_set, maker.decisions(rule_set)
+        return rule_set, *maker.decisions(rule_set)
     tree = single(builder, weights, False)
-    return tree, _decisions(tree, builder.table, builder.n_classes)
+    return tree, *_decisions(tree, builder.table, builder.n_classes)
 
 
 def _decisions(model: Model, table: Table, n_classes: int) -> tuple[Longs, Floats]:
     """Return each row's likeliest class and its probability."""
-    winners, most, size = (
-        np.empty(table.n_rows, np.int64),
-        np.empty(table.n_rows),
-        _SCORES_AT_ONCE // n_classes + 1,
-    )
+    winners, most = np.empty(table.n_rows, np.int64), np.empty(table.n_rows)
+    size = _SCORES_AT_ONCE // n_classes + 1
     for start in range(0, table.n_rows, size):
         rows = slice(start, start + size)
         scores = model.scores(Table(table.values[rows], table.schema))

@@ -1,4 +1,4 @@
-"""The training rows as these learners read them, and the settings that tell the learners apart."""
+"""The training rows as ID3, C4.5 and C5.0 read them, and the settings that tell those methods apart."""
 
 import math
 from typing import NamedTuple
@@ -38,12 +38,12 @@ class Method(NamedTuple):
     """How to grow and prune."""
 
     by_ratio: bool  # False for ID3: plain gain, and no split is undone for failing to lower the errors
-    min_cases: float
-    levels: int
+    min_cases: float  # the weight that two branches of a test must hold
+    levels: int  # EVERY_LEVEL, LEVELS_SEEN or GROUPS
     prune: bool
-    raising: bool
-    confidence: float
-    global_pruning: bool = False
+    raising: bool  # whether pruning may put a node's heaviest child in its place
+    confidence: float  # of the pessimistic error estimates; lower prunes more
+    global_pruning: bool = False  # whether cost-complexity pruning follows, as in C5.0
     hurdles: Hurdles = C45_HURDLES
 
 
@@ -51,21 +51,16 @@ class Cases(NamedTuple):
     """Rows in ranks. A category's rank is its level's position, and a missing value's is `n_ranks`."""
 
     ranks: Ints  # (features, rows)
-    n_ranks: Longs
-    is_category: Bools
+    n_ranks: Longs  # per feature
+    is_category: Bools  # per feature
     is_boolean: Bools  # scored as a category of two levels, and split like a number
-    label: Ints
+    label: Ints  # per row, its class
     x_log_x: Floats  # for whole numbers
+    values: Floats  # rank r of numeric column f stands for ``values[value_start[f] + r]``
+    value_start: Longs
 
 
-class Values(NamedTuple):
-    """Rank r of numeric column f stands for ``values[start[f] + r]``."""
-
-    values: Floats
-    start: Longs
-
-
-def encode(table: Table, labels: Ints, level_counts: dict[int, int]) -> tuple[Cases, Values]:
+def encode(table: Table, labels: Ints, level_counts: dict[int, int]) -> Cases:
     """Rank a dense table. `level_counts` names the columns that split by levels."""
     ranks, values, start = rank_table(table)
     n_ranks, is_category = np.diff(start), np.zeros(len(ranks), np.bool_)
@@ -75,8 +70,7 @@ def encode(table: Table, labels: Ints, level_counts: dict[int, int]) -> tuple[Ca
     whole = np.arange(min(table.n_rows + 1, _TABULATED), dtype=np.float64)
     is_boolean = np.array([column.kind == "boolean" for column in table.schema.all_types])
     terms = whole * np.log2(whole.clip(1))
-    cases = Cases(ranks, n_ranks, is_category, is_boolean, np.array(labels, np.int32), terms)
-    return cases, Values(values, start)
+    return Cases(ranks, n_ranks, is_category, is_boolean, np.array(labels, np.int32), terms, values, start)
 
 
 @helper

@@ -11,8 +11,8 @@ import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.quinlan.cases import Cases
-from hornbeam.jit import borrow, helper, kernel
-from hornbeam.jit.lanes import BYTES, bits, load, lowest_bit
+from hornbeam.jit import helper, kernel
+from hornbeam.jit.lanes import BYTES, bits, count_bits, load, lowest_bit
 from hornbeam.model.lookup import place_of
 
 BLOCK = 64
@@ -21,37 +21,37 @@ _LANES = BYTES // 4
 _SKETCH_BITS = 31
 
 
-class Index(NamedTuple):
+class RowIndex(NamedTuple):
     """The rows in blocks. A missing value, and the padding after the last row, have the rank -1."""
 
     ranks: Ints  # (features, padded rows)
-    lowest: Ints  # (features, padded blocks)
-    highest: Ints
+    lowest: Ints  # (features, padded blocks): each block's lowest rank
+    highest: Ints  # and its highest
     sketch: Ints  # like those; for a category, the union of `sketch_of` its levels
-    label: Ints
-    weight: Floats
-    n_rows: int
-    is_unweighted: bool
+    label: Ints  # per padded row, its class
+    weight: Floats  # per padded row
+    n_rows: int  # without the padding
+    is_unweighted: bool  # whether weighing rows comes to counting them
 
 
-class Tests(NamedTuple):
-    """Each asks that ``low < rank <= high``, and that the rank is in its stretch of `level`, if it has one."""
+class RuleTests(NamedTuple):
+    """Each asks that ``low < rank <= high``, and that the rank is in its segment of `level`, if it has one."""
 
     feature: Longs
     low: Longs
     high: Longs
-    level_start: Longs
+    level_start: Longs  # (tests + 1)
     level: Longs
-    sketch: Longs  # of its stretch
+    sketch: Longs  # of its segment
 
 
 class Drafts(NamedTuple):
-    """Rules in the making. Each has the first `length` tests of its stretch."""
+    """Rules in the making. Each has the first `length` tests of its segment."""
 
-    start: Longs
+    start: Longs  # per rule, of its segment
     length: Longs
-    test: Longs
-    label: Longs
+    test: Longs  # all rules' segments, of positions in `RuleTests`
+    label: Longs  # per rule, its class
     home: Longs  # (rules, 2): where the rows of the leaf that each came from start and end in the index
 
     def take(self, rules: Longs) -> "Drafts":
@@ -59,12 +59,12 @@ class Drafts(NamedTuple):
 
 
 class Covers(NamedTuple):
-    """Per rule, a stretch of the blocks in which it covers rows, and those rows as bits."""
+    """Per rule, a segment of the blocks in which it covers rows, and those rows as bits."""
 
-    start: Longs
-    end: Longs
-    block: Ints
-    rows: Longs
+    start: Longs  # of each rule's segment of `block`
+    end: Longs  # likewise
+    block: Ints  # all rules' segments
+    rows: Longs  # per item of `block`, a bit for each covered row
 
     def take(self, rules: Longs) -> "Covers":
         return Covers(self.start[rules], self.end[rules], self.block, self.rows)
@@ -75,7 +75,7 @@ def sketch_of(levels: Ints | Longs) -> Ints:
     return np.left_shift(1, levels % _SKETCH_BITS, dtype=np.int32)
 
 
-def new_index(cases: Cases, weights: Floats, order: Longs) -> Index:
+def new_index(cases: Cases, weights: Floats, order: Longs) -> RowIndex:
     """Index the rows in `order`."""
     n, n_blocks = len(order), -(-len(order) // BLOCK)
     ranks = np.full((len(cases.ranks), n_blocks * BLOCK), -1, np.int32)
@@ -90,7 +90,7 @@ def new_index(cases: Cases, weights: Floats, order: Longs) -> Index:
     highest[:, :n_blocks] = blocks.max(axis=2)
     for feature in np.flatnonzero(cases.is_category).tolist():
         sketch[feature, :n_blocks] = np.bitwise_or.reduce(sketch_of(blocks[feature]), axis=1)
-    return Index(ranks, lowest, highest, sketch, label, weight, n, bool((weight[:n] == 1).all()))
+    return RowIndex(ranks, lowest, highest, sketch, label, weight, n, bool((weight[:n] == 1).all()))
 
 
 @helper
@@ -126,7 +126,7 @@ def _sharing(sketches: Ints, sketch: int) -> int:
 
 
 @helper
-def _find_blocks(index: Index, tests: Tests, rule: Longs, found: Longs) -> int:
+def _find_blocks(index: RowIndex, tests: RuleTests, rule: Longs, found: Longs) -> int:
     """List the blocks whose box passes all of a rule's tests. Return how many there are."""
     n_blocks, count = len(index.label) // BLOCK, 0
     for first in range(0, n_blocks, BLOCK):
@@ -147,14 +147,14 @@ def _find_blocks(index: Index, tests: Tests, rule: Longs, found: Longs) -> int:
 
 
 @helper
-def passing(index: Index, tests: Tests, test: int, block: int, rows: int) -> int:
+def passing(index: RowIndex, tests: RuleTests, test: int, block: int, rows: int) -> int:
     """Return those of a block's `rows` that pass a test."""
     ranks = index.ranks[tests.feature[test]][block * BLOCK :]
     rows &= _overlapping(ranks, ranks, tests.low[test], tests.high[test])
     first, count = tests.level_start[test], tests.level_start[test + 1] - tests.level_start[test]
     if count == 0:
         return rows
-    if count < _count_rows(rows):  # then it is quicker to go through the levels than through the rows
+    if count < count_bits(rows):  # then it is quicker to go through the levels than through the rows
         listed = 0
         for k in range(first, first + count):
             listed |= _equal(ranks, tests.level[k])
@@ -163,20 +163,20 @@ def passing(index: Index, tests: Tests, test: int, block: int, rows: int) -> int
     while waiting != 0:
         i = lowest_bit(waiting)
         waiting ^= 1 << i
-        rows ^= int(tests.level[place_of(tests.level, first, count, ranks[i])] != ranks[i]) << i
+        rows ^= int(tests.level[place_of(tests.level, first, count, ranks[i])] != ranks[i]) << i  # if unlisted
     return rows
 
 
 @helper
-def of_class(index: Index, block: int, label: int) -> int:
+def of_class(index: RowIndex, block: int, label: int) -> int:
     return _equal(index.label[block * BLOCK :], label)
 
 
 @helper
-def weigh(index: Index, block: int, rows: int) -> float:
+def weigh(index: RowIndex, block: int, rows: int) -> float:
     """Return the weight of some of a block's rows."""
     if index.is_unweighted:
-        return float(_count_rows(rows))
+        return float(count_bits(rows))
     weight = 0.0
     while rows != 0:
         weight += index.weight[block * BLOCK + lowest_bit(rows)]
@@ -184,19 +184,7 @@ def weigh(index: Index, block: int, rows: int) -> float:
     return weight
 
 
-@helper
-def _count_rows(rows: int) -> int:
-    return _count_bits(rows & 0xFFFFFFFF) + _count_bits((rows >> 32) & 0xFFFFFFFF)
-
-
-@helper
-def _count_bits(word: int) -> int:
-    word -= (word >> 1) & 0x55555555
-    word = (word & 0x33333333) + ((word >> 2) & 0x33333333)
-    return (((word + (word >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24) & 0xFF
-
-
-def find_covers(index: Index, tests: Tests, drafts: Drafts, enough: int | None) -> Covers:
+def find_covers(index: RowIndex, tests: RuleTests, drafts: Drafts, enough: int | None) -> Covers:
     """Return the rows that each rule covers.
 
     A rule gets none if each row of its class in its leaf is already covered by `enough` rules of that class.
@@ -204,21 +192,26 @@ def find_covers(index: Index, tests: Tests, drafts: Drafts, enough: int | None) 
     n_blocks, done = len(index.label) // BLOCK, 0
     start, end = np.zeros((2, len(drafts.label)), np.int64)
     covers = Covers(start, end, np.empty(0, np.int32), np.empty(0, np.int64))
-    room = np.empty(n_blocks, np.int64), np.zeros(index.n_rows if enough else 0, np.int32)
+    found, times = np.empty(n_blocks, np.int64), np.zeros(index.n_rows if enough else 0, np.int32)
     while done < len(start):
         more = len(covers.block) + 32 * len(start) + n_blocks
         covers = Covers(start, end, np.pad(covers.block, (0, more)), np.pad(covers.rows, (0, more)))
-        done = _fill_covers((index, tests, drafts), (done, enough or 0), covers, room)
+        done = _fill_covers(index, tests, drafts, done, enough or 0, covers, times, found)
     return covers
 
 
 @kernel
 def _fill_covers(
-    given: tuple[Index, Tests, Drafts], task: tuple[int, int], result: Covers, room: tuple[Longs, Ints]
+    index: RowIndex,
+    tests: RuleTests,
+    drafts: Drafts,
+    done: int,
+    enough: int,
+    covers: Covers,
+    times: Ints,
+    found: Longs,
 ) -> int:
-    """Go on from a rule until the covers are full. Return how many rules are done then."""
-    (index, tests, drafts), covers, (found, times) = borrow((given, result, room))
-    done, enough = task
+    """Go on after `done` rules until the covers are full. Return how many rules are done then."""
     count = covers.end[done - 1] if done else 0
     for rule in range(done, len(drafts.label)):
         own, label, covers.start[rule] = tests_of(drafts, rule), drafts.label[rule], count
@@ -241,7 +234,7 @@ def _fill_covers(
 
 
 @helper
-def _least_covered(index: Index, times: Ints, span: Longs, label: int) -> int:
+def _least_covered(index: RowIndex, times: Ints, span: Longs, label: int) -> int:
     """Return the fewest times that a row of a class is covered, in a span of the index. Zero if it has none."""
     least = UNBOUNDED
     for row in range(span[0], span[1]):
@@ -251,16 +244,16 @@ def _least_covered(index: Index, times: Ints, span: Longs, label: int) -> int:
 
 
 @helper
-def list_rows(covers: Covers, rule: int, room: Ints) -> Ints:
-    """Return the rows that a rule covers, in order, as the start of `room`."""
+def list_rows(covers: Covers, rule: int, out: Ints) -> Ints:
+    """Return the rows that a rule covers, in order, as the start of `out`."""
     count = 0
     for j in range(covers.start[rule], covers.end[rule]):
         first, rows = covers.block[j] * BLOCK, covers.rows[j]
         while rows != 0:
-            room[count] = first + lowest_bit(rows)
+            out[count] = first + lowest_bit(rows)
             rows ^= 1 << lowest_bit(rows)
             count += 1
-    return room[:count]
+    return out[:count]
 
 
 @helper

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Floats, Longs
-from hornbeam.grow.quinlan.coverage import BLOCK, UNBOUNDED, Drafts, Index, Tests, sketch_of
+from hornbeam.grow.quinlan.coverage import BLOCK, UNBOUNDED, Drafts, RowIndex, RuleTests, sketch_of
 from hornbeam.grow.quinlan.simplifying import simplify
 from hornbeam.grow.quinlan.trees import QuinlanBuilder
-from hornbeam.jit import borrow, helper, kernel
+from hornbeam.jit import helper, kernel
 from hornbeam.model.conditions import Condition
 from hornbeam.model.tree import Tree
 
@@ -25,19 +25,19 @@ class LeafOrder(NamedTuple):
 
     rows: Longs
     start: Longs  # per node: where its rows start in `rows`
-    end: Longs
+    end: Longs  # and where they end
 
 
-class Branches(NamedTuple):
+class BranchTests(NamedTuple):
     """The distinct tests on a tree's branches."""
 
-    tests: Tests
-    conditions: list[Condition]
+    tests: RuleTests
+    conditions: list[Condition]  # each test as the model states it
     bits: Floats  # what it takes to state each
     into: Longs  # per node: the test on the branch that leads to it
 
 
-def read_branches(builder: QuinlanBuilder, tree: Tree) -> Branches:
+def read_branches(builder: QuinlanBuilder, tree: Tree) -> BranchTests:
     numbers: dict[Condition, int] = {}
     into = np.full(tree.n_nodes, _NO_TEST)
     for node in np.flatnonzero(~tree.is_leaf).tolist():
@@ -50,7 +50,7 @@ def read_branches(builder: QuinlanBuilder, tree: Tree) -> Branches:
         sorted(c.levels) if c.levels and len(c.levels) < high - low else []
         for c, (low, high) in zip(conditions, ends.tolist(), strict=True)
     ]
-    tests = Tests(
+    tests = RuleTests(
         np.array([condition.feature for condition in conditions], np.int64),
         ends[:, 0].copy(),
         ends[:, 1].copy(),
@@ -63,7 +63,7 @@ def read_branches(builder: QuinlanBuilder, tree: Tree) -> Branches:
     )
     n_ranks = builder.cases.n_ranks.tolist()
     bits = np.array([math.log2(n_used) + _value_bits(c, n_ranks[c.feature]) for c in conditions])
-    return Branches(tests, conditions, bits, into)
+    return BranchTests(tests, conditions, bits, into)
 
 
 def _conditions_below(tree: Tree, node: int) -> dict[int, Condition]:
@@ -81,7 +81,7 @@ def _conditions_below(tree: Tree, node: int) -> dict[int, Condition]:
 def _ranks_of(builder: QuinlanBuilder, condition: Condition) -> tuple[int, int]:
     if condition.levels is not None:
         return min(condition.levels) - 1, max(condition.levels)
-    values, start = builder.values
+    values, start = builder.cases.values, builder.cases.value_start
     column = values[start[condition.feature] : start[condition.feature + 1]]
     if condition.high < math.inf:
         return -1, int(column.searchsorted(condition.high))
@@ -103,7 +103,7 @@ def log_choose(n: float, k: float) -> float:
 
 
 def draft_rules(
-    builder: QuinlanBuilder, tree: Tree, branches: Branches, index: Index, order: LeafOrder
+    builder: QuinlanBuilder, tree: Tree, branches: BranchTests, index: RowIndex, order: LeafOrder
 ) -> tuple[Drafts, Floats]:
     """Return a simplified rule for each leaf that holds rows, and its pessimistic error rate."""
     leaves = np.flatnonzero(tree.is_leaf & (tree.n_rows > 0) & (branches.into != _NO_TEST))
@@ -113,7 +113,7 @@ def draft_rules(
     home = np.column_stack([order.start[leaves], order.end[leaves]])
     drafts = Drafts(sizes.cumsum() - sizes, np.zeros_like(sizes), np.empty(sizes.sum(), np.int64), labels, home)
     sides = 2 * tests.feature + (tests.high == UNBOUNDED)
-    _read_paths((tree.parents(), branches.into, sides), leaves, drafts, np.full(2 * n_features, -1))
+    _read_paths(tree.parents(), branches.into, sides, leaves, drafts, np.full(2 * n_features, -1))
     rates = np.empty(len(leaves))
     for rules, rows in _batches(order, leaves):
         seen = index if len(rows) == index.n_rows else _some_rows(index, rows)
@@ -148,7 +148,7 @@ def _batches(order: LeafOrder, leaves: Longs) -> Iterator[tuple[Longs, Longs]]:
         yield rules, np.r_[sample[sample < first], first:last, sample[sample >= last]]
 
 
-def _some_rows(index: Index, rows: Longs) -> Index:
+def _some_rows(index: RowIndex, rows: Longs) -> RowIndex:
     """Return an index for `simplify`, which reads neither the boxes nor the padding."""
     padded = np.pad(rows, (0, -len(rows) % BLOCK))
     ranks = index.ranks.take(padded, axis=1)
@@ -156,9 +156,8 @@ def _some_rows(index: Index, rows: Longs) -> Index:
 
 
 @kernel
-def _read_paths(tree: tuple[Longs, Longs, Longs], ends: Longs, rules: Drafts, marks: Longs) -> None:
+def _read_paths(parent: Longs, into: Longs, side: Longs, leaves: Longs, drafts: Drafts, seen: Longs) -> None:
     """Walk up from each leaf. Of the tests on one side of one column, the deepest implies the others."""
-    (parent, into, side), leaves, drafts, seen = borrow((tree, ends, rules, marks))
     for rule in range(len(leaves)):
         node = leaves[rule]
         while node > 0:

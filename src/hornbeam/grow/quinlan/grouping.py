@@ -15,33 +15,33 @@ import numpy as np
 from hornbeam.arrays import Floats, Ints
 from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter, sort_entries
 from hornbeam.grow.quinlan.cases import reaches, x_log_x
-from hornbeam.grow.quinlan.scoring import NO_SCORE, TIE, Known, Score, split_information
+from hornbeam.grow.quinlan.scoring import NO_SCORE, TIE, Known, NodeRows, Score, split_information
 from hornbeam.jit import helper
 
-MAX_GROUPS = 64  # more levels than this start in bins of similar ones, since merging takes cubic time
+MAX_GROUPS = 64  # more levels than this start in clusters of similar ones, since merging takes cubic time
 _PURITIES = 256
 _RARE = 1.5  # rows to a level
 
 
-class Groups(NamedTuple):
-    """Room to merge in. Afterwards the node's i-th level takes the branch ``best[start[i]]``."""
+class MergeWorkspace(NamedTuple):
+    """The workspace for merging. Afterwards the node's i-th level takes the branch ``best[start[i]]``."""
 
     start: Ints  # each level's first group
-    level_weight: Floats
+    level_weight: Floats  # per level in the node
     owner: Ints  # the group that each first group is now part of
-    best: Ints
+    best: Ints  # each first group's branch in the best partition so far
     counts: Floats  # (groups, classes)
     size: Floats  # zero once merged into another
     cost: Floats  # size times entropy
-    loss: Floats  # (groups, groups), below the diagonal
+    loss: Floats  # (groups, groups), below the diagonal: the gain that merging two loses
     naming: Floats  # log2 of the number of partitions of so many levels into so many groups
 
 
-def new_groups(n_levels: int, n_classes: int) -> Groups:
+def new_merge_workspace(n_levels: int, n_classes: int) -> MergeWorkspace:
     n = MAX_GROUPS
     start, owner, best = (np.empty(size, np.int32) for size in (n_levels, n, n))
-    room = np.empty((n, n_classes)), np.empty(n), np.empty(n), np.empty((n, n))
-    return Groups(start, np.empty(n_levels), owner, best, *room, _log_stirling_numbers())
+    sums = np.empty((n, n_classes)), np.empty(n), np.empty(n), np.empty((n, n))
+    return MergeWorkspace(start, np.empty(n_levels), owner, best, *sums, _log_stirling_numbers())
 
 
 @functools.cache
@@ -54,14 +54,14 @@ def _log_stirling_numbers() -> Floats:
 
 
 @helper
-def first_groups(groups: Groups, sorter: Sorter, known: Known, n_classes: int) -> tuple[int, int]:
+def first_groups(groups: MergeWorkspace, sorter: Sorter, known: Known, n_classes: int) -> tuple[int, int]:
     """Put the levels in their first groups, and return how many there are of each."""
-    rank, label, weight = known.cells
+    rank, label, weight = known.bins
     n_levels = 0
     for j in range(len(rank)):
         groups.start[n_levels] = n_levels
         n_levels += j + 1 == len(rank) or rank[j] < rank[j + 1]
-    n_groups = n_levels if n_levels <= MAX_GROUPS else _bin_levels(groups, sorter, known, n_classes)
+    n_groups = n_levels if n_levels <= MAX_GROUPS else _cluster_levels(groups, sorter, known, n_classes)
     for group in range(n_groups):
         groups.owner[group], groups.size[group] = group, 0.0
         for c in range(n_classes):
@@ -75,9 +75,9 @@ def first_groups(groups: Groups, sorter: Sorter, known: Known, n_classes: int) -
 
 
 @helper
-def _bin_levels(groups: Groups, sorter: Sorter, known: Known, n_classes: int) -> int:
-    """Order the levels by their heaviest class and its share, and cut that order into bins."""
-    rank, label, weight = known.cells
+def _cluster_levels(groups: MergeWorkspace, sorter: Sorter, known: Known, n_classes: int) -> int:
+    """Order the levels by their heaviest class and its share, and cut that order into clusters."""
+    rank, label, weight = known.bins
     counts, n_levels, first, size = groups.counts[0], 0, 0, 0.0
     for c in range(n_classes):
         counts[c] = 0.0
@@ -90,29 +90,26 @@ def _bin_levels(groups: Groups, sorter: Sorter, known: Known, n_classes: int) ->
                 if counts[label[i]] > most:
                     top, most = label[i], counts[label[i]]
                 counts[label[i]] = 0.0
-            key = top * _PURITIES + min(int(most / size * _PURITIES), _PURITIES - 1)
-            sorter.entries[n_levels], groups.level_weight[n_levels] = key << RANK_SHIFT | n_levels, size
+            order = top * _PURITIES + min(int(most / size * _PURITIES), _PURITIES - 1)
+            sorter.entries[n_levels], groups.level_weight[n_levels] = order << RANK_SHIFT | n_levels, size
             n_levels, first, size = n_levels + 1, j + 1, 0.0
     entries, half = sort_entries(sorter, n_levels), MAX_GROUPS // 2
-    n_groups, last_bin, passed = 0, -1, 0.0
+    n_groups, last, passed = 0, -1, 0.0
     for i in range(n_levels):
         level, top = entries[i] & POSITION, (entries[i] >> RANK_SHIFT) // _PURITIES
-        bin_ = top * min(half, n_classes) // n_classes + int(min(passed / max(known.weight, size), 1.0) * half)
-        n_groups += bin_ > last_bin
-        groups.start[level], last_bin = n_groups - 1, max(bin_, last_bin)
+        cluster = top * min(half, n_classes) // n_classes + int(min(passed / max(known.weight, size), 1.0) * half)
+        n_groups += cluster > last
+        groups.start[level], last = n_groups - 1, max(cluster, last)
         passed += groups.level_weight[level]
     return n_groups
 
 
 @helper
 def score_groups(
-    table: Floats, groups: Groups, known: Known, shape: tuple[int, int, int], weights: tuple[float, float]
+    table: Floats, groups: MergeWorkspace, known: Known, n_levels: int, n: int, sample: NodeRows, least: float
 ) -> Score:
-    """Score the best partition. `shape` counts levels, first groups and classes.
-
-    `weights` holds the node's weight, and the weight that two branches must hold.
-    """
-    (n_levels, n, n_classes), (whole, least) = shape, weights
+    """Score the best partition of `n` first groups. Two branches must hold a weight of `least`."""
+    n_classes, whole = len(sample.totals), sample.weight
     best, best_ratio = NO_SCORE, 0.0
     changed = -1  # all
     for n_left in range(n, 1, -1):
@@ -133,7 +130,7 @@ def score_groups(
 
 
 @helper
-def _naming_cost(groups: Groups, n_levels: int, n_groups: int, weight: float) -> float:
+def _naming_cost(groups: MergeWorkspace, n_levels: int, n_groups: int, weight: float) -> float:
     """Very many or very rare levels pay for each one's group in full: all that an identifier can gain."""
     if n_levels > MAX_GROUPS or weight < _RARE * n_levels:
         return n_levels * math.log2(n_groups)
@@ -141,7 +138,7 @@ def _naming_cost(groups: Groups, n_levels: int, n_groups: int, weight: float) ->
 
 
 @helper
-def _update_losses(table: Floats, groups: Groups, n: int, n_classes: int, changed: int) -> None:
+def _update_losses(table: Floats, groups: MergeWorkspace, n: int, n_classes: int, changed: int) -> None:
     """Work out the cost of the changed group, and what merging it with each other one would lose."""
     for one in range(n) if changed < 0 else range(changed, changed + 1):
         groups.cost[one] = x_log_x(table, groups.size[one])
@@ -156,7 +153,7 @@ def _update_losses(table: Floats, groups: Groups, n: int, n_classes: int, change
 
 
 @helper
-def _merge_closest(groups: Groups, n: int, n_classes: int) -> int:
+def _merge_closest(groups: MergeWorkspace, n: int, n_classes: int) -> int:
     least, kept, gone = math.inf, 0, 1
     for one in range(n):
         for other in range(one if groups.size[one] > 0 else 0):
@@ -172,7 +169,7 @@ def _merge_closest(groups: Groups, n: int, n_classes: int) -> int:
 
 
 @helper
-def _number_branches(groups: Groups, n: int) -> None:
+def _number_branches(groups: MergeWorkspace, n: int) -> None:
     n_branches = 0
     for group in range(n):
         owner = groups.owner[group]  # never after `group`

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Bools, Bytes, Floats, Ints, Longs
-from hornbeam.grow.quinlan.cases import EVERY_LEVEL, GROUPS, MANY_LEVELS, Cases, Method, Values, reaches
-from hornbeam.grow.quinlan.grouping import Groups, first_groups, new_groups, score_groups
+from hornbeam.grow.quinlan.cases import EVERY_LEVEL, GROUPS, MANY_LEVELS, Cases, Method, reaches
+from hornbeam.grow.quinlan.grouping import MergeWorkspace, first_groups, new_merge_workspace, score_groups
 from hornbeam.grow.quinlan.nodes import (
     DONE,
     LEVELS,
     NODES,
     Arena,
-    Nodes,
-    Tally,
+    ClassTally,
+    QuinlanNodes,
     after,
     close_tally,
     count_classes,
@@ -29,15 +29,15 @@ from hornbeam.grow.quinlan.scoring import (
     NO_SCORE,
     NO_TEST,
     TIE,
-    Bench,
-    Sample,
+    NodeRows,
     Score,
-    known_cells,
-    new_bench,
+    ScoreWorkspace,
+    known_bins,
+    new_score_workspace,
     score_cuts,
     score_levels,
 )
-from hornbeam.jit import borrow, helper, read_flag, short_loop_kernel
+from hornbeam.jit import helper, read_flag, short_loop_kernel
 from hornbeam.model.tree import EVERY_BRANCH, LEAF
 
 _NEAR_AVERAGE = 1e-3  # a test's gain may be this far below the average
@@ -48,20 +48,20 @@ _NEVER = 1 << 62
 _LEVELS_PER_ROW = 0.3  # a column with more stays out of the average gain
 
 
-class Search(NamedTuple):
-    """What choosing a node's test needs."""
+class SplitWorkspace(NamedTuple):
+    """The workspace for choosing a node's test."""
 
     features: Longs  # the columns that may be tested
-    averaged: Bools  # per column
-    n_classes: int
+    averaged: Bools  # per column: whether its gain counts towards the average
+    n_classes: int  # that have any weight at the root
     constant_from: Longs  # per feature: the depth from which it is constant on the current path
     scores: Floats  # (features, 2): gain and split information
     labels: Ints  # of the node's rows, numbered afresh
     number: Ints  # each class's number in the node
-    totals: Floats
-    tally: Tally
-    bench: Bench
-    groups: Groups
+    totals: Floats  # each class's weight in the node, by that number
+    tally: ClassTally
+    scoring: ScoreWorkspace
+    groups: MergeWorkspace
     grain: Floats  # per row, from `grains`; empty where `min_cases` is enough to ask for a grain
     held: Floats  # per branch: how many grains
 
@@ -76,10 +76,12 @@ def grains(weights: Floats, min_cases: float) -> Floats:
     return grain
 
 
-def new_search(cases: Cases, weights: Floats, grain: Floats, features: Longs, n_classes: int) -> Search:
+def new_split_workspace(
+    cases: Cases, weights: Floats, grain: Floats, features: Longs, n_classes: int
+) -> SplitWorkspace:
     n_rows = len(weights)
     averaged = ~cases.is_category | (cases.n_ranks < _LEVELS_PER_ROW * weights.sum())
-    return Search(
+    return SplitWorkspace(
         features,
         averaged | ~averaged[features].any(),
         int(np.count_nonzero(np.bincount(cases.label, weights))),
@@ -89,25 +91,26 @@ def new_search(cases: Cases, weights: Floats, grain: Floats, features: Longs, n_
         np.empty(n_classes, np.int32),
         np.empty(n_classes),
         new_tally(n_classes),
-        new_bench(n_rows, n_classes),
-        new_groups(n_rows + 1, n_classes),
+        new_score_workspace(n_rows, n_classes),
+        new_merge_workspace(n_rows + 1, n_classes),
         grain,
         np.empty(max(MANY_LEVELS, int(cases.n_ranks[cases.is_category].max(initial=0)) + 1)),
     )
 
 
 @short_loop_kernel
-def grow(data: tuple[Cases, Values], method: Method, room: tuple[Nodes, Arena, Search], flag: Bytes) -> bool:
-    """Grow a tree in `room`. Return False if that is too small, or the flag is set."""
-    (cases, values), (nodes, arena, search), stop = borrow((data, room, flag))
+def grow(
+    cases: Cases, method: Method, nodes: QuinlanNodes, arena: Arena, work: SplitWorkspace, stop: Bytes
+) -> bool:
+    """Grow a tree in `nodes`. Return False if they or the arena are too small, or `stop` is set."""
     node, nodes.used[NODES], nodes.used[LEVELS], nodes.parent[0], nodes.depth[0] = 0, 1, 0, 0, 0
     while node != DONE:
         if read_flag(stop) or (node > 0 and not enter(arena, nodes.parent[node], node)):
             return False
-        sample, errors = _sample(search, cases, arena, node, nodes.depth[node])
+        sample, errors = _sample(work, cases, arena, node, nodes.depth[node])
         nodes.feature[node], nodes.weight[node], nodes.errors[node] = LEAF, sample.weight, errors
         may_split = errors > 0 and reaches(sample.weight, 2 * method.min_cases)
-        if may_split and not _set_test((nodes, arena, search), (cases, values), method, sample, node):
+        if may_split and not _set_test(nodes, arena, work, cases, method, sample):
             return False
         if is_leaf(nodes, node):
             node = after(nodes, node, 0)
@@ -125,111 +128,110 @@ def grow(data: tuple[Cases, Values], method: Method, room: tuple[Nodes, Arena, S
 
 @helper
 def _set_test(
-    room: tuple[Nodes, Arena, Search], data: tuple[Cases, Values], method: Method, sample: Sample, node: int
+    nodes: QuinlanNodes, arena: Arena, work: SplitWorkspace, cases: Cases, method: Method, sample: NodeRows
 ) -> bool:
     """Give a leaf the best test with a grain in two branches, if any. Return False for want of room."""
-    (nodes, arena, search), (cases, values), is_scored = room, data, False
+    node, is_scored = sample.node, False
     while True:
-        k, score, levels = _best_test(search, cases, method, sample, is_scored)
+        k, score, levels = _best_test(work, cases, method, sample, is_scored)
         if k < 0:
             return True
         if max(nodes.used[NODES], nodes.used[LEVELS]) + MANY_LEVELS + len(levels) >= len(nodes.feature):
             return False
-        feature = search.features[k]
+        feature = work.features[k]
         nodes.feature[node], nodes.missing[node] = feature, EVERY_BRANCH
         if cases.is_category[feature]:
-            _list_levels(nodes, search.groups, node, levels, (method.levels, cases.n_ranks[feature]))
+            _list_levels(nodes, work.groups, node, levels, method.levels, cases.n_ranks[feature])
         else:
-            nodes.cut[node] = _cut(values.values[values.start[feature] :], score.below, score.above)
+            nodes.cut[node] = _cut(cases.values[cases.value_start[feature] :], score.below, score.above)
             nodes.n_listed[node], nodes.n_branches[node] = 0, 2
-        if len(search.grain) == 0:
+        if len(work.grain) == 0:
             return True
         route(nodes, cases, node, sample.rows, arena.taken)
-        if _count_full_branches(search, sample, arena.taken, nodes.n_branches[node]) >= 2:
+        if _count_full_branches(work, sample, arena.taken, nodes.n_branches[node]) >= 2:
             return True
         nodes.used[LEVELS] -= nodes.n_listed[node]
-        nodes.feature[node], search.scores[k, 0], is_scored = LEAF, NO_TEST, True
+        nodes.feature[node], work.scores[k, 0], is_scored = LEAF, NO_TEST, True
 
 
 @helper
-def _count_full_branches(search: Search, sample: Sample, taken: Ints, n_branches: int) -> int:
+def _count_full_branches(work: SplitWorkspace, sample: NodeRows, taken: Ints, n_branches: int) -> int:
     """Count the branches whose own rows add up to a grain."""
     for branch in range(n_branches):
-        search.held[branch] = 0.0
+        work.held[branch] = 0.0
     for i in range(len(sample.rows)):
         if taken[i] != EVERY_BRANCH:
-            search.held[taken[i]] += sample.weights[i] / search.grain[sample.rows[i]]
+            work.held[taken[i]] += sample.weights[i] / work.grain[sample.rows[i]]
     count = 0
     for branch in range(n_branches):
-        count += reaches(search.held[branch], 1.0)
+        count += reaches(work.held[branch], 1.0)
     return count
 
 
 @helper
-def _sample(search: Search, cases: Cases, arena: Arena, node: int, depth: int) -> tuple[Sample, float]:
+def _sample(work: SplitWorkspace, cases: Cases, arena: Arena, node: int, depth: int) -> tuple[NodeRows, float]:
     """Return a node's rows, and the weight of those outside its heaviest class."""
-    (rows, weights), tally = rows_at(arena, node), search.tally
-    n_present = count_classes(tally, cases.label, rows, weights)
+    rows, weights = rows_at(arena, node)
+    tally, n_present = work.tally, count_classes(work.tally, cases.label, rows, weights)
     for k in range(n_present):
-        search.number[tally.present[k]], search.totals[k] = k, tally.weight[tally.present[k]]
+        work.number[tally.present[k]], work.totals[k] = k, tally.weight[tally.present[k]]
     for i in range(len(rows)):
-        search.labels[i] = search.number[cases.label[rows[i]]]
+        work.labels[i] = work.number[cases.label[rows[i]]]
     weight, errors = close_tally(tally, n_present)
-    return Sample(rows, weights, search.labels, search.totals[:n_present], weight, depth), errors
+    return NodeRows(rows, weights, work.labels, work.totals[:n_present], weight, node, depth), errors
 
 
 @helper
 def _best_test(
-    search: Search, cases: Cases, method: Method, sample: Sample, is_scored: bool
+    work: SplitWorkspace, cases: Cases, method: Method, sample: NodeRows, is_scored: bool
 ) -> tuple[int, Score, Ints]:
-    """Return the position in `features` of the column to test or -1, its score, and its cells' ranks.
+    """Return the position in `features` of the column to test or -1, its score, and its bins' ranks.
 
-    The winner is scored once more, in the same loop, so that its groups are the ones left in `search`.
+    The winner is scored once more, in the same loop, so that its groups are the ones left in `work`.
     """
-    table, sides, least, n = cases.x_log_x, search.bench.sides, method.min_cases, len(search.features)
-    place, score, ranks = -1, NO_SCORE, search.labels[:0]
+    table, sides, least, n = cases.x_log_x, work.scoring.sides, method.min_cases, len(work.features)
+    place, score, ranks = -1, NO_SCORE, work.labels[:0]
     for k in range(n * is_scored, n + 1):
-        place = k if k < n else _choose(search, method, sample.weight)
+        place = k if k < n else _choose(work, method, sample.weight)
         if place < 0:
             break
-        feature = search.features[place]
-        if k < n and search.constant_from[k] < sample.depth:
-            search.scores[k, 0] = NO_TEST
+        feature = work.features[place]
+        if k < n and work.constant_from[k] < sample.depth:
+            work.scores[k, 0] = NO_TEST
             continue
-        known = known_cells(search.bench, cases, sample, feature)
-        ranks = known.cells.rank
+        known = known_bins(work.scoring, cases, sample, feature)
+        ranks = known.bins.rank
         if len(ranks) == 0:
             score = NO_SCORE
         elif not (cases.is_category[feature] or cases.is_boolean[feature]):
-            side = max(least, min(_AMPLE_SIDE, _SIDE_SHARE * known.weight / search.n_classes))
-            score = score_cuts(table, sides, known, (sample.weight, side), method.hurdles)
+            side = max(least, min(_AMPLE_SIDE, _SIDE_SHARE * known.weight / work.n_classes))
+            score = score_cuts(table, sides, known, sample.weight, side, method.hurdles)
         elif method.levels == GROUPS and cases.is_category[feature]:
-            n_levels, n_groups = first_groups(search.groups, search.bench.sorter, known, len(sample.totals))
-            shape = (n_levels, n_groups, len(sample.totals))
-            score = score_groups(table, search.groups, known, shape, (sample.weight, least))
+            n_levels, n_groups = first_groups(work.groups, work.scoring.sorter, known, len(sample.totals))
+            score = score_groups(table, work.groups, known, n_levels, n_groups, sample, least)
         else:
             score = score_levels(table, sides, known, sample.weight, least)
         if k < n:
-            search.scores[k, 0], search.scores[k, 1] = score.gain, score.information
-            search.constant_from[k] = _NEVER if len(ranks) else sample.depth
+            work.scores[k, 0], work.scores[k, 1] = score.gain, score.information
+            work.constant_from[k] = _NEVER if len(ranks) else sample.depth
     return place, score, ranks
 
 
 @helper
-def _choose(search: Search, method: Method, weight: float) -> int:
+def _choose(work: SplitWorkspace, method: Method, weight: float) -> int:
     """Return the position of the best gain ratio among the gains that clear the hurdles, or of the best gain."""
     total, count, by_ratio = 0.0, 0, method.by_ratio
-    for k in range(len(search.features)):
-        if search.scores[k, 0] > NO_TEST and search.averaged[search.features[k]]:
-            total, count = total + search.scores[k, 0], count + 1
+    for k in range(len(work.features)):
+        if work.scores[k, 0] > NO_TEST and work.averaged[work.features[k]]:
+            total, count = total + work.scores[k, 0], count + 1
     if by_ratio and count == 0:
         return -1
     least, best, winner = 0.0, 0.0, -1
     if by_ratio:
         hurdles = method.hurdles
         least = hurdles.average * (total / count - _NEAR_AVERAGE) + hurdles.column * math.log2(count) / weight
-    for k in range(len(search.features)):
-        gain, information = search.scores[k, 0], search.scores[k, 1]
+    for k in range(len(work.features)):
+        gain, information = work.scores[k, 0], work.scores[k, 1]
         merit = gain / information if by_ratio else gain
         if gain >= least and information > 0 and merit > best + TIE:
             best, winner = merit, k
@@ -248,9 +250,11 @@ def _cut(values: Floats, below: int, above: int) -> int:
 
 
 @helper
-def _list_levels(nodes: Nodes, groups: Groups, node: int, ranks: Ints, column: tuple[int, int]) -> None:
-    """Give a node its levels and their branches. `column` is how levels are treated, and how many there are."""
-    (treatment, n_levels), start, count = column, nodes.used[LEVELS], 0
+def _list_levels(
+    nodes: QuinlanNodes, groups: MergeWorkspace, node: int, ranks: Ints, treatment: int, n_levels: int
+) -> None:
+    """Give a node its levels and their branches. `treatment` is `Method.levels`, and `n_levels` the column's."""
+    start, count = nodes.used[LEVELS], 0
     has_rest = n_levels > MANY_LEVELS and treatment != GROUPS
     if treatment == EVERY_LEVEL and not has_rest:
         count = n_levels
@@ -260,7 +264,7 @@ def _list_levels(nodes: Nodes, groups: Groups, node: int, ranks: Ints, column: t
         for j in range(len(ranks)):
             nodes.level[start + count] = ranks[j]
             count += j + 1 == len(ranks) or ranks[j] < ranks[j + 1]
-    nodes.cut[node], nodes.n_listed[node], nodes.n_branches[node] = start, count, 0
+    nodes.list_start[node], nodes.n_listed[node], nodes.n_branches[node] = start, count, 0
     nodes.used[LEVELS] += count
     for i in range(count):
         branch = nodes.branch[start + i] = groups.best[groups.start[i]] if treatment == GROUPS else i + has_rest
@@ -270,7 +274,7 @@ def _list_levels(nodes: Nodes, groups: Groups, node: int, ranks: Ints, column: t
 
 
 @helper
-def _collapse(nodes: Nodes, errors_below: Floats) -> None:
+def _collapse(nodes: QuinlanNodes, errors_below: Floats) -> None:
     """Make a leaf of each subtree that gets no more training rows right than a leaf would."""
     for node in range(nodes.used[NODES] - 1, -1, -1):
         errors_below[node] = nodes.errors[node]

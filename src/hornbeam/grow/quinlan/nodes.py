@@ -22,18 +22,19 @@ from hornbeam.model.lookup import place_of
 from hornbeam.model.tree import EVERY_BRANCH, LEAF
 
 DONE = -1  # as the next node of a walk
-NODES, LEVELS = 0, 1  # positions in `Nodes.used`
+NODES, LEVELS = 0, 1  # positions in `QuinlanNodes.used`
 
 SLIVER = 1 / 8  # a smaller part of its row is a sliver
 MANY_SLIVERS = 128
 
 
-class Nodes(NamedTuple):
+class QuinlanNodes(NamedTuple):
     """As in `Tree`, but nodes that pruning has cut off stay in the arrays."""
 
     feature: Ints
-    cut: Ints  # the highest rank that takes branch 0; for a category, where its list of levels starts
-    n_listed: Ints  # zero for a numeric test
+    cut: Ints  # of a numeric test: the highest rank that takes branch 0
+    list_start: Ints  # of a test on a category, in `level` and `branch`
+    n_listed: Ints  # levels; zero for a numeric test
     missing: Ints
     child: Ints
     n_branches: Ints
@@ -42,50 +43,51 @@ class Nodes(NamedTuple):
     weight: Floats
     errors: Floats  # the weight outside the heaviest class
     level: Ints  # all nodes' lists
-    branch: Ints
-    used: Longs
+    branch: Ints  # per item of `level`
+    used: Longs  # how many nodes, and items of `level`, are in use
 
 
 class Arena(NamedTuple):
     """The rows at the nodes on the current path."""
 
-    row: Ints
-    weight: Floats
-    spare_row: Ints
-    spare_weight: Floats
+    row: Ints  # all spans' rows of the table
+    weight: Floats  # the part of each that gets to the node
+    spare_row: Ints  # a copy of the span being split
+    spare_weight: Floats  # likewise
     taken: Ints  # the branch of each row of the span being split
-    span: Longs  # (nodes, 4)
+    span: Longs  # (nodes, 5)
     share: Floats  # per node: its part of its parent's lost rows
     whole: Floats  # per row of the table: its weight at the root
 
 
-START, COUNT, LOST, TOP = range(4)  # of a span. The arena is free from TOP on.
+# Of a span: its first row, its rows, its lost ones, where the arena is free, and where `split` puts its next row.
+START, COUNT, LOST, TOP, _CURSOR = range(5)
 
 
-class Tally(NamedTuple):
+class ClassTally(NamedTuple):
     """The weight of each class, zero between uses, and a list of the classes that have any."""
 
-    weight: Floats
-    present: Ints
+    weight: Floats  # per class
+    present: Ints  # in order of first appearance
 
 
-def new_nodes(capacity: int) -> Nodes:
-    kinds = [np.float64 if name in ("weight", "errors") else np.int32 for name in Nodes._fields[:-1]]
-    return Nodes._make([*(np.empty(capacity, kind) for kind in kinds), np.zeros(2, np.int64)])
+def new_nodes(capacity: int) -> QuinlanNodes:
+    kinds = [np.float64 if name in ("weight", "errors") else np.int32 for name in QuinlanNodes._fields[:-1]]
+    return QuinlanNodes._make([*(np.empty(capacity, kind) for kind in kinds), np.zeros(2, np.int64)])
 
 
-def new_arena(weights: Floats, n_nodes: int, room: int) -> Arena:
-    """Return an arena for `room` times the rows, in which the root holds those of positive weight."""
+def new_arena(weights: Floats, n_nodes: int, factor: int) -> Arena:
+    """Return an arena for `factor` times the rows, in which the root holds those of positive weight."""
     rows = np.flatnonzero(weights)
     n = len(rows)
-    row, weight, span = np.empty(room * n, np.int32), np.empty(room * n), np.empty((n_nodes, 4), np.int64)
-    row[:n], weight[:n], span[0] = rows, weights[rows], (0, n, 0, n)
+    row, weight, span = np.empty(factor * n, np.int32), np.empty(factor * n), np.empty((n_nodes, 5), np.int64)
+    row[:n], weight[:n], span[0] = rows, weights[rows], (0, n, 0, n, 0)
     spare = np.empty(n, np.int32), np.empty(n), np.empty(n, np.int32)
     return Arena(row, weight, *spare, span, np.empty(n_nodes), np.array(weights, np.float64))
 
 
-def new_tally(n_classes: int) -> Tally:
-    return Tally(np.zeros(n_classes), np.empty(n_classes + 1, np.int32))
+def new_tally(n_classes: int) -> ClassTally:
+    return ClassTally(np.zeros(n_classes), np.empty(n_classes + 1, np.int32))
 
 
 @helper
@@ -95,7 +97,7 @@ def rows_at(arena: Arena, node: int) -> tuple[Ints, Floats]:
 
 
 @helper
-def count_classes(tally: Tally, label: Ints, rows: Ints, weights: Floats) -> int:
+def count_classes(tally: ClassTally, label: Ints, rows: Ints, weights: Floats) -> int:
     """Tally some rows, and return how many classes they hold."""
     n_present = 0
     for i in range(len(rows)):
@@ -106,7 +108,7 @@ def count_classes(tally: Tally, label: Ints, rows: Ints, weights: Floats) -> int
 
 
 @helper
-def close_tally(tally: Tally, n_present: int) -> tuple[float, float]:
+def close_tally(tally: ClassTally, n_present: int) -> tuple[float, float]:
     """Return the tally's total and the part of it outside the heaviest class, and clear it."""
     heaviest = errors = 0.0
     for k in range(n_present):
@@ -118,21 +120,22 @@ def close_tally(tally: Tally, n_present: int) -> tuple[float, float]:
 
 
 @helper
-def route(nodes: Nodes, cases: Cases, node: int, rows: Ints, taken: Ints) -> None:
+def route(nodes: QuinlanNodes, cases: Cases, node: int, rows: Ints, taken: Ints) -> None:
     """Find the branch that each row takes at a node. It may be EVERY_BRANCH."""
-    ranks, unknown = cases.ranks[nodes.feature[node]], cases.n_ranks[nodes.feature[node]]
-    cut, n_listed, missing = nodes.cut[node], nodes.n_listed[node], nodes.missing[node]
+    feature, missing = nodes.feature[node], nodes.missing[node]
+    ranks, unknown = cases.ranks[feature], cases.n_ranks[feature]
+    cut, start, n_listed = nodes.cut[node], nodes.list_start[node], nodes.n_listed[node]
     if n_listed == 0:
         for i in range(len(rows)):
             taken[i] = where(ranks[rows[i]] == unknown, missing, int(ranks[rows[i]] > cut))
         return
     for i in range(len(rows)):
-        place = place_of(nodes.level, cut, n_listed, ranks[rows[i]])
+        place = place_of(nodes.level, start, n_listed, ranks[rows[i]])
         taken[i] = where(nodes.level[place] == ranks[rows[i]], nodes.branch[place], missing)
 
 
 @helper
-def split(nodes: Nodes, cases: Cases, arena: Arena, node: int, on_top: bool) -> None:
+def split(nodes: QuinlanNodes, cases: Cases, arena: Arena, node: int, on_top: bool) -> None:
     """Hand a node's rows to its children. With `on_top`, shares also count the weight that is already there."""
     rows, weights = rows_at(arena, node)
     first, n_branches, span, taken = nodes.child[node], nodes.n_branches[node], arena.span, arena.taken
@@ -156,23 +159,23 @@ def split(nodes: Nodes, cases: Cases, arena: Arena, node: int, on_top: bool) -> 
         lost -= _place_slivers(nodes, arena, node)
     place = 0
     for child in range(first, first + n_branches):
-        span[child, START], span[child, TOP] = span[node, START] + place, place  # TOP is a cursor for now
+        span[child, START], span[child, _CURSOR] = span[node, START] + place, place
         place += span[child, COUNT]
-    span[node, LOST], span[node, TOP], top = lost, place, span[node, TOP]
+    span[node, LOST], span[node, _CURSOR] = lost, place
     for i in range(len(rows)):
         owner = where(taken[i] == EVERY_BRANCH, node, first + taken[i])
-        place = span[owner, TOP]
-        rows[place], weights[place], span[owner, TOP] = arena.spare_row[i], arena.spare_weight[i], place + 1
-    span[node, TOP] = top
+        place = span[owner, _CURSOR]
+        rows[place], weights[place], span[owner, _CURSOR] = arena.spare_row[i], arena.spare_weight[i], place + 1
 
 
 @helper
-def _place_slivers(nodes: Nodes, arena: Arena, node: int) -> int:
+def _place_slivers(nodes: QuinlanNodes, arena: Arena, node: int) -> int:
     """If many slivers are lost, give each a branch, with the branches' shares as odds. Return how many got one.
 
     The draw is a hash of the row and the test's children, so growing and pruning send a sliver the same way.
     """
-    (rows, weights), first, count = rows_at(arena, node), nodes.child[node], 0
+    rows, weights = rows_at(arena, node)
+    first, count = nodes.child[node], 0
     for i in range(len(rows)):
         count += _is_lost_sliver(arena, rows, weights, i)
     if count <= MANY_SLIVERS:
@@ -213,12 +216,12 @@ def enter(arena: Arena, parent: int, node: int) -> bool:
 
 
 @helper
-def is_last_child(nodes: Nodes, node: int) -> bool:
+def is_last_child(nodes: QuinlanNodes, node: int) -> bool:
     return bool(node + 1 == nodes.child[nodes.parent[node]] + nodes.n_branches[nodes.parent[node]])
 
 
 @helper
-def after(nodes: Nodes, node: int, root: int) -> int:
+def after(nodes: QuinlanNodes, node: int, root: int) -> int:
     """Return the node that follows a finished subtree in a walk from `root`, parents first; or DONE."""
     while node != root and is_last_child(nodes, node):
         node = nodes.parent[node]
@@ -226,5 +229,5 @@ def after(nodes: Nodes, node: int, root: int) -> int:
 
 
 @helper
-def is_leaf(nodes: Nodes, node: int) -> bool:
+def is_leaf(nodes: QuinlanNodes, node: int) -> bool:
     return bool(nodes.feature[node] == LEAF)

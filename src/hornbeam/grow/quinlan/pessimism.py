@@ -8,8 +8,8 @@ from hornbeam.jit import helper
 
 
 class Pessimism(NamedTuple):
-    log_confidence: float
-    z: float
+    log_confidence: float  # the logarithm of `Method.confidence`
+    z: float  # the normal deviate of the upper limit
 
     @classmethod
     def at(cls, confidence: float) -> "Pessimism":

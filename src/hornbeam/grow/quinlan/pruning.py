@@ -13,8 +13,8 @@ from hornbeam.grow.quinlan.nodes import (
     START,
     TOP,
     Arena,
-    Nodes,
-    Tally,
+    ClassTally,
+    QuinlanNodes,
     after,
     close_tally,
     count_classes,
@@ -27,7 +27,7 @@ from hornbeam.grow.quinlan.nodes import (
     split,
 )
 from hornbeam.grow.quinlan.pessimism import Pessimism, expected_errors
-from hornbeam.jit import borrow, helper, kernel, read_flag, short_loop_kernel
+from hornbeam.jit import helper, kernel, read_flag, short_loop_kernel
 from hornbeam.model.tree import EVERY_BRANCH, LEAF
 
 _MARGIN = 0.1  # the simpler tree wins unless it expects this many more errors
@@ -36,14 +36,14 @@ _KEPT, _RAISED, _FAILED = range(3)
 
 
 class Pruner(NamedTuple):
-    prune: bool
-    raising: bool
+    prune: bool  # else rows are only counted
+    raising: bool  # see `Method`
     is_complete: bool  # no value is missing
     pessimism: Pessimism
 
 
-class Census(NamedTuple):
-    """Per node: its rows, entropy, expected errors, and a stretch of `label` and `weight` with its classes.
+class NodeStats(NamedTuple):
+    """Per node: its rows, entropy, expected errors, and a segment of `label` and `weight` with its classes.
 
     A node without rows has its parent's classes.
     """
@@ -51,16 +51,16 @@ class Census(NamedTuple):
     n_rows: Ints
     entropy: Floats
     expected: Floats
-    start: Longs
-    n_classes: Ints
+    start: Longs  # of its segment
+    n_classes: Ints  # the segment's length
     label: Ints
     weight: Floats
-    used: Longs
-    tally: Tally
+    used: Longs  # one item: how much of `label` is in use
+    tally: ClassTally
 
 
-def new_census(n_nodes: int, capacity: int, n_classes: int) -> Census:
-    return Census(
+def new_node_stats(n_nodes: int, capacity: int, n_classes: int) -> NodeStats:
+    return NodeStats(
         np.empty(n_nodes, np.int32),
         np.empty(n_nodes),
         np.empty(n_nodes),
@@ -74,24 +74,25 @@ def new_census(n_nodes: int, capacity: int, n_classes: int) -> Census:
 
 
 @short_loop_kernel
-def count_and_prune(data: Cases, pruner: Pruner, room: tuple[Nodes, Arena, Census], flag: Bytes) -> bool:
-    """Send the rows through the tree, and prune it if asked. Return False for want of room, or on the flag."""
-    cases, (nodes, arena, census), stop = borrow((data, room, flag))
+def count_and_prune(
+    cases: Cases, pruner: Pruner, nodes: QuinlanNodes, arena: Arena, stats: NodeStats, stop: Bytes
+) -> bool:
+    """Send the rows through the tree, and prune it if asked. Return False for want of room, or on `stop`."""
     node, going_down, has_rows = 0, True, True
     while not read_flag(stop):
         if going_down:
             if not (has_rows or enter(arena, nodes.parent[node], node)):
                 return False
             rows, weights = rows_at(arena, node)
-            if not _count(nodes, census, cases, node, (rows, weights)):
+            if not _count(nodes, stats, cases, node, rows, weights):
                 return False
-            census.expected[node] = expected_errors(pruner.pessimism, nodes.weight[node], nodes.errors[node])
+            stats.expected[node] = expected_errors(pruner.pessimism, nodes.weight[node], nodes.errors[node])
             if not is_leaf(nodes, node):
                 split(nodes, cases, arena, node, False)
                 node, has_rows = nodes.child[node], False
                 continue
         elif pruner.prune:
-            verdict = _judge((nodes, arena, census), cases, pruner, node)
+            verdict = _judge(nodes, arena, stats, cases, pruner, node)
             if verdict == _FAILED:
                 return False
             if verdict == _RAISED:
@@ -105,63 +106,65 @@ def count_and_prune(data: Cases, pruner: Pruner, room: tuple[Nodes, Arena, Censu
 
 
 @helper
-def _count(nodes: Nodes, census: Census, cases: Cases, node: int, sample: tuple[Ints, Floats]) -> bool:
-    (rows, weights), tally, start = sample, census.tally, census.used[0]
+def _count(nodes: QuinlanNodes, stats: NodeStats, cases: Cases, node: int, rows: Ints, weights: Floats) -> bool:
+    tally, start = stats.tally, stats.used[0]
     n_present, terms = count_classes(tally, cases.label, rows, weights), 0.0
-    if start + n_present > len(census.label):
+    if start + n_present > len(stats.label):
         return False
     for k in range(n_present):
-        census.label[start + k], census.weight[start + k] = tally.present[k], tally.weight[tally.present[k]]
+        stats.label[start + k], stats.weight[start + k] = tally.present[k], tally.weight[tally.present[k]]
         terms += x_log_x(cases.x_log_x, tally.weight[tally.present[k]])
     weight, nodes.errors[node] = close_tally(tally, n_present)
-    nodes.weight[node], census.n_rows[node], census.used[0] = weight, len(rows), start + n_present
-    census.entropy[node] = max(0.0, x_log_x(cases.x_log_x, weight) - terms) / weight if n_present > 1 else 0.0
+    nodes.weight[node], stats.n_rows[node], stats.used[0] = weight, len(rows), start + n_present
+    stats.entropy[node] = max(0.0, x_log_x(cases.x_log_x, weight) - terms) / weight if n_present > 1 else 0.0
     if n_present == 0:
         nodes.feature[node] = LEAF
-        start, n_present = census.start[nodes.parent[node]], census.n_classes[nodes.parent[node]]
-    census.start[node], census.n_classes[node] = start, n_present
+        start, n_present = stats.start[nodes.parent[node]], stats.n_classes[nodes.parent[node]]
+    stats.start[node], stats.n_classes[node] = start, n_present
     return True
 
 
 @helper
-def _judge(room: tuple[Nodes, Arena, Census], cases: Cases, pruner: Pruner, node: int) -> int:
+def _judge(nodes: QuinlanNodes, arena: Arena, stats: NodeStats, cases: Cases, pruner: Pruner, node: int) -> int:
     """Keep a node whose subtrees are pruned, make it a leaf, or put its heaviest child in its place."""
-    nodes, _, census = room
-    as_leaf, as_tree, heavy = census.expected[node], 0.0, nodes.child[node]
+    as_leaf, as_tree, heavy = stats.expected[node], 0.0, nodes.child[node]
     for child in range(nodes.child[node], nodes.child[node] + nodes.n_branches[node]):
-        as_tree += census.expected[child]
+        as_tree += stats.expected[child]
         if nodes.weight[child] >= nodes.weight[heavy] * (1 - 1e-9):
             heavy = child
     as_branch = np.inf
     if pruner.raising and not is_leaf(nodes, heavy):
-        as_branch = _expected_if_raised(room, cases, pruner, heavy)
+        as_branch = _expected_if_raised(nodes, arena, stats, cases, pruner, heavy)
     if as_branch == _NO_ROOM:
         return _FAILED
     if as_leaf <= min(as_tree, as_branch) + _MARGIN:
         nodes.feature[node] = LEAF
     elif as_branch <= as_tree + _MARGIN:
         nodes.feature[node], nodes.cut[node] = nodes.feature[heavy], nodes.cut[heavy]
+        nodes.list_start[node] = nodes.list_start[heavy]
         nodes.n_listed[node], nodes.missing[node] = nodes.n_listed[heavy], nodes.missing[heavy]
         nodes.child[node], nodes.n_branches[node] = nodes.child[heavy], nodes.n_branches[heavy]
         for child in range(nodes.child[node], nodes.child[node] + nodes.n_branches[node]):
             nodes.parent[child] = node
         return _RAISED
     else:
-        census.expected[node] = as_tree
+        stats.expected[node] = as_tree
     return _KEPT
 
 
 @helper
-def _expected_if_raised(room: tuple[Nodes, Arena, Census], cases: Cases, pruner: Pruner, heavy: int) -> float:
+def _expected_if_raised(
+    nodes: QuinlanNodes, arena: Arena, stats: NodeStats, cases: Cases, pruner: Pruner, heavy: int
+) -> float:
     """Return the errors that a subtree would expect with all of its parent's rows.
 
     With no value missing, its own rows stay where they are. Then only the others are sent, on top of them, which
     saves a factor of the tree's depth.
     """
-    (nodes, arena, census), on_top = room, pruner.is_complete
-    if not _borrow_rows(nodes, cases, arena, heavy, on_top):
+    on_top = pruner.is_complete
+    if not _copy_parent_rows(nodes, cases, arena, heavy, on_top):
         return _NO_ROOM
-    node, expected = heavy, census.expected[heavy] if on_top else 0.0
+    node, expected = heavy, stats.expected[heavy] if on_top else 0.0
     while node != DONE:
         if node != heavy and not enter(arena, nodes.parent[node], node):
             return _NO_ROOM
@@ -171,21 +174,21 @@ def _expected_if_raised(room: tuple[Nodes, Arena, Census], cases: Cases, pruner:
             node = nodes.child[node]
             continue
         if len(rows):
-            n_present = count_classes(census.tally, cases.label, rows, weights)
-            if on_top and census.n_rows[node]:
-                n_present = _add_own_classes(census, node, n_present)
-                expected -= census.expected[node]
-            weight, errors = close_tally(census.tally, n_present)
+            n_present = count_classes(stats.tally, cases.label, rows, weights)
+            if on_top and stats.n_rows[node]:
+                n_present = _add_own_classes(stats, node, n_present)
+                expected -= stats.expected[node]
+            weight, errors = close_tally(stats.tally, n_present)
             expected += expected_errors(pruner.pessimism, weight, errors)
         node = after(nodes, node, heavy)
     return max(expected, 0.0)
 
 
 @helper
-def _borrow_rows(nodes: Nodes, cases: Cases, arena: Arena, heavy: int, only_others: bool) -> bool:
+def _copy_parent_rows(nodes: QuinlanNodes, cases: Cases, arena: Arena, heavy: int, only_others: bool) -> bool:
     """Give a child a copy of its parent's rows, or of the part of them that it does not hold."""
-    parent = nodes.parent[heavy]
-    (rows, weights), top = rows_at(arena, parent), arena.span[parent, TOP]
+    parent, top = nodes.parent[heavy], arena.span[nodes.parent[heavy], TOP]
+    rows, weights = rows_at(arena, parent)
     if top + len(rows) > len(arena.row):
         return False
     route(nodes, cases, parent, rows, arena.taken)
@@ -199,19 +202,18 @@ def _borrow_rows(nodes: Nodes, cases: Cases, arena: Arena, heavy: int, only_othe
 
 
 @helper
-def _add_own_classes(census: Census, node: int, n_present: int) -> int:
-    tally = census.tally
-    for k in range(census.start[node], census.start[node] + census.n_classes[node]):
-        c = tally.present[n_present] = census.label[k]
+def _add_own_classes(stats: NodeStats, node: int, n_present: int) -> int:
+    tally = stats.tally
+    for k in range(stats.start[node], stats.start[node] + stats.n_classes[node]):
+        c = tally.present[n_present] = stats.label[k]
         n_present += tally.weight[c] == 0
-        tally.weight[c] += census.weight[k]
+        tally.weight[c] += stats.weight[k]
     return n_present
 
 
 @kernel
-def mark_reachable(tree: Nodes, marks: Bools) -> None:
-    """Mark the nodes that pruning has left. `marks` starts with only the root's set."""
-    nodes, reachable = borrow((tree, marks))
+def mark_reachable(nodes: QuinlanNodes, reachable: Bools) -> None:
+    """Mark the nodes that pruning has left. `reachable` starts with only the root's set."""
     for node in range(nodes.used[NODES]):
         if reachable[node] and not is_leaf(nodes, node):
             for child in range(nodes.child[node], nodes.child[node] + nodes.n_branches[node]):

@@ -8,7 +8,7 @@ import numpy as np
 
 from hornbeam.arrays import Bools, Bytes, Floats, Ints, Longs
 from hornbeam.grow.quinlan.coverage import Covers, Drafts, find_covers, new_index, tests_of
-from hornbeam.grow.quinlan.drafting import Branches, LeafOrder, draft_rules, is_large, read_branches
+from hornbeam.grow.quinlan.drafting import BranchTests, LeafOrder, draft_rules, is_large, read_branches
 from hornbeam.grow.quinlan.selection import Matches, Support, class_weights, find_support, harmless
 from hornbeam.grow.quinlan.subsets import shortest_subsets
 from hornbeam.grow.quinlan.trees import QuinlanBuilder
@@ -26,17 +26,17 @@ _ENOUGH = 2  # in a large table, a leaf whose rows meet so many better rules of 
 _ERRORS_PER_BIT = 0.02  # what a voting rule must save
 
 
-class Pool(NamedTuple):
+class RulePool(NamedTuple):
     """Rules to choose from, and the training rows in the order of the index."""
 
     drafts: Drafts
-    bits: Floats
+    bits: Floats  # that it takes to state each rule
     covers: Covers
     label: Ints  # per row
-    weight: Floats
+    weight: Floats  # per row
     n_classes: int
 
-    def take(self, rules: Longs) -> "Pool":
+    def take(self, rules: Longs) -> "RulePool":
         return self._replace(drafts=self.drafts.take(rules), bits=self.bits[rules], covers=self.covers.take(rules))
 
     def support(self) -> Support:
@@ -98,18 +98,18 @@ class RuleMaker:
         return winners, confidences
 
     @cached_property
-    def _voters(self) -> Pool:
+    def _voters(self) -> RulePool:
         pool = self._pool(_WORST_IN_A_VOTE)
         return pool.take(np.flatnonzero(_worth_a_vote(pool, self._builder.stop)))
 
-    def _pool(self, worst_rate: float) -> Pool:
-        index, (drafts, bits) = self._index, _distinct(self._drafts, self._rates, worst_rate, self._branches)
-        enough = _ENOUGH if is_large(len(self._rates), index.n_rows) else None
+    def _pool(self, worst_rate: float) -> RulePool:
+        drafts, bits = _distinct(self._drafts, self._rates, worst_rate, self._branches)
+        index, enough = self._index, _ENOUGH if is_large(len(self._rates), self._index.n_rows) else None
         covers, rows = find_covers(index, self._branches.tests, drafts, enough), slice(index.n_rows)
-        pool = Pool(drafts, bits, covers, index.label[rows], index.weight[rows], self._builder.n_classes)
+        pool = RulePool(drafts, bits, covers, index.label[rows], index.weight[rows], self._builder.n_classes)
         return pool.take(np.flatnonzero(covers.end > covers.start)) if enough else pool
 
-    def _finish(self, pool: Pool, shares: Floats, ordered: bool, costs: Floats | None) -> RuleSet:
+    def _finish(self, pool: RulePool, shares: Floats, ordered: bool, costs: Floats | None) -> RuleSet:
         labels, builder = choose(shares, least_cost(costs)), self._builder
         total, right, uncovered = pool._replace(drafts=pool.drafts._replace(label=labels[:-1])).support()
         support = Support(np.append(total, uncovered.sum()), np.append(right, uncovered[labels[-1]]), uncovered)
@@ -161,7 +161,7 @@ def leaf_order(builder: QuinlanBuilder, tree: Tree, weights: Floats) -> LeafOrde
     return LeafOrder(rows, places.searchsorted(place), places.searchsorted(place + sizes))
 
 
-def _distinct(drafts: Drafts, rates: Floats, worst_rate: float, branches: Branches) -> tuple[Drafts, Floats]:
+def _distinct(drafts: Drafts, rates: Floats, worst_rate: float, branches: BranchTests) -> tuple[Drafts, Floats]:
     """Drop repeats and rules that are mostly wrong. Return the rest by class, the best first, with their bits."""
     order, firsts = np.lexsort((rates.round(9), drafts.label)), dict[tuple[int, frozenset[int]], int]()
     for rule in order[rates[order] <= worst_rate + 1e-9].tolist():
@@ -171,7 +171,7 @@ def _distinct(drafts: Drafts, rates: Floats, worst_rate: float, branches: Branch
     return drafts.take(np.array(list(firsts.values()), np.int64)), np.array(bits).clip(1)
 
 
-def _worth_a_vote(pool: Pool, stop: Bytes) -> Bools:
+def _worth_a_vote(pool: RulePool, stop: Bytes) -> Bools:
     support = pool.support()
     default = int(_default_shares(support.uncovered, pool.prior()).argmax())
     poll = new_poll(pool.matches(), _confidences(support), pool.bits * _ERRORS_PER_BIT, pool.n_classes, default)

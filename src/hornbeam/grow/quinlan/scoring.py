@@ -1,6 +1,6 @@
 """Scoring one column's test at a node.
 
-The node's rows are first boiled down to *cells*: a rank, a class and a weight, in order of rank. They come from
+The node's rows are first reduced to *bins*: a rank, a class and a weight, in order of rank. They come from
 a histogram where ranks and classes are few, else from sorting. Classes are numbered afresh in each node, so no
 cost depends on those that are absent.
 """
@@ -21,28 +21,27 @@ _HISTOGRAM = 1 << 17
 _BINS_PER_ROW = 6
 
 
-class Sample(NamedTuple):
-    """A node's rows."""
-
-    rows: Ints
-    weights: Floats
+class NodeRows(NamedTuple):
+    rows: Ints  # of the table
+    weights: Floats  # the part of each that gets here
     labels: Ints  # positions in `totals`
-    totals: Floats
-    weight: float
-    depth: int
+    totals: Floats  # the weight of each class that is present
+    weight: float  # of them all
+    node: int  # its number
+    depth: int  # zero at the root
 
 
-class Cells(NamedTuple):
-    rank: Ints
-    label: Ints
-    weight: Floats
+class ClassBins(NamedTuple):
+    rank: Ints  # per bin
+    label: Ints  # per bin, its class as numbered in the node
+    weight: Floats  # per bin, of the rows with that rank and class
 
 
 class Known(NamedTuple):
-    """The cells whose value is not missing."""
+    """The bins whose value is not missing."""
 
-    cells: Cells
-    weight: float
+    bins: ClassBins
+    weight: float  # of them all
     terms: float  # the sum of x log x over their classes
 
 
@@ -51,64 +50,62 @@ class Score(NamedTuple):
 
     gain: float
     information: float
-    below: int
-    above: int
+    below: int  # the rank below the cut
+    above: int  # and above it
 
 
 NO_TEST = -math.inf  # as a gain
 NO_SCORE = Score(NO_TEST, 0.0, 0, 0)
 
 
-class Bench(NamedTuple):
-    """Room to score tests in."""
-
-    cells: Cells
+class ScoreWorkspace(NamedTuple):
+    bins: ClassBins
     histogram: Floats  # zero between uses
     sorter: Sorter
-    sides: Floats  # (classes, 4)
+    sides: Floats  # (classes, 4): each one's weight on both sides of a cut, and x log x of those
 
 
 _LEFT, _RIGHT, _LEFT_TERM, _RIGHT_TERM = range(4)
 
 
-def new_bench(n_rows: int, n_classes: int) -> Bench:
-    cells = Cells(np.empty(n_rows + 1, np.int32), np.empty(n_rows + 1, np.int32), np.empty(n_rows + 1))
+def new_score_workspace(n_rows: int, n_classes: int) -> ScoreWorkspace:
+    bins = ClassBins(np.empty(n_rows + 1, np.int32), np.empty(n_rows + 1, np.int32), np.empty(n_rows + 1))
     histogram = np.zeros(min(_HISTOGRAM, _BINS_PER_ROW * (n_rows + 8)))
-    return Bench(cells, histogram, new_sorter(n_rows), np.empty((n_classes, 4)))
+    return ScoreWorkspace(bins, histogram, new_sorter(n_rows), np.empty((n_classes, 4)))
 
 
 @helper
-def known_cells(bench: Bench, cases: Cases, sample: Sample, feature: int) -> Known:
-    """Return a column's cells, and put them all on the right side."""
-    ranks, unknown, cells, sides = cases.ranks[feature], cases.n_ranks[feature], bench.cells, bench.sides
-    if (unknown + 1) * len(sample.totals) <= min(len(bench.histogram), _BINS_PER_ROW * (len(sample.rows) + 8)):
-        count = _count_cells(bench, sample, ranks, unknown + 1)
+def known_bins(scoring: ScoreWorkspace, cases: Cases, sample: NodeRows, feature: int) -> Known:
+    """Return a column's bins, and put them all on the right side."""
+    ranks, unknown, bins, sides = cases.ranks[feature], cases.n_ranks[feature], scoring.bins, scoring.sides
+    if (unknown + 1) * len(sample.totals) <= min(len(scoring.histogram), _BINS_PER_ROW * (len(sample.rows) + 8)):
+        count = _count_bins(scoring, sample, ranks, unknown + 1)
     else:
-        count = _sort_cells(bench, sample, ranks)
+        count = _sort_bins(scoring, sample, ranks)
     for c in range(len(sample.totals)):
         sides[c, _LEFT], sides[c, _RIGHT], sides[c, _LEFT_TERM] = 0.0, sample.totals[c], 0.0
     weight, terms = sample.weight, 0.0
-    while count > 0 and cells.rank[count - 1] == unknown:
+    while count > 0 and bins.rank[count - 1] == unknown:
         count -= 1
-        sides[cells.label[count], _RIGHT] -= cells.weight[count]
-        weight -= cells.weight[count]
-    if count > 0 and cells.rank[0] == cells.rank[count - 1]:
+        sides[bins.label[count], _RIGHT] -= bins.weight[count]
+        weight -= bins.weight[count]
+    if count > 0 and bins.rank[0] == bins.rank[count - 1]:
         count = 0  # a constant column offers no test
     for c in range(len(sample.totals) if count else 0):
         sides[c, _RIGHT_TERM] = x_log_x(cases.x_log_x, sides[c, _RIGHT])
         terms += sides[c, _RIGHT_TERM]
-    return Known(Cells(cells.rank[:count], cells.label[:count], cells.weight[:count]), weight, terms)
+    return Known(ClassBins(bins.rank[:count], bins.label[:count], bins.weight[:count]), weight, terms)
 
 
 @helper
-def _count_cells(bench: Bench, sample: Sample, ranks: Ints, n_ranks: int) -> int:
-    histogram, cells, width = bench.histogram, bench.cells, len(sample.totals)
+def _count_bins(scoring: ScoreWorkspace, sample: NodeRows, ranks: Ints, n_ranks: int) -> int:
+    histogram, bins, width = scoring.histogram, scoring.bins, len(sample.totals)
     for i in range(len(sample.rows)):
         histogram[ranks[sample.rows[i]] * width + sample.labels[i]] += sample.weights[i]
     count = rank = c = 0
     for place in range(n_ranks * width):
         weight, histogram[place] = histogram[place], 0.0
-        cells.rank[count], cells.label[count], cells.weight[count] = rank, c, weight
+        bins.rank[count], bins.label[count], bins.weight[count] = rank, c, weight
         count += weight > 0
         wraps = c + 1 == width
         rank, c = rank + wraps, (c + 1) * (1 - wraps)
@@ -116,15 +113,15 @@ def _count_cells(bench: Bench, sample: Sample, ranks: Ints, n_ranks: int) -> int
 
 
 @helper
-def _sort_cells(bench: Bench, sample: Sample, ranks: Ints) -> int:
-    cells, count = bench.cells, len(sample.rows)
+def _sort_bins(scoring: ScoreWorkspace, sample: NodeRows, ranks: Ints) -> int:
+    bins, count = scoring.bins, len(sample.rows)
     for i in range(count):
-        bench.sorter.entries[i] = ranks[sample.rows[i]] << RANK_SHIFT | i
-    entries = sort_entries(bench.sorter, count)
+        scoring.sorter.entries[i] = ranks[sample.rows[i]] << RANK_SHIFT | i
+    entries = sort_entries(scoring.sorter, count)
     for j in range(count):
         i = entries[j] & POSITION
-        cells.rank[j], cells.label[j] = entries[j] >> RANK_SHIFT, sample.labels[i]
-        cells.weight[j] = sample.weights[i]
+        bins.rank[j], bins.label[j] = entries[j] >> RANK_SHIFT, sample.labels[i]
+        bins.weight[j] = sample.weights[i]
     return count
 
 
@@ -135,14 +132,12 @@ def split_information(table: Floats, whole: float, known: float, terms: float) -
 
 
 @helper
-def score_cuts(
-    table: Floats, sides: Floats, known: Known, weights: tuple[float, float], hurdles: Hurdles
-) -> Score:
+def score_cuts(table: Floats, sides: Floats, known: Known, whole: float, least: float, hurdles: Hurdles) -> Score:
     """Score the cut of highest gain that leaves enough on each side, less the cost of naming it.
 
-    `weights` holds the node's weight, and the weight that each side must hold.
+    `whole` is the node's weight, and `least` the weight that each side must hold.
     """
-    (rank, label, weight), (whole, least) = known.cells, weights
+    rank, label, weight = known.bins
     before, terms = x_log_x(table, known.weight) - known.terms, known.terms
     left = best = best_left = 0.0
     n_cuts, place, first, last = 0, -1, 0, 0
@@ -165,7 +160,7 @@ def score_cuts(
     if hurdles.fewer_cuts:
         # A cut in a wide gap is named by a rough position.
         gaps = (rank[len(rank) - 1] - rank[0]) / (rank[place + 1] - rank[place])
-        choices = min(gaps, float(n_cuts - _cuts_within_a_class(known.cells, first, last)))
+        choices = min(gaps, float(n_cuts - _cuts_within_a_class(known.bins, first, last)))
     gain = (best - hurdles.threshold * math.log2(choices)) / whole
     if gain <= TIE:
         return NO_SCORE
@@ -174,12 +169,12 @@ def score_cuts(
 
 
 @helper
-def _cuts_within_a_class(cells: Cells, first: int, last: int) -> int:
-    """Count the cuts after cell `first`, up to `last`, between ranks that hold one and the same class.
+def _cuts_within_a_class(bins: ClassBins, first: int, last: int) -> int:
+    """Count the cuts after bin `first`, up to `last`, between ranks that hold one and the same class.
 
     Moving such a cut to an end of its run of one class loses no gain, so none needs a name.
     """
-    rank, label, _ = cells
+    rank, label, _ = bins
     count = run = before = start = 0  # where the run of one class, the previous rank and this one start
     for j in range(1, len(rank)):
         ends = rank[j - 1] < rank[j]
@@ -192,7 +187,7 @@ def _cuts_within_a_class(cells: Cells, first: int, last: int) -> int:
 @helper
 def score_levels(table: Floats, sides: Floats, known: Known, whole: float, least: float) -> Score:
     """Score the test that gives each level a branch. Two branches must hold `least`."""
-    rank, label, weight = known.cells
+    rank, label, weight = known.bins
     terms = branches = size = 0.0
     n_large = first = 0
     for j in range(len(rank)):

@@ -6,37 +6,36 @@ import numpy as np
 
 from hornbeam.arrays import Bools, Floats, Ints, Longs
 from hornbeam.grow.quinlan.coverage import Covers, list_rows
-from hornbeam.jit import borrow, helper, kernel
+from hornbeam.jit import helper, kernel
 
 
 class Matches(NamedTuple):
     """The rows that each rule covers, with each rule's class and each row's class and weight."""
 
     covers: Covers
-    rule_label: Longs
-    label: Ints
-    weight: Floats
-    listed: Ints  # room for the rows of one rule
+    rule_label: Longs  # per rule
+    label: Ints  # per row
+    weight: Floats  # per row
+    listed: Ints  # receives the rows of one rule
 
 
 class Support(NamedTuple):
     """The weight that each rule covers, the part of it in its class, and each class's weight under no rule."""
 
-    total: Floats
-    right: Floats
-    uncovered: Floats
+    total: Floats  # per rule
+    right: Floats  # per rule
+    uncovered: Floats  # per class
 
 
 def find_support(matches: Matches, n_classes: int) -> Support:
-    (total, right), uncovered = np.zeros((2, len(matches.rule_label))), matches.weight.copy()
-    _weigh_rules(matches, Support(total, right, uncovered))
-    return Support(total, right, np.bincount(matches.label, uncovered, n_classes))
+    support = Support(np.zeros(len(matches.rule_label)), np.zeros(len(matches.rule_label)), matches.weight.copy())
+    _weigh_rules(matches, support)
+    return support._replace(uncovered=np.bincount(matches.label, support.uncovered, n_classes))
 
 
 @kernel
-def _weigh_rules(given: Matches, result: Support) -> None:
+def _weigh_rules(matches: Matches, support: Support) -> None:
     """`uncovered` has each row's weight, and loses that of the covered rows."""
-    matches, support = borrow((given, result))
     for rule in range(len(support.total)):
         rows, total, right = list_rows(matches.covers, rule, matches.listed), 0.0, 0.0
         for j in range(len(rows)):
@@ -55,8 +54,7 @@ def class_weights(matches: Matches, uncovered: Floats) -> Floats:
 
 
 @kernel
-def _weigh_classes(given: Matches, result: Floats) -> None:
-    matches, under = borrow((given, result))
+def _weigh_classes(matches: Matches, under: Floats) -> None:
     for rule in range(len(under)):
         rows = list_rows(matches.covers, rule, matches.listed)
         for j in range(len(rows)):
@@ -66,14 +64,13 @@ def _weigh_classes(given: Matches, result: Floats) -> None:
 def harmless(matches: Matches, default: int) -> Bools:
     """Mark the rules of an ordered list that decide some row, and without which it makes no fewer errors."""
     n_rows, kept = len(matches.label), np.empty(len(matches.rule_label), np.bool_)
-    _mark_harmless(matches, (np.empty(n_rows, np.int64), np.full(n_rows, default)), kept)
+    _mark_harmless(matches, np.empty(n_rows, np.int64), np.full(n_rows, default), kept)
     return kept
 
 
 @kernel
-def _mark_harmless(given: Matches, room: tuple[Longs, Longs], result: Bools) -> None:
+def _mark_harmless(matches: Matches, owner: Longs, later: Longs, kept: Bools) -> None:
     """Per row, `owner` is the first rule that covers it, and `later` the class from those after the current."""
-    matches, (owner, later), kept = borrow((given, room, result))
     for rule in range(len(kept) - 1, -1, -1):
         rows = list_rows(matches.covers, rule, matches.listed)
         for j in range(len(rows)):

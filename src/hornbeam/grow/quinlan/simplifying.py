@@ -17,8 +17,8 @@ from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.grow.quinlan.coverage import (
     BLOCK,
     Drafts,
-    Index,
-    Tests,
+    RowIndex,
+    RuleTests,
     first_bits,
     of_class,
     passing,
@@ -26,12 +26,12 @@ from hornbeam.grow.quinlan.coverage import (
     weigh,
 )
 from hornbeam.grow.quinlan.pessimism import Pessimism, expected_errors
-from hornbeam.jit import borrow, helper, kernel, read_flag
+from hornbeam.jit import helper, kernel, read_flag
 
 _AT_ONCE = 4  # tests to a pass over the rows
 
 
-class _Lines(NamedTuple):
+class _TestOutcomes(NamedTuple):
     """Recent tests' outcomes. Line 0 belongs to no test, and every row passes it."""
 
     passed: Longs  # (lines, blocks)
@@ -41,50 +41,51 @@ class _Lines(NamedTuple):
     of_rule: Longs  # the current rule's lines, then zeros
 
 
-class _Survey(NamedTuple):
+class _NearRows(NamedTuple):
     """Per block, the rows that fail no test of the current rule, at most one, and those already weighed."""
 
-    clean: Longs
-    near: Longs
+    clean: Longs  # a bit for each row that fails none
+    near: Longs  # and for each that fails at most one
     weighed: Longs
     weights: Floats  # right and wrong rows: those that fail only test k, and last, those that fail none
 
 
-def simplify(index: Index, tests: Tests, drafts: Drafts, pessimism: Pessimism, stop: Bytes) -> Floats:
+class _SimplifyWorkspace(NamedTuple):
+    lines: _TestOutcomes
+    nearby: _NearRows
+    rates: Floats  # per rule, the result
+
+
+def simplify(index: RowIndex, tests: RuleTests, drafts: Drafts, pessimism: Pessimism, stop: Bytes) -> Floats:
     """Shorten the drafts in place, and return their pessimistic error rates."""
     n_blocks, longest = len(index.label) // BLOCK, int(drafts.length.max(initial=0))
     owners, last_rules = np.full((2, 2 * longest + 1), -1)
     places = np.zeros(len(tests.feature), np.int64), np.zeros(longest + _AT_ONCE, np.int64)
-    lines = _Lines(np.full((len(owners), n_blocks), -1), owners, last_rules, *places)
+    lines = _TestOutcomes(np.full((len(owners), n_blocks), -1), owners, last_rules, *places)
     clean, near, weighed = np.empty((3, n_blocks), np.int64)
-    survey, rates = _Survey(clean, near, weighed, np.empty((longest + 1, 2))), np.empty(len(drafts.label))
-    _simplify((index, tests, drafts), pessimism, (lines, survey), rates, stop)
+    nearby, rates = _NearRows(clean, near, weighed, np.empty((longest + 1, 2))), np.empty(len(drafts.label))
+    _simplify(index, tests, drafts, pessimism, _SimplifyWorkspace(lines, nearby, rates), stop)
     return rates
 
 
 @kernel
 def _simplify(
-    given: tuple[Index, Tests, Drafts],
-    pessimism: Pessimism,
-    room: tuple[_Lines, _Survey],
-    result: Floats,
-    flag: Bytes,
+    index: RowIndex, tests: RuleTests, drafts: Drafts, pessimism: Pessimism, work: _SimplifyWorkspace, stop: Bytes
 ) -> None:
     """Drop the test without which the pessimistic error rate is lowest, as long as it does not rise."""
-    (index, tests, drafts), (lines, survey), rates, stop = borrow((given, room, result, flag))
-    weights = survey.weights
+    lines, nearby, rates, weights = work.lines, work.nearby, work.rates, work.nearby.weights
     for rule in range(len(rates)):
         own, n = tests_of(drafts, rule), drafts.length[rule]
         _fetch_lines(index, tests, lines, own, rule)
         for k in range(n + 1):
             weights[k, 0] = weights[k, 1] = 0.0
-        for block in range(len(survey.weighed)):
-            survey.weighed[block] = ~first_bits(index.n_rows - block * BLOCK)
+        for block in range(len(nearby.weighed)):
+            nearby.weighed[block] = ~first_bits(index.n_rows - block * BLOCK)
         while True:
             if read_flag(stop):
                 return
-            _find_near_rows(lines, survey, n)
-            _weigh_new_rows(index, lines, survey, n, drafts.label[rule])
+            _find_near_rows(lines, nearby, n)
+            _weigh_new_rows(index, lines, nearby, n, drafts.label[rule])
             worst, rates[rule] = _most_dispensable(pessimism, weights, n)
             if worst < 0:
                 break
@@ -98,7 +99,7 @@ def _simplify(
 
 
 @helper
-def _fetch_lines(index: Index, tests: Tests, lines: _Lines, own: Longs, rule: int) -> None:
+def _fetch_lines(index: RowIndex, tests: RuleTests, lines: _TestOutcomes, own: Longs, rule: int) -> None:
     """Find or fill a line for each of a rule's tests. A new one replaces the one unused for longest."""
     for k in range(len(lines.of_rule)):
         lines.of_rule[k] = 0
@@ -117,8 +118,8 @@ def _fetch_lines(index: Index, tests: Tests, lines: _Lines, own: Longs, rule: in
 
 
 @helper
-def _find_near_rows(lines: _Lines, survey: _Survey, n: int) -> None:
-    clean, near, passed, line = survey.clean, survey.near, lines.passed, lines.of_rule
+def _find_near_rows(lines: _TestOutcomes, nearby: _NearRows, n: int) -> None:
+    clean, near, passed, line = nearby.clean, nearby.near, lines.passed, lines.of_rule
     for block in range(len(near)):
         clean[block] = near[block] = -1
     for k in range(0, n, _AT_ONCE):
@@ -126,24 +127,24 @@ def _find_near_rows(lines: _Lines, survey: _Survey, n: int) -> None:
         third, fourth = passed[line[k + 2]], passed[line[k + 3]]
         for block in range(len(near)):
             a, b, c, d = first[block], second[block], third[block], fourth[block]
-            all_four, three = a & b & c & d, (a & b & (c | d)) | (c & d & (a | b))
+            all_four, three = a & b & c & d, (a & b & (c | d)) | (c & d & (a | b))  # three or more
             near[block] = (near[block] & all_four) | (clean[block] & three)
             clean[block] &= all_four
 
 
 @helper
-def _weigh_new_rows(index: Index, lines: _Lines, survey: _Survey, n: int, label: int) -> None:
-    for block in range(len(survey.near)):
-        new = survey.near[block] & ~survey.weighed[block]
+def _weigh_new_rows(index: RowIndex, lines: _TestOutcomes, nearby: _NearRows, n: int, label: int) -> None:
+    for block in range(len(nearby.near)):
+        new = nearby.near[block] & ~nearby.weighed[block]
         if new == 0:
             continue
-        survey.weighed[block] |= new
+        nearby.weighed[block] |= new
         right, k = of_class(index, block, label), 0
         while new != 0:
             rows = new & ~lines.passed[lines.of_rule[k], block] if k < n else new
             if rows != 0:
-                survey.weights[k, 0] += weigh(index, block, rows & right)
-                survey.weights[k, 1] += weigh(index, block, rows & ~right)
+                nearby.weights[k, 0] += weigh(index, block, rows & right)
+                nearby.weights[k, 1] += weigh(index, block, rows & ~right)
             new, k = new ^ rows, k + 1
 
 

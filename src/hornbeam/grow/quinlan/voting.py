@@ -11,7 +11,7 @@ import numpy as np
 from hornbeam.arrays import Bools, Bytes, Floats, Ints, Longs
 from hornbeam.grow.quinlan.coverage import list_rows
 from hornbeam.grow.quinlan.selection import Matches, errors_saved
-from hornbeam.jit import borrow, helper, kernel, read_flag
+from hornbeam.jit import helper, kernel, read_flag
 from hornbeam.model.lookup import place_of
 
 _MAX_SWEEPS = 12
@@ -24,12 +24,12 @@ class Poll(NamedTuple):
 
     vote: Floats  # per rule
     price: Floats  # the training errors that each must save
-    is_in: Bools
-    start: Longs  # (rows + 1): each row's stretch of tallies
+    is_in: Bools  # per rule, whether it votes
+    start: Longs  # (rows + 1): each row's segment of tallies
     label: Ints  # per tally, ascending within a row
     votes: Floats  # per tally
     winner: Ints  # per row: a class
-    default: int
+    default: int  # the class of a row without votes
     width: int  # the number of classes if every row has a tally for each, else zero
 
 
@@ -47,18 +47,19 @@ def new_poll(matches: Matches, vote: Floats, price: Floats, n_classes: int, defa
 def _tallies(matches: Matches, default: int) -> tuple[Longs, Ints]:
     """Return `start` and `label` of a poll. The first pass only counts."""
     labels, n_rows = np.append(matches.rule_label, default), len(matches.label)
-    rules, start = (labels.argsort(kind="stable"), labels), np.zeros(n_rows + 1, np.int64)
-    _list_classes(matches, rules, (start[1:], np.full(n_rows, -1)), np.empty(0, np.int32))
+    order, start = labels.argsort(kind="stable"), np.zeros(n_rows + 1, np.int64)
+    _list_classes(matches, order, labels, start[1:], np.full(n_rows, -1), np.empty(0, np.int32))
     start = start.cumsum()
     label = np.empty(start[-1], np.int32)
-    _list_classes(matches, rules, (start[:-1].copy(), np.full(n_rows, -1)), label)
+    _list_classes(matches, order, labels, start[:-1].copy(), np.full(n_rows, -1), label)
     return start, label
 
 
 @kernel
-def _list_classes(given: Matches, rules: tuple[Longs, Longs], room: tuple[Longs, Longs], result: Ints) -> None:
+def _list_classes(
+    matches: Matches, order: Longs, labels: Longs, cursor: Longs, latest: Longs, label: Ints
+) -> None:
     """Advance each row's cursor once for each class of its rules. After the last rule comes one for all rows."""
-    matches, (order, labels), (cursor, latest), label = borrow((given, rules, room, result))
     for k in range(len(order)):
         is_default = order[k] == len(matches.rule_label)
         rows = matches.listed if is_default else list_rows(matches.covers, order[k], matches.listed)
@@ -72,12 +73,11 @@ def _list_classes(given: Matches, rules: tuple[Longs, Longs], room: tuple[Longs,
 
 
 @kernel
-def settle_votes(given: Matches, room: Poll, flag: Bytes) -> None:
+def settle_votes(matches: Matches, poll: Poll, stop: Bytes) -> None:
     """Let rules in and out, the last first, while that lowers the errors of the vote plus the rules' prices.
 
     The first sweep lets all of them in.
     """
-    matches, poll, stop = borrow((given, room, flag))
     for sweep in range(_MAX_SWEEPS):
         changed = False
         for rule in range(len(poll.vote) - 1, -1, -1):
@@ -134,18 +134,15 @@ def decide(matches: Matches, shares: Floats) -> tuple[Longs, Floats]:
     n_rows, default = len(matches.label), int(shares[-1].argmax())
     rules = np.arange(len(matches.rule_label))
     own, other = shares[rules, matches.rule_label], shares[rules, matches.rule_label - 1]
-    (winner, latest), sums = np.full((2, n_rows), default), np.zeros((4, n_rows))
-    _add_votes(matches, (own - other, other), (winner, latest), sums)
+    winner, latest, sums = np.full(n_rows, default), np.full(n_rows, default), np.zeros((4, n_rows))
+    _add_votes(matches, own - other, other, winner, latest, sums)
     _, most, common, count = sums
     return winner, np.where(count > 0, (most + common) / count.clip(1), shares[-1, default])
 
 
 @kernel
-def _add_votes(
-    given: Matches, shares: tuple[Floats, Floats], classes: tuple[Longs, Longs], result: Floats
-) -> None:
+def _add_votes(matches: Matches, vote: Floats, other: Floats, winner: Longs, latest: Longs, sums: Floats) -> None:
     """Sum, per row: the votes for its latest class, those for its winner, what all classes get, and its rules."""
-    matches, (vote, other), (winner, latest), sums = borrow((given, shares, classes, result))
     current, most, common, count = sums[0], sums[1], sums[2], sums[3]
     for rule in range(len(vote)):
         rows, label = list_rows(matches.covers, rule, matches.listed), matches.rule_label[rule]

@@ -10,7 +10,7 @@ import numpy as np
 
 from hornbeam.arrays import Bytes, Ints, Longs
 from hornbeam.grow.entries import RANK_SHIFT
-from hornbeam.grow.greedy.columns.interface import Scale
+from hornbeam.grow.greedy.columns.interface import RankLookup
 from hornbeam.jit import helper, prefetch
 from hornbeam.jit.lanes import (
     BYTES,
@@ -30,27 +30,27 @@ from hornbeam.jit.lanes import (
 
 MISSING_CODE = 255
 _LOOK_AHEAD = 24  # rows; enough to hide a fetch from main memory
-_BY_COLUMN_FROM = 16
+_BY_COLUMN_FROM = 16  # a node with more than one row in so many reads by column
 _LARGE = 2048  # rows, which no longer sit in the cache
-_GLANCE = 256  # if all features vary in this many of a large node's rows, the table's ranges will do
-EXACT = 0  # the slot of an exact feature
+_PREVIEW = 256  # if all features vary in this many of a large node's rows, the table's ranges will do
+EXACT = 0  # the `rank_row` of an exact feature
 
 
 class Codes(NamedTuple):
     """The encoded table, which all threads share."""
 
     codes: Bytes  # flat, `stride` to a row, and padded for lanes
-    stride: int
+    stride: int  # bytes from one row's codes to the next's
     by_column: Bytes  # the same codes, flat, feature after feature
-    slot: Ints  # each feature's row in `ranks` and `first_rank`, or EXACT
-    ranks: Ints  # (slots, rows)
-    first_rank: Ints  # (slots, 256): each code's lowest rank
+    rank_row: Ints  # each feature's row in `ranks` and `first_rank`, or EXACT
+    ranks: Ints  # (rank rows, rows)
+    first_rank: Ints  # (rank rows, 256): each code's lowest rank
     coarse: Longs  # one bit per feature that is not exact
     highest: Bytes  # as in `Ranges`, for the whole table
-    top: Bytes
+    top: Bytes  # likewise
 
 
-class Reader(NamedTuple):
+class CodeReader(NamedTuple):
     """The code of a row and feature is ``codes[row * row_step + feature * feature_step]``."""
 
     codes: Bytes
@@ -61,64 +61,54 @@ class Reader(NamedTuple):
 class Ranges(NamedTuple):
     """Per feature, bounds on the codes in the current node. They hold for features found to vary."""
 
-    lowest: Bytes
-    highest: Bytes
+    lowest: Bytes  # code
+    highest: Bytes  # code, which is MISSING_CODE if a value may be missing
     top: Bytes  # one above the highest code of a value that is present
 
 
 class DenseColumns(NamedTuple):
-    scale: Scale
-    table: Codes
-    ranges: Ranges
-    needs_tight_ranges: bool  # from a survey; probing gives only bounds
-
-    def enter(self, rows: Longs, n_probes: int) -> None:
-        pass
+    lookup: RankLookup  # from ranks to values
+    table: Codes  # shared by all threads
+    ranges: Ranges  # this thread's own
+    needs_tight_ranges: bool  # whether `ranges` must be the node's own, and not just bounds on them
 
     def varies(self, feature: int, rows: Longs) -> bool:
         table, ranges = self.table, self.ranges
         ranges.lowest[feature] = 0
         ranges.highest[feature], ranges.top[feature] = table.highest[feature], table.top[feature]
-        if table.slot[feature] != EXACT:
-            return _differ(table.ranks[table.slot[feature]], 1, rows)
+        if table.rank_row[feature] != EXACT:
+            return _differ(table.ranks[table.rank_row[feature]], 1, rows)
         return _differ(table.codes[feature:], table.stride, rows)
 
     def list_varying(self, rows: Longs, allowed: Longs, out: Ints) -> int:
         count = 0
         for word in range(len(allowed)):
-            varying = _survey(self, word * BYTES, rows, allowed[word])
+            varying = _find_ranges(self, word * BYTES, rows, allowed[word])
             unsure = allowed[word] & self.table.coarse[word] & ~varying
             while unsure:
                 varying |= _differ_in_code(self, word * BYTES + lowest_bit(unsure), rows) << lowest_bit(unsure)
                 unsure ^= 1 << lowest_bit(unsure)
             while varying:
-                start = lowest_bit(varying) & -INTS
+                start = lowest_bit(varying) & -INTS  # rounded down to whole lanes
                 chosen = lanes_of_bits(out, varying >> start)
                 store(out, count, compress(positions(out) + (word * BYTES + start), chosen))
-                count, varying = count + count_true(chosen), varying & ~((1 << INTS) - 1 << start)
+                count, varying = count + count_true(chosen), varying & ~((1 << INTS) - 1 << start)  # less those
         return count
-
-    def gather(self, feature: int, rows: Longs, entries: Longs) -> int:
-        gather_dense(self.table, feature, rows, entries)
-        return len(rows)
 
     def list_ranks(self, feature: int, rows: Longs, ranks: Longs) -> None:
         gather_ranks(self.table, feature, rows, ranks)
 
-    def zero_rank(self, feature: int) -> int:
-        return 0
-
     def for_thread(self) -> "DenseColumns":
-        """Return the same features with room of their own."""
+        """Return the same features with a workspace of their own."""
         return self._replace(ranges=Ranges(*np.empty((3, len(self.table.coarse) * BYTES), np.uint8)))
 
 
 @helper
-def reader_for(table: Codes, rows: Longs) -> Reader:
+def reader_for(table: Codes, rows: Longs) -> CodeReader:
     """Return the copy of the codes that misses the cache less: by column while a node has many of the rows."""
     if len(rows) * _BY_COLUMN_FROM > table.ranks.shape[1]:
-        return Reader(table.by_column, 1, table.ranks.shape[1])
-    return Reader(table.codes, table.stride, 1)
+        return CodeReader(table.by_column, 1, table.ranks.shape[1])
+    return CodeReader(table.codes, table.stride, 1)
 
 
 @helper
@@ -136,13 +126,13 @@ def gather_ranks(table: Codes, feature: int, rows: Longs, ranks: Longs) -> None:
 @helper
 def _gather(table: Codes, feature: int, rows: Longs, out: Longs, as_entries: bool) -> None:
     shift = RANK_SHIFT * as_entries
-    if table.slot[feature] == EXACT:
+    if table.rank_row[feature] == EXACT:
         reader = reader_for(table, rows)
         codes = reader.codes[feature * reader.feature_step :]
         for i in range(len(rows)):
             out[i] = codes[rows[i] * reader.row_step] << shift | i * as_entries
     else:
-        ranks = table.ranks[table.slot[feature]]
+        ranks = table.ranks[table.rank_row[feature]]
         for i in range(len(rows)):
             out[i] = ranks[rows[i]] << shift | i * as_entries
 
@@ -165,20 +155,20 @@ def _differ(column: Bytes | Ints, step: int, rows: Longs) -> bool:
 def _differ_in_code(columns: DenseColumns, feature: int, rows: Longs) -> bool:
     """Return whether rows that share a code differ in rank."""
     table, code = columns.table, columns.ranges.lowest[feature]
-    first_rank = table.first_rank[table.slot[feature]]
+    first_rank = table.first_rank[table.rank_row[feature]]
     has_several = code < MISSING_CODE and first_rank[code + 1] - first_rank[code] > 1
-    return has_several and _differ(table.ranks[table.slot[feature]], 1, rows)
+    return has_several and _differ(table.ranks[table.rank_row[feature]], 1, rows)
 
 
 @helper
-def _survey(columns: DenseColumns, first: int, rows: Longs, wanted: int) -> int:
+def _find_ranges(columns: DenseColumns, first: int, rows: Longs, wanted: int) -> int:
     """Find the ranges of 64 features from `first`. Return a bit for each wanted one whose codes vary."""
     table, codes = columns.table, columns.table.codes[first:]
-    glances = len(rows) >= _LARGE and not columns.needs_tight_ranges
-    lowest, highest, top = _ranges(codes, table.stride, rows[: _GLANCE if glances else len(rows)])
-    if glances and bits(lowest != highest) & wanted == wanted:
+    previews = len(rows) >= _LARGE and not columns.needs_tight_ranges
+    lowest, highest, top = _ranges(codes, table.stride, rows[: _PREVIEW if previews else len(rows)])
+    if previews and bits(lowest != highest) & wanted == wanted:
         lowest, highest, top = spread(codes, 0), load(table.highest, first), load(table.top, first)
-    elif glances:
+    elif previews:
         lowest, highest, top = _ranges(codes, table.stride, rows)
     store(columns.ranges.lowest, first, lowest)
     store(columns.ranges.highest, first, highest)

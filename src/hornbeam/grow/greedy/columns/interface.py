@@ -14,7 +14,7 @@ _PROBE_FROM_FEATURES = 256
 _PROBES_PER_FEATURE = 4
 
 
-class Scale(NamedTuple):
+class RankLookup(NamedTuple):
     """From ranks back to values: rank r of feature f stands for ``values[value_start[f] + r]``.
 
     A feature may list no values, to save memory. They are then read from the table, by row.
@@ -25,60 +25,50 @@ class Scale(NamedTuple):
     missing_rank: Ints  # above every other rank of the feature
 
 
-class Columns(Protocol):
-    """The methods behind the functions below, which kernels call instead."""
+class AnyColumns(Protocol):
+    """The methods behind the functions below, which kernels call instead. The other functions have defaults."""
 
     @property
-    def scale(self) -> Scale: ...
-    def enter(self, rows: Longs, n_probes: int) -> None: ...
+    def lookup(self) -> RankLookup: ...
     def varies(self, feature: int, rows: Longs) -> bool: ...
     def list_varying(self, rows: Longs, allowed: Longs, out: Ints) -> int: ...
-    def gather(self, feature: int, rows: Longs, entries: Longs) -> int: ...
     def list_ranks(self, feature: int, rows: Longs, ranks: Longs) -> None: ...
-    def zero_rank(self, feature: int) -> int: ...
 
 
 @dispatched
-def enter(columns: Columns, rows: Longs, n_probes: int) -> None:
+def enter(columns: AnyColumns, rows: Longs, n_probes: int) -> None:
     """Make `rows` the current node, about which `varies` will be asked up to `n_probes` times."""
-    columns.enter(rows, n_probes)
 
 
 @dispatched
-def varies(columns: Columns, feature: int, rows: Longs) -> bool:
+def varies(columns: AnyColumns, feature: int, rows: Longs) -> bool:
     """Return whether the rows differ in a feature. Missing counts as a value."""
     return columns.varies(feature, rows)
 
 
 @dispatched
-def list_varying(columns: Columns, rows: Longs, allowed: Longs, out: Ints) -> int:
+def list_varying(columns: AnyColumns, rows: Longs, allowed: Longs, out: Ints) -> int:
     """Write the `allowed` features that vary, in ascending order, and return how many there are."""
     return columns.list_varying(rows, allowed, out)
 
 
 @dispatched
-def gather(columns: Columns, feature: int, rows: Longs, entries: Longs) -> int:
-    """Write the rows' entries in any order, and return how many. Rows left out have `zero_rank`."""
-    return columns.gather(feature, rows, entries)
-
-
-@dispatched
-def list_ranks(columns: Columns, feature: int, rows: Longs, ranks: Longs) -> None:
+def list_ranks(columns: AnyColumns, feature: int, rows: Longs, ranks: Longs) -> None:
     """Write every row's rank at its position."""
     columns.list_ranks(feature, rows, ranks)
 
 
 @dispatched
-def zero_rank(columns: Columns, feature: int) -> int:
-    """Return the rank of the rows that `gather` leaves out."""
-    return columns.zero_rank(feature)
+def zero_rank(columns: AnyColumns, feature: int) -> int:
+    """Return the rank of the rows that are not stored."""
+    return 0
 
 
-class Draw(NamedTuple):
-    """Room for choosing a node's features."""
+class FeatureDraw(NamedTuple):
+    """The workspace for choosing a node's features."""
 
     allowed: Longs  # one bit per feature
-    features: Ints
+    features: Ints  # those drawn, and then the others that vary
 
 
 def feature_bits(chosen: Bools) -> Longs:
@@ -88,23 +78,23 @@ def feature_bits(chosen: Bools) -> Longs:
 
 @helper
 def is_allowed(allowed: Longs, feature: int) -> bool:
-    return bool((allowed[feature >> 6] >> (feature & 63)) & 1)
+    return bool((allowed[feature >> 6] >> (feature & 63)) & 1)  # bit feature % 64 of word feature // 64
 
 
 @helper
-def draw_features(columns: Columns, draw: Draw, rows: Longs, wanted: int, seed: int) -> tuple[int, int]:
+def draw_features(columns: AnyColumns, draw: FeatureDraw, rows: Longs, wanted: int, seed: int) -> tuple[int, int]:
     """Put up to `wanted` random features that vary at the start of ``draw.features``, in random order.
 
     Return how many were drawn, and how many vary; those follow the drawn ones. The second number is -1 where
     probing found enough. The draw depends on the seed and on which features vary, never on their storage.
     """
     allowed, features = draw
-    n_features = len(columns.scale.missing_rank)
+    n_features = len(columns.lookup.missing_rank)
     n_probes = _PROBES_PER_FEATURE * wanted + 16
     if n_features < _PROBE_FROM_FEATURES or 4 * n_probes > n_features:
         n_probes = 0
     enter(columns, rows, n_probes)
-    if n_probes and _probe(columns, draw, rows, (wanted, n_probes), seed):
+    if n_probes and _probe(columns, draw, rows, wanted, n_probes, seed):
         return wanted, -1
     n_varying = list_varying(columns, rows, allowed, features)
     wanted = smaller(wanted, n_varying)
@@ -115,13 +105,13 @@ def draw_features(columns: Columns, draw: Draw, rows: Longs, wanted: int, seed: 
 
 
 @helper
-def _probe(columns: Columns, draw: Draw, rows: Longs, counts: tuple[int, int], seed: int) -> bool:
+def _probe(columns: AnyColumns, draw: FeatureDraw, rows: Longs, wanted: int, n_probes: int, seed: int) -> bool:
     """Try random features one by one, and return whether enough of them vary."""
-    (allowed, features), (wanted, n_probes), found = draw, counts, 0
+    allowed, features, found = draw.allowed, draw.features, 0
     for probe in range(n_probes):
-        feature = below(~seed, probe, len(columns.scale.missing_rank))
+        feature = below(~seed, probe, len(columns.lookup.missing_rank))
         if found < wanted and is_allowed(allowed, feature) and varies(columns, feature, rows):
-            allowed[feature >> 6] ^= 1 << (feature & 63)
+            allowed[feature >> 6] ^= 1 << (feature & 63)  # clears its bit, so that it is not drawn twice
             features[found] = feature
             found += 1
     for i in range(found):

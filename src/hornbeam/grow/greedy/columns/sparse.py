@@ -13,41 +13,43 @@ from hornbeam.data.ranks import Ranks, rank_table
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter, new_sorter, sort_entries
-from hornbeam.grow.greedy.columns.interface import Scale, is_allowed
-from hornbeam.jit import borrow, helper, short_loop_kernel
+from hornbeam.grow.greedy.columns.interface import RankLookup, is_allowed
+from hornbeam.jit import helper, short_loop_kernel
+
+_IS_FILLED, _N_TOUCHED = range(2)  # the items of `Regrouped.state`
 
 
-class Lines(NamedTuple):
+class RankedLines(NamedTuple):
     """Rows or columns. An item has a rank above, and the index along the line below, as an entry has."""
 
-    start: Longs
-    items: Longs
+    start: Longs  # of each line's items, and the end of the last
+    items: Longs  # line after line
 
 
 class Regrouped(NamedTuple):
     """The current node's entries, feature by feature."""
 
     state: Longs  # whether it is filled, and how many features are `touched`
-    touched: Ints
+    touched: Ints  # the features in which some row of the node is not zero
     size: Ints  # per feature; zero unless touched
     stop: Longs  # per feature, where its entries end
     entries: Longs
     position: Ints  # per row of the table; right only for rows of the node
-    sorter: Sorter
+    sorter: Sorter  # for the features' numbers
 
 
 class SparseColumns(NamedTuple):
-    scale: Scale
+    lookup: RankLookup  # from ranks to values
     zeros: Ints  # each feature's rank of zero
-    by_column: Lines
-    by_row: Lines
-    node: Regrouped
+    by_column: RankedLines  # a line per feature
+    by_row: RankedLines  # the same values, a line per row
+    node: Regrouped  # this thread's own
 
     def enter(self, rows: Longs, n_probes: int) -> None:
         node, stored = self.node, 0
-        for k in range(node.state[1]):
+        for k in range(node.state[_N_TOUCHED]):
             node.size[node.touched[k]] = 0
-        node.state[0] = node.state[1] = 0
+        node.state[_IS_FILLED] = node.state[_N_TOUCHED] = 0
         for i in range(len(rows)):
             node.position[rows[i]] = i
             stored += self.by_row.start[rows[i] + 1] - self.by_row.start[rows[i]]
@@ -59,9 +61,9 @@ class SparseColumns(NamedTuple):
 
     def list_varying(self, rows: Longs, allowed: Longs, out: Ints) -> int:
         node, count = self.node, 0
-        if not node.state[0]:
+        if not node.state[_IS_FILLED]:
             _regroup(self, rows)
-        for k in range(node.state[1]):
+        for k in range(node.state[_N_TOUCHED]):
             feature = node.touched[k]
             node.sorter.entries[count] = feature << RANK_SHIFT
             count += is_allowed(allowed, feature) and _varies(self, feature, rows)
@@ -69,12 +71,6 @@ class SparseColumns(NamedTuple):
         for k in range(count):
             out[k] = ordered[k] >> RANK_SHIFT
         return count
-
-    def gather(self, feature: int, rows: Longs, entries: Longs) -> int:
-        stored = _stored(self, feature, rows)
-        for k in range(len(stored)):
-            entries[k] = stored[k]
-        return len(stored)
 
     def list_ranks(self, feature: int, rows: Longs, ranks: Longs) -> None:
         for i in range(len(rows)):
@@ -87,15 +83,23 @@ class SparseColumns(NamedTuple):
         return int(self.zeros[feature])
 
     def for_thread(self) -> "SparseColumns":
-        """Return the same features with room of their own."""
-        return self._replace(
-            node=_new_regrouped(len(self.by_row.start) - 1, len(self.zeros), len(self.by_row.items))
-        )
+        """Return the same features with a workspace of their own."""
+        node = _new_regrouped(len(self.by_row.start) - 1, len(self.zeros), len(self.by_row.items))
+        return self._replace(node=node)
+
+
+@helper
+def gather_sparse(columns: SparseColumns, feature: int, rows: Longs, entries: Longs) -> int:
+    """Write the entries of the rows that are not zero, in any order, and return how many there are."""
+    stored = _stored(columns, feature, rows)
+    for k in range(len(stored)):
+        entries[k] = stored[k]
+    return len(stored)
 
 
 @helper
 def _regroup(columns: SparseColumns, rows: Longs) -> None:
-    (start, items), node, n_touched = columns.by_row, columns.node, 0
+    start, items, node, n_touched = columns.by_row.start, columns.by_row.items, columns.node, 0
     for i in range(len(rows)):
         for k in range(start[rows[i]], start[rows[i] + 1]):
             node.touched[n_touched] = feature = items[k] & POSITION
@@ -108,22 +112,22 @@ def _regroup(columns: SparseColumns, rows: Longs) -> None:
     for i in range(len(rows)):
         for k in range(start[rows[i]], start[rows[i] + 1]):
             feature = items[k] & POSITION
-            node.entries[node.stop[feature]] = items[k] - feature + i
+            node.entries[node.stop[feature]] = items[k] - feature + i  # the same rank, now with the position
             node.stop[feature] += 1
-    node.state[0], node.state[1] = 1, n_touched
+    node.state[_IS_FILLED], node.state[_N_TOUCHED] = 1, n_touched
 
 
 @helper
 def _stored(columns: SparseColumns, feature: int, rows: Longs) -> Longs:
     """Return the entries of the node's rows that are not zero in a feature."""
-    (start, items), node, count = columns.by_column, columns.node, 0
-    if node.state[0]:
+    start, items, node, count = columns.by_column.start, columns.by_column.items, columns.node, 0
+    if node.state[_IS_FILLED]:
         stop = node.stop[feature] if node.size[feature] else 0
         return node.entries[stop - node.size[feature] : stop]
     for k in range(start[feature], start[feature + 1]):
         row = items[k] & POSITION
         position = node.position[row]
-        node.entries[count] = items[k] - row + position
+        node.entries[count] = items[k] - row + position  # the same rank, now with the position
         count += position < len(rows) and rows[position] == row
     return node.entries[:count]
 
@@ -158,26 +162,26 @@ def encode_sparse(table: Table) -> SparseColumns:
     if not matrix.data.all():
         matrix = matrix.copy()
         matrix.eliminate_zeros()
-    (n_rows, n_features), flipped = matrix.shape, matrix.tocsc()
+    n_rows, n_features, flipped = matrix.shape[0], matrix.shape[1], matrix.tocsc()
     # All values are ranked together, with a zero, which leaves only small integers to sort within each feature.
     overall = rank_table(Table(np.append(flipped.data, 0.0)[:, None], Schema(1)))
-    by_column = Lines(flipped.indptr.astype(np.int64), flipped.indices.astype(np.int64))
-    by_row = Lines(matrix.indptr.astype(np.int64), np.empty(matrix.nnz, np.int64))
-    scale = Scale(
+    by_column = RankedLines(flipped.indptr.astype(np.int64), flipped.indices.astype(np.int64))
+    by_row = RankedLines(matrix.indptr.astype(np.int64), np.empty(matrix.nnz, np.int64))
+    lookup = RankLookup(
         np.empty(matrix.nnz + n_features), np.zeros(n_features + 1, np.int64), np.empty(n_features, np.int32)
     )
-    columns = SparseColumns(scale, np.empty(n_features, np.int32), by_column, by_row, _new_regrouped(0, 0, 0))
+    columns = SparseColumns(lookup, np.empty(n_features, np.int32), by_column, by_row, _new_regrouped(0, 0, 0))
     _rank_features(overall, columns, new_sorter(n_rows), by_row.start.copy())
     return columns
 
 
 @short_loop_kernel
-def _rank_features(ranked: Ranks, unranked: SparseColumns, room: Sorter, row_start: Longs) -> None:
-    """Fill in the scale, the ranks of `by_column`, and all items of `by_row`."""
-    overall, columns, sorter, filled = borrow((ranked, unranked, room, row_start))
-    scale, (start, items), ranks = columns.scale, columns.by_column, overall.ranks[0]
+def _rank_features(overall: Ranks, columns: SparseColumns, sorter: Sorter, filled: Longs) -> None:
+    """Fill in the lookup, the ranks of `by_column`, and all items of `by_row`. `filled` is where rows start."""
+    start, items = columns.by_column
+    lookup, ranks = columns.lookup, overall.ranks[0]
     for feature in range(len(columns.zeros)):
-        own, values = items[start[feature] : start[feature + 1]], scale.values[scale.value_start[feature] :]
+        own, values = items[start[feature] : start[feature + 1]], lookup.values[lookup.value_start[feature] :]
         for k in range(len(own) + 1):  # the last entry is the zero
             sorter.entries[k] = ranks[start[feature] + k if k < len(own) else len(ranks) - 1] << RANK_SHIFT | k
         entries, rank, previous = sort_entries(sorter, len(own) + 1), -1, -1
@@ -185,11 +189,11 @@ def _rank_features(ranked: Ranks, unranked: SparseColumns, room: Sorter, row_sta
             value, k = entries[i] >> RANK_SHIFT, entries[i] & POSITION
             rank, previous = rank + (value != previous), value
             if value < len(overall.values):
-                values[rank], scale.missing_rank[feature] = overall.values[value], rank + 1
+                values[rank], lookup.missing_rank[feature] = overall.values[value], rank + 1
             if k == len(own):
                 columns.zeros[feature] = rank
             else:
                 columns.by_row.items[filled[own[k]]] = rank << RANK_SHIFT | feature
                 filled[own[k]] += 1
                 own[k] |= rank << RANK_SHIFT
-        scale.value_start[feature + 1] = scale.value_start[feature] + scale.missing_rank[feature]
+        lookup.value_start[feature + 1] = lookup.value_start[feature] + lookup.missing_rank[feature]

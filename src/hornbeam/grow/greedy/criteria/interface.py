@@ -27,7 +27,7 @@ from hornbeam.jit import dispatched, helper
 from hornbeam.jit.lanes import FLOATS, count_from, larger, load, reinterpret, spread, store, total, where
 
 GRID = 2.0**50
-_ROUNDER = 1.5 * 2.0**52
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves a number's nearest integer in the low bits of the float
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 
 
@@ -41,12 +41,12 @@ class Weights(NamedTuple):
 class Totals(NamedTuple):
     """A node's summary, on its grid."""
 
-    weight: float
+    weight: float  # of all its rows
     weight_unit: float  # what a weight of one on the grid stands for
     loss: float  # weight times impurity; zero if the node is pure
     ceiling: float  # no cut can gain more
-    loss_unit: float
-    n_planes: int  # that the gains at the edges need; zero if the criterion has no histograms
+    loss_unit: float  # likewise for a loss of one
+    n_statistics: int  # that the gains at the edges need; zero if the criterion has no histograms
     detail: Any  # the criterion's own
 
 
@@ -54,20 +54,18 @@ class Side(NamedTuple):
     """A side's weight, and two sums of the criterion's choosing. It may keep more in its own arrays."""
 
     weight: float
-    first: float
-    second: Any
+    first: float  # see each criterion
+    second: Any  # likewise
 
 
 class Criterion(Protocol):
-    """The methods behind the functions below, which kernels call instead."""
+    """The methods behind the functions below, which kernels call instead. The other functions have defaults."""
 
     def summarise(self, sample: Sample, values: Floats) -> Totals: ...
-    def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int: ...
     def new_side(self, totals: Totals, fill: float) -> Side: ...
     def add_row(self, totals: Totals, side: Side, position: int, sign: float) -> Side: ...
     def may_beat(self, totals: Totals, side: Side, floor: float) -> bool: ...
     def gain(self, totals: Totals, side: Side) -> float: ...
-    def predictions(self, totals: Totals, side: Side) -> tuple[float, float]: ...
     def excess(self, totals: Totals, side: Side, out: Floats) -> int: ...
 
 
@@ -80,7 +78,7 @@ def summarise(criterion: Criterion, sample: Sample, values: Floats) -> Totals:
 @dispatched
 def list_shares(criterion: Criterion, totals: Totals, slots: Ints, shares: Floats) -> int:
     """Write the node's non-zero class shares, and return how many there are."""
-    return criterion.list_shares(totals, slots, shares)
+    return 0
 
 
 @dispatched
@@ -110,13 +108,19 @@ def gain(criterion: Criterion, totals: Totals, side: Side) -> float:
 @dispatched
 def predictions(criterion: Criterion, totals: Totals, side: Side) -> tuple[float, float]:
     """Return what the left and right child would predict, where that is one number."""
-    return criterion.predictions(totals, side)
+    return np.nan, np.nan
 
 
 @dispatched
 def excess(criterion: Criterion, totals: Totals, side: Side, out: Floats) -> int:
     """Write by how much the side's amounts exceed its share of the node's, and return the number of slots."""
     return criterion.excess(totals, side, out)
+
+
+@helper
+def whole_lanes(count: int) -> int:
+    """Round a number of floats up to whole sets of lanes."""
+    return (count + FLOATS - 1) & -FLOATS
 
 
 @helper

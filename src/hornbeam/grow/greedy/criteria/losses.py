@@ -53,7 +53,7 @@ class Logs(NamedTuple):
 
 Loss: TypeAlias = Squares | Logs
 
-ROUNDING_ROOM = 1 + 1e-9  # bounds are raised by this factor, so that rounding cannot hide a tie
+ROUND_UP = 1 + 1e-9  # bounds are raised by this factor, so that rounding cannot hide a tie
 
 
 @dispatched
@@ -93,9 +93,9 @@ def is_logarithmic(loss: Loss) -> bool:
 
 
 @helper
-def ceiling_room(loss: Loss) -> float:
+def ceiling_factor(loss: Loss) -> float:
     """Return the factor for a ceiling that rounds like the gain. With squares, it lets no later tie pass."""
-    return ROUNDING_ROOM if is_logarithmic(loss) else 1 + 2.0**-46
+    return ROUND_UP if is_logarithmic(loss) else 1 + 2.0**-46
 
 
 @helper

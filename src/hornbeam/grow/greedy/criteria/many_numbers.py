@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from hornbeam.arrays import Floats, Ints
-from hornbeam.grow.greedy.criteria.interface import Side, Totals, load_weights
+from hornbeam.arrays import Floats
+from hornbeam.grow.greedy.criteria.interface import Side, Totals, load_weights, whole_lanes
 from hornbeam.grow.greedy.criteria.losses import is_logarithmic
-from hornbeam.grow.greedy.criteria.numbers import Extent, extent_of, grid_scale, loss_unit, to_amounts
-from hornbeam.grow.greedy.criteria.vector import Detail, Vector, describe_slots, fill_left
+from hornbeam.grow.greedy.criteria.numbers import Extent, NodeTargets, extent_of, grid_scale, loss_unit, to_amounts
+from hornbeam.grow.greedy.criteria.vector import Vector, VectorDetail, describe_slots, fill_left
 from hornbeam.grow.greedy.sample import Sample, rows_in
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import FLOATS, larger, load, store, total
@@ -17,30 +17,25 @@ class ManyNumbers(Vector):
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, sample)
-        weights, n_outputs, size, mass = (self.weights.by_position, weight), len(values), sample.size, 0.0
+        weights, n_outputs, size, mass = self.weights.by_position, len(values), sample.size, 0.0
         for k in range(n_outputs):
-            own = self.spare[k]
+            own, rows = self.spare[k], NodeTargets(self.spare[k][5:], weights, size, weight)
             for i in range(size):
-                own[5 + i] = self.target[k, rows_in(sample)[i]]
-            own[0], own[1], own[2], own[3], own[4] = extent_of(self.loss, own[5:], size, weights)
+                rows.target[i] = self.target[k, rows_in(sample)[i]]
+            own[0], own[1], own[2], own[3], own[4] = extent_of(self.loss, rows)
             mass = larger(mass, own[4])
         scale, loss = grid_scale(mass), 0.0
-        width, amounts = (n_outputs + FLOATS - 1) & -FLOATS, self.spare[n_outputs]
+        width, amounts = whole_lanes(n_outputs), self.spare[n_outputs]
         for k in range(n_outputs):
-            own = self.spare[k]
+            own, rows = self.spare[k], NodeTargets(self.spare[k][5:], weights, size, weight)
             extent = Extent(own[0], own[1], own[2], own[3], own[4])
-            self.slots.amount[k], part, values[k] = to_amounts(
-                self.loss, (extent, scale), weights, own[5:], size, amounts
-            )
+            self.slots.amount[k], part, values[k] = to_amounts(self.loss, rows, extent, scale, amounts)
             loss += part if extent.lowest < extent.highest else 0.0
             for i in range(size):
                 self.rows[i * width + k] = amounts[i]
         describe_slots(self, n_outputs, weight)
-        detail = Detail(n_outputs, width, 0.0, 0.0)
+        detail = VectorDetail(n_outputs, width, 0.0, 0.0)
         return Totals(weight, unit, loss, loss, unit * loss_unit(self.loss, scale) / n_outputs, 0, detail)
-
-    def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int:
-        return 0
 
     def new_side(self, totals: Totals, fill: float) -> Side:
         return Side(fill_left(self, totals, fill), 0.0, load(self.slots.left, 0))

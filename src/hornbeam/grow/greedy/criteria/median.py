@@ -19,10 +19,10 @@ _TRACE = 2.0**-31
 _HALF_TOLERANCE = 1e-12  # fractional weights are rounded, so "exactly half" has to allow for that
 
 
-class Detail(NamedTuple):
+class MedianDetail(NamedTuple):
     size: int  # of the Fenwick trees: a power of two, at least the number of rows
     origin: float  # the first output's median
-    scale: float
+    scale: float  # a residual on the grid stands for residual / scale
 
 
 class Medians(NamedTuple):
@@ -30,13 +30,13 @@ class Medians(NamedTuple):
 
     weights: Weights
     target: Floats
-    target_rank: Ints
+    target_rank: Ints  # per row of the table, the rank of its target
     sorter: Sorter
     place: Ints  # by position
     amount: Floats  # by position
     residual: Floats  # by place: the target less the node's median, on the grid
     every: Floats  # a Fenwick tree of (weight, amount) pairs
-    left: Floats
+    left: Floats  # the same for the left side
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, sample)
@@ -48,13 +48,16 @@ class Medians(NamedTuple):
             mass += part
         size, scale = 1 << bit_length(len(rows) - 1), grid_scale(mass)
         for k in range(len(values)):
-            _plant(self, k, len(rows), size, scale)
+            _build_fenwick_tree(self, k, len(rows), size, scale)
         return Totals(
-            weight, unit, mass * scale, mass * scale, unit / scale / len(values), 0, Detail(size, values[0], scale)
+            weight,
+            unit,
+            mass * scale,
+            mass * scale,
+            unit / scale / len(values),
+            0,
+            MedianDetail(size, values[0], scale),
         )
-
-    def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int:
-        return 0
 
     def new_side(self, totals: Totals, fill: float) -> Side:
         for k in range(len(self.left)):
@@ -69,7 +72,7 @@ class Medians(NamedTuple):
             pair = (weight, sign * self.amount[k, position])
             while j <= totals.detail.size:
                 add_to(left, 2 * j, pair)
-                j += j & -j
+                j += j & -j  # adding the lowest set bit gives the next range that holds j
         return Side(side.weight + weight, 0.0, 0.0)
 
     def may_beat(self, totals: Totals, side: Side, floor: float) -> bool:
@@ -117,7 +120,7 @@ def _centre(criterion: Medians, k: int, rows: Longs, entries: Longs, total: floa
 
 
 @helper
-def _plant(criterion: Medians, k: int, n_rows: int, size: int, scale: float) -> None:
+def _build_fenwick_tree(criterion: Medians, k: int, n_rows: int, size: int, scale: float) -> None:
     """Put output k on the grid, and build its tree of all rows."""
     every, residual = criterion.every[k], criterion.residual[k]
     for j in range(2 * size + 2):
@@ -128,7 +131,7 @@ def _plant(criterion: Medians, k: int, n_rows: int, size: int, scale: float) -> 
         criterion.amount[k, i] = to_whole(weight * residual[place])
         every[2 * place + 2], every[2 * place + 3] = weight, criterion.amount[k, i]
     for j in range(1, size):
-        add_to(every, 2 * (j + (j & -j)), (every[2 * j], every[2 * j + 1]))
+        add_to(every, 2 * (j + (j & -j)), (every[2 * j], every[2 * j + 1]))  # j & -j is j's lowest set bit
 
 
 @helper
@@ -136,17 +139,17 @@ def _fit_sides(criterion: Medians, k: int, size: int) -> tuple[float, float, flo
     """Return the lower median of each side for output k, and the sum of their losses."""
     left, every, residual = criterion.left[k], criterion.every[k], criterion.residual[k]
     # Per side: the median's place, half the weight less that below the place, and the amount below the place.
-    at, room, below = 0, left[2 * size] / 2, 0.0
-    other_at, other_room, other_below = 0, every[2 * size] / 2 - room, 0.0
+    at, need, below = 0, left[2 * size] / 2, 0.0
+    other_at, other_need, other_below = 0, every[2 * size] / 2 - need, 0.0
     step = size >> 1
     while step:
         j, other_j = 2 * (at + step), 2 * (other_at + step)
-        take, other_take = left[j] < room, every[other_j] - left[other_j] < other_room
+        take, other_take = left[j] < need, every[other_j] - left[other_j] < other_need
         at, other_at = at + where(take, step, 0), other_at + where(other_take, step, 0)
-        room -= take * left[j]
+        need -= take * left[j]
         below += take * left[j + 1]
-        other_room -= other_take * (every[other_j] - left[other_j])
+        other_need -= other_take * (every[other_j] - left[other_j])
         other_below += other_take * (every[other_j + 1] - left[other_j + 1])
         step >>= 1
-    loss = every[2 * size + 1] - 2 * (below + other_below + room * residual[at] + other_room * residual[other_at])
+    loss = every[2 * size + 1] - 2 * (below + other_below + need * residual[at] + other_need * residual[other_at])
     return residual[at], residual[other_at], larger(loss, 0.0)

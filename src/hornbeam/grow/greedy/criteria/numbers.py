@@ -24,20 +24,28 @@ TINY = 1e-100  # stands in where rounding has left nothing of a number that must
 _LARGEST_SCALE = 1e150
 
 
+class NodeTargets(NamedTuple):
+    """One output of a node's `size` rows, by position."""
+
+    target: Floats
+    weight: Floats
+    size: int
+    total_weight: float  # the sum of `weight`
+
+
 class Extent(NamedTuple):
     """Where a node's targets lie."""
 
-    mean: float
-    lowest: float
-    highest: float
+    mean: float  # by weight
+    lowest: float  # target
+    highest: float  # target
     origin: float  # amounts are measured from here
     mass: float  # at least the sum of the amounts' sizes
 
 
 @helper
-def extent_of(loss: Loss, target: Floats, size: int, weights: tuple[Floats, float]) -> Extent:
-    """Return the extent of the first `size` targets. `weights` are by position, with their sum."""
-    weight, total_weight = weights
+def extent_of(loss: Loss, rows: NodeTargets) -> Extent:
+    target, weight, size, total_weight = rows.target, rows.weight, rows.size, rows.total_weight
     amounts = sizes = spread(weight, 0.0)
     lows = highs = spread(weight, target[0])
     for start in range(0, size, FLOATS):
@@ -59,15 +67,10 @@ def grid_scale(mass: float) -> float:
 
 @helper
 def to_amounts(
-    loss: Loss,
-    placing: tuple[Extent, float],
-    weights: tuple[Floats, float],
-    target: Floats,
-    size: int,
-    out: Floats,
+    loss: Loss, rows: NodeTargets, extent: Extent, scale: float, out: Floats
 ) -> tuple[float, float, float]:
     """Write the targets' amounts, given their extent and a scale. Return their sum, their loss, and their mean."""
-    (extent, scale), (weight, total_weight) = placing, weights
+    target, weight, size, total_weight = rows.target, rows.weight, rows.size, rows.total_weight
     amounts = drifts = squares = spread(out, 0.0)
     for start in range(0, size, FLOATS):
         values, own = where(count_from(start) < size, load(target, start), extent.origin), load(weight, start)

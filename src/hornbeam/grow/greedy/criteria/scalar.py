@@ -4,51 +4,34 @@ import math
 from typing import Any, NamedTuple
 
 from hornbeam.arrays import Floats, Ints, Longs
-from hornbeam.grow.greedy.criteria.interface import (
-    Side,
-    Totals,
-    Weights,
-    load_weights,
-    to_integers,
-)
+from hornbeam.grow.greedy.criteria.binned import CHUNK, MOST_BINS, Chunk, Filling
+from hornbeam.grow.greedy.criteria.interface import Side, Totals, Weights, load_weights, to_integers
 from hornbeam.grow.greedy.criteria.losses import (
-    ROUNDING_ROOM,
+    ROUND_UP,
     Loss,
-    ceiling_room,
+    ceiling_factor,
     class_loss,
     is_logarithmic,
     slot_ceiling,
     slot_gain,
     stiffness,
 )
-from hornbeam.grow.greedy.criteria.numbers import TINY, extent_of, grid_scale, loss_unit, to_amounts
-from hornbeam.grow.greedy.criteria.planes import CHUNK, MOST_CELLS, Filling
+from hornbeam.grow.greedy.criteria.numbers import TINY, NodeTargets, extent_of, grid_scale, loss_unit, to_amounts
 from hornbeam.grow.greedy.sample import Sample, load_labels
 from hornbeam.jit import dispatched, helper
-from hornbeam.jit.lanes import (
-    FLOATS,
-    add_to,
-    bits,
-    larger,
-    largest,
-    load,
-    spread,
-    store,
-    total,
-    where,
-)
+from hornbeam.jit.lanes import FLOATS, add_to, bits, larger, largest, load, spread, store, total, where
 from hornbeam.jit.shuffles import evens, odds
 
 
-class Detail(NamedTuple):
-    amount: float
+class ScalarDetail(NamedTuple):
+    amount: float  # of all the node's rows
     mean: float  # amount per weight
     rest: float  # with two classes, the first one's share
-    stiffness: float
+    stiffness: float  # the loss's, summed over the slots, times the node's weight
     weight_per_rise: float  # the least weight that can raise the excess by one
-    weight_per_fall: float
+    weight_per_fall: float  # or lower it
     origin: float  # a mean on the grid stands for origin + mean / scale
-    scale: float
+    scale: float  # steps of the grid to one unit of the target
 
 
 class Scalar(NamedTuple):
@@ -57,7 +40,7 @@ class Scalar(NamedTuple):
     loss: Loss
     weights: Weights
     amounts: Floats  # by position
-    cells: Floats  # see OneNumber
+    bins: Floats  # see OneNumber
 
     def new_side(self, totals: Totals, fill: float) -> Side:
         return Side(fill * totals.weight, fill * totals.detail.amount, 0.0)
@@ -68,7 +51,7 @@ class Scalar(NamedTuple):
 
     def may_beat(self, totals: Totals, side: Side, floor: float) -> bool:
         excess = side.first - side.weight * totals.detail.mean
-        return _exceeds(self, totals.detail, excess, (side.weight, totals.weight - side.weight), floor) > 0
+        return _exceeds(self, totals.detail, excess, side.weight, totals.weight - side.weight, floor) > 0
 
     def gain(self, totals: Totals, side: Side) -> float:
         detail, left, right = totals.detail, side.weight, totals.weight - side.weight
@@ -90,40 +73,41 @@ class Scalar(NamedTuple):
         out[0] = side.first - side.weight * totals.detail.mean
         return 1
 
-    def list_rows(self, totals: Totals, size: int, planes: Floats) -> None:
+    def list_rows(self, totals: Totals, size: int, statistics: Floats) -> None:
         for i in range(0, size, FLOATS):
             weight, amount = load(self.weights.by_position, i), load(self.amounts, i)
-            store(planes[0], i, weight - amount if is_two_classes(self) else weight)
-            store(planes[1], i, amount)
+            store(statistics[0], i, weight - amount if is_two_classes(self) else weight)
+            store(statistics[1], i, amount)
 
-    def side_at(self, totals: Totals, sums: Floats, cell: int) -> Side:
-        amount = sums[1, cell]
-        return Side(sums[0, cell] + amount if is_two_classes(self) else sums[0, cell], amount, 0.0)
+    def side_at(self, totals: Totals, sums: Floats, bin: int) -> Side:
+        amount = sums[1, bin]
+        return Side(sums[0, bin] + amount if is_two_classes(self) else sums[0, bin], amount, 0.0)
 
-    def edge_ceilings(self, totals: Totals, sums: Floats, cell: int) -> tuple[Any, Any]:
-        left, amount = _sums_up_to(self, sums, cell)
+    def edge_ceilings(self, totals: Totals, sums: Floats, bin: int) -> tuple[Any, Any]:
+        left, amount = _sums_up_to(self, sums, bin)
         right = totals.weight - left
         excess = (amount * right - (totals.detail.amount - amount) * left) * (1 / totals.weight)
-        return left, _ceiling(self, totals.detail, excess, (left, right)) * ceiling_room(self.loss)
+        return left, _ceiling(self, totals.detail, excess, left, right) * ceiling_factor(self.loss)
 
-    def cells_may_beat(self, totals: Totals, sums: Floats, cell: int, floor: float) -> int:
-        # The gain is greatest with all of the cell's rows that raise the excess on one side and all that lower
+    def bins_may_beat(self, totals: Totals, sums: Floats, bin: int, floor: float) -> int:
+        # The gain is greatest with all of the bin's rows that raise the excess on one side and all that lower
         # it on the other. For two classes these corners are exact.
         detail = totals.detail
-        (left, before), (through, after) = _sums_up_to(self, sums, cell - 1), _sums_up_to(self, sums, cell)
+        left, before = _sums_up_to(self, sums, bin - 1)
+        through, after = _sums_up_to(self, sums, bin)
         if is_two_classes(self):
             rise = (after - before) * detail.rest
         else:
-            rise = load(sums[2], cell) - load(sums[2], cell - 1)
+            rise = load(sums[2], bin) - load(sums[2], bin - 1)
         fall = rise - (after - before - (through - left) * detail.mean)
         rising, falling = rise * detail.weight_per_rise, fall * detail.weight_per_fall
         excess, right = before - left * detail.mean, totals.weight - through
-        up = _exceeds(self, detail, excess + rise, (left + rising, right + falling), floor)
-        return up | _exceeds(self, detail, excess - fall, (left + falling, right + rising), floor)
+        up = _exceeds(self, detail, excess + rise, left + rising, right + falling, floor)
+        return up | _exceeds(self, detail, excess - fall, left + falling, right + rising, floor)
 
 
 class TwoClasses(Scalar):
-    """The amount is the second class's weight. Each class has a plane for its weight."""
+    """The amount is the second class's weight. The statistics are the two classes' weights."""
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, sample)
@@ -136,9 +120,15 @@ class TwoClasses(Scalar):
         other = weight - amount
         loss = class_loss(self.loss, amount, other) + class_loss(self.loss, other, amount)
         mean, rest = amount / weight, other / weight
-        stiff = (stiffness(self.loss, mean) + stiffness(self.loss, rest)) * weight * ROUNDING_ROOM
+        stiff = (stiffness(self.loss, mean) + stiffness(self.loss, rest)) * weight * ROUND_UP
         return Totals(
-            weight, unit, loss, loss, unit, 2, Detail(amount, mean, rest, stiff, 1 / rest, 1 / mean, 0.0, 1.0)
+            weight,
+            unit,
+            loss,
+            loss,
+            unit,
+            2,
+            ScalarDetail(amount, mean, rest, stiff, 1 / rest, 1 / mean, 0.0, 1.0),
         )
 
     def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int:
@@ -147,92 +137,84 @@ class TwoClasses(Scalar):
         slots[0], shares[0] = 1 - has_first, where(has_first > 0, totals.detail.rest, 1.0)
         return has_first + has_second
 
-    def count_planes(self, totals: Totals, bounded: bool) -> int:
+    def count_statistics(self, totals: Totals, bounded: bool) -> int:
         return 2
 
-    def prepare_rows(self, totals: Totals, span: tuple[int, int], filling: Filling) -> None:
-        for i in range(0, span[1], FLOATS):
-            store(filling.parts, i, to_integers(load(self.weights.by_position, span[0] + i)))
-            is_second = load(self.amounts, span[0] + i) > 0.0
+    def prepare_rows(self, totals: Totals, chunk: Chunk, filling: Filling) -> None:
+        for i in range(0, chunk.size, FLOATS):
+            store(filling.parts, i, to_integers(load(self.weights.by_position, chunk.start + i)))
+            is_second = load(self.amounts, chunk.start + i) > 0.0
             store(filling.parts, CHUNK + i, where(is_second, spread(filling.parts, filling.stride), 0))
 
-    def load_row(self, totals: Totals, filling: Filling, place: tuple[int, int]) -> Any:
-        return filling.parts[place[1]], filling.planes[filling.parts[CHUNK + place[1]] :]
+    def load_row(self, totals: Totals, filling: Filling, chunk: Chunk, i: int) -> Any:
+        return filling.parts[i], filling.statistics[filling.parts[CHUNK + i] :]
 
-    def deposit(self, cell: int, row: Any) -> None:
-        row[1][cell] += row[0]
-
-    def collect(self, planes: Longs, n_cells: int, bounded: bool) -> None:
-        pass
+    def add_to_bin(self, bin: int, row: Any) -> None:
+        weight, statistic = row
+        statistic[bin] += weight
 
     def is_two_classes(self) -> bool:
         return True
 
 
 class OneNumber(Scalar):
-    """The planes hold weight, amount and, for bounds, the sum of the rows' positive excesses.
+    """The statistics are weight, amount and, for bounds, the sum of the rows' positive excesses.
 
-    While rows are deposited, a cell's three sums lie together in `cells`, so that one step adds them all.
-    The prepared rows follow the cells.
+    While rows are added, a bin's three sums lie together in `bins`, so that one step adds them all.
+    The prepared rows follow the bins.
     """
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
         weight, unit = load_weights(self.weights, sample)
         if sample.size == 1:  # as half the nodes of a full tree are
             values[0] = sample.target[0]
-            return Totals(weight, unit, 0.0, 0.0, unit, 2, Detail(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, values[0], 1.0))
-        weights = (self.weights.by_position, weight)
-        extent = extent_of(self.loss, sample.target, sample.size, weights)
+            return Totals(
+                weight, unit, 0.0, 0.0, unit, 2, ScalarDetail(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, values[0], 1.0)
+            )
+        rows = NodeTargets(sample.target, self.weights.by_position, sample.size, weight)
+        extent = extent_of(self.loss, rows)
         scale, amount, loss = 1.0, 0.0, 0.0
         values[0] = extent.mean
         if extent.lowest < extent.highest:
             scale = grid_scale(extent.mass)
-            amount, loss, values[0] = to_amounts(
-                self.loss, (extent, scale), weights, sample.target, sample.size, self.amounts
-            )
+            amount, loss, values[0] = to_amounts(self.loss, rows, extent, scale, self.amounts)
         mean, ceiling = amount / weight, loss
         if 2 < sample.size <= FLOATS and not is_logarithmic(self.loss):
             ceiling = _gain_in_order_of_target(self, sample.size, weight, mean)
         rise = larger((extent.highest - extent.origin) * scale - mean, TINY)
         fall = larger(mean - (extent.lowest - extent.origin) * scale, TINY)
-        stiff = stiffness(self.loss, mean) * weight * ROUNDING_ROOM
-        detail = Detail(amount, mean, 0.0, stiff, 1 / rise, 1 / fall, extent.origin, scale)
+        stiff = stiffness(self.loss, mean) * weight * ROUND_UP
+        detail = ScalarDetail(amount, mean, 0.0, stiff, 1 / rise, 1 / fall, extent.origin, scale)
         return Totals(weight, unit, loss, ceiling, unit * loss_unit(self.loss, scale), 2, detail)
 
-    def list_shares(self, totals: Totals, slots: Ints, shares: Floats) -> int:
-        return 0
-
-    def count_planes(self, totals: Totals, bounded: bool) -> int:
+    def count_statistics(self, totals: Totals, bounded: bool) -> int:
         return 2 + bounded
 
-    def prepare_rows(self, totals: Totals, span: tuple[int, int], filling: Filling) -> None:
-        weights, amounts, rows = (
-            self.weights.by_position[span[0] :],
-            self.amounts[span[0] :],
-            self.cells[4 * MOST_CELLS :],
-        )
-        for i in range(span[1]):
+    def prepare_rows(self, totals: Totals, chunk: Chunk, filling: Filling) -> None:
+        weights, amounts = self.weights.by_position[chunk.start :], self.amounts[chunk.start :]
+        rows = self.bins[4 * MOST_BINS :]
+        for i in range(chunk.size):
             weight, amount = weights[i], amounts[i]
             rows[4 * i], rows[4 * i + 1] = weight, amount
             rows[4 * i + 2] = larger(amount - weight * totals.detail.mean, 0.0)
 
-    def load_row(self, totals: Totals, filling: Filling, place: tuple[int, int]) -> Any:
-        row = self.cells[4 * (MOST_CELLS + place[1]) :]
+    def load_row(self, totals: Totals, filling: Filling, chunk: Chunk, i: int) -> Any:
+        row = self.bins[4 * (MOST_BINS + i) :]
         return row[0], row[1], row[2], row[3]
 
-    def deposit(self, cell: int, row: Any) -> None:
-        add_to(self.cells, 4 * cell, row)
+    def add_to_bin(self, bin: int, row: Any) -> None:
+        add_to(self.bins, 4 * bin, row)
 
-    def collect(self, planes: Longs, n_cells: int, bounded: bool) -> None:
-        for cell in range(0, n_cells, FLOATS):
-            own = self.cells[4 * cell :]
+    def collect(self, statistics: Longs, n_bins: int, bounded: bool) -> None:
+        for bin in range(0, n_bins, FLOATS):
+            own = self.bins[4 * bin :]
             low = _take(own, 0), _take(own, FLOATS)
             high = _take(own, 2 * FLOATS), _take(own, 3 * FLOATS)
             first_and_third = evens(low[0], low[1]), evens(high[0], high[1])
-            store(planes[0], cell, to_integers(evens(first_and_third[0], first_and_third[1])))
-            store(planes[1], cell, to_integers(evens(odds(low[0], low[1]), odds(high[0], high[1]))))
+            store(statistics[0], bin, to_integers(evens(first_and_third[0], first_and_third[1])))
+            store(statistics[1], bin, to_integers(evens(odds(low[0], low[1]), odds(high[0], high[1]))))
             if bounded:
-                store(planes[2], cell, to_integers(odds(first_and_third[0], first_and_third[1])))
+                store(statistics[2], bin, to_integers(odds(first_and_third[0], first_and_third[1])))
 
     def is_two_classes(self) -> bool:
         return False
@@ -257,22 +239,21 @@ def _gain_in_order_of_target(criterion: Scalar, size: int, weight: float, mean: 
 
 
 @helper
-def _take(cells: Floats, start: int) -> Any:
-    lanes = load(cells, start)
-    store(cells, start, 0.0)
+def _take(bins: Floats, start: int) -> Any:
+    lanes = load(bins, start)
+    store(bins, start, 0.0)
     return lanes
 
 
 @helper
-def _sums_up_to(criterion: Scalar, sums: Floats, cell: int) -> tuple[Any, Any]:
+def _sums_up_to(criterion: Scalar, sums: Floats, bin: int) -> tuple[Any, Any]:
     """Return lanes of weights and of amounts."""
-    first, amount = load(sums[0], cell), load(sums[1], cell)
+    first, amount = load(sums[0], bin), load(sums[1], bin)
     return first + amount if is_two_classes(criterion) else first, amount
 
 
 @helper
-def _ceiling(criterion: Scalar, detail: Detail, excess: Any, weights: tuple[Any, Any]) -> Any:
-    left, right = weights
+def _ceiling(criterion: Scalar, detail: ScalarDetail, excess: Any, left: Any, right: Any) -> Any:
     ceiling = slot_ceiling(criterion.loss, excess, left, right, detail.mean)
     if not is_two_classes(criterion):
         return ceiling
@@ -282,9 +263,9 @@ def _ceiling(criterion: Scalar, detail: Detail, excess: Any, weights: tuple[Any,
 
 
 @helper
-def _exceeds(criterion: Scalar, detail: Detail, excess: Any, weights: tuple[Any, Any], floor: float) -> int:
+def _exceeds(criterion: Scalar, detail: ScalarDetail, excess: Any, left: Any, right: Any, floor: float) -> int:
     """Return a bit per lane: whether a bound on the gain is above `floor`. Some weight may be on neither side."""
-    passing = bits(excess * excess * detail.stiffness > floor * weights[0] * weights[1])
+    passing = bits(excess * excess * detail.stiffness > floor * left * right)
     if is_logarithmic(criterion.loss) and passing:
-        passing &= ~bits(_ceiling(criterion, detail, excess, weights) * ROUNDING_ROOM <= floor)
+        passing &= ~bits(_ceiling(criterion, detail, excess, left, right) * ROUND_UP <= floor)
     return passing

@@ -4,20 +4,13 @@ import math
 from typing import Any, NamedTuple
 
 from hornbeam.arrays import Floats, Ints, Longs
-from hornbeam.grow.greedy.criteria.interface import Side, Totals, Weights
-from hornbeam.grow.greedy.criteria.losses import (
-    ROUNDING_ROOM,
-    Loss,
-    is_logarithmic,
-    slot_ceiling,
-    slot_gain,
-    stiffness,
-)
+from hornbeam.grow.greedy.criteria.interface import Side, Totals, Weights, whole_lanes
+from hornbeam.grow.greedy.criteria.losses import ROUND_UP, Loss, is_logarithmic, slot_ceiling, slot_gain, stiffness
 from hornbeam.jit import dispatched, helper
 from hornbeam.jit.lanes import FLOATS, larger, load, spread, store, total
 
 
-class Detail(NamedTuple):
+class VectorDetail(NamedTuple):
     n_slots: int  # in use in this node
     width: int  # n_slots rounded up to whole lanes
     curvature: float  # see ManyClasses
@@ -27,10 +20,10 @@ class Detail(NamedTuple):
 class Slots(NamedTuple):
     """Arrays with one item per slot in use. They are zero from the last slot to the end of its lanes."""
 
-    amount: Floats
-    mean: Floats
-    stiffness: Floats
-    left: Floats
+    amount: Floats  # in the node
+    mean: Floats  # amount per weight
+    stiffness: Floats  # see `losses.stiffness`
+    left: Floats  # the amount on the left side
 
 
 class Vector(NamedTuple):
@@ -41,12 +34,12 @@ class Vector(NamedTuple):
     slots: Slots
     target: Floats | Ints  # (outputs, rows) numbers, or (rows, outputs) classes numbered through all outputs
     rows: Floats | Longs  # flat, by position: amounts, or slots in use
-    spare: Floats | Ints
+    spare: Floats | Ints  # see each layout
 
     def may_beat(self, totals: Totals, side: Side, floor: float) -> bool:
         detail, slots, left, right = totals.detail, self.slots, side.weight, totals.weight - side.weight
         squares = sum_of_squares(self, totals, side)
-        passes: bool = squares * (totals.weight * ROUNDING_ROOM) > floor * left * right
+        passes: bool = squares * (totals.weight * ROUND_UP) > floor * left * right
         if is_logarithmic(self.loss) and passes:
             ceiling = spread(slots.left, 0.0)
             for k in range(0, detail.width, FLOATS):
@@ -54,7 +47,7 @@ class Vector(NamedTuple):
                 ceiling += larger(
                     slot_ceiling(self.loss, load(slots.left, k) - left * mean, left, right, mean), 0.0
                 )
-            return total(ceiling) * ROUNDING_ROOM > floor
+            return total(ceiling) * ROUND_UP > floor
         return passes
 
     def gain(self, totals: Totals, side: Side) -> float:
@@ -70,9 +63,6 @@ class Vector(NamedTuple):
                     return -math.inf
                 gain += slot_gain(self.loss, excess, left, right, slots.mean[k])
         return gain if is_logarithmic(self.loss) else gain * slot_gain(self.loss, 1.0, left, right, 0.0)
-
-    def predictions(self, totals: Totals, side: Side) -> tuple[float, float]:
-        return math.nan, math.nan
 
     def excess(self, totals: Totals, side: Side, out: Floats) -> int:
         for k in range(totals.detail.n_slots):
@@ -110,4 +100,4 @@ def describe_slots(criterion: Vector, n_slots: int, weight: float) -> tuple[int,
     store(slots.amount, n_slots, 0.0)
     store(slots.mean, n_slots, 0.0)
     store(slots.stiffness, n_slots, 0.0)
-    return (n_slots + FLOATS - 1) & -FLOATS, curvature
+    return whole_lanes(n_slots), curvature

@@ -23,25 +23,25 @@ from hornbeam.jit.lanes import where
 
 TIE = 2.0**-40  # gains closer than this share of the node's loss are equal
 
-# A cut's name is one integer: the turn of its feature in the node's draw, whether missing values go left, and
-# the last rank that goes left. Of equal cuts the lowest name wins, in whichever order they are met.
-TURN_SHIFT = 33
+# A cut's *split key* is one integer. From the high bits down: its feature's index in `Node.features`, whether
+# missing values go left, and the last rank that goes left. Ties go to the lower key, whatever the order of search.
+_NTH_SHIFT = 33
 MISSING_LEFT = 1 << 32
 
-# Where `Node.notes` keeps facts about the best cut so far.
+# The items of `Node.notes`: the middle between the children's predictions, if monotonic; and the threshold.
 MIDDLE, THRESHOLD = 0, 1
 MIDPOINT = -math.inf  # as the threshold: put it between the neighbouring values
 
 
 class Cut(NamedTuple):
-    gain: float
-    name: int
+    gain: float  # the drop in the node's loss, on its grid
+    key: int  # the split key; -1 for no cut
 
 
 NO_CUT = Cut(-math.inf, -1)
 
 
-class Parting(NamedTuple):
+class AppliedCut(NamedTuple):
     """The `n_left` rows with a rank up to `last`, or of `missing_rank`, went left."""
 
     last: int
@@ -49,36 +49,47 @@ class Parting(NamedTuple):
     n_left: int
 
 
-class Monotony(NamedTuple):
+class Monotonicity(NamedTuple):
     """Each feature's direction (-1, 0 or 1; empty if all are free), and the bounds on a node's predictions."""
 
     direction: NDArray[np.int8]
-    lowest: float
-    highest: float
+    lowest: float  # prediction that a child may make
+    highest: float  # likewise
 
 
 class Node(NamedTuple):
     """The node being split."""
 
-    rows: Longs
+    rows: Longs  # of the table; an index into this is a *position*
     totals: Totals
     features: Ints  # those to try, in turn
     varying: Ints  # all that vary; empty if unknown
-    number: int
+    number: int  # in the growing tree
     start: int  # of `rows`, among the tree's
-    depth: int
-    seed: int
+    depth: int  # zero at the root
+    seed: int  # of all its random draws
     min_rows: int  # on each side
-    min_weight: float
-    monotony: Monotony
-    notes: Floats
+    min_weight: float  # likewise, on the node's grid
+    monotonic: Monotonicity
+    notes: Floats  # about the best cut so far
 
 
 @helper
-def floor_for(node: Node, best: Cut, name: int) -> float:
-    """Return the gain above which a cut of this name, or a later one, may replace `best`."""
+def key_of(nth: int, missing_left: int) -> int:
+    """Return the split key of the node's `nth` feature, with a rank of zero."""
+    return nth << _NTH_SHIFT | missing_left * MISSING_LEFT
+
+
+@helper
+def nth_of(key: int) -> int:
+    return key >> _NTH_SHIFT
+
+
+@helper
+def floor_for(node: Node, best: Cut, key: int) -> float:
+    """Return the gain above which a cut with this split key, or a higher one, may replace `best`."""
     margin = node.totals.loss * TIE
-    return best.gain + (margin if name > best.name else -margin)
+    return best.gain + (margin if key > best.key else -margin)
 
 
 @helper
@@ -87,40 +98,39 @@ def is_perfect(node: Node, best: Cut) -> bool:
 
 
 @helper
-def consider(criterion: Criterion, node: Node, side: Side, n_left: int, name: int, best: Cut) -> Cut:
+def consider(criterion: Criterion, node: Node, side: Side, n_left: int, key: int, best: Cut) -> Cut:
     """Return the better of `best` and the cut that has `side` on its left, if that is allowed."""
-    totals, monotony = node.totals, node.monotony
+    totals, monotonic = node.totals, node.monotonic
     if n_left < node.min_rows or len(node.rows) - n_left < node.min_rows:
         return best
     if side.weight < node.min_weight or totals.weight - side.weight < node.min_weight:
         return best
-    cut = Cut(gain(criterion, totals, side), name)
-    if not cut.gain > floor_for(node, best, name):
+    cut = Cut(gain(criterion, totals, side), key)
+    if not cut.gain > floor_for(node, best, key):
         return best
-    if len(monotony.direction) and monotony.direction[node.features[name >> TURN_SHIFT]]:
+    if len(monotonic.direction) and monotonic.direction[node.features[nth_of(key)]]:
         left, right = predictions(criterion, totals, side)
-        if monotony.direction[node.features[name >> TURN_SHIFT]] < 0:
+        if monotonic.direction[node.features[nth_of(key)]] < 0:
             left, right = right, left
-        if not monotony.lowest <= left <= right <= monotony.highest:
+        if not monotonic.lowest <= left <= right <= monotonic.highest:
             return best
         node.notes[MIDDLE] = left / 2 + right / 2
     return cut
 
 
 @helper
-def scan(criterion: Criterion, node: Node, entries: Longs, start: tuple[Side, int, int], best: Cut) -> Cut:
+def scan(criterion: Criterion, node: Node, entries: Longs, side: Side, n_left: int, key: int, best: Cut) -> Cut:
     """Try every cut between two ranks of sorted entries.
 
-    `start` is the side to begin with, its number of rows, and the cuts' name less the rank.
+    The left side starts as `side`, with `n_left` rows. `key` is the cuts' split key less the rank.
     """
-    side, n_left, name = start
-    floor = floor_for(node, best, name)
+    floor = floor_for(node, best, key)
     for i in range(len(entries) - 1):
         side = add_row(criterion, node.totals, side, entries[i] & POSITION, 1.0)
-        is_cut = entries[i] ^ entries[i + 1] > POSITION
+        is_cut = entries[i] ^ entries[i + 1] > POSITION  # whether their ranks differ
         if may_beat(criterion, node.totals, side, where(is_cut, floor, math.inf)):
-            best = consider(criterion, node, side, n_left + i + 1, name | entries[i] >> RANK_SHIFT, best)
-            floor = floor_for(node, best, name | entries[i + 1] >> RANK_SHIFT)
+            best = consider(criterion, node, side, n_left + i + 1, key | entries[i] >> RANK_SHIFT, best)
+            floor = floor_for(node, best, key | entries[i + 1] >> RANK_SHIFT)
     return best
 
 
@@ -141,16 +151,16 @@ def count_below(entries: Longs, rank: int) -> int:
 
 
 @helper
-def search_sorted(
-    criterion: Criterion, node: Node, entries: Longs, turn: int, missing_rank: int, best: Cut
-) -> Cut:
+def search_sorted(criterion: Criterion, node: Node, entries: Longs, nth: int, missing_rank: int, best: Cut) -> Cut:
     """Try every cut of one feature, given the sorted entries of all rows, with missing values on either side."""
     present = count_below(entries, missing_rank)
     has_missing = int(present < len(entries))
     for missing_left in range(1 + has_missing):
         missing = entries[present : len(entries) if missing_left else present]
         side = add_rows(criterion, node.totals, new_side(criterion, node.totals, 0.0), missing, 1.0)
-        start = (side, len(missing), turn << TURN_SHIFT | missing_left * MISSING_LEFT)
+        key = key_of(nth, missing_left)
         # One missing entry at the end brings the cut between present and missing.
-        best = scan(criterion, node, entries[: present + has_missing - missing_left], start, best)
+        best = scan(
+            criterion, node, entries[: present + has_missing - missing_left], side, len(missing), key, best
+        )
     return best

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from hornbeam.arrays import Longs
 from hornbeam.grow.entries import Sorter, sort_entries
 from hornbeam.grow.greedy.columns.dense import DenseColumns, gather_dense
+from hornbeam.grow.greedy.criteria.binned import Binned
 from hornbeam.grow.greedy.criteria.interface import Criterion
-from hornbeam.grow.greedy.criteria.planes import Planar
-from hornbeam.grow.greedy.search.cells import MOST_PLANES
-from hornbeam.grow.greedy.search.cuts import NO_CUT, Cut, Node, Parting, is_perfect, search_sorted
+from hornbeam.grow.greedy.search.bins import MOST_STATISTICS
+from hornbeam.grow.greedy.search.cuts import NO_CUT, AppliedCut, Cut, Node, is_perfect, search_sorted
 from hornbeam.grow.greedy.search.histogram import Histograms, search_histograms
 from hornbeam.grow.greedy.search.interface import find_cut, follow_split, start_tree
 from hornbeam.grow.greedy.search.presorted import SMALLEST, Presorted, covers, entries_of, pass_down
@@ -29,25 +29,22 @@ class SortedSearch(NamedTuple):
         if not covers(presorted, node) and _is_worth_presorting(presorted, node):
             _presort(presorted, columns, node, sorter)
         is_sorted = covers(presorted, node) and len(node.rows) >= SMALLEST
-        for turn in range(len(node.features)):
-            feature = node.features[turn]
+        for nth in range(len(node.features)):
+            feature = node.features[nth]
             if is_sorted:
                 entries = entries_of(presorted, node, feature, node.depth)
             else:
                 entries = _sorted_entries(columns, node, feature, sorter)
-            best = search_sorted(criterion, node, entries, turn, columns.scale.missing_rank[feature], best)
+            best = search_sorted(criterion, node, entries, nth, columns.lookup.missing_rank[feature], best)
             if is_perfect(node, best):
                 break
         return best
 
-    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
-        return cut
-
-    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
+    def follow_split(self, node: Node, sorter: Sorter, applied: AppliedCut) -> None:
         if len(node.varying) == 0:  # after probing, nobody knows which features the children will need
             self.presorted.span[1] = 0
-        if covers(self.presorted, node) and larger(parting.n_left, len(node.rows) - parting.n_left) >= SMALLEST:
-            pass_down(self.presorted, node, sorter, parting)
+        if covers(self.presorted, node) and larger(applied.n_left, len(node.rows) - applied.n_left) >= SMALLEST:
+            pass_down(self.presorted, node, sorter, applied)
 
 
 class HistogramSearch(NamedTuple):
@@ -55,41 +52,29 @@ class HistogramSearch(NamedTuple):
 
     histograms: Histograms
 
-    def start_tree(self) -> None:
-        pass
-
-    def find_cut(self, criterion: Planar, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
+    def find_cut(self, criterion: Binned, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
         return search_histograms(criterion, columns, node, self.histograms, sorter)
-
-    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
-        return cut
-
-    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
-        pass
 
 
 class MixedSearch(NamedTuple):
-    """For many classes. A cell costs as much as there are classes, so small nodes are left to `in_order`."""
+    """For many classes. A bin costs as much as there are classes, so small nodes are left to `in_order`."""
 
     histograms: Histograms
-    rows_per_plane: int
+    rows_per_statistic: int  # the fewest for histograms
     in_order: SortedSearch
 
     def start_tree(self) -> None:
         start_tree(self.in_order)
 
-    def find_cut(self, criterion: Planar, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
+    def find_cut(self, criterion: Binned, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
         presorted = self.in_order.presorted
-        is_large = node.totals.n_planes <= smaller(len(node.rows) // self.rows_per_plane, MOST_PLANES)
+        is_large = node.totals.n_statistics <= smaller(len(node.rows) // self.rows_per_statistic, MOST_STATISTICS)
         if is_large and not covers(presorted, node) and not _is_worth_presorting(presorted, node):
             return search_histograms(criterion, columns, node, self.histograms, sorter)
         return find_cut(self.in_order, criterion, columns, node, sorter)
 
-    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
-        return cut
-
-    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
-        follow_split(self.in_order, node, sorter, parting)
+    def follow_split(self, node: Node, sorter: Sorter, applied: AppliedCut) -> None:
+        follow_split(self.in_order, node, sorter, applied)
 
 
 @helper

@@ -17,9 +17,9 @@ PRIOR_ROWS = 10.0  # average rows that are added to each level, where an order h
 
 
 class Grouping(NamedTuple):
-    """Room for the groups of one feature."""
+    """The workspace for the groups of one feature."""
 
-    start: Ints
+    start: Ints  # see `Groups`
     queue: Frontier  # a group's priority is its score; the stack receives the order
     vectors: Floats  # three rows with one item per slot
 
@@ -29,7 +29,7 @@ class Groups(NamedTuple):
 
     entries: Longs
     start: Ints
-    size: int
+    size: int  # the number of groups
 
 
 def new_grouping(n_levels: int, n_slots: int) -> Grouping:
@@ -60,14 +60,13 @@ def rank_of(groups: Groups, group: int) -> int:
 
 @helper
 def score_groups(
-    criterion: Criterion, totals: Totals, grouping: Grouping, groups: Groups, method: tuple[float, int, int]
+    criterion: Criterion, totals: Totals, grouping: Grouping, groups: Groups, prior: float, rounds: int, seed: int
 ) -> None:
     """Score each group by its mean response, or, where that is a vector, by one component of it.
 
-    `method` holds the weight of average rows added to each group, which shrinks rare ones to the mean; the number
-    of rounds in which a random direction turns towards the first principal component; and a seed.
+    `prior` is the weight of average rows added to each group, which shrinks rare ones to the mean. In each of
+    the `rounds` of power iteration, a random direction turns towards the first principal component.
     """
-    prior, rounds, seed = method
     own, direction, turned = grouping.vectors[0], grouping.vectors[1], grouping.vectors[2]
     side = new_side(criterion, totals, 0.0)
     n_slots = excess(criterion, totals, side, own)

@@ -22,15 +22,15 @@ _LUCK = 8.0  # times the variance: about what the luckiest of many cuts keeps on
 
 
 class LeftOut(NamedTuple):
-    """Room for one feature. Step s is the cut with the first s groups of the order on its left."""
+    """The workspace for one feature. Step s is the cut with the first s groups of the order on its left."""
 
     takes_signs: bool  # under absolute error, only the sign of a residual counts
     row_weight: Floats  # by position
-    row_response: Floats
+    row_response: Floats  # likewise
     weight: Floats  # by group
-    response: Floats
+    response: Floats  # likewise
     joining_weight: Floats  # by step: of the left-out rows that are left of it, and of no earlier one
-    joining_response: Floats
+    joining_response: Floats  # likewise
     held: Floats  # by step: the share of the gain that holds, at most one
 
 
@@ -39,44 +39,44 @@ def new_left_out(n_rows: int, n_levels: int, takes_signs: bool) -> LeftOut:
 
 
 @helper
-def judge_cuts(room: LeftOut, criterion: Criterion, totals: Totals, grouping: Grouping, groups: Groups) -> Ints:
+def judge_cuts(work: LeftOut, criterion: Criterion, totals: Totals, grouping: Grouping, groups: Groups) -> Ints:
     """Return the groups in order of their shrunken mean response, and write what holds of each cut in it."""
-    variance = _list_responses(room, criterion, totals, grouping, len(groups.entries))
+    variance = _list_responses(work, criterion, totals, grouping, len(groups.entries))
     score, prior = grouping.queue.priority, PRIOR_ROWS * totals.weight / len(groups.entries)
     for group in range(groups.size):
         entries, weight, response = members(groups, group), 0.0, 0.0
         for i in range(len(entries)):
-            weight += room.row_weight[entries[i] & POSITION]
-            response += room.row_response[entries[i] & POSITION]
-        room.weight[group], room.response[group], score[group] = weight, response, response / (weight + prior)
-        room.joining_weight[group + 1] = room.joining_response[group + 1] = 0.0
+            weight += work.row_weight[entries[i] & POSITION]
+            response += work.row_response[entries[i] & POSITION]
+        work.weight[group], work.response[group], score[group] = weight, response, response / (weight + prior)
+        work.joining_weight[group + 1] = work.joining_response[group + 1] = 0.0
     order = in_order(grouping, groups.size)
     for group in range(groups.size):
         entries = members(groups, group)
         for i in range(len(entries)):
-            weight, response = room.row_weight[entries[i] & POSITION], room.row_response[entries[i] & POSITION]
-            others = (room.response[group] - response) / (room.weight[group] - weight + prior)
+            weight, response = work.row_weight[entries[i] & POSITION], work.row_response[entries[i] & POSITION]
+            others = (work.response[group] - response) / (work.weight[group] - weight + prior)
             step = _first_step_above(score, order, others)
-            room.joining_weight[step] += weight
-            room.joining_response[step] += response
-    _write_shares(room, score, order, totals.weight, _LUCK * variance)
+            work.joining_weight[step] += weight
+            work.joining_response[step] += response
+    _write_shares(work, score, order, totals.weight, _LUCK * variance)
     return order
 
 
 @helper
-def _list_responses(room: LeftOut, criterion: Criterion, totals: Totals, grouping: Grouping, n_rows: int) -> float:
+def _list_responses(work: LeftOut, criterion: Criterion, totals: Totals, grouping: Grouping, n_rows: int) -> float:
     """Write the rows' weights and responses. Return the variance, which is what a blind cut gains."""
     own, direction, side, total = grouping.vectors[0], grouping.vectors[1], new_side(criterion, totals, 0.0), 0.0
     for position in range(n_rows):
         side, response = add_row(criterion, totals, side, position, 1.0), 0.0
         for k in range(excess(criterion, totals, side, own)):
-            response += direction[k] * (side.weight * np.sign(own[k]) if room.takes_signs else own[k])
-        room.row_weight[position], room.row_response[position] = side.weight, response
+            response += direction[k] * (side.weight * np.sign(own[k]) if work.takes_signs else own[k])
+        work.row_weight[position], work.row_response[position] = side.weight, response
         side, total = add_row(criterion, totals, side, position, -1.0), total + response
     squares = 0.0
     for position in range(n_rows):
-        room.row_response[position] -= room.row_weight[position] * total / totals.weight
-        squares += room.row_response[position] ** 2
+        work.row_response[position] -= work.row_weight[position] * total / totals.weight
+        squares += work.row_response[position] ** 2
     return squares / totals.weight
 
 
@@ -94,16 +94,14 @@ def _first_step_above(score: Floats, order: Ints, value: float) -> int:
 
 
 @helper
-def _write_shares(room: LeftOut, score: Floats, order: Ints, total_weight: float, luck: float) -> None:
+def _write_shares(work: LeftOut, score: Floats, order: Ints, total_weight: float, luck: float) -> None:
     weight = response = out_weight = out_response = 0.0  # on the left: of the groups, and of the rows left out
     for step in range(1, len(order)):
-        weight, response = weight + room.weight[order[step - 1]], response + room.response[order[step - 1]]
-        out_weight, out_response = (
-            out_weight + room.joining_weight[step],
-            out_response + room.joining_response[step],
-        )
+        weight, response = weight + work.weight[order[step - 1]], response + work.response[order[step - 1]]
+        out_weight += work.joining_weight[step]
+        out_response += work.joining_response[step]
         is_cut = score[order[step - 1]] < score[order[step]]  # left-out rows would not follow a cut among equals
         left, right = response / weight, -response / (total_weight - weight)
         seen = response * (left - right)
         kept = 2 * out_response * (left - right) - left**2 * out_weight - right**2 * (total_weight - out_weight)
-        room.held[step] = min((kept - luck) / seen, 1.0) if seen > 0 and is_cut else 0.0
+        work.held[step] = min((kept - luck) / seen, 1.0) if seen > 0 and is_cut else 0.0

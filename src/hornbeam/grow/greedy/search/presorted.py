@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam.arrays import Longs
 from hornbeam.grow.entries import POSITION, Sorter
-from hornbeam.grow.greedy.search.cuts import Node, Parting
+from hornbeam.grow.greedy.search.cuts import AppliedCut, Node
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import FLOATS, compress, count_from, count_true, load, store_where, where
 
@@ -19,7 +19,7 @@ class Presorted(NamedTuple):
 
     entries: Longs  # (2 * features, the most rows)
     span: Longs  # where the subtree's rows start and stop among the tree's
-    capacity: int
+    capacity: int  # the most rows
 
 
 def new_presorted(n_features: int, capacity: int) -> Presorted:
@@ -41,13 +41,13 @@ def entries_of(presorted: Presorted, node: Node, feature: int, depth: int) -> Lo
 
 
 @helper
-def pass_down(presorted: Presorted, node: Node, sorter: Sorter, parting: Parting) -> None:
+def pass_down(presorted: Presorted, node: Node, sorter: Sorter, applied: AppliedCut) -> None:
     """Give the children their entries, which hold positions in the child."""
     moves, moved, size = sorter.entries, sorter.spare, len(node.rows)
     n_right = 0
     for i in range(size):
         rank = moves[i]
-        right = (rank > parting.last) & (rank != parting.missing_rank)
+        right = (rank > applied.last) & (rank != applied.missing_rank)
         moves[i] = where(right, n_right | _RIGHT, i - n_right) - i  # what to add to each of the row's entries
         n_right += right
     for k in range(len(node.varying)):
@@ -55,7 +55,7 @@ def pass_down(presorted: Presorted, node: Node, sorter: Sorter, parting: Parting
         target = presorted.entries[2 * node.varying[k] + (~node.depth & 1)][node.start - presorted.span[0] :]
         for i in range(size):
             moved[i] = source[i] + moves[source[i] & POSITION]
-        left, right = 0, parting.n_left
+        left, right = 0, applied.n_left
         for start in range(0, size, FLOATS):
             lanes, valid = load(moved, start), count_from(start) < size
             goes_left, goes_right = valid & (lanes & _RIGHT == 0), valid & (lanes & _RIGHT != 0)

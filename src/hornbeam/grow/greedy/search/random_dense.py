@@ -1,6 +1,6 @@
 """Extra trees' search of dense features. It draws the cuts of the sparse search, by three shorter ways.
 
-- The range of an exact feature is known from the survey, and one comparison of a row's codes *marks* the sides
+- The range of an exact feature is known from `Ranges`, and one comparison of a row's codes *marks* the sides
   that the row takes in up to 64 such features.
 - A small node reads the values of any other feature from the table. Through ranks, each would cost two cache
   misses of its own.
@@ -18,18 +18,9 @@ from hornbeam.grow.entries import RANK_SHIFT, Sorter
 from hornbeam.grow.greedy.columns.dense import EXACT, MISSING_CODE, DenseColumns, gather_dense, prefetch_ahead
 from hornbeam.grow.greedy.criteria.interface import Criterion, Side, new_side
 from hornbeam.grow.greedy.sample import sides_of
-from hornbeam.grow.greedy.search.cuts import (
-    NO_CUT,
-    THRESHOLD,
-    TURN_SHIFT,
-    Cut,
-    Node,
-    Parting,
-    add_rows,
-    is_perfect,
-)
+from hornbeam.grow.greedy.search.cuts import NO_CUT, THRESHOLD, Cut, Node, add_rows, is_perfect, nth_of
 from hornbeam.grow.greedy.search.random import (
-    Drawn,
+    RandomCut,
     draw_between,
     draw_from_ranks,
     draw_left_rank,
@@ -58,7 +49,7 @@ _MARKS_FROM = 4  # rows; in fewer, one of the first features is likely to be per
 _MARKED_FEATURES = 2 * BYTES
 
 
-class Keys(NamedTuple):
+class PackedRanks(NamedTuple):
     """Per row, ``words >> shift & mask`` is a rank that the cut compares with `last` and `left_rank`."""
 
     words: Longs
@@ -71,11 +62,11 @@ class Keys(NamedTuple):
 class InLanes(NamedTuple):
     """Sums a side that is just a weight and an amount."""
 
-    def sum_left(self, criterion: Any, node: Node, keys: Keys, spare: Longs) -> tuple[Side, int]:
+    def sum_left(self, criterion: Any, node: Node, packed: PackedRanks, spare: Longs) -> tuple[Side, int]:
         weights = amounts = spread(criterion.amounts, 0.0)
         count = 0
         for start in range(0, len(node.rows), FLOATS):
-            left = _goes_left(keys, start, len(node.rows))
+            left = _goes_left(packed, start, len(node.rows))
             weights += where(left, load(criterion.weights.by_position, start), 0.0)
             amounts += where(left, load(criterion.amounts, start), 0.0)
             count += count_true(left)
@@ -85,14 +76,14 @@ class InLanes(NamedTuple):
 class RowByRow(NamedTuple):
     """Sums any side, by moving the rows of the smaller one."""
 
-    def sum_left(self, criterion: Any, node: Node, keys: Keys, spare: Longs) -> tuple[Side, int]:
+    def sum_left(self, criterion: Any, node: Node, packed: PackedRanks, spare: Longs) -> tuple[Side, int]:
         size, count, n_moved = len(node.rows), 0, 0
         for start in range(0, size, FLOATS):
-            count += count_true(_goes_left(keys, start, size))
+            count += count_true(_goes_left(packed, start, size))
         from_full = 2 * count > size
         for start in range(0, size, FLOATS):
-            ranks = load(keys.words, start) >> keys.shift & keys.mask
-            left, right = sides_of(ranks, count_from(start) < size, keys.last, keys.left_rank)
+            ranks = load(packed.words, start) >> packed.shift & packed.mask
+            left, right = sides_of(ranks, count_from(start) < size, packed.last, packed.left_rank)
             store(spare, n_moved, compress(count_from(start), right if from_full else left))
             n_moved += count_true(right if from_full else left)
         side = new_side(criterion, node.totals, 1.0 * from_full)
@@ -100,51 +91,44 @@ class RowByRow(NamedTuple):
 
 
 class DenseRandomSearch(NamedTuple):
-    summing: InLanes | RowByRow
-    matrix: Strided
+    summing: InLanes | RowByRow  # how the rows of a side are added up
+    matrix: Strided  # the table
     is_direct: Bytes  # per feature, whether its values may be read from the matrix
-    values: Floats
-    marks: Longs  # (words, rows)
-    lasts: Bytes  # per feature that can be marked, its cut
-    thresholds: Floats
-
-    def start_tree(self) -> None:
-        pass
+    values: Floats  # by position, of the feature that is read from the matrix
+    marks: Longs  # (words, rows): a bit per feature, set if the row goes right
+    lasts: Bytes  # per feature that can be marked, the last rank that goes left
+    thresholds: Floats  # likewise
 
     def find_cut(self, criterion: Criterion, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
         best, entries = NO_CUT, sorter.entries
         _mark(self, columns, node)
-        for turn in range(len(node.features)):
-            feature = node.features[turn]
+        for nth in range(len(node.features)):
+            feature = node.features[nth]
             if _is_marked(columns, node, feature):
-                drawn = Drawn(self.thresholds[feature], self.lasts[feature], -1)
-                keys = Keys(self.marks[feature >> 6], feature & 63, 1, 0, -1)
+                drawn = RandomCut(self.thresholds[feature], self.lasts[feature], -1)
+                packed = PackedRanks(self.marks[feature >> 6], feature & 63, 1, 0, -1)  # its bit is the rank
             else:
-                if _reads_directly(self, node, turn):
-                    drawn = _draw_from_values(self, columns, node, entries, turn)
+                if _reads_directly(self, node, nth):
+                    drawn = _draw_from_values(self, columns, node, entries, nth)
                 else:
                     gather_dense(columns.table, feature, node.rows, entries)
-                    drawn = draw_from_ranks(columns, node, entries, len(node.rows), turn)
-                keys = Keys(entries, RANK_SHIFT, -1, drawn.last, drawn.left_rank)
-            best = offer(
-                criterion, node, sum_left(self.summing, criterion, node, keys, sorter.spare), turn, drawn, best
-            )
+                    drawn = draw_from_ranks(columns, node, entries, len(node.rows), nth)
+                packed = PackedRanks(entries, RANK_SHIFT, -1, drawn.last, drawn.left_rank)
+            side, n_left = sum_left(self.summing, criterion, node, packed, sorter.spare)
+            best = offer(criterion, node, side, n_left, nth, drawn, best)
             if is_perfect(node, best):
                 break
         return best
 
-    def settle(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
-        turn, (flat, row_step, column_step) = cut.name >> TURN_SHIFT, self.matrix
-        if not _reads_directly(self, node, turn):
+    def as_rank_cut(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> Cut:
+        nth, matrix = nth_of(cut.key), self.matrix
+        if not _reads_directly(self, node, nth):
             return cut
-        column, last = flat[node.features[turn] * column_step :], 0
+        column, last = matrix.flat[node.features[nth] * matrix.column_step :], 0
         for i in range(len(node.rows)):
-            is_left = column[node.rows[i] * row_step] <= node.notes[THRESHOLD]
+            is_left = column[node.rows[i] * matrix.row_step] <= node.notes[THRESHOLD]
             last = larger(last, where(is_left, ranks[i], 0))
-        return Cut(cut.gain, cut.name | last)
-
-    def follow_split(self, node: Node, sorter: Sorter, parting: Parting) -> None:
-        pass
+        return Cut(cut.gain, cut.key | last)
 
 
 def new_dense_random_search(
@@ -163,62 +147,63 @@ def new_dense_random_search(
 
 @dispatched
 def sum_left(
-    summing: InLanes | RowByRow, criterion: Criterion, node: Node, keys: Keys, spare: Longs
+    summing: InLanes | RowByRow, criterion: Criterion, node: Node, packed: PackedRanks, spare: Longs
 ) -> tuple[Side, int]:
     """Return the side of the rows that go left, and their number."""
-    return summing.sum_left(criterion, node, keys, spare)
+    return summing.sum_left(criterion, node, packed, spare)
 
 
 @helper
-def _goes_left(keys: Keys, start: int, size: int) -> Any:
-    ranks = load(keys.words, start) >> keys.shift & keys.mask
-    return sides_of(ranks, count_from(start) < size, keys.last, keys.left_rank)[0]
+def _goes_left(packed: PackedRanks, start: int, size: int) -> Any:
+    ranks = load(packed.words, start) >> packed.shift & packed.mask
+    return sides_of(ranks, count_from(start) < size, packed.last, packed.left_rank)[0]
 
 
 @helper
 def _is_marked(columns: DenseColumns, node: Node, feature: int) -> bool:
-    is_surveyed = (len(node.rows) >= _MARKS_FROM) & (len(node.varying) > 0) & (feature < _MARKED_FEATURES)
+    has_ranges = (len(node.rows) >= _MARKS_FROM) & (len(node.varying) > 0) & (feature < _MARKED_FEATURES)
     return bool(
-        is_surveyed & (columns.table.slot[feature] == EXACT) & (columns.ranges.highest[feature] < MISSING_CODE)
+        has_ranges & (columns.table.rank_row[feature] == EXACT) & (columns.ranges.highest[feature] < MISSING_CODE)
     )
 
 
 @helper
 def _mark(search: DenseRandomSearch, columns: DenseColumns, node: Node) -> None:
     """Draw the cuts of the features that can be marked, and set a row's bit for each in which it goes right."""
-    table, ranges, scale, rows, words = columns.table, columns.ranges, columns.scale, node.rows, 0
-    for turn in range(len(node.features)):
-        feature = node.features[turn]
+    table, ranges, lookup, rows, words = columns.table, columns.ranges, columns.lookup, node.rows, 0
+    for nth in range(len(node.features)):
+        feature = node.features[nth]
         if _is_marked(columns, node, feature):
-            values, words = scale.values[scale.value_start[feature] :], words | 1 << (feature >> 6)
-            cut = draw_between(node, turn, values, ranges.lowest[feature], ranges.highest[feature])
+            words |= 1 << (feature >> 6)  # a bit for each word of 64 features that has a marked one
+            values = lookup.values[lookup.value_start[feature] :]
+            cut = draw_between(node, nth, values, ranges.lowest[feature], ranges.highest[feature])
             search.thresholds[feature], search.lasts[feature] = cut
     for word in range(len(search.marks)):
         codes, marks, lasts = table.codes[word * BYTES :], search.marks[word], load(search.lasts, word * BYTES)
-        for i in range(len(rows) if words >> word & 1 else 0):
+        for i in range(len(rows) if words >> word & 1 else 0):  # only the words with a marked feature
             prefetch_ahead(codes, table.stride, rows, i)
             marks[i] = bits(load(codes, rows[i] * table.stride) > lasts)
 
 
 @helper
-def _reads_directly(search: DenseRandomSearch, node: Node, turn: int) -> bool:
-    return len(node.rows) <= _DIRECT_UP_TO and search.is_direct[node.features[turn]] > 0
+def _reads_directly(search: DenseRandomSearch, node: Node, nth: int) -> bool:
+    return len(node.rows) <= _DIRECT_UP_TO and search.is_direct[node.features[nth]] > 0
 
 
 @helper
 def _draw_from_values(
-    search: DenseRandomSearch, columns: DenseColumns, node: Node, entries: Longs, turn: int
-) -> Drawn:
+    search: DenseRandomSearch, columns: DenseColumns, node: Node, entries: Longs, nth: int
+) -> RandomCut:
     """Give the rows entries with the rank 0 up to the threshold, and 1 above it."""
-    (flat, row_step, column_step), values, feature = search.matrix, search.values, node.features[turn]
-    column, lowest, highest, n_missing = flat[feature * column_step :], math.inf, -math.inf, 0
+    matrix, values, feature = search.matrix, search.values, node.features[nth]
+    column, lowest, highest, n_missing = matrix.flat[feature * matrix.column_step :], math.inf, -math.inf, 0
     for i in range(len(node.rows)):
-        values[i] = value = column[node.rows[i] * row_step] + 0.0
+        values[i] = value = column[node.rows[i] * matrix.row_step] + 0.0
         lowest, highest = smaller(value, lowest), larger(value, highest)
         n_missing += math.isnan(value)
-    threshold, missing_rank = draw_threshold(node, turn, lowest, highest), columns.scale.missing_rank[feature]
+    threshold, missing_rank = draw_threshold(node, nth, lowest, highest), columns.lookup.missing_rank[feature]
     for start in range(0, len(node.rows), FLOATS):
         lanes = load(values, start)
         ranks = where(lanes <= threshold, 0, where(lanes > threshold, 1, spread(entries, missing_rank)))
         store(entries, start, ranks << RANK_SHIFT | count_from(start))
-    return Drawn(threshold, 0, draw_left_rank(node, turn, threshold, missing_rank) if n_missing else -1)
+    return RandomCut(threshold, 0, draw_left_rank(node, nth, threshold, missing_rank) if n_missing else -1)
