@@ -2,14 +2,23 @@
 
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Ints, Longs
-from hornbeam.jit import borrow, short_loop_kernel
+from hornbeam.jit import short_loop_kernel
 from hornbeam.model.decisions import choose
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
+
+
+class _Leaders(NamedTuple):
+    """Each field is a (lines, outputs) matrix."""
+
+    position: Longs  # of the likeliest class
+    first: Floats  # its share
+    second: Floats  # the next largest share
 
 
 class NodeShares:
@@ -46,20 +55,20 @@ class NodeShares:
 
     def margin(self, node: int) -> tuple[float, float]:
         """Return the two largest shares of a node's first output."""
-        line, (_, first, second) = self._line_of.item(node), self._leaders
-        return first.item(line, 0), second.item(line, 0)
+        line = self._line_of.item(node)
+        return self._leaders.first.item(line, 0), self._leaders.second.item(line, 0)
 
     @cached_property
     def choices(self) -> Longs:
         """The position of each node's class, as a (nodes, outputs) matrix."""
         if (costs := self._model.decision) is None:
-            return self._leaders[0]
+            return self._leaders.position
         return choose(self._lines.matrix().toarray(), costs)[:, None]  # C5.0's leaves list every class anyway
 
     @cached_property
     def confidences(self) -> Floats:
         """The share of each of the `choices`."""
-        return self._leaders[1] if self._model.decision is None else self.shares_of(self.choices[:, 0])[:, None]
+        return self._leaders.first if self._model.decision is None else self.shares_of(self.choices[:, 0])[:, None]
 
     def shares_of(self, slots: Array) -> Floats:
         """Return each node's share of one class of its own."""
@@ -68,12 +77,12 @@ class NodeShares:
         return np.asarray(np.bincount(lines, share * (slot == slots[lines]), len(slots)), np.float64)
 
     @cached_property
-    def _leaders(self) -> tuple[Longs, Floats, Floats]:
+    def _leaders(self) -> _Leaders:
         start, slot, share, _ = self._lines
         ends = np.array([0, *accumulate(map(len, self._model.classes or ()))])
         shape = len(self.nodes), len(ends) - 1
-        leaders = np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape)
-        _find_leaders((_plain(start), _plain(slot), _plain(share)), ends, leaders)
+        leaders = _Leaders(np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape))
+        _find_leaders(_plain(start), _plain(slot), _plain(share), ends, leaders)
         return leaders
 
 
@@ -83,9 +92,9 @@ def _plain(values: Array) -> Array:
 
 
 @short_loop_kernel
-def _find_leaders(lines: tuple[Ints, Ints, Floats], bounds: Longs, result: tuple[Longs, Floats, Floats]) -> None:
+def _find_leaders(start: Ints, slot: Ints, share: Floats, ends: Longs, out: _Leaders) -> None:
     """Find each output's likeliest class, the first among equals, and the two largest shares."""
-    (start, slot, share), ends, (leader, first, second) = borrow((lines, bounds, result))
+    leader, first, second = out
     for line in range(len(leader)):
         for k in range(start[line], start[line + 1]):
             output = 0
