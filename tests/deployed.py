@@ -159,7 +159,11 @@ def run_onnx(model, X):
     return np.column_stack(results[:n]), np.hstack([np.empty((len(X), 0)), *results[n:]])
 
 
-def assert_same(engine, model, X):
+def as_fitted(model):
+    return (hb.DecisionTreeClassifier if model.classes else hb.DecisionTreeRegressor)()._adopt({"_model": model})
+
+
+def assert_same(engine, model, X, rtol=1e-14, atol=0):
     """Check the classes on every row, and the numbers to the last bits. Return the largest relative error."""
     predicted, shares = run_onnx(model, X) if engine == "onnx" else run_sql(engine, model, X)
     expected = model.predict(X).reshape(len(X), -1)
@@ -167,5 +171,5 @@ def assert_same(engine, model, X):
         assert predicted.tolist() == expected.tolist()
         expected = model.predict_proba(X)
         predicted, expected = shares, np.hstack(expected) if isinstance(expected, list) else expected
-    np.testing.assert_allclose(predicted, expected, rtol=1e-14, atol=0)
+    np.testing.assert_allclose(predicted, expected, rtol=rtol, atol=atol)
     return float(np.max(np.abs(predicted - expected) / np.maximum(np.abs(expected), 1e-300)))

@@ -128,8 +128,8 @@ def test_bagged_members_take_their_own_columns():
     ("model", "cause"),
     [
         (hb.C45Classifier(), "down all branches"),
-        (hb.C45Classifier(rules=True), "by rules"),
-        (hb.BaggingClassifier(hb.C45Classifier(), 2), "not plain trees"),
+        (hb.C45Classifier(rules=True), "is a set of rules"),
+        (hb.BaggingClassifier(hb.C45Classifier(), 2), "predict the mean of their leaves|down all branches"),
     ],
     ids=["C4.5", "rules", "bagged C4.5"],
 )

@@ -80,7 +80,7 @@ REFUSALS = {
     shap: "a mean or sum of trees",
     importance: "one tree or a mean of trees|rows that each tree left out",
     surface: None,
-    deployed: "Bagging can be exported only if",
+    deployed: "takes trees or rules",
     there_and_back: "scikit-learn",
 }
 TREE, MEAN = {importance}, {text, pictures, rules}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from deployed import ENGINES, LEVELS, assert_same, awkward_table, with_unseen_levels
+from deployed import ENGINES, LEVELS, as_fitted, assert_same, awkward_table, with_unseen_levels
 
 import hornbeam as hb
 from hornbeam.data.schema import Schema
@@ -83,10 +83,6 @@ def test_the_forms_for_large_models(engine, monkeypatch):
         assert assert_same(engine, model.fit(X, y), NEW) == 0
         assert "coalesce" in hb.to_sql(model, dialect=engine)
     test_values_on_and_beside_thresholds(engine)
-
-
-def as_fitted(model):
-    return (hb.DecisionTreeClassifier if model.classes else hb.DecisionTreeRegressor)()._adopt({"_model": model})
 
 
 def test_several_outputs(engine):

@@ -33,5 +33,5 @@ def test_columns_may_have_any_name():
 
 @pytest.mark.parametrize("export", [hb.to_onnx, hb.to_sql])
 def test_bagging_of_other_estimators_is_refused(export):
-    with pytest.raises(ValueError, match="other estimators"):
+    with pytest.raises(TypeError, match="takes trees or rules, and this BaggingClassifier"):
         export(hb.BaggingClassifier(DummyClassifier(), 2, n_jobs=1).fit(np.eye(8), [0, 1] * 4))

@@ -15,7 +15,7 @@ from hornbeam.data.encoding import encoder
 from hornbeam.data.schema import ColumnType, Spelling
 from hornbeam.export.sql.dialects import DIALECTS
 from hornbeam.export.sql.reading import read_column
-from hornbeam.export.sql.reading.cells import Cells
+from hornbeam.export.sql.reading.cells import SqlCells
 
 REFUSED, N_FAULTY = -987654321, 150
 GAPS = [None, "", " NA ", "n/a", "Null", "?"]
@@ -134,7 +134,9 @@ def test_text_in_a_column_of_measurements(database, type_, texts, monkeypatch):
     database.assert_agrees(type_, "TEXT", texts + GAPS)
     database.assert_refuses(type_, "TEXT", "12 of them")
     # With a number in place of the error, one query tries many faulty cells.
-    monkeypatch.setattr(Cells, "fail", lambda cells, _: f"CASE WHEN {cells.column} IS NOT NULL THEN {REFUSED} END")
+    monkeypatch.setattr(
+        SqlCells, "fail", lambda cells, _: f"CASE WHEN {cells.column} IS NOT NULL THEN {REFUSED} END"
+    )
     chance = random.Random(0)
     cells = database.store("TEXT", [mutated(chance.choice(texts), chance) for _ in range(N_FAULTY)])
     read = dict(zip(cells, database.read(type_), strict=True))

@@ -73,7 +73,7 @@ def export_graphviz(
         reader, max_depth, *naming, impurity, node_ids, proportion, precision, fill_colors, show_missing
     )
     text = "\n".join(
-        _Graph(labels, filled, rounded, leaves_parallel, rotate, special_characters, fontname).lines()
+        _DotWriter(labels, filled, rounded, leaves_parallel, rotate, special_characters, fontname).lines()
     )
     if out_file is None:
         return text
@@ -92,7 +92,7 @@ def _string(*lines: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Graph:
+class _DotWriter:
     labels: NodeLabels
     filled: bool
     rounded: bool

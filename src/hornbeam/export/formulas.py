@@ -1,13 +1,14 @@
 """Every kind of model as arithmetic on one row, written once for all languages that models are exported to.
 
 Sums run in the order in which prediction runs them. The numbers then agree to the last bit, and so a tie between
-two classes falls the same way.
+two classes falls the same way. Only a link's functions, such as exp, round as each engine does.
 """
 
-from abc import ABC, abstractmethod
+import math
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from typing import Generic, TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -16,44 +17,30 @@ from hornbeam.arrays import Floats, Ints
 from hornbeam.data.schema import Schema
 from hornbeam.export.levels import Among, Test, as_test, branch_tests
 from hornbeam.model.additive import Additive
+from hornbeam.model.decisions import Decision, LeastCost
+from hornbeam.model.links import Arithmetic, V
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
-from hornbeam.model.tree import EVERY_BRANCH, Tree
+from hornbeam.model.tree import Tree
 from hornbeam.model.votes import Vote
 
-V = TypeVar("V")
 Lines: TypeAlias = sparse.csr_array  # (lines, numbers), since a leaf has few of very many classes
 
 MAX_NODES = 20_000_000  # which would make a query of 1 GB, or an ONNX file near 2 GB
+DENSE_UP_TO = 32  # lines with more slots than this for each number that is not zero are stored sparse
 _FEW_LEVELS = 8
 _WHETHER = np.array([[1.0], [0.0]])
 
 
-class Language(ABC, Generic[V]):
-    """Operations on values, each a few numbers per row. A value of one number combines with any other."""
+class Language(Arithmetic[V]):
+    """What a model is exported to: arithmetic, and the ways to test a row."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
 
     @abstractmethod
-    def constant(self, numbers: Floats) -> V: ...
-
-    @abstractmethod
-    def add(self, left: V, right: V) -> V: ...
-
-    @abstractmethod
-    def multiply(self, left: V, right: V) -> V: ...
-
-    @abstractmethod
-    def divide(self, left: V, right: V) -> V: ...
-
-    @abstractmethod
     def is_zero(self, value: V) -> V:
         """Return one where a single number is zero, and zero elsewhere."""
-
-    @abstractmethod
-    def split(self, value: V, widths: Sequence[int]) -> list[V]:
-        """Cut a value into neighbouring parts."""
 
     @abstractmethod
     def best(self, value: V) -> tuple[V, V]:
@@ -64,7 +51,7 @@ class Language(ABC, Generic[V]):
         """Return the line at a position."""
 
     @abstractmethod
-    def decide(self, cases: Sequence[Sequence[Test]], lines: Floats) -> V:
+    def first_case(self, cases: Sequence[Sequence[Test]], lines: Floats) -> V:
         """Return the line of the first case whose tests all hold in full, or else the last line."""
 
     @abstractmethod
@@ -75,19 +62,18 @@ class Language(ABC, Generic[V]):
     def add_line(self, total: V, factor: V, width: int, slots: Ints, numbers: Floats) -> V:
         """Add `factor` times a line of `width` numbers, which is zero but for its `slots`."""
 
+    def max(self, value: V) -> V:
+        return self.best(value)[1]
+
     def expect(self, trees: Sequence[Tree]) -> None:
         """Note the trees that come next."""
 
     def keep_test(self, test: Among) -> None:
         """Note that a long test is made many times."""
 
-    def keep(self, value: V) -> V:
-        """Note that a value is read more than once."""
-        return value
-
-    def settle(self, total: V) -> V:
-        """Note that the terms of a running total are not read again."""
-        return total
+    def settle(self, *totals: V) -> Sequence[V]:
+        """Note that the terms of some running totals are not read again."""
+        return totals
 
 
 def predictions(language: Language[V], model: Model) -> tuple[list[V], list[V]]:
@@ -95,41 +81,53 @@ def predictions(language: Language[V], model: Model) -> tuple[list[V], list[V]]:
     scores = language.keep(_scores(language, model))
     if model.classes is None:
         return language.split(scores, [1] * model.n_outputs), []
-    parts, decision = language.split(scores, [len(labels) for labels in model.classes]), model.decision
+    parts = language.split(scores, [len(labels) for labels in model.classes])
+    return [language.best(_merits(language, part, model.decision))[0] for part in parts], parts
+
+
+def _merits(language: Language[V], scores: V, decision: Decision | None) -> V:
+    """Return a number for each class. The decision is for the first largest."""
     if decision is None:
-        return [language.best(shares)[0] for shares in parts], parts
-    costs = decision.costs
-    gains = zip(language.split(scores, [1] * len(costs)), map(language.constant, -costs), strict=True)
-    return [language.best(_total(language, (language.multiply(*pair) for pair in gains)))[0]], parts
+        return scores
+    if isinstance(decision, LeastCost):
+        shares, gains = language.split(scores, [1] * len(decision.costs)), map(language.constant, -decision.costs)
+        return _total(language, map(language.multiply, shares, gains))
+    # The other class gets the level. If it comes first it would win a tie, so it gets the next number down.
+    score = language.split(scores, [1, 1])[decision.position]
+    level = math.nextafter(decision.level, -math.inf) if decision.position else decision.level
+    other = language.number(np.nan_to_num(level))  # SQL has no literal for infinity
+    return language.join([other, score] if decision.position else [score, other])
 
 
 def _scores(language: Language[V], model: Model) -> V:
-    if isinstance(model, Vote):
+    if isinstance(model, Additive):
+        raw = _additive_scores(language, model)
+    elif isinstance(model, RuleSet):
+        raw = _rule_scores(language, model)
+    else:
+        assert isinstance(model, Vote)  # callers have asked `has_formula`
         totals = language.keep(_total(language, (_ballot(language, member) for member in model.members)))
-        return language.divide(totals, reduce(language.add, language.split(totals, [1] * model.n_slots)))
-    if isinstance(model, RuleSet):
-        return _rule_scores(language, model)
-    if not isinstance(model, Additive):
-        raise ValueError(
-            "Bagging can be exported only if its members are hornbeam's DecisionTree or ExtraTree with fixed "
-            "settings, and this one's are other estimators."
-        )
+        raw = language.divide(totals, reduce(language.add, language.split(totals, [1] * model.n_slots)))
+    return raw if model.link is None else model.link.apply(language, language.keep(raw))
+
+
+def _additive_scores(language: Language[V], model: Additive) -> V:
     if (n_nodes := sum(tree.n_nodes for tree in model.trees)) > MAX_NODES:
         raise ValueError(
             f"This model has {n_nodes:,} nodes, and an export takes {MAX_NODES:,}. Fit fewer trees, or raise "
             "min_samples_leaf."
         )
     language.expect(model.trees)
-    total = language.constant(np.zeros(model.n_slots or model.n_outputs))
+    total = language.constant(np.zeros(model.trees[0].values.width))
     for tree in model.trees:
-        total = _add_tree(language, total, tree)
-    if len(model.trees) == 1:
-        return total
-    return language.divide(total, language.constant(np.array([float(len(model.trees))])))
+        [total] = language.settle(_add_tree(language, total, tree))
+    if model.divisor != 1:
+        total = language.divide(total, language.number(model.divisor))
+    return total if model.bias is None else language.add(total, language.constant(model.bias))
 
 
 def _total(language: Language[V], terms: Iterable[V]) -> V:
-    return reduce(lambda total, term: language.settle(language.add(total, term)), terms)
+    return reduce(lambda total, term: language.settle(language.add(total, term))[0], terms)
 
 
 def _ballot(language: Language[V], member: Model) -> V:
@@ -140,11 +138,11 @@ def _ballot(language: Language[V], member: Model) -> V:
 def _rule_scores(language: Language[V], model: RuleSet) -> V:
     cases = [[as_test(condition, language.schema) for condition in rule.conditions] for rule in model.rules]
     if model.ordered or not cases:
-        return language.decide(cases, model.shares)
+        return language.first_case(cases, model.shares)
     # One more number beside the shares counts the rules that a row meets.
     lines = np.column_stack([model.shares, np.ones(len(model.shares))])
     terms = (
-        language.multiply(language.decide([case], _WHETHER), language.constant(line))
+        language.multiply(language.first_case([case], _WHETHER), language.constant(line))
         for case, line in zip(cases, lines, strict=False)
     )
     totals, widths = language.keep(_total(language, terms)), [model.n_slots, 1]
@@ -154,16 +152,17 @@ def _rule_scores(language: Language[V], model: RuleSet) -> V:
 
 def _add_tree(language: Language[V], total: V, tree: Tree) -> V:
     line_of_node, lines = _distinct_leaves(tree)
-    if tree.missing.min() != EVERY_BRANCH:
+    if not tree.shares_rows:
         is_flat = lines.shape[0] == 1
         value = language.constant(lines.toarray()[0]) if is_flat else language.walk(tree, line_of_node, lines)
-        return language.settle(language.add(total, value))
+        return language.add(total, value)
+    subtotal = language.constant(np.zeros(lines.shape[1]))  # as in prediction, a row's parts are summed from zero
     for leaf, share in _leaf_shares(language, tree):
         own = slice(*lines.indptr[line_of_node[leaf] : line_of_node[leaf] + 2])
         if own.start < own.stop:
-            total = language.add_line(total, share, lines.shape[1], lines.indices[own], lines.data[own])
-            total = language.settle(total)
-    return total
+            subtotal = language.add_line(subtotal, share, lines.shape[1], lines.indices[own], lines.data[own])
+            total, subtotal = language.settle(total, subtotal)
+    return language.add(total, subtotal)
 
 
 def _distinct_leaves(tree: Tree) -> tuple[list[int], Lines]:
@@ -183,12 +182,13 @@ def _distinct_leaves(tree: Tree) -> tuple[list[int], Lines]:
 def _leaf_shares(language: Language[V], tree: Tree) -> Iterator[tuple[int, V]]:
     """Yield each leaf with the share of the row that reaches it, in the order in which prediction finds them."""
     shares = tree.branch_shares().tolist()
-    waiting: list[tuple[int, V, list[Test]]] = [(0, language.constant(np.ones(1)), [])]
-    while waiting:
-        node, reaching, ways = waiting.pop()
+    # A node, its parent's share of the row, and the tests under which it gets all of that, and a part.
+    stack: list[tuple[int, V, list[Test]]] = [(0, language.number(1), [])]
+    while stack:
+        node, reaching, ways = stack.pop()
         if ways:
             lines = np.array([[1.0], [shares[node]], [0.0]]) if ways[1:] else _WHETHER
-            reaching = language.multiply(reaching, language.decide([[way] for way in ways], lines))
+            reaching = language.multiply(reaching, language.first_case([[way] for way in ways], lines))
         if tree.feature[node] < 0:
             yield node, reaching
             continue
@@ -196,7 +196,7 @@ def _leaf_shares(language: Language[V], tree: Tree) -> Iterator[tuple[int, V]]:
         if shared and isinstance(shared[0], Among) and len(shared[0].levels) > _FEW_LEVELS and len(tests) > 2:
             language.keep_test(shared[0])
         for child in _stacked(children, shares):
-            waiting.append((child, reaching, [tests[child - children.start], *shared]))
+            stack.append((child, reaching, [tests[child - children.start], *shared]))
 
 
 def _stacked(children: range, shares: Sequence[float]) -> list[int]:

@@ -19,9 +19,9 @@ class Among(NamedTuple):
     """That a row's level is one of `levels` or, if `is_negated`, a known level that is not."""
 
     feature: int
-    levels: frozenset[int]
+    levels: frozenset[int]  # as positions among the column's levels
     is_negated: bool
-    takes_missing: bool
+    takes_missing: bool  # whether a missing value or unseen level passes
 
     def shortest(self, schema: Schema) -> "Among":
         """Return the same test with at most half of the column's levels."""
@@ -65,7 +65,7 @@ def branch_tests(tree: Tree, node: int, schema: Schema) -> tuple[list[Test], lis
     return tests, [others] * (missing == EVERY_BRANCH)
 
 
-class Turns(NamedTuple):
+class ListedLevels(NamedTuple):
     """The listed levels that do not go where missing values go, sorted by node."""
 
     node: Longs
@@ -73,10 +73,10 @@ class Turns(NamedTuple):
     branch: Ints
 
 
-def turns_of(tree: Tree) -> Turns:
+def listed_levels(tree: Tree) -> ListedLevels:
     if tree.level_splits is None:
-        return Turns(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.int32))
+        return ListedLevels(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.int32))
     start, level, branch = tree.level_splits
     node = np.repeat(np.arange(tree.n_nodes), np.diff(start))
-    turns = branch != tree.missing[node]
-    return Turns(node[turns], level[turns], branch[turns])
+    listed = branch != tree.missing[node]
+    return ListedLevels(node[listed], level[listed], branch[listed])

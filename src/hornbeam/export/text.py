@@ -53,7 +53,7 @@ def export_text(
     tree = reader.tree
     branches = BranchTests(tree, reader.model.schema, reader.states_missing(show_missing), max_depth)
     words = reader.words("tidy", _column_names(reader, feature_names), decimals=decimals)
-    leaves = _Leaves(reader, class_names, decimals, show_weights)
+    leaves = _LeafLabels(reader, class_names, decimals, show_weights)
     lines: list[str] = []
     heights = None if max_depth is None else _heights(reader, max_depth + 1)
     name_of, step, stem = cache(words.name), f"|{' ' * spacing}", f"|{'-' * spacing} "
@@ -98,7 +98,7 @@ def _column_names(reader: TreeReader, given: Any) -> Any:
     return given
 
 
-class _Leaves:
+class _LeafLabels:
     def __init__(self, reader: TreeReader, class_names: Any, decimals: int, show_weights: bool) -> None:
         self._reader, self._decimals, self._show_weights = reader, decimals, show_weights
         self._labels = reader.labels

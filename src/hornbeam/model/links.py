@@ -29,7 +29,26 @@ class Arithmetic(ABC, Generic[V]):
     def multiply(self, left: V, right: V) -> V: ...
 
     @abstractmethod
+    def divide(self, left: V, right: V) -> V: ...
+
+    @abstractmethod
     def exp(self, value: V) -> V: ...
+
+    @abstractmethod
+    def log(self, value: V) -> V:
+        """Return the natural logarithm. The numbers must be above zero, or a database stops with an error."""
+
+    @abstractmethod
+    def sum(self, value: V) -> V:
+        """Return the sum of a row's numbers."""
+
+    @abstractmethod
+    def max(self, value: V) -> V:
+        """Return the largest of a row's numbers."""
+
+    @abstractmethod
+    def split(self, value: V, widths: Sequence[int]) -> list[V]:
+        """Cut a value into neighbouring parts."""
 
     @abstractmethod
     def join(self, parts: Sequence[V]) -> V:
@@ -41,6 +60,15 @@ class Arithmetic(ABC, Generic[V]):
     def keep(self, value: V) -> V:
         """Note that a value is read more than once."""
         return value
+
+    def subtract(self, left: V, right: V) -> V:
+        return self.add(left, self.multiply(right, self.number(-1)))
+
+    def softmax(self, value: V) -> V:
+        """Return ``exp(value)``, scaled to sum to one. The largest is subtracted first, so none overflows."""
+        value = self.keep(value)
+        powers = self.keep(self.exp(self.subtract(value, self.max(value))))
+        return self.divide(powers, self.sum(powers))
 
 
 class Matrices(Arithmetic[Floats]):
@@ -55,11 +83,28 @@ class Matrices(Arithmetic[Floats]):
     def multiply(self, left: Floats, right: Floats) -> Floats:
         return left * right
 
+    def divide(self, left: Floats, right: Floats) -> Floats:
+        return left / right
+
     def exp(self, value: Floats) -> Floats:
-        return np.exp(value)
+        with np.errstate(under="ignore"):
+            return np.exp(value)
+
+    def log(self, value: Floats) -> Floats:
+        return np.log(value)
+
+    def sum(self, value: Floats) -> Floats:
+        return value.sum(axis=1, keepdims=True)
+
+    def max(self, value: Floats) -> Floats:
+        return value.max(axis=1, keepdims=True)
+
+    def split(self, value: Floats, widths: Sequence[int]) -> list[Floats]:
+        return np.split(value, np.cumsum(widths)[:-1], axis=1)
 
     def join(self, parts: Sequence[Floats]) -> Floats:
-        return np.hstack(parts)
+        [n_rows] = np.broadcast_shapes(*(len(part) for part in parts))  # a constant has one line
+        return np.hstack([np.broadcast_to(part, (n_rows, part.shape[1])) for part in parts])
 
 
 class Link(ABC):
@@ -85,5 +130,4 @@ class AnomalyScore(Link):
     def apply(self, arithmetic: Arithmetic[V], raw: V) -> V:
         rate = arithmetic.number(-math.log(2) / self.usual_length)
         outlier = arithmetic.keep(arithmetic.exp(arithmetic.multiply(raw, rate)))
-        inlier = arithmetic.add(arithmetic.number(1), arithmetic.multiply(outlier, arithmetic.number(-1)))
-        return arithmetic.join([outlier, inlier])
+        return arithmetic.join([outlier, arithmetic.subtract(arithmetic.number(1), outlier)])

@@ -62,7 +62,7 @@ class Model(ABC):
         """Split a classifier's scores into one matrix per output."""
         if self.classes is None or len(self.classes) == 1:
             return [scores]
-        return np.split(scores, np.cumsum([len(labels) for labels in self.classes[:-1]]), axis=1)
+        return Matrices().split(scores, [len(labels) for labels in self.classes])
 
     def decide(self, scores: Floats) -> list[Array]:
         """Return, for each output, the position of the class that each line of scores calls for."""

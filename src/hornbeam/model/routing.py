@@ -63,7 +63,7 @@ def _joined_orders(trees: Sequence[Tree]) -> tuple[Longs, Ints]:
         return np.empty(0, np.int64), _EMPTY
     starts, end = [], 0
     for tree in trees:
-        by_feature = np.full(max([tree.feature.max(), *tree.level_orders]) + 2, -1)  # leaves read the last
+        by_feature = np.full(max([int(tree.feature.max()), *tree.level_orders]) + 2, -1)  # leaves read the last
         for feature, order in tree.level_orders.items():
             by_feature[feature], end = end, end + len(order)
         starts.append(by_feature[tree.feature])

@@ -15,11 +15,11 @@ from hornbeam.estimators.growth import count_features
 from hornbeam.estimators.tree_view import TreeView
 from hornbeam.export.bridge.float32 import check_splits
 from hornbeam.export.bridge.incoming import BY_BITSET
-from hornbeam.inspect.reading.models import is_searched, model_of
+from hornbeam.inspect.reading.models import described, is_plain_mean, is_searched, model_of
 from hornbeam.inspect.wording.numerals import TIMES
 from hornbeam.model.additive import Additive
 from hornbeam.model.model import Model
-from hornbeam.model.tree import EVERY_BRANCH, Tree
+from hornbeam.model.tree import Tree
 
 _MAX_LEVELS = 256
 _LEAF_KIND = -1
@@ -69,15 +69,15 @@ def to_sklearn(model: Any) -> Any:
 
 
 def _representable(model: Model) -> Additive:
-    if not isinstance(model, Additive) or not model.is_plain_mean or model.decision:
+    if not is_plain_mean(model) or model.decision:
+        found = described(model) + " that decides by costs or a threshold" * (model.decision is not None)
         raise ValueError(
-            "scikit-learn's trees and forests predict the mean of their leaves, and this model predicts by rules, "
-            "votes, costs or members that are not plain trees."
+            f"scikit-learn's trees and forests predict the mean of their leaves, and this model is {found}."
         )
     for tree in model.trees:
         if tree.n_branches.max() > 2:
             raise ValueError("This model has splits with more than two branches, and scikit-learn's have two.")
-        if tree.missing.min() == EVERY_BRANCH:
+        if tree.shares_rows:
             raise ValueError("This model sends a missing value down all branches, and scikit-learn down one.")
     model = model.without_unused_levels()  # an older file may still have them
     for feature, type_ in model.schema.types.items():

@@ -10,7 +10,7 @@ from onnx import TensorProto, ValueInfoProto, helper
 from hornbeam.arrays import Floats, Ints
 from hornbeam.data.parsing import marked_numbers
 from hornbeam.data.schema import ColumnType, Schema
-from hornbeam.export.formulas import Language, Lines
+from hornbeam.export.formulas import DENSE_UP_TO, Language, Lines
 from hornbeam.export.levels import Among, Test
 from hornbeam.export.onnx.builder import Builder
 from hornbeam.export.onnx.reading import level_of_numbers, level_of_texts
@@ -28,7 +28,6 @@ from hornbeam.inspect.wording.numerals import TIMES
 from hornbeam.model.tree import Tree
 
 _FEW_LEVELS = 64  # up to here, a test of levels is a table of them all
-_CELLS_PER_NUMBER = 32  # lines with more cells than this for each number that is not zero are stored sparse
 
 
 class Graph(Builder, Language[str]):
@@ -45,8 +44,7 @@ class Graph(Builder, Language[str]):
         Builder.__init__(self, unused_name("v", self.names))
         Language.__init__(self, schema)
         self._plain: list[int] = []  # the features that the present trees compare as they are
-        self._zeros: set[str] = set()
-        self._scattered: set[str] = set()
+        self._scattered: set[str] = set()  # results of `_scatter`, which have a line for each row
 
     def inputs(self) -> list[ValueInfoProto]:
         if self._is_matrix:
@@ -64,16 +62,13 @@ class Graph(Builder, Language[str]):
         return self.node("Expand", value, self.node("Concat", n_rows, self.integers(*width), axis=0))
 
     def constant(self, numbers: Floats) -> str:
-        name = self.tensor(numbers[None], np.float64)
-        if not numbers.any():
-            self._zeros.add(name)
-        return name
+        return self.tensor(numbers[None], np.float64)
 
     def add(self, left: str, right: str) -> str:
-        return right if left in self._zeros else self.node("Add", left, right)
+        return self.node("Add", left, right)
 
     def add_line(self, total: str, factor: str, width: int, slots: Ints, numbers: Floats) -> str:
-        if width <= _CELLS_PER_NUMBER * len(slots):
+        if width <= DENSE_UP_TO * len(slots):
             return self.add(total, self.multiply(factor, self.constant(np.bincount(slots, numbers, width))))
         places, terms = self.tensor(slots, np.int32), self.multiply(factor, self.constant(numbers))
         return self._scatter(total, width, *(self.for_each_row(part, len(slots)) for part in (places, terms)))
@@ -88,6 +83,18 @@ class Graph(Builder, Language[str]):
 
     def divide(self, left: str, right: str) -> str:
         return self.node("Div", left, right)
+
+    def exp(self, value: str) -> str:
+        return self.node("Exp", value)
+
+    def log(self, value: str) -> str:
+        return self.node("Log", value)
+
+    def sum(self, value: str) -> str:
+        return self.node("ReduceSum", value, self.integers(1))
+
+    def join(self, parts: Sequence[str]) -> str:
+        return self.node("Concat", *(self.for_each_row(part, 1) for part in parts), axis=1)
 
     def is_zero(self, value: str) -> str:
         return self.node("Cast", self.node("Equal", value, self.tensor(0.0)), to=TensorProto.DOUBLE)
@@ -105,7 +112,7 @@ class Graph(Builder, Language[str]):
         return self.node("ArgMax", value, axis=1, keepdims=0), self.node("ReduceMax", value, self.integers(1))
 
     def look_up(self, position: str, lines: Lines) -> str:
-        if math.prod(lines.shape) <= _CELLS_PER_NUMBER * max(lines.nnz, lines.shape[0]):
+        if math.prod(lines.shape) <= DENSE_UP_TO * max(lines.nnz, lines.shape[0]):
             return self.gather(lines.toarray(), position)
         # Each row takes as many entries as the longest line has. Those past its own are one that adds nothing.
         line, longest = self.node("Unsqueeze", position, self.integers(1)), int(np.diff(lines.indptr).max())
@@ -116,7 +123,7 @@ class Graph(Builder, Language[str]):
         parts = (self.for_each_row(self.gather(part, entry), longest) for part in (slots, terms))
         return self._scatter(self.tensor(0.0), lines.shape[1], *parts)
 
-    def decide(self, cases: Sequence[Sequence[Test]], lines: Floats) -> str:
+    def first_case(self, cases: Sequence[Sequence[Test]], lines: Floats) -> str:
         result = self.constant(lines[-1])
         for case, line in reversed(list(zip(cases, lines, strict=False))):
             tests = list(map(self._test, case)) or [self.tensor(True)]

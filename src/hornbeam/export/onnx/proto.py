@@ -8,7 +8,7 @@ import hornbeam
 from hornbeam.arrays import Array
 from hornbeam.export.formulas import predictions
 from hornbeam.export.spelling import output_suffixes
-from hornbeam.inspect.reading.models import model_of
+from hornbeam.inspect.reading.models import has_formula, model_that
 from hornbeam.model.model import Model
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def to_onnx(model: Any) -> "ModelProto":
     -------
     onnx.ModelProto
     """
-    fitted = model_of(model, "to_onnx")
+    fitted = model_that(has_formula, model, "to_onnx")
     try:
         from onnx import helper
     except ModuleNotFoundError as error:

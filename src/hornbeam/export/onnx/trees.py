@@ -7,13 +7,13 @@ from onnx import GraphProto, TensorProto
 
 from hornbeam.arrays import Floats
 from hornbeam.data.schema import Schema
-from hornbeam.export.levels import turns_of
+from hornbeam.export.levels import listed_levels
 from hornbeam.export.onnx.builder import Builder
 from hornbeam.export.thresholds import Thresholds, lists_levels
 from hornbeam.model.tree import Tree
 
 _MAX_OPERATOR_DEPTH = 2000  # onnxruntime loads a tree by recursion
-_FREE_CELLS, _CELLS_PER_NODE = 1024, 4
+_FREE_ENTRIES, _ENTRIES_PER_NODE = 1024, 4
 
 
 def suits_operator(tree: Tree, schema: Schema) -> bool:
@@ -26,7 +26,7 @@ def suits_operator(tree: Tree, schema: Schema) -> bool:
     return bool(
         tree.n_branches.max() <= 2
         and tree.depths().max() <= _MAX_OPERATOR_DEPTH
-        and (counts - 1) @ n_levels <= _FREE_CELLS + _CELLS_PER_NODE * tree.n_nodes
+        and (counts - 1) @ n_levels <= _FREE_ENTRIES + _ENTRIES_PER_NODE * tree.n_nodes
     )
 
 
@@ -77,15 +77,15 @@ def _step(body: Builder, node: str, matrix: str, tree: Tree, tests: Thresholds) 
     value = body.node("GatherElements", matrix, body.gather(tests.column, node, np.int32), axis=1)
     threshold = body.gather(np.where(tree.is_leaf, np.inf, tests.threshold), node)
     above = body.node("Cast", body.node("Greater", value, threshold), to=TensorProto.INT32)
-    # A row at a list goes where missing values go, unless its level is among the turns.
+    # A row at a list goes where missing values go, unless its level is listed.
     has_list = body.node("IsNaN", threshold)
     is_missing = body.node("Or", body.node("IsNaN", value), has_list)
     branch = body.node("Where", is_missing, body.gather(tree.missing, node, np.int32), above)
-    if len((turns := turns_of(tree)).node):
+    if len((listed := listed_levels(tree)).node):
         n_nodes, origin = body.tensor(float(tree.n_nodes)), body.node("Cast", node, to=TensorProto.DOUBLE)
         key = body.node("Add", body.node("Mul", value, n_nodes), origin)
-        keys = turns.level * float(tree.n_nodes) + turns.node
+        keys = listed.level * float(tree.n_nodes) + listed.node
         key = body.node("Where", has_list, key, body.tensor(-1.0))
-        turn = body.encode(key, keys, turns.branch - tree.missing[turns.node])
-        branch = body.node("Add", branch, body.node("Cast", turn, to=TensorProto.INT32))
+        shift = body.encode(key, keys, listed.branch - tree.missing[listed.node])
+        branch = body.node("Add", branch, body.node("Cast", shift, to=TensorProto.INT32))
     return body.node("Add", body.gather(first, node, np.int32), branch)

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from hornbeam.arrays import Array
-from hornbeam.export.levels import turns_of
+from hornbeam.export.levels import listed_levels
 from hornbeam.export.thresholds import as_thresholds, features_of, splits_by_order
 from hornbeam.model.tree import Tree
 
@@ -52,9 +52,9 @@ def walk_through_lists(tree: Tree) -> tuple[str, str] | None:
     # A leaf is its own first child, and no value is above its threshold.
     first = as_list(np.where(tree.is_leaf, np.arange(tree.n_nodes), tree.child) + 1)
     ways = [f"({value} > {as_list(np.where(tree.is_leaf, np.inf, threshold))}[n])::INTEGER"]
-    if len((turns := turns_of(tree)).node):
-        start = np.searchsorted(turns.node, np.arange(tree.n_nodes + 1))
-        found = f"list_position({as_lists(turns.level, start)}[n], {value}::INTEGER)"
-        ways.append(f"{as_list(turns.branch)}[{as_list(start * (np.diff(start, append=0) > 0))}[n] + {found}]")
+    if len((listed := listed_levels(tree)).node):
+        start = np.searchsorted(listed.node, np.arange(tree.n_nodes + 1))
+        found = f"list_position({as_lists(listed.level, start)}[n], {value}::INTEGER)"
+        ways.append(f"{as_list(listed.branch)}[{as_list(start * (np.diff(start, append=0) > 0))}[n] + {found}]")
     step = f"{first}[n] + coalesce({', '.join(ways)}, {as_list(tree.missing)}[n])"
     return f"[{', '.join(values)}]::DOUBLE[]", f"list_reduce(range({depth}), lambda n, i: {step}, 1)"

@@ -11,7 +11,7 @@ from hornbeam.export.spelling import output_suffixes, unused_name
 from hornbeam.export.sql.dialects import DIALECTS, Dialect
 from hornbeam.export.sql.reading import read_column
 from hornbeam.export.sql.steps import Steps, Term
-from hornbeam.inspect.reading.models import model_of
+from hornbeam.inspect.reading.models import has_formula, model_that
 from hornbeam.model.model import Model
 
 _MAX_BYTES = 1_000_000_000
@@ -49,22 +49,22 @@ def to_sql(
         make distinct names in the database, the classes' positions stand in. With several outputs, the columns
         are ``prediction_<output>`` and ``probability_<output>_<class>``.
     """
-    fitted = model_of(model, "to_sql")
+    fitted = model_that(has_formula, model, "to_sql")
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be 'sqlite', 'duckdb' or 'postgres'. Got {dialect!r}.")
-    speech, kept = DIALECTS[dialect], _listed(keep)
+    database, kept = DIALECTS[dialect], _listed(keep)
     names = _column_names(fitted.schema, columns)
-    steps = Steps(fitted.schema, speech)
+    steps = Steps(fitted.schema, database)
     results = [(name, Term(f"k{k}", frozenset([f"k{k}"]))) for k, name in enumerate(kept)]
-    results += _results(steps, fitted, speech)
-    _refuse_twins([name for name, _ in results], speech, "Keep another column, or rename it in a view.")
-    _refuse_twins([names[f] for f in sorted(steps.features)], speech, "Give the table's own names as `columns`.")
+    results += _results(steps, fitted, database)
+    _refuse_twins([name for name, _ in results], database, "Keep another column, or rename it in a view.")
+    _refuse_twins([names[f] for f in sorted(steps.features)], database, "Give the table's own names as `columns`.")
     # Unless a name is qualified, SQLite reads one that the table lacks as a string.
-    sources = {f"k{k}": f"t.{speech.identifier(name)}" for k, name in enumerate(kept)}
+    sources = {f"k{k}": f"t.{database.identifier(name)}" for k, name in enumerate(kept)}
     for feature in sorted(steps.features):
         type_, is_float32 = fitted.schema.type_of(feature), feature not in steps.finely_split
-        sources[f"x{feature}"] = read_column(names[feature], type_, speech, is_float32)
-    return _statement(_select_lists(steps, sources, results, speech), _listed(table), speech)
+        sources[f"x{feature}"] = read_column(names[feature], type_, database, is_float32)
+    return _statement(_select_lists(steps, sources, results, database), _listed(table), database)
 
 
 def _listed(names: str | Sequence[str]) -> list[str]:
@@ -80,14 +80,16 @@ def _column_names(schema: Schema, columns: Sequence[str] | None) -> Sequence[str
     return names
 
 
-def _refuse_twins(names: Sequence[str], speech: Dialect, mend: str) -> None:
+def _refuse_twins(names: Sequence[str], dialect: Dialect, mend: str) -> None:
     seen: dict[Hashable, int] = {}
     for position, name in enumerate(names):
-        if (first := seen.setdefault(speech.identity(name), position)) != position:
-            raise ValueError(f"{speech.title} cannot tell the columns {names[first]!r} and {name!r} apart. {mend}")
+        if (first := seen.setdefault(dialect.identity(name), position)) != position:
+            raise ValueError(
+                f"{dialect.title} cannot tell the columns {names[first]!r} and {name!r} apart. {mend}"
+            )
 
 
-def _results(steps: Steps, model: Model, speech: Dialect) -> list[tuple[str, Term]]:
+def _results(steps: Steps, model: Model, dialect: Dialect) -> list[tuple[str, Term]]:
     """Return the name and expression of each column of the result."""
     predicted, probabilities = predictions(steps, model)
     suffixes = output_suffixes(len(predicted))
@@ -97,12 +99,12 @@ def _results(steps: Steps, model: Model, speech: Dialect) -> list[tuple[str, Ter
     shares: list[tuple[str, Term]] = []
     for suffix, classes, [term], terms in zip(suffixes, model.classes, predicted, probabilities, strict=True):
         labels = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
-        cases = "".join(f" WHEN {k} THEN {speech.label(label)}" for k, label in enumerate(labels))
+        cases = "".join(f" WHEN {k} THEN {dialect.label(label)}" for k, label in enumerate(labels))
         chosen.append((f"prediction{suffix}", Term(f"CASE {term.text}{cases} END", term.reads)))
         names = [
             f"probability{suffix}_{plain(label) if isinstance(label, bytes) else label!s}" for label in labels
         ]
-        if len(set(map(speech.identity, names))) < len(names) or _has_nul(labels):
+        if len(set(map(dialect.identity, names))) < len(names) or _has_nul(labels):
             names = [f"probability{suffix}_{k}" for k in range(len(labels))]
         shares += zip(names, terms, strict=True)
     return chosen + shares
@@ -113,7 +115,7 @@ def _has_nul(labels: list[Any]) -> bool:
 
 
 def _select_lists(
-    steps: Steps, sources: dict[str, str], results: list[tuple[str, Term]], speech: Dialect
+    steps: Steps, sources: dict[str, str], results: list[tuple[str, Term]], dialect: Dialect
 ) -> list[list[str]]:
     """Return what each step selects: the columns that it makes, and those that it passes on."""
     read_last = [column for _, term in results for column in term.reads]
@@ -130,25 +132,28 @@ def _select_lists(
             for step in range(steps.step_of(name) + 1, needed_by[name]):
                 passed[step].append(name)
     lists = [old + new or ["1 AS one"] for old, new in zip(passed, made, strict=True)]
-    return [*lists, [f"{term.text} AS {speech.identifier(name)}" for name, term in results]]
+    return [*lists, [f"{term.text} AS {dialect.identifier(name)}" for name, term in results]]
 
 
-def _statement(lists: list[list[str]], table: list[str], speech: Dialect) -> str:
-    if (width := max(map(len, lists))) > speech.max_columns:
+def _statement(lists: list[list[str]], table: list[str], dialect: Dialect) -> str:
+    if (width := max(map(len, lists))) > dialect.max_columns:
         raise ValueError(
-            f"The query needs {width:,} columns at once for this model's features and classes, and {speech.title} "
-            f"allows {speech.max_columns:,}. Fit on fewer columns, or use DuckDB or ONNX."
+            f"The query needs {width:,} columns at once for this model's features and classes, and "
+            f"{dialect.title} allows {dialect.max_columns:,}. Fit on fewer columns, or use DuckDB or ONNX."
         )
-    if len(lists) > speech.max_steps:
+    if len(lists) > dialect.max_steps:
         raise ValueError(
-            f"The query needs {len(lists):,} SELECTs, one inside another, and {speech.title} takes about "
-            f"{speech.max_steps}. Fit fewer or smaller trees, or use ONNX."
+            f"The query needs {len(lists):,} SELECTs, one inside another, and {dialect.title} takes about "
+            f"{dialect.max_steps}. Fit fewer or smaller trees, or use ONNX."
         )
     prefix = unused_name("step", table)
-    origins = [f"{'.'.join(map(speech.identifier, table))} AS t", *(f"{prefix}{k}" for k in range(len(lists) - 1))]
+    origins = [
+        f"{'.'.join(map(dialect.identifier, table))} AS t",
+        *(f"{prefix}{k}" for k in range(len(lists) - 1)),
+    ]
     *steps, last = (_select(items, origin) for items, origin in zip(lists, origins, strict=True))
-    chain = ",\n".join(f"{prefix}{k} AS {speech.step(k, step)}" for k, step in enumerate(steps))
-    statement = f"WITH {chain}\n{speech.header}{last}"
+    chain = ",\n".join(f"{prefix}{k} AS {dialect.step(k, step)}" for k, step in enumerate(steps))
+    statement = f"WITH {chain}\n{dialect.header}{last}"
     if len(statement) > _MAX_BYTES:
         raise ValueError(
             "The query is past 1 GB, which databases refuse. Fit fewer or smaller trees, or use ONNX."

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -11,7 +11,7 @@ from scipy import sparse
 
 from hornbeam.arrays import Floats, Ints
 from hornbeam.data.schema import Schema
-from hornbeam.export.formulas import Language, Lines
+from hornbeam.export.formulas import DENSE_UP_TO, Language, Lines
 from hornbeam.export.levels import Among, Test, branch_tests
 from hornbeam.export.sql.dialects import Dialect
 from hornbeam.export.sql.lists import as_list, as_lists, walk_through_lists
@@ -29,22 +29,22 @@ _BULK_NODES = 2000
 _FEW_LINES = 64
 _FEW_CLASSES = 3
 _FEW_SPLITS = 3  # lists of levels for so many are about as long as the order that they come from
-_CELLS_PER_NUMBER = 32  # lines with more cells than this for each number that is not zero are stored sparse
+_LEAST_EXPONENT = -690.0  # PostgreSQL takes a result that underflows to zero for an error
 _SUM, _PRODUCT, _ATOM = range(3)
 
 
 class Term(NamedTuple):
-    """An expression for one number. `value` is set if it is a constant."""
+    """An expression for one number."""
 
     text: str
-    reads: frozenset[str] = frozenset()
-    binding: int = _ATOM
-    depth: int = 0
-    value: float | None = None
+    reads: frozenset[str] = frozenset()  # the columns that it names
+    binding: int = _ATOM  # how tightly its outermost operator binds
+    depth: int = 0  # of its operators
+    value: float | None = None  # if it is a constant
 
 
 class Column(NamedTuple):
-    step: int
+    step: int  # the SELECT that makes it
     term: Term
 
 
@@ -97,13 +97,13 @@ class Steps(Language[Value]):
         flag = self._store(Term(f"CASE WHEN {self._test(test)} THEN 1 ELSE 0 END", self._read([test.feature])))
         self._kept_tests[test] = Term(f"{flag.text} = 1", flag.reads)
 
-    def settle(self, total: Value) -> Value:
+    def settle(self, *totals: Value) -> Sequence[Value]:
         if len(self.columns) - self._settled < _BLOCK_COLUMNS:
-            return total
-        total = self.keep(total)
-        self._floor = max([self._floor, *map(self.step_of, _reads(total))])
+            return totals
+        stored = list(map(self.keep, totals))
+        self._floor = max([self._floor, *map(self.step_of, _reads(self.join(stored)))])
         self._settled = len(self.columns)
-        return total
+        return stored
 
     def constant(self, numbers: Floats) -> Value:
         return [Term(self._number(number), value=number) for number in (numbers + 0.0).tolist()]
@@ -146,6 +146,19 @@ class Steps(Language[Value]):
     def divide(self, left: Value, right: Value) -> Value:
         return [a if a.value == 0 else self._combine(a, "/", b) for a, b in self._pairs(left, right)]
 
+    def exp(self, value: Value) -> Value:
+        form = f"exp({self._dialect.greatest}({{}}, {self._number(_LEAST_EXPONENT)}))"
+        return [Term(form.format(term.text), term.reads, depth=term.depth + 2) for term in value]
+
+    def log(self, value: Value) -> Value:
+        return [Term(f"ln({term.text})", term.reads, depth=term.depth + 1) for term in value]
+
+    def sum(self, value: Value) -> Value:
+        return reduce(self.add, ([term] for term in value))
+
+    def join(self, parts: Sequence[Value]) -> Value:
+        return [term for part in parts for term in part]
+
     def is_zero(self, value: Value) -> Value:
         [term] = value
         return [Term(f"CASE {term.text} WHEN 0 THEN {self._number(1.0)} ELSE {self._number(0.0)} END", term.reads)]
@@ -180,7 +193,7 @@ class Steps(Language[Value]):
             for start, end in pairwise(by_number.indptr.tolist())
         ]
 
-    def decide(self, cases: Sequence[Sequence[Test]], lines: Floats) -> Value:
+    def first_case(self, cases: Sequence[Sequence[Test]], lines: Floats) -> Value:
         if not cases:
             return self.constant(lines[-1])
         is_direct = lines.shape[1] == 1
@@ -214,7 +227,7 @@ class Steps(Language[Value]):
     def _look_up_in_lists(self, position: Term, lines: Lines) -> Value:
         """`position` counts from one."""
         line = self._store(position)
-        if math.prod(lines.shape) <= _CELLS_PER_NUMBER * max(lines.nnz, lines.shape[0]):
+        if math.prod(lines.shape) <= DENSE_UP_TO * max(lines.nnz, lines.shape[0]):
             return [Term(f"{as_list(numbers)}[{line.text}]", line.reads) for numbers in lines.toarray().T]
         slots, numbers = self.keep(
             [

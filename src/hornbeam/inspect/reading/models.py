@@ -1,6 +1,7 @@
 """Asking what a model is, and the one place that refuses a model which a function cannot read."""
 
 from collections.abc import Callable
+from itertools import filterfalse
 from typing import Any, TypeGuard, TypeVar
 
 from hornbeam.estimators.base import Estimator
@@ -46,12 +47,20 @@ def is_explainable(model: Model) -> TypeGuard[Additive | RuleSet | Vote]:
     return is_additive(model) or has_rules(model)
 
 
+def has_formula(model: Model) -> TypeGuard[Additive | RuleSet | Vote]:
+    """Return whether `export/formulas.py` can write the model down."""
+    if _scores_as(model, Vote):
+        return all(map(has_formula, model.members))
+    return is_additive(model) or _scores_as(model, RuleSet)
+
+
 _NEEDS: dict[Callable[[Model], bool], str] = {
     is_one_tree: "a single tree",
     is_plain_mean: "one tree or a mean of trees, with no link or bias",
     is_additive: "one tree, or a mean or sum of trees",
     has_rules: "a single tree, a set of rules or a vote of those",
     is_explainable: "trees or rules",
+    has_formula: "trees or rules",
 }
 
 
@@ -76,14 +85,19 @@ def model_that(fits: Callable[[Model], TypeGuard[M]], estimator: Any, caller: st
     others = ["hb.rules"] * has_rules(model) + ["hb.explain"] * is_explainable(model) + ["hb.report"]
     if fits in (is_plain_mean, is_additive):  # the caller weighs columns
         others = ["hb.shap_values"] * is_additive(model) + ["sklearn.inspection.permutation_importance"]
+    elif fits is has_formula:
+        others = ["the model's own predict"]
     # The trees of a sum, or those before a link, do not predict in the model's terms.
     has_members = (is_plain_mean(model) or not isinstance(model, Additive)) and hasattr(estimator, "estimators_")
     mend = "Pass one of its members, such as model.estimators_[0], or use" if has_members else "Use"
-    found = f"this {type(estimator).__name__} is {_description(model)}"
+    found = f"this {type(estimator).__name__} is {described(model)}"
     raise TypeError(f"{caller} takes {_NEEDS[fits]}, and {found}. {mend} {' or '.join(others)}.")
 
 
-def _description(model: Model) -> str:
+def described(model: Model) -> str:
+    """Return what a refusal calls a model."""
+    if _scores_as(model, Vote) and not has_formula(model):
+        return "a vote that includes " + described(next(filterfalse(has_formula, model.members)))
     kinds = (Additive, RuleSet, Vote)
     if not hasattr(model, "description") or any(isinstance(model, k) and not _scores_as(model, k) for k in kinds):
         return f"a model that scores in its own way, {type(model).__name__}"

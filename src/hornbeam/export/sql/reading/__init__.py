@@ -6,13 +6,13 @@ the table's types, so it asks for them: typed values take a short way, and only 
 
 from hornbeam.data.schema import ColumnType
 from hornbeam.export.sql.dialects import Dialect
-from hornbeam.export.sql.reading.cells import Cells
+from hornbeam.export.sql.reading.cells import SqlCells
 from hornbeam.export.sql.reading.levels import read_levels
 from hornbeam.export.sql.reading.measures import read_measure
 from hornbeam.export.sql.reading.sqlite import SQLiteCells
 from hornbeam.export.sql.reading.typed import DuckDBCells, PostgreSQLCells
 
-_CELLS: dict[str, type[Cells]] = {"sqlite": SQLiteCells, "duckdb": DuckDBCells, "postgres": PostgreSQLCells}
+_CELLS: dict[str, type[SqlCells]] = {"sqlite": SQLiteCells, "duckdb": DuckDBCells, "postgres": PostgreSQLCells}
 
 
 def read_column(name: str, type_: ColumnType, dialect: Dialect, is_float32: bool) -> str:

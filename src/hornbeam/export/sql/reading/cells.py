@@ -33,7 +33,7 @@ def case(branches: Iterable[tuple[str, str]], otherwise: str = "") -> str:
     return f"CASE{whens}{f' ELSE {otherwise}' * bool(otherwise)} END" if whens else otherwise
 
 
-class Cells(ABC):
+class SqlCells(ABC):
     """The cells of one column. Each `parse_` method gives NULL for text that it cannot read as Python does."""
 
     def __init__(self, dialect: Dialect, name: str, is_float32: bool) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from hornbeam.export.sql.reading.cells import Cells, case
+from hornbeam.export.sql.reading.cells import SqlCells, case
 
 _WIDTHS = {"Y": 4, "y": 2, "m": 2, "d": 2, "H": 2, "I": 2, "M": 2, "S": 2}
 _KNOWN = re.compile(r"([^%|]*(%[bBpf]|(%[YymdHIMS])+)(?!%))+[^%|]*")
@@ -11,7 +11,9 @@ _MONTHS = "january february march april may june july august september october n
 _LAST_YEAR = 2068  # as in strptime
 
 
-def parse_in_format(cells: Cells, text: str, form: str | None, last_year: int | None, year: str = "1900") -> str:
+def parse_in_format(
+    cells: SqlCells, text: str, form: str | None, last_year: int | None, year: str = "1900"
+) -> str:
     """Return microseconds, or NULL for other text. There is no expression for a format that is not known.
 
     `year` stands in for one that the format lacks.
@@ -43,7 +45,7 @@ def parse_in_format(cells: Cells, text: str, form: str | None, last_year: int | 
     return cells.let("iso", cells.split(barred, in_iso), lambda own: cells.parse_moment(own, False))
 
 
-def _joined(cells: Cells, fields: dict[str, str], last_year: int, year: str) -> str:
+def _joined(cells: SqlCells, fields: dict[str, str], last_year: int, year: str) -> str:
     """Return text in ISO 8601, which is NULL or not valid unless each field is."""
 
     def padded(code: str, default: str) -> str:

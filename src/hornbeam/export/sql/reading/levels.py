@@ -12,7 +12,7 @@ from hornbeam.data.encoding import levels_of
 from hornbeam.data.levels import FOLDED, Levels, fold
 from hornbeam.data.parsing import marked_numbers
 from hornbeam.data.schema import ColumnType
-from hornbeam.export.sql.reading.cells import DIGITS, Cells, Stored, case, first_of, stored_as
+from hornbeam.export.sql.reading.cells import DIGITS, SqlCells, Stored, case, first_of, stored_as
 from hornbeam.export.sql.reading.measures import is_gap_word, parse, read_measure
 
 _EXACT = 2**53  # doubles hold every integer below this
@@ -28,7 +28,7 @@ _STRANGERS: dict[Stored, Any] = {
 }
 
 
-class _Table(NamedTuple):
+class _LevelLookUp(NamedTuple):
     """What becomes of the values of one type."""
 
     positions: dict[float, int]
@@ -37,7 +37,7 @@ class _Table(NamedTuple):
     takes_others: bool  # as unseen
 
 
-def read_levels(cells: Cells, type_: ColumnType) -> str:
+def read_levels(cells: SqlCells, type_: ColumnType) -> str:
     """Return the positions of the column's levels."""
     levels = levels_of(type_)
     tables = _tables(levels, type_)
@@ -60,7 +60,7 @@ def read_levels(cells: Cells, type_: ColumnType) -> str:
     return case(branches, failure)
 
 
-def _find(cells: Cells, value: str, text: str, table: _Table) -> str:
+def _find(cells: SqlCells, value: str, text: str, table: _LevelLookUp) -> str:
     found = cells.find_number(value, table.positions)
     if not table.long:
         return found
@@ -69,8 +69,8 @@ def _find(cells: Cells, value: str, text: str, table: _Table) -> str:
     return case([*ways, (f"{value} IS NOT NULL", cells.fail("a long number that is not an integer"))])
 
 
-def _tables(levels: Levels, type_: ColumnType) -> dict[Stored, _Table]:
-    tables = {stored: _Table({}, {}, [], _takes(levels, value)) for stored, value in _STRANGERS.items()}
+def _tables(levels: Levels, type_: ColumnType) -> dict[Stored, _LevelLookUp]:
+    tables = {stored: _LevelLookUp({}, {}, [], _takes(levels, value)) for stored, value in _STRANGERS.items()}
     for value in _candidates(levels, type_):
         with suppress(Misfit, OverflowError):
             position, table = levels.find(value), tables[_stored(value)]
@@ -109,7 +109,7 @@ def _candidates(levels: Levels, type_: ColumnType) -> Iterator[Any]:
                     yield value
 
 
-def _read_text(cells: Cells, levels: Levels, type_: ColumnType, tables: dict[Stored, _Table]) -> str:
+def _read_text(cells: SqlCells, levels: Levels, type_: ColumnType, tables: dict[Stored, _LevelLookUp]) -> str:
     exact = {key: int(k) for key, k in levels.exact.items() if isinstance(key, str)}
     near = {key: int(k) for key, k in levels.near.items()}
     twins = {key: k for key, k in exact.items() if near.get(fold(key)) != k}  # which differ only in case
@@ -126,7 +126,7 @@ def _read_text(cells: Cells, levels: Levels, type_: ColumnType, tables: dict[Sto
     return first_of(cells.find_text(cells.text if is_covered else cells.level_text(), exact), rest)
 
 
-def _parsed(cells: Cells, text: str, levels: Levels, tables: dict[Stored, _Table]) -> str:
+def _parsed(cells: SqlCells, text: str, levels: Levels, tables: dict[Stored, _LevelLookUp]) -> str:
     """Return the position of text that spells a level of another type."""
     if not levels.other_types:
         return ""
@@ -138,14 +138,14 @@ def _parsed(cells: Cells, text: str, levels: Levels, tables: dict[Stored, _Table
     for stored, other in reversed({stored_as(other): other for other in levels.other_types}.items()):
         table = tables["number" if stored == "boolean" else stored]
 
-        def found(value: str, table: _Table = table, otherwise: str = result) -> str:
+        def found(value: str, table: _LevelLookUp = table, otherwise: str = result) -> str:
             return case([(f"{value} IS NULL", otherwise)], first_of(_find(cells, value, text, table)))
 
         result = cells.let(f"as_{stored}", parse(cells, text, other), found)
     return case([(is_gap_word(cells, text), "NULL")], result)
 
 
-def _read_bytes(cells: Cells, levels: Levels, type_: ColumnType) -> tuple[str, str]:
+def _read_bytes(cells: SqlCells, levels: Levels, type_: ColumnType) -> tuple[str, str]:
     """Return the branch for bytes that are not plain UTF-8. It is empty if they can be read as text."""
     encoding, failure = (
         type_.spelling.encoding,
@@ -163,7 +163,7 @@ def _read_bytes(cells: Cells, levels: Levels, type_: ColumnType) -> tuple[str, s
     return cells.holds("bytes"), first_of(cells.find_text(cells.hex(), positions), failure)
 
 
-def _folded(cells: Cells, text: str, keys: Collection[str]) -> str:
+def _folded(cells: SqlCells, text: str, keys: Collection[str]) -> str:
     """Return `fold` of trimmed text, as far as that could make it one of the keys."""
     letters, old, new = set("".join(keys)), "", ""
     for character, folded in _foldings().items():

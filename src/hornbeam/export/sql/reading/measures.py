@@ -6,7 +6,7 @@ from hornbeam.data.cells import GAP_WORDS
 from hornbeam.data.parsing import marked_numbers
 from hornbeam.data.schema import ColumnType, Spelling
 from hornbeam.data.text import CLOCKS
-from hornbeam.export.sql.reading.cells import DIGITS, Cells, Stored, case, first_of, stored_as
+from hornbeam.export.sql.reading.cells import DIGITS, SqlCells, Stored, case, first_of, stored_as
 from hornbeam.export.sql.reading.dates import parse_in_format
 
 _NOUNS: dict[Stored, str] = {
@@ -22,7 +22,7 @@ _BOOLEANS = {"false": 0, "true": 1, "0": 0, "1": 1, "0.0": 0, "1.0": 1}
 _BESIDE_ISO = re.compile(r"(?!%Y-).*|.*%[pbB].*|%Y-%m(-%d([ T]%H(:%M(:%S(\.%f)?)?)?( ?%z|Z)?)?)?")
 
 
-def read_measure(cells: Cells, type_: ColumnType) -> str:
+def read_measure(cells: SqlCells, type_: ColumnType) -> str:
     """Return the column as doubles."""
     own = stored_as(type_)
     kinds: list[Stored] = [own]
@@ -43,7 +43,7 @@ def read_measure(cells: Cells, type_: ColumnType) -> str:
     return cells.without(value, marked_numbers(type_))
 
 
-def is_gap_word(cells: Cells, text: str) -> str:
+def is_gap_word(cells: SqlCells, text: str) -> str:
     return cells.is_among(cells.lower(text), GAP_WORDS)
 
 
@@ -54,7 +54,7 @@ def _wanted(type_: ColumnType) -> str:
     return noun + " with a decimal comma" * (type_.kind == "number" and spelling.decimal == "comma")
 
 
-def parse(cells: Cells, text: str, type_: ColumnType) -> str:
+def parse(cells: SqlCells, text: str, type_: ColumnType) -> str:
     """Return what trimmed text spells, or NULL if the query cannot be sure of that."""
     spelling = type_.spelling
     match type_.kind:
@@ -76,7 +76,7 @@ def _takes_iso(spelling: Spelling) -> bool:
     return bool(_BESIDE_ISO.fullmatch(spelling.date_format or ""))
 
 
-def _parse_plain(cells: Cells, text: str, type_: ColumnType) -> str:
+def _parse_plain(cells: SqlCells, text: str, type_: ColumnType) -> str:
     """Read a type's usual spelling. There is no expression for it if the column's own spelling is its rival."""
     match type_.kind:
         case "number":
@@ -94,7 +94,7 @@ def _parse_plain(cells: Cells, text: str, type_: ColumnType) -> str:
     return cells.parse_moment(text, bool(type_.time_zone)) if _takes_iso(type_.spelling) else ""
 
 
-def _parse_amount(cells: Cells, text: str, spelling: Spelling) -> str:
+def _parse_amount(cells: SqlCells, text: str, spelling: Spelling) -> str:
     """Read a number that may have the column's unit, marks between its thousands, or brackets."""
     unit, mark = spelling.unit, spelling.decimal
     text = cells.replace(cells.replace(text, "\xa0\u202f", " "), "\u2212", "-")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from hornbeam.data.cells import DECIMAL_MARKS, SPACES
 from hornbeam.data.schema import DecimalMark
-from hornbeam.export.sql.reading.cells import DIGITS, Cells, Stored, case
+from hornbeam.export.sql.reading.cells import DIGITS, SqlCells, Stored, case
 
 _FEW_MARKS = 4
 _LAKHS_AND_CRORES = ("?,??,???", "??,??,???", "?,??,??,???", "??,??,??,???")
@@ -14,7 +14,7 @@ def _characters(text: str) -> str:
     return f"char({','.join(str(ord(character)) for character in text)})"
 
 
-class SQLiteCells(Cells):
+class SQLiteCells(SqlCells):
     _chain: tuple[str, ...] = ()  # the steps of the `let` that is being written
 
     def holds(self, stored: Stored) -> str:

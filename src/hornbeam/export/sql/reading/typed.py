@@ -9,7 +9,7 @@ from string import ascii_lowercase, ascii_uppercase
 from hornbeam.data.cells import DECIMAL_MARKS, SPACES
 from hornbeam.data.schema import DecimalMark
 from hornbeam.data.text import bare_number
-from hornbeam.export.sql.reading.cells import Cells, Stored, case
+from hornbeam.export.sql.reading.cells import SqlCells, Stored, case
 
 _FEW_KEYS = 12
 _SHORT = 700  # characters that are worth repeating, to do without a subquery
@@ -27,7 +27,7 @@ _DURATION = (
 )
 
 
-class _TypedCells(Cells):
+class _TypedCells(SqlCells):
     @abstractmethod
     def _matches(self, text: str, pattern: str) -> str: ...
 
