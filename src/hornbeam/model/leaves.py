@@ -19,9 +19,9 @@ class SparseLines(NamedTuple):
     """Lines of numbers in CSR layout. A slot that a line does not list holds zero."""
 
     start: Ints  # (lines + 1)
-    slot: Ints
-    value: Floats
-    width: int
+    slot: Ints  # of each entry
+    value: Floats  # of each entry
+    width: int  # the number of slots
 
     def matrix(self) -> sparse.csr_array:
         return sparse.csr_array((self.value, self.slot, self.start), (len(self.start) - 1, self.width))
@@ -119,8 +119,8 @@ class ClassShares(NamedTuple):
     """The non-zero class shares of each leaf, in CSR layout. An inner node's are pooled from its leaves'."""
 
     start: Ints  # (nodes + 1)
-    slot: Ints
-    share: Floats
+    slot: Ints  # the class of each entry
+    share: Floats  # of the leaf's weight
     n_slots: int
 
     @classmethod

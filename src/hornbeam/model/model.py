@@ -24,7 +24,7 @@ _FEW_SCORES = 1 << 15
 class Model(ABC):
     """A function from rows to scores: the predicted numbers, or the outputs' class probabilities side by side."""
 
-    schema: Schema
+    schema: Schema  # how its columns are read
     classes: tuple[Array, ...] | None  # one sorted array per output; None in regression
     link: Link | None = field(default=None, kw_only=True)
     decision: Decision | None = field(default=None, kw_only=True)  # only with one output of classes

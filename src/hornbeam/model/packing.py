@@ -23,7 +23,7 @@ class PackedOrders(NamedTuple):
 
     feature: Longs  # those that have a column of places
     start: Longs  # (trees, features): where each table starts in `place`
-    place: NDArray[np.float32]
+    place: NDArray[np.float32]  # of each level in its order; NaN if it counts as missing
 
 
 class PackedNodes(NamedTuple):

@@ -10,8 +10,8 @@ class Children(NamedTuple):
     """The fields of a `Tree` that say how its nodes nest."""
 
     child: Ints  # the first one
-    n_branches: Ints
-    weight: Floats
+    n_branches: Ints  # zero at a leaf
+    weight: Floats  # of the node's training rows
 
 
 class ClassLists(NamedTuple):
@@ -19,8 +19,8 @@ class ClassLists(NamedTuple):
 
     first: Longs  # per node, where its list starts
     size: Longs  # per node; zero for an inner node that has not been pooled
-    slot: Ints
-    amount: Floats
+    slot: Ints  # the class of each entry
+    amount: Floats  # its share or weight
     place: Longs  # per slot, where it was last written; -1 at the start
     stack: Longs  # long enough for every node
 

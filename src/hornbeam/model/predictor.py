@@ -40,7 +40,7 @@ _WALKS_PER_TASK = 1 << 21  # rows times trees: a fraction of a second, so that C
 class _BlockWorkspace(NamedTuple):
     values: Array  # for one block
     block_rows: int  # the most that a block takes
-    walking: WalkWorkspace
+    walking: WalkWorkspace  # for the walk of one block
 
 
 @dataclass(slots=True)
@@ -50,7 +50,7 @@ class _ReusedCall:
     trees: Walk
     workspace: _BlockWorkspace
     predict: Callable[..., bool]  # the kernel; after some calls, its code for these types
-    n_calls: int = 0
+    n_calls: int = 0  # so far
 
 
 class Predictor:

@@ -25,7 +25,7 @@ class TopMasks(NamedTuple):
     n_splits: Longs  # per tree
     column: Ints  # in a block
     threshold: Array  # of the rows' own type
-    missing_left: Bytes
+    missing_left: Bytes  # whether a missing value takes the left branch
     mask: Array  # a bit for each exit of the left branch, in an integer as wide as a threshold
     exit: Ints  # a node, or its complement if that is a leaf
 

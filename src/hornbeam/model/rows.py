@@ -23,7 +23,7 @@ TILE = 16  # rows
 class BlockLayout(NamedTuple):
     """The columns of a block: some features, then any extra ones. The last takes any other sparse values."""
 
-    features: Ints
+    features: Ints  # those that are copied, in ascending order
     column_of: Ints  # per feature, its distance from the row's `offset_of`
     width: int  # the number of columns
     height: int  # the rows in a tile: TILE, or one
@@ -36,7 +36,7 @@ class Block(NamedTuple):
     layout: BlockLayout
     first_row: int  # in the table
     n_rows: int
-    has_missing: bool
+    has_missing: bool  # whether any value may be NaN
     skipped: Bytes  # (trees, the table's rows / 8) bits, set where a tree must not see a row; or empty
 
 
@@ -60,7 +60,7 @@ def offset_of(layout: BlockLayout, row: Any) -> Any:
 
 
 class DenseRows(NamedTuple):
-    matrix: Strided
+    matrix: Strided  # (rows, features)
     n_features: int
 
     def load_rows(self, layout: BlockLayout, start: int, n_rows: int, block: Array) -> int:
@@ -92,8 +92,8 @@ class DenseRows(NamedTuple):
 class SparseRows(NamedTuple):
     """A CSR matrix."""
 
-    row_start: Longs
-    feature: Ints
+    row_start: Longs  # (rows + 1): where each row's entries start
+    feature: Ints  # of each entry
     value: Floats
 
     def load_rows(self, layout: BlockLayout, start: int, n_rows: int, block: Array) -> int:

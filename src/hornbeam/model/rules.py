@@ -109,12 +109,12 @@ class _PackedRules(NamedTuple):
     features: Longs  # the columns that any rule tests
     start: Longs  # (rules + 1): where each rule's conditions start
     column: Longs  # a position in `features`
-    low: Floats
-    high: Floats
+    low: Floats  # a value must be above it
+    high: Floats  # and no higher than this
     on_levels: Bools  # whether the condition lists levels, and has no bounds
     level_start: Longs  # (conditions + 1)
     level: Floats  # ascending within a condition
-    ordered: bool
+    ordered: bool  # whether only the first rule that a row meets counts
 
 
 def _pack(rules: Sequence[Rule], ordered: bool) -> _PackedRules:

@@ -11,9 +11,9 @@ MIXED = -1.0  # the inline value of a leaf that holds several classes
 class Arrival(NamedTuple):
     """A row, or the fraction `share` of it, at a leaf."""
 
-    row: int
-    tree: int
-    node: int
+    row: int  # in the table
+    tree: int  # its position in the model
+    node: int  # the leaf
     inline_value: float  # see `Leaves.inline_values`
     share: float
 
@@ -58,7 +58,7 @@ class Reached(NamedTuple):
     """
 
     start: Longs  # (rows + 1)
-    leaf: Ints
+    leaf: Ints  # for each arrival
     share: Floats  # of the row
     names_classes: bool  # whether a leaf of one class is given as the complement of that slot
 

@@ -23,8 +23,8 @@ class LevelSplits(NamedTuple):
     """
 
     start: Ints  # (nodes + 1)
-    level: Ints
-    branch: Ints
+    level: Ints  # as a position among its column's levels
+    branch: Ints  # for each listed level
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +49,8 @@ class Tree:
     missing: Ints  # the branch for a missing value, or EVERY_BRANCH; 0 at a leaf
     n_rows: Ints  # distinct training rows
     weight: Floats  # of those rows
-    impurity: Floats
-    values: Leaves
+    impurity: Floats  # of those rows, by the learner's criterion
+    values: Leaves  # what the nodes predict
     level_splits: LevelSplits | None = None
     level_orders: dict[int, Ints] = field(default_factory=dict)
     # The splits between two training values that float32 merges. The learners with two-way splits list them.

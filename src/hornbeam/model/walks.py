@@ -50,7 +50,7 @@ class WalkWorkspace(NamedTuple):
 class BinaryWalk(NamedTuple):
     """Trees with two-way threshold tests only. Many *walkers* take each step together, without a branch."""
 
-    root: Longs
+    root: Longs  # of each tree
     layout: BlockLayout
     nodes: PackedNodes
     tops: TopMasks
@@ -100,11 +100,11 @@ class LookUpWalk(BinaryWalk):
 class GeneralWalk(NamedTuple):
     """Any trees: with lists of levels, many branches, or rows that split up. One row walks at a time."""
 
-    root: Longs
+    root: Longs  # of each tree
     layout: BlockLayout
     trees: FlatTree  # with block columns for features, and at each leaf its inline value for a threshold
     most_nodes: int  # of any tree, which bounds a row's stack
-    has_orders: bool
+    has_orders: bool  # as in `BinaryWalk`
 
     def walk(self, block: Block, workspace: WalkWorkspace, sink: Sink, out: Floats) -> None:
         for tree in range(len(self.root)):

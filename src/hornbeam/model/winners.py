@@ -68,7 +68,7 @@ def winners_in_leaves(reached: Reached, leaves: SumShares, n_classes: list[int],
 class _RowTotals(NamedTuple):
     """One row's sums. They are all zero between rows."""
 
-    total: Floats
+    total: Floats  # for each slot
     positive: Ints  # the slots whose total is not zero
     output: Ints  # of each slot
 
