@@ -160,7 +160,7 @@ def run_onnx(model, X):
 
 
 def as_fitted(model):
-    return (hb.DecisionTreeClassifier if model.classes else hb.DecisionTreeRegressor)()._adopt({"_model": model})
+    return (hb.DecisionTreeClassifier if model.classes else hb.DecisionTreeRegressor)()._adopt(Fit(model))
 
 
 def assert_same(engine, model, X, rtol=1e-14, atol=0):

@@ -19,7 +19,7 @@ METHODS = {
 def grow(task, X, y, w, tuning=METHODS["automatic"], **settings):
     model = (hb.DecisionTreeClassifier if task[1] else hb.DecisionTreeRegressor)(criterion=task[0], **settings)
     data = model._read_training_set(X, y, w)
-    recipe = dataclasses.replace(model._recipe(data, random_splits=False), tuning=tuning)
+    recipe = dataclasses.replace(model._learner().growth.recipe(data), tuning=tuning)
     builder = TreeBuilder(
         EncodedTable(data.table), OBJECTIVES[task[0]](data.targets, data.weights), data.weights, recipe
     )

@@ -9,12 +9,9 @@ import threading
 import time
 
 import pytest
-from sklearn import config_context, get_config
 from threadpoolctl import threadpool_limits
 
-import hornbeam as hb
 from hornbeam import threads
-from hornbeam.estimators.bagging_jobs import in_parallel
 from hornbeam.threads import WORTH_A_THREAD, Scope, run_all, stop_flag, thread_count
 
 
@@ -124,12 +121,6 @@ def test_a_flag_is_its_own_until_the_scope_ends():
     with pytest.raises(InterruptedError):
         scope.run(two_flags)
     assert pickle.loads(pickle.dumps(scope)).run(two_flags) == (0, 1)
-
-
-def test_members_see_the_settings_of_scikit_learn():
-    with config_context(working_memory=7):
-        seen = list(in_parallel(get_config, [(), ()], hb.ID3Classifier(), 2))
-    assert [config["working_memory"] for config in seen] == [7, 7]
 
 
 LATE = """

@@ -52,7 +52,7 @@ def test_a_failure_in_scoring_leaves_the_model_saved(hornbeam, penguins, monkeyp
     monkeypatch.setattr(holding_out, "unfitted_twin", fail)
     result = hornbeam(f"fit p.csv --target species -o m.hbm {FULL_TREE}")
     assert (result.status, "There is no score" in result.err) == (status, status == 0)
-    assert hb.load("m.hbm").baseline_ == "Adelie"
+    assert hb.load("m.hbm")._fit.provenance.baseline == "Adelie"
 
 
 @pytest.mark.parametrize(

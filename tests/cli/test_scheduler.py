@@ -50,7 +50,7 @@ def test_the_task_comes_from_every_file_and_the_forest_is_the_local_one(hornbeam
     assert "Task: regress" in result.out, result.err
     hornbeam(FIT.replace("part*.parquet -o m.hbm", "all.csv -o local.hbm --target amount"))
     model, local = hb.load("m.hbm"), hb.load("local.hbm")
-    assert model.baseline_ == pytest.approx(table.amount.mean())
+    assert model._fit.provenance.baseline == pytest.approx(table.amount.mean())
     np.testing.assert_array_equal(model.predict(table), local.predict(table))
 
 
@@ -66,7 +66,7 @@ def test_a_table_too_large_for_a_worker_is_fitted_on_shares(hornbeam, table, add
 def test_extra_trees_have_no_score(hornbeam, table, address):
     result = hornbeam(f"{FIT} --target word --model extra-trees --scheduler {address}")
     assert "no score" in result.err
-    assert hb.load("m.hbm").baseline_ == "high"
+    assert hb.load("m.hbm")._fit.provenance.baseline == "high"
 
 
 @pytest.mark.parametrize(
@@ -97,4 +97,4 @@ def test_copies_in_other_files_do_not_inflate_the_score(hornbeam, address, task,
 def test_a_failure_after_the_fit_leaves_the_model_saved(hornbeam, table, address, monkeypatch):
     monkeypatch.setattr("hornbeam.cli.commands.fit_on_cluster.baseline_of", lambda *_: 1 / 0)
     assert "ZeroDivisionError" in hornbeam(f"{FIT} --target word --scheduler {address}").error()
-    assert hb.load("m.hbm").target_name_ == "word"
+    assert hb.load("m.hbm")._fit.provenance.target == "word"

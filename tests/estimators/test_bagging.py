@@ -47,7 +47,7 @@ def test_shared_encoding_grows_the_trees_of_separate_fits(draws):
     weights = np.random.default_rng(0).integers(0, 3, len(Y))
     template = hb.DecisionTreeRegressor(max_depth=3, min_samples_leaf=8, ccp_alpha=30.0)
     model = hb.BaggingRegressor(template, 4, random_state=0, **draws).fit(X, Y, weights)
-    for (member, features, rows), origin in zip(members_of(model), model._origins, strict=True):
+    for (member, features, rows), origin in zip(members_of(model), model._fit.origins, strict=True):
         counts = np.bincount(rows, minlength=len(Y))
         if not model.bootstrap:
             counts = weights if len(rows) == np.count_nonzero(weights) else counts * origin.factors()

@@ -34,13 +34,13 @@ def test_intervals_cover_new_rows_and_beat_a_constant_width():
 
 
 def test_each_end_is_a_conformal_quantile_of_the_scaled_out_of_bag_errors(monkeypatch):
-    monkeypatch.setattr("hornbeam.estimators.intervals._BLOCK_CELLS", 1000)
+    monkeypatch.setattr("hornbeam.learn.intervals._BLOCK_VALUES", 1000)
     X, y = fan(np.random.default_rng(0), 105)
     forest = forest_on(X, y)
     each = np.array([tree.predict(X) for tree in forest])
     unseen = np.ma.array(each, mask=[np.isin(np.arange(105), drawn) for drawn in forest.estimators_samples_])
     for end, (sign, bound) in enumerate([(-1, y.min()), (1, y.max())]):
-        terms = forest._intervals.scales[end, :, 0]
+        terms = forest._fit.intervals.scales[end, :, 0]
         old, new = (
             terms[0] + terms[1] * trees.std(axis=0, ddof=1) + terms[2] * abs(bound - trees.mean(axis=0))
             for trees in (unseen, each)

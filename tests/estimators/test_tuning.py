@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hornbeam as hb
-from hornbeam.estimators.tuning import OutOfBagLoss, Search, feature_ladder, leaf_ladder, trial_size
+from hornbeam.learn.tuning import HillClimb, OutOfBagLoss, feature_ladder, leaf_ladder, trial_size
 
 BOTH = {"max_features": "oob", "min_samples_leaf": "oob", "random_state": 0}
 
@@ -44,8 +44,8 @@ def test_few_trees_estimate_the_loss_of_many_without_bias():
     rng = np.random.default_rng(0)
     X, y = needle(rng, 3000, 2)
     forest = hb.RandomForestRegressor(100, max_features=2, random_state=0).fit(X, y)
-    loss = OutOfBagLoss(forest._read_training_set(X, y, None), 100, forest._origins[:12])
-    estimate = loss.of(map(loss.errors, forest.model_.trees[:12], forest._origins)) * loss._loss.unit**2
+    loss = OutOfBagLoss(forest._read_training_set(X, y, None), 100, forest._fit.origins[:12])
+    estimate = loss.of(map(loss.errors, forest.model_.trees[:12], forest._fit.origins)) * loss._loss.unit**2
     X_new, y_new = needle(rng, 20000, 2)
     assert_allclose(estimate, np.mean((forest.predict(X_new) - y_new) ** 2), rtol=0.06)
 
@@ -60,7 +60,7 @@ def test_the_search_stays_within_its_budget_whatever_the_losses(n_estimators):
         def loss_of(setting, target=target):
             return ((np.log(setting) - target) ** 2).sum() + rng.normal()
 
-        search = Search(ladders, loss_of, 10**5, n_estimators)
+        search = HillClimb(ladders, loss_of, 10**5, n_estimators)
         best = search.best_from(17)
         assert search.losses[best] == min(search.losses.values())
         spent = trial_size(n_estimators) * sum(map(search.work, search.losses))

@@ -11,10 +11,9 @@ from sklearn.dummy import DummyRegressor
 from sklearn.neighbors import KNeighborsRegressor
 
 import hornbeam as hb
-from hornbeam.estimators.ensemble import Origin
-from hornbeam.estimators.tuning import _expected_comparisons
-from hornbeam.grow.draws import _SEED_OFFSET, N_TURNS, RowSampling
 from hornbeam.jit.chance import scramble
+from hornbeam.learn.draws import _SEED_OFFSET, N_TURNS, Origin, RowSampling
+from hornbeam.learn.tuning import _expected_comparisons
 
 REGRESSORS = [
     hb.RandomForestRegressor(30, random_state=0),

@@ -8,6 +8,7 @@ import pytest
 from deployed import ENGINES, assert_same
 
 import hornbeam as hb
+from hornbeam.learn.fit import Fit
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import LeastCost
 from hornbeam.model.leaves import ClassShares
@@ -23,6 +24,6 @@ def test_ties_in_expected_cost(engine):
     tree = replace(grown.model_.trees[0], values=ClassShares.from_matrix(shares))
     costs = np.array([[0, 3, 1], [3, 0, 2], [1, 2, 0]]) / 10
     fitted = Additive(grown.model_.schema, (np.arange(3),), (tree,), decision=LeastCost(costs))
-    model = hb.C50Classifier()._adopt({"_model": fitted})
+    model = hb.C50Classifier()._adopt(Fit(fitted))
     assert_same(engine, model, rows)
     assert [model.predict(row[None])[0] for row in rows] == model.predict(rows).tolist()

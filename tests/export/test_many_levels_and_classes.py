@@ -24,7 +24,7 @@ def table(n_levels, seed=0, rows_per_level=6):
 
 
 def edited(estimator, **changes):
-    return estimator._adopt(estimator._fitted_attributes() | {"_model": replace(estimator.model_, **changes)})
+    return estimator._adopt(replace(estimator._fit, model=replace(estimator.model_, **changes)))
 
 
 def shared_out(estimator):

@@ -50,7 +50,8 @@ def test_every_kind_of_node_matches_brute_force(monkeypatch):
     rng = np.random.default_rng(0)
     X, y = random_rows(rng, 100), 5 * rng.normal(size=(100, 1))
     forest = hb.RandomForestRegressor(3, random_state=0).fit(X, y[:, 0])
-    forest._model = dataclasses.replace(forest.model_, trees=tuple(random_tree(rng, 30) for _ in range(3)))
+    trees = tuple(random_tree(rng, 30) for _ in range(3))
+    forest._adopt(forest._fit.with_model(dataclasses.replace(forest.model_, trees=trees)))
     assert_allclose(hb.oob_importance(forest, X, y).importance, brute_force(forest, X, y, np.ones(100)))
 
 

@@ -119,7 +119,7 @@ def test_a_column_without_levels_is_not_called_missing():
     for model in (hb.DecisionTreeClassifier().fit(X, y), hb.RandomForestClassifier(3, random_state=0).fit(X, y)):
         schema = model.model_.schema
         bare = replace(model.model_, schema=replace(schema, types={1: schema.types[1].keeping(())}))
-        model = clone(model)._adopt(model._fitted_attributes() | {"_model": bare})
+        model = clone(model)._adopt(model._fit.with_model(bare))
         assert "unused" not in str(hb.explain(model, X.iloc[0]))
         page = hb.report(model, X, y).html
         assert page.count("unused") == page.count("does not read <bdi>unused") == 1

@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 import hornbeam as hb
 from hornbeam.inspect.reading.tree_reader import TreeReader
+from hornbeam.learn.fit import Fit
 from hornbeam.model import predictor
 from hornbeam.model.routing import nodes_passed
 
@@ -211,4 +212,4 @@ def test_impossible_counts_are_refused(tmp_path):
     wrong += [(rules, {"class_counts": part}) for part in (counts[1:], counts * np.nan)]
     for model, fields in wrong:
         with pytest.raises(ValueError, match="damaged"):
-            hb.save(clone(model)._adopt({"_model": replace(model.model_, **fields)}), tmp_path / "m.hbm")
+            hb.save(clone(model)._adopt(Fit(replace(model.model_, **fields))), tmp_path / "m.hbm")

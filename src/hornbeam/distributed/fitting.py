@@ -16,6 +16,7 @@ from hornbeam.distributed.survey import Reading, layout_of, survey
 from hornbeam.distributed.whole import learn_whole
 from hornbeam.estimators.forests import Forest
 from hornbeam.estimators.parameters import check_parameters, whole
+from hornbeam.learn.fit import Fit
 
 F = TypeVar("F", bound=Forest)
 
@@ -59,7 +60,7 @@ def fit(
             return forest._adopt(_learn(forest, table, share_rows, reached))
     data = forest._read_training_set(X, y, sample_weight)
     with connected(client) as reached:
-        return forest._adopt(learn_whole(forest, data, reached))
+        return forest._adopt(learn_whole(forest._learner(), data, reached))
 
 
 def read_parts(files: str | Sequence[str], columns: Sequence[str] | None = None) -> Any:
@@ -82,8 +83,8 @@ def files_matching(files: str | Sequence[str]) -> tuple[Any, list[str]]:
     return system, paths
 
 
-def _learn(forest: Forest, table: Partitions, share_rows: int | None, client: Any) -> dict[str, Any]:
-    parts = table.paired(client)
+def _learn(forest: Forest, table: Partitions, share_rows: int | None, client: Any) -> Fit:
+    learner, parts = forest._learner(), table.paired(client)
     reading = Reading.of(table.features, forest.categorical_features, is_classifier(forest))
     found, workers = survey(parts, reading, client), workers_of(client)
     if not found.n_rows:
@@ -93,8 +94,8 @@ def _learn(forest: Forest, table: Partitions, share_rows: int | None, client: An
     fits = all(found.n_rows <= w.rows_of_table(width) and found.n_bytes <= w.room for w in workers)
     if found.n_rows <= share_rows if share_rows else fits:
         X, y, *weights = gather(parts, client)
-        return learn_whole(forest, forest._read_training_set(X, y, weights[0] if weights else None), client)
+        return learn_whole(learner, forest._read_training_set(X, y, weights[0] if weights else None), client)
     share_rows = share_rows or min(worker.rows_of_share(width) for worker in workers)
-    deal = plan(forest, layout, found.n_rows, share_rows)
+    deal = plan(learner, layout, found.n_rows, share_rows)
     refuse_merged_in_parts(parts, found, layout, client)
-    return learn_shares(forest, parts, deal, client)
+    return learn_shares(learner, parts, deal, client)

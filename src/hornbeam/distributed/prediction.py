@@ -13,6 +13,7 @@ from sklearn.base import is_classifier
 from hornbeam.data.names import match_names
 from hornbeam.estimators.base import Estimator
 from hornbeam.export.spelling import output_suffixes
+from hornbeam.learn.fit import Fit
 
 
 class _Parcel:
@@ -26,7 +27,7 @@ class _Parcel:
     def __call__(self, rows: Any, method: str, empty: Any) -> Any:
         if not len(rows):
             return empty.set_axis(rows.index)
-        estimator = self._kind(**self._settings)._adopt({"_model": self._model})
+        estimator = self._kind(**self._settings)._adopt(Fit(self._model))
         estimator.n_jobs = 1  # Dask runs a task on each core
         result = getattr(estimator, method)(rows)
         if isinstance(empty, pd.Series):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask
@@ -16,13 +16,12 @@ from hornbeam.data.table import MAX_ROWS, Table, encode_table
 from hornbeam.data.targets import TrainingSet, read_labels, read_numbers, read_weights
 from hornbeam.distributed.cluster import collect
 from hornbeam.distributed.survey import Layout, in_partition
-from hornbeam.distributed.whole import Plot, for_workers
-from hornbeam.estimators.base import finished
-from hornbeam.estimators.ensemble import Origin
-from hornbeam.estimators.forests import Forest
-from hornbeam.estimators.growth import draw_seeds
-from hornbeam.estimators.unknown_rows import forest_attributes
-from hornbeam.grow.draws import N_TURNS
+from hornbeam.distributed.whole import Tasks
+from hornbeam.learn.draws import Origin, draw_seeds, unknown_origins
+from hornbeam.learn.fit import Fit
+from hornbeam.learn.forest import ForestLearner, fit_of_trees
+from hornbeam.learn.plans import finalized
+from hornbeam.learn.tuning import Setting
 from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
 
@@ -47,49 +46,49 @@ class Deal:
     def trees_of(self, share: int) -> range:
         return range(share, self.n_trees, self.n_shares)
 
-    def origins(self, forest: Forest, share: TrainingSet) -> list[Origin]:
+    def origins(self, learner: ForestLearner, share: TrainingSet) -> list[Origin]:
         """Return the origin that each of the forest's trees would have on this share."""
-        sampling = forest._sampling(share)
-        seeds = draw_seeds(self.seed, self.n_trees)
-        return [Origin(seed, sampling, k // self.n_shares % N_TURNS) for k, seed in enumerate(seeds)]
+        places = (k // self.n_shares for k in range(self.n_trees))
+        return learner.origins(share, draw_seeds(self.seed, self.n_trees), places)
 
 
-def plan(forest: Forest, layout: Layout, n_rows: int, share_rows: int) -> Deal:
-    if forest._continues:
+def plan(learner: ForestLearner, layout: Layout, n_rows: int, share_rows: int) -> Deal:
+    if learner.kept:
         raise ValueError("A warm start needs a table that fits on a worker. Set warm_start=False.")
-    if forest.oob_score and not forest.bootstrap:
+    if learner.scores_out_of_bag and not learner.bootstrap:
         raise ValueError("Out of bag estimation only available if bootstrap=True.")
-    [seed] = draw_seeds(forest.random_state, 1)
-    return Deal(layout, n_rows, math.ceil(n_rows / min(share_rows, MAX_ROWS)), forest.n_estimators, seed)
+    [seed] = draw_seeds(learner.seed, 1)
+    return Deal(layout, n_rows, math.ceil(n_rows / min(share_rows, MAX_ROWS)), learner.n_members, seed)
 
 
-def learn_shares(forest: Forest, parts: Sequence[Any], deal: Deal, client: Any) -> dict[str, Any]:
-    """Return a forest's fitted attributes, given delayed partitions: each of them X, y and perhaps weights."""
-    given, unsettled = (dask.delayed(value, traverse=False) for value in (deal, for_workers(forest)))
+def learn_shares(learner: ForestLearner, parts: Sequence[Any], deal: Deal, client: Any) -> Fit:
+    """Fit a forest to delayed partitions: each of them X, y and perhaps weights."""
+    # A metric stays behind, since it may not be picklable.
+    remote = replace(learner, n_jobs=1, metric=None)
+    given, sent = (dask.delayed(value, traverse=False) for value in (deal, remote))
     hands = [dask.delayed(_deal)(given, number, part) for number, part in enumerate(parts)]
     schema = dask.delayed(_teaching_schema)(given, *(hand[-1] for hand in hands))
     shares = [dask.delayed(_join)(given, schema, *(hand[k] for hand in hands)) for k in range(deal.n_used)]
-    is_weighted = dask.delayed(_is_weighted)(unsettled, shares[0])
-    choice = dask.delayed(_choose)(unsettled, given, shares[0]) if forest._searched else dask.delayed(dict)()
-    probe = dask.delayed(_probe)(unsettled, given, shares[0]) if forest.oob_score else dask.delayed(tuple)()
+    is_weighted = dask.delayed(ForestLearner.is_weighted)(sent, shares[0])
+    setting = dask.delayed(_tuned)(sent, given, shares[0])
+    probe = dask.delayed(_probe)(sent, given, shares[0]) if learner.scores_out_of_bag else dask.delayed(tuple)()
     batches = [
         deal.trees_of(k)[start : start + _TREES_PER_TASK]
         for k in range(deal.n_used)
         for start in range(0, len(deal.trees_of(k)), _TREES_PER_TASK)
     ]
+    waited = setting if learner.searched else None
     tasks = [
-        dask.delayed(_grow)(unsettled, choice, given, shares[own[0] % deal.n_shares], list(own)) for own in batches
+        dask.delayed(_grow)(sent, waited, given, shares[own[0] % deal.n_shares], list(own)) for own in batches
     ]
-    chosen, probed, weighted, taught, *futures = client.compute([choice, probe, is_weighted, schema, *tasks])
-    grown = dict(forest._with_progress(collect(client, futures, batches), deal.n_trees))
-    model = Additive(taught.result(), deal.layout.classes, tuple(grown[k] for k in range(deal.n_trees)))
-    seeds, n_rows = draw_seeds(deal.seed, deal.n_trees), min(deal.n_rows, MAX_ROWS)
-    fitted = forest_attributes(model, seeds, n_rows) | dict(chosen.result())
-    if forest.oob_score:
-        scored = forest._out_of_bag(model, *probed.result())
-        # Predictions for a sample of the rows would match no table.
-        fitted |= {name: scored[name] for name in scored.keys() - {"oob_prediction_", "oob_decision_function_"}}
-    return finished(fitted, weighted.result())
+    chosen, probed, weighted, taught, *futures = client.compute([setting, probe, is_weighted, schema, *tasks])
+    trees = learner.collect(collect(client, futures, batches), deal.n_trees)
+    fit = fit_of_trees(Additive(taught.result(), deal.layout.classes, tuple(trees)), chosen.result())
+    origins = unknown_origins(draw_seeds(deal.seed, deal.n_trees), min(deal.n_rows, MAX_ROWS))
+    fit = replace(fit, origins=origins, is_weighted=weighted.result())
+    if learner.scores_out_of_bag:  # the predictions for a sample of the rows would match no table
+        fit = learner.scored(fit, *probed.result()).without_row_scores()
+    return finalized(fit)
 
 
 def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
@@ -141,23 +140,23 @@ def _join(deal: Deal, schema: Schema, *pieces: TrainingSet | None) -> TrainingSe
     )
 
 
-def _is_weighted(forest: Forest, share: TrainingSet) -> bool:
-    return forest._weighted(share).is_weighted
+def _tuned(learner: ForestLearner, deal: Deal, share: TrainingSet) -> Setting | None:
+    weighted = learner.weighted(share)
+    first = deal.origins(learner, weighted)[0]
+    return learner.tuned(learner.grower(weighted, first), first)
 
 
-def _choose(forest: Forest, deal: Deal, share: TrainingSet) -> dict[str, Any]:
-    weighted = forest._weighted(share)
-    return forest._choose(weighted, deal.origins(forest, weighted)[0])
+def _grow(
+    learner: ForestLearner, setting: Setting | None, deal: Deal, share: TrainingSet, trees: list[int]
+) -> list[Tree]:
+    weighted = learner.weighted(share)
+    origins = deal.origins(learner, weighted)
+    return Tasks(origins, learner.settled(learner.grower(weighted, origins[0]), setting), 0).run(trees)
 
 
-def _grow(forest: Forest, chosen: dict[str, Any], deal: Deal, share: TrainingSet, trees: list[int]) -> list[Tree]:
-    weighted = forest._weighted(share)
-    return Plot(forest._settled(chosen), weighted, deal.origins(forest, weighted)).grow(trees)
-
-
-def _probe(forest: Forest, deal: Deal, share: TrainingSet) -> tuple[TrainingSet, list[Longs]]:
+def _probe(learner: ForestLearner, deal: Deal, share: TrainingSet) -> tuple[TrainingSet, list[Longs]]:
     """Return some rows of the first share, and which of them each tree draws."""
-    n_rows, origins = share.table.n_rows, deal.origins(forest, forest._weighted(share))
+    n_rows, origins = share.table.n_rows, deal.origins(learner, learner.weighted(share))
     rows = np.random.default_rng(deal.seed).choice(n_rows, min(n_rows, _SCORED_ROWS), replace=False)
     drawn = [np.empty(0, np.int64)] * deal.n_trees
     for k in deal.trees_of(0):

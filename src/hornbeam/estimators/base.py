@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -13,12 +13,24 @@ from hornbeam.arrays import Array, Bools, Floats
 from hornbeam.data.table import Table, encode_table, read_training_table
 from hornbeam.data.targets import TrainingSet, class_positions, read_labels, read_numbers, read_weights
 from hornbeam.estimators.parameters import NONE, SEQUENCE, check_parameters, estimator, one_of, parameter
+from hornbeam.learn.fit import Fit
+from hornbeam.learn.plans import Learner
 from hornbeam.model.model import Model
+
+T = TypeVar("T")
+_FROM_FIT = ("_fitted", "_members")  # the `Fit`, and an ensemble's members once they have been asked for
+
+
+def present(value: T | None, name: str, needs: str) -> T:
+    """Return a fitted attribute that only some fits have. `hasattr` is False for the others."""
+    if value is None:
+        raise AttributeError(f"{name} is set by a fit with {needs}.")
+    return value
 
 
 @estimator
 class Estimator(BaseEstimator):
-    """A learner. Subclasses declare their parameters and implement `_learn`."""
+    """A learner in scikit-learn's form. Subclasses declare parameters, and turn them into a `Learner`."""
 
     categorical_features: Any = parameter(
         "from_dtype",
@@ -31,6 +43,7 @@ class Estimator(BaseEstimator):
 
     _takes_several_outputs: ClassVar[bool] = True
     _takes_sparse: ClassVar[bool] = True
+    _warns_of_column: ClassVar[bool] = False  # of y as one column, though it takes several
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table. If this fails or is interrupted, the estimator stays as it was.
@@ -45,59 +58,46 @@ class Estimator(BaseEstimator):
             How many rows each row counts for. Zero leaves it out.
         """
         data = self._read_training_set(X, y, sample_weight)
-        return self._adopt(self._finish(data, self._learn(data)))
+        return self._adopt(self._learner().fit(data))
 
-    def _learn(self, data: TrainingSet) -> dict[str, Any]:
-        """Return the fitted attributes, with the `Model` under "_model". Change nothing on the estimator."""
+    def _learner(self) -> Learner:
+        """Return what the parameters, which have been checked one by one, ask for."""
         raise NotImplementedError
-
-    def _finish(self, data: TrainingSet, fitted: dict[str, Any]) -> dict[str, Any]:
-        """Return the fitted attributes after the steps that several learners share."""
-        return finished(fitted, self._weighted(data).is_weighted)
-
-    def _weighted(self, data: TrainingSet) -> TrainingSet:
-        """Return the training set with any class weights in its weights."""
-        return data
-
-    @property
-    def _is_weighted(self) -> bool:
-        """Whether the training rows counted unequally, by their own weights or by their classes'."""
-        return "_had_weights" in vars(self) or getattr(self, "class_weight", None) is not None
-
-    @property
-    def _weighting(self) -> dict[str, Any]:
-        """The fitted attributes that tell an ensemble's member whether it `_is_weighted`."""
-        return {"_had_weights": True} if self._is_weighted else {}
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         check_parameters(self)
-        table = read_training_table(X, self.categorical_features)
-        if table.is_sparse and not self._takes_sparse:
-            raise TypeError(f"{type(self).__name__} does not take sparse input. Pass X.toarray().")
+        table = self._read_training_table(X)
         targets = (read_labels if isinstance(self, ClassifierMixin) else read_numbers)(y, table.n_rows)
-        if not self._takes_several_outputs:
-            if targets.n_outputs > 1:
-                raise ValueError(f"{type(self).__name__} takes one output, and y has {targets.n_outputs} columns.")
-            warn_of_column_vector(y, targets.n_outputs)
+        self._check_shapes(table, targets.n_outputs)
+        if targets.n_outputs == 1 and (self._warns_of_column or not self._takes_several_outputs):
+            _warn_of_column_vector(y)
         return TrainingSet(table, targets, read_weights(sample_weight, table.n_rows))
 
-    def _adopt(self, fitted: dict[str, Any]) -> Self:
-        """Replace all fitted attributes in one step."""
-        self.__dict__ = self._settings() | fitted | {"_fitted_names": tuple(fitted)}
+    def _read_training_table(self, X: Any) -> Table:
+        return read_training_table(X, self.categorical_features)
+
+    def _check_shapes(self, table: Table, n_outputs: int) -> None:
+        if table.is_sparse and not self._takes_sparse:
+            raise TypeError(f"{type(self).__name__} does not take sparse input. Pass X.toarray().")
+        if n_outputs > 1 and not self._takes_several_outputs:
+            raise ValueError(f"{type(self).__name__} takes one output, and y has {n_outputs} columns.")
+
+    def _adopt(self, fit: Fit) -> Self:
+        """Replace all fitted state in one step."""
+        self.__dict__ = self._settings() | {"_fitted": fit}
         return self
 
     def _settings(self) -> dict[str, Any]:
         """Return the parameters, and every other attribute that did not come from a fit."""
-        fitted = {"_fitted_names", *vars(self).get("_fitted_names", ())}
-        return {name: value for name, value in vars(self).items() if name not in fitted}
+        return {name: value for name, value in vars(self).items() if name not in _FROM_FIT}
 
-    def _fitted_attributes(self) -> dict[str, Any]:
-        """Return what `_adopt` needs to make this estimator again."""
-        if not self.__sklearn_is_fitted__():
-            return {}
-        self.model_  # noqa: B018  lets an ensemble notice that its list of members was edited
-        fitted = {name: vars(self)[name] for name in self._fitted_names if name in vars(self)}
-        return fitted | {"_members": None} if "_members" in fitted else fitted  # that one is only a cache
+    @property
+    def _fit(self) -> Fit:
+        """All that the last fit found. Read it once, since a fit in another thread may replace it."""
+        if "_fitted" not in self.__dict__:
+            check_is_fitted(self)
+        fit: Fit = self.__dict__["_fitted"]
+        return fit
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -111,24 +111,14 @@ class Estimator(BaseEstimator):
         if (cls.__getstate__, cls.__setstate__) != (Estimator.__getstate__, Estimator.__setstate__):
             twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
             return twin
-        fitted = copy.deepcopy(self._fitted_attributes(), memo)
         twin.__dict__.update(copy.deepcopy(self._settings(), memo))
-        return twin._adopt(fitted) if fitted else twin
+        return twin._adopt(copy.deepcopy(self._fit, memo)) if self.__sklearn_is_fitted__() else twin
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave the settings to pickle, and hand it the fitted attributes in the model file's format."""
-        if not (fitted := self._fitted_attributes()):
-            return self._settings()
-        from hornbeam.store.state import pack_fitted  # the store is built on the estimators
-
-        return self._settings() | {"_packed": pack_fitted(fitted)}
+        return self._settings() | ({"_fitted": self._fit} if self.__sklearn_is_fitted__() else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        if "_packed" in state:
-            from hornbeam.store.state import unpack_fitted
-
-            self._adopt(unpack_fitted(*self.__dict__.pop("_packed")))
 
     def _read(self, X: Any, model: Model) -> Table:
         """Read X for the model that will predict it, since a fit in another thread may replace `model_`."""
@@ -139,7 +129,7 @@ class Estimator(BaseEstimator):
         return getattr(self, "n_jobs", None)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
+        return "_fitted" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -155,10 +145,7 @@ class Estimator(BaseEstimator):
     @property
     def model_(self) -> Model:
         """The fitted model, as plain arrays."""
-        if "_model" not in self.__dict__:
-            check_is_fitted(self)
-        model: Model = self.__dict__["_model"]
-        return model
+        return self._fit.model
 
     @property
     def n_features_in_(self) -> int:
@@ -205,7 +192,7 @@ class Classifier(ClassifierMixin, Estimator):
     def predict(self, X: Any) -> Array:
         """Return each row's most probable class; with several outputs, a column for each."""
         model = self.model_
-        return predictions_of(model, self._read(X, model), self._n_jobs)
+        return model.predict(self._read(X, model), self._n_jobs)
 
     def predict_proba(self, X: Any) -> Any:
         """Return class probabilities, in the order of `classes_`; with several outputs, a list of them."""
@@ -237,37 +224,14 @@ class Regressor(RegressorMixin, Estimator):
     def predict(self, X: Any) -> Floats:
         """Return each row's predicted number; with several outputs, a column for each."""
         model = self.model_
-        return predictions_of(model, self._read(X, model), self._n_jobs)
-
-
-def finished(fitted: dict[str, Any], is_weighted: bool) -> dict[str, Any]:
-    """Return fitted attributes that keep no unused levels, and say whether the rows counted unequally."""
-    fitted = fitted | {"_model": fitted["_model"].without_unused_levels()}
-    return fitted | ({"_had_weights": True} if is_weighted else {})
+        return model.predict(self._read(X, model), self._n_jobs)
 
 
 def one_or_list(parts: list[Any]) -> Any:
     return parts[0] if len(parts) == 1 else parts
 
 
-def squeeze_outputs(values: Array) -> Array:
-    return values[:, 0] if values.shape[1] == 1 else values
-
-
-def predictions_of(model: Model, table: Table, n_jobs: int | None = 1) -> Array:
-    """Return each row's class or number, as `predict` does."""
-    if model.classes is None:
-        return squeeze_outputs(model.scores(table, n_jobs))
-    return labels_of(model, model.choices(table, n_jobs))
-
-
-def labels_of(model: Model, choices: list[Array]) -> Array:
-    """Turn each output's class positions into its labels."""
-    labels = [classes[chosen] for classes, chosen in zip(model.classes or (), choices, strict=True)]
-    return labels[0] if len(labels) == 1 else np.stack(labels, axis=1)
-
-
-def warn_of_column_vector(y: Any, n_outputs: int) -> None:
-    if n_outputs == 1 and np.asarray(y).ndim == 2:
+def _warn_of_column_vector(y: Any) -> None:
+    if np.asarray(y).ndim == 2:
         message = "A column-vector y was passed when a 1d array was expected. It is read as y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=4)

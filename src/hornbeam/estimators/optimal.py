@@ -3,25 +3,12 @@
 import math
 from typing import Any, ClassVar
 
-from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Classifier, Regressor
 from hornbeam.estimators.growth import Greedy, class_weight
-from hornbeam.estimators.parameters import (
-    JOBS,
-    NONE,
-    Allowed,
-    count_from,
-    estimator,
-    inherited,
-    number,
-    parameter,
-    whole,
-)
+from hornbeam.estimators.parameters import JOBS, NONE, Allowed, estimator, inherited, number, parameter, whole
 from hornbeam.estimators.single import SingleTree
-from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from hornbeam.grow.optimal.problem import Goal
-from hornbeam.grow.optimal.solver import MAX_DEPTH, optimal_tree
-from hornbeam.model.additive import Additive
+from hornbeam.grow.optimal.solver import MAX_DEPTH
+from hornbeam.learn.optimal import OptimalLearner
 
 _DEPTH = Allowed(f"an int from 1 to {MAX_DEPTH}", lambda value: whole(1).test(value) and value <= MAX_DEPTH)
 
@@ -47,21 +34,24 @@ class OptimalTree(SingleTree):
         None, "The number of threads. None and -1 mean every usable core, -2 all but one.", JOBS, NONE
     )
 
-    _greedy: ClassVar[Any]  # the class that grows the tree to start from
     _takes_several_outputs: ClassVar[bool] = False
     _takes_sparse: ClassVar[bool] = False
 
-    def _learn(self, data: TrainingSet) -> dict[str, Any]:
-        data = data.present()
-        depth, n_rows = int(self.max_depth), data.table.n_rows
-        min_leaf = min(count_from(self.min_samples_leaf, n_rows, math.ceil), n_rows)
-        min_share = float(self.min_weight_fraction_leaf)
-        greedy = self._greedy(max_depth=depth, min_samples_leaf=min_leaf, min_weight_fraction_leaf=min_share)
-        greedy.n_jobs = self.n_jobs  # each thread takes memory
-        [start] = greedy._learn(data)["_model"].trees
-        goal = Goal(depth, min_leaf, min_share, float(self.leaf_penalty), float(self.time_limit or math.inf))
-        tree, is_optimal = optimal_tree(data, start, goal, self.n_jobs)
-        return {"_model": Additive(data.table.schema, data.targets.classes, (tree,)), "is_optimal_": is_optimal}
+    def _learner(self) -> OptimalLearner:
+        return OptimalLearner(
+            max_depth=int(self.max_depth),
+            min_samples_leaf=self.min_samples_leaf,
+            min_weight_fraction_leaf=float(self.min_weight_fraction_leaf),
+            leaf_penalty=float(self.leaf_penalty),
+            time_limit=float(self.time_limit or math.inf),
+            class_weight=getattr(self, "class_weight", None),
+            n_jobs=self.n_jobs,
+        )
+
+    @property
+    def is_optimal_(self) -> bool:
+        """Whether the search finished. If not, the tree is the best found in time, no worse than a greedy one."""
+        return bool(self._fit.is_optimal)
 
 
 @estimator
@@ -69,11 +59,6 @@ class OptimalTreeClassifier(Classifier, OptimalTree):
     """The classification tree of a given depth with the least training error rate plus a penalty per leaf.
 
     {parameters}
-
-    Attributes
-    ----------
-    is_optimal_ : bool
-        Whether the search finished. If not, the tree is the best found in time, and no worse than the greedy one.
 
     Examples
     --------
@@ -84,11 +69,6 @@ class OptimalTreeClassifier(Classifier, OptimalTree):
 
     class_weight: Any = class_weight()
 
-    _greedy: ClassVar[Any] = DecisionTreeClassifier
-
-    def _learn(self, data: TrainingSet) -> dict[str, Any]:
-        return super()._learn(self._greedy(class_weight=self.class_weight)._weighted(data))
-
 
 @estimator
 class OptimalTreeRegressor(Regressor, OptimalTree):
@@ -96,15 +76,8 @@ class OptimalTreeRegressor(Regressor, OptimalTree):
 
     {parameters}
 
-    Attributes
-    ----------
-    is_optimal_ : bool
-        Whether the search finished. If not, the tree is the best found in time, and no worse than the greedy one.
-
     Examples
     --------
     >>> OptimalTreeRegressor(max_depth=1).fit([[0], [1], [2]], [1.0, 1.0, 4.0]).predict([[2]])
     array([4.])
     """
-
-    _greedy: ClassVar[Any] = DecisionTreeRegressor

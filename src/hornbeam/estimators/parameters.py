@@ -106,9 +106,3 @@ def check_parameters(instance: Any) -> None:
 def _describe(allowed: tuple[Allowed, ...]) -> str:
     *others, last = (kind.words for kind in allowed)
     return f"{', '.join(others)} or {last}" if others else last
-
-
-def count_from(value: float, total: int, rounding: Callable[[float], int]) -> int:
-    """Return an int as it is, and a fraction as that share of `total`, at least one."""
-    # In floating point, 7% of 100 is a little above 7.
-    return int(value) if _is_whole(value) else max(1, rounding(float(f"{float(str(value)) * total:.14g}")))

@@ -1,51 +1,17 @@
 """What every estimator that is one tree offers, however it was learnt."""
 
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
 from scipy import sparse
 
 from hornbeam.arrays import Longs
-from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Estimator
-from hornbeam.estimators.class_weights import weigh_classes
 from hornbeam.estimators.tree_view import TreeView
 from hornbeam.model.additive import Additive
-from hornbeam.model.model import Model
-from hornbeam.model.row_counts import with_class_counts
-from hornbeam.model.votes import Vote
 
 
 class SingleTree(Estimator):
     """An estimator whose model is, with most settings, one tree."""
-
-    def _finish(self, data: TrainingSet, fitted: dict[str, Any]) -> dict[str, Any]:
-        fitted = super()._finish(data, fitted)
-        return fitted | {"_model": self._with_row_counts(fitted["_model"], data)}
-
-    def _fit_to_draws(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        """Fit as an ensemble's member, whose weights are draws. Like a forest's trees, it counts no classes."""
-        data = self._read_training_set(X, y, sample_weight)
-        return self._adopt(super()._finish(data, self._learn(data)))
-
-    def _with_row_counts(self, model: Model, data: TrainingSet) -> Model:
-        """Record the rows of each class wherever the model's own figures are weights. Rows of none are absent."""
-        if len(model.classes or ()) != 1:
-            return model  # these are read by their numbers of rows alone, which every tree has
-        weights = data.weights
-        if (setting := getattr(self, "class_weight", None)) is not None:
-            weights = weigh_classes(setting, data.targets, weights) * (1.0 if weights is None else weights)
-        is_plain = weights is None or (setting is None and bool(((weights == 0) | (weights == 1)).all()))
-        # Boosting weighs the rows for every trial but the first, and drops some.
-        if is_plain and not isinstance(model, Vote):
-            return model
-        data = data if weights is None or weights.all() else data.take(np.flatnonzero(weights))
-        table, labels = data.table.coded_like(model.schema), data.targets.values[:, 0]
-        if not isinstance(model, Vote):
-            return with_class_counts(model, table, labels, self._n_jobs)
-        counted = (with_class_counts(member, table, labels) for member in model.members[is_plain:])
-        return replace(model, members=(*model.members[:is_plain], *counted))
 
     @property
     def _tree_model(self) -> Additive:

@@ -1,6 +1,6 @@
 """Single greedy trees."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
@@ -9,37 +9,20 @@ from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from hornbeam.arrays import Array
-from hornbeam.data.identifiers import without_identifiers
 from hornbeam.data.targets import TrainingSet
-from hornbeam.estimators.base import Classifier, Regressor
-from hornbeam.estimators.cross_validation import (
-    CV_RULES,
-    TABLE_COLUMNS,
-    CrossValidation,
-    folds_parameter,
-    make_folds,
-)
-from hornbeam.estimators.growth import (
-    Greedy,
-    class_weight,
-    count_features,
-    draw_seeds,
-    new_builder,
-    number_criterion,
-    steps_per_tree,
-)
-from hornbeam.estimators.parameters import estimator, inherited, number, one_of, parameter
+from hornbeam.estimators.base import Classifier, Regressor, present
+from hornbeam.estimators.growth import Greedy, class_weight, number_criterion
+from hornbeam.estimators.parameters import Allowed, estimator, inherited, number, one_of, parameter, whole
 from hornbeam.estimators.single import SingleTree
-from hornbeam.grow.draws import RowSampling
-from hornbeam.grow.greedy.builder import TreeBuilder
-from hornbeam.grow.pruning import prune, pruning_path
-from hornbeam.model.additive import Additive
-from hornbeam.model.tree import Tree
-from hornbeam.threads import run_all, stop_flag, thread_count
+from hornbeam.learn.growth import count_features
+from hornbeam.learn.sizing import TABLE_COLUMNS, Sizing, SizingRule
+from hornbeam.learn.tree import TreeLearner
+from hornbeam.model.model import squeeze_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
 
+CV_RULES = ("cv", "cv_1se")
 _NOT_METADATA = {"check_input": UNUSED}
 
 
@@ -58,7 +41,14 @@ class GreedyTree(SingleTree, Greedy):
         number(0),
         one_of(*CV_RULES),
     )
-    cv: Any = folds_parameter()
+    cv: Any = parameter(
+        10,
+        "The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, stratified by the target; a "
+        "scikit-learn splitter; or (train, test) pairs of row positions.",
+        whole(2),
+        Allowed("a splitter", lambda value: hasattr(value, "get_n_splits")),
+        Allowed("an iterable", lambda value: isinstance(value, Iterable) and not isinstance(value, str)),
+    )
 
     # scikit-learn would take this argument for metadata to route.
     __metadata_request__fit = _NOT_METADATA
@@ -66,46 +56,17 @@ class GreedyTree(SingleTree, Greedy):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         return super().fit(X, y, sample_weight)
 
-    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
-        data = super()._read_training_set(X, y, sample_weight)
-        return without_identifiers(data) if isinstance(self.ccp_alpha, str) else data
-
-    def _learn(self, data: TrainingSet) -> dict[str, Any]:
-        weighted, fitted = self._weighted(data), dict[str, Any]()
-        tree, builder, seed = self._grow(weighted)
+    def _learner(self) -> TreeLearner:
+        sizing = None
         if isinstance(self.ccp_alpha, str):
-            balanced = isinstance(getattr(self, "class_weight", None), str)
-            validation = CrossValidation(builder, self.criterion, weighted, seed, data if balanced else None)
-            tree, fitted["ccp_alpha_"], fitted["_pruning_table"] = validation.prune(
-                tree, make_folds(self.cv, weighted, seed), self.ccp_alpha, self._n_jobs
-            )
-        else:
-            tree = prune(tree, self.ccp_alpha)
-        fitted["_max_features"] = builder.recipe.limits.max_features
-        return fitted | {"_model": Additive(data.table.schema, data.targets.classes, (tree,))}
-
-    def _grow(self, data: TrainingSet) -> tuple[Tree, TreeBuilder, int]:
-        """Return the unpruned tree, and the builder and seed that it came from."""
-        recipe = self._recipe(data, self.splitter == "random")
-        recipe = replace(recipe, doubts_levels=isinstance(self.ccp_alpha, str))
-        if isinstance(self.random_state, Integral):
-            seed = int(self.random_state)
-        elif self.random_state is None and not recipe.is_random(data.table.schema.n_features):
-            seed = 0
-        else:
-            [seed] = draw_seeds(self.random_state, 1)
-        builder, draws = (
-            new_builder(data, self.criterion, recipe, self._n_jobs),
-            RowSampling.of(data.table.n_rows, data.weights).draws(seed),
+            folds = int(self.cv) if isinstance(self.cv, Integral) else partial(_split, self.cv)
+            sizing = SizingRule(folds, one_standard_error=self.ccp_alpha == "cv_1se")
+        return TreeLearner(
+            growth=self._growth(self.splitter == "random", ccp_alpha=0.0 if sizing else self.ccp_alpha),
+            sizing=sizing,
+            class_weight=getattr(self, "class_weight", None),
+            seed=self.random_state,
         )
-        with stop_flag() as stop:
-            [tree] = run_all(
-                partial(builder.grow, draws, stop=stop, n_threads=thread_count(self._n_jobs)),
-                [seed],
-                1,
-                steps_per_tree(builder),
-            )
-        return tree, builder, seed
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Grow an unpruned tree, and return the values of `ccp_alpha` at which it shrinks.
@@ -115,9 +76,17 @@ class GreedyTree(SingleTree, Greedy):
         Bunch
             `ccp_alphas`, rising from zero, and `impurities`, the mean impurity of the leaves left at each.
         """
-        tree, _, _ = self._grow(self._weighted(self._read_training_set(X, y, sample_weight)))
-        path = pruning_path(tree)
+        data = self._read_training_set(X, y, sample_weight)
+        path = self._learner().pruning_path(data)
         return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
+
+    def _sizing(self, name: str) -> Sizing:
+        return present(self._fit.sizing, name, "ccp_alpha='cv' or 'cv_1se'")
+
+    @property
+    def ccp_alpha_(self) -> float:
+        """The `ccp_alpha` that cross-validation chose."""
+        return self._sizing("ccp_alpha_").alpha
 
     @property
     def pruning_table_(self) -> "pd.DataFrame":
@@ -126,17 +95,20 @@ class GreedyTree(SingleTree, Greedy):
         The columns are `alpha`, `leaves`, `train_loss`, `cv_loss` and `cv_se`, the standard error of `cv_loss`.
         The loss is the Brier score for classes, and the criterion's own for numbers.
         """
-        if "_pruning_table" not in vars(self):
-            raise AttributeError("pruning_table_ is set by a fit with ccp_alpha='cv' or 'cv_1se'.")
         import pandas as pd
 
-        return pd.DataFrame(self._pruning_table, columns=list(TABLE_COLUMNS)).astype({"leaves": "int64"})
+        table = self._sizing("pruning_table_").table
+        return pd.DataFrame(table, columns=list(TABLE_COLUMNS)).astype({"leaves": "int64"})
 
     @property
     def max_features_(self) -> int:
         """The number of features that each node tries."""
-        fitted: int | None = vars(self).get("_max_features")  # an ensemble's members have only their settings
-        return fitted or count_features(self.max_features, self.n_features_in_)
+        # An ensemble's members have only their settings.
+        return self._fit.max_features or count_features(self.max_features, self.n_features_in_)
+
+
+def _split(cv: Any, data: TrainingSet) -> Any:
+    return cv.split(data.table.values, squeeze_outputs(data.targets.values)) if hasattr(cv, "split") else cv
 
 
 @estimator

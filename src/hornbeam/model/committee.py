@@ -36,9 +36,9 @@ class Committee(Model):
         parts = run_all(lambda k: self.member_scores(k, table), range(len(self.members)), n_jobs, steps)
         return np.divide(sum(parts), len(self.members))
 
-    def member_scores(self, k: int, table: Table) -> Floats:
-        """Return one member's scores, in the committee's own slots."""
-        member = self.members[k]
+    def member_scores(self, k: int, table: Table, rows: Longs | None = None) -> Floats:
+        """Return one member's scores for some rows or all, in the committee's own slots."""
+        member, table = self.members[k], table if rows is None else table.take(rows)
         scores = member.scores(table.narrowed(self.features[k]).coded_like(member.schema))
         if not (self.classes and member.classes) or member.n_slots == self.n_slots:
             return scores
@@ -48,9 +48,12 @@ class Committee(Model):
 
     def importances(self) -> Floats:
         total = np.zeros(self.schema.n_features)
-        for member, features in zip(self.members, self.features, strict=True):
-            np.add.at(total, np.arange(len(total)) if features is None else features, member.importances())
+        for k, features in enumerate(self.features):
+            np.add.at(total, np.arange(len(total)) if features is None else features, self.member_importances(k))
         return as_shares(total)
+
+    def member_importances(self, k: int) -> Floats:
+        return self.members[k].importances()
 
     def tested_features(self) -> set[int]:
         pairs = zip(self.members, self.features, strict=True)
@@ -68,6 +71,19 @@ def bagged(committee: Committee) -> Model:
     schema = _with_levels_of(committee.schema, pairs)
     trees = tuple(renumbered(member.with_schema(schema.narrowed(own)).trees[0], own) for member, own in pairs)
     return Additive(schema, committee.classes, trees, link=committee.link, decision=committee.decision)
+
+
+def members_of(model: Model, features: Sequence[Longs | None]) -> list[Model]:
+    """Undo `bagged`: return each member as a model of its own columns."""
+    if isinstance(model, Committee):
+        return list(model.members)
+    assert isinstance(model, Additive)
+    every = np.arange(model.schema.n_features)
+    places = (None if own is None else own.searchsorted(every) for own in features)
+    return [
+        Additive(model.schema.narrowed(own), model.classes, (tree,), decision=model.decision)
+        for tree, own in zip(map(renumbered, model.trees, places), features, strict=True)
+    ]
 
 
 def _orders_a_column_twice(member: Additive, features: Longs | None) -> bool:

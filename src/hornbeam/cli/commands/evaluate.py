@@ -43,8 +43,8 @@ def evaluate(model_path: Path, source: CommandSource, target: str | None, as_jso
     truth, predicted, weights, unknown = labelled = _read_labelled(model, source, target, classes, predict)
     if unknown:
         note(f"The model does not know the classes {listing(unknown, 3)}. Their rows count as errors.")
-    if hasattr(model, "baseline_"):
-        constant = classes.index(model.baseline_) if classes else model.baseline_
+    if (known := model._fit.provenance.baseline) is not None:
+        constant = classes.index(known) if classes else known
     else:
         constant = best_guess(truth, weights, len(classes))
     label = classes[constant] if classes else constant
@@ -83,7 +83,7 @@ def _target_and_classes(model: Any, target: str | None, command: str) -> tuple[s
             f"{command} scores a model against its target, and this {type(model).__name__} has none. "
             "Use 'hornbeam predict' or 'hornbeam explain'."
         )
-    target = target or getattr(model, "target_name_", None)
+    target = target or model._fit.provenance.target
     if target is None:
         raise ValueError("This model does not know the name of its target. Give it with --target.")
     if model.n_outputs_ > 1:
@@ -94,7 +94,7 @@ def _target_and_classes(model: Any, target: str | None, command: str) -> tuple[s
 def _read_labelled(
     model: Any, source: CommandSource, target: str, classes: list[Any], use: Callable[[Any], Any]
 ) -> LabelledRows:
-    weight = getattr(model, "weight_name_", None)
+    weight = model._fit.provenance.weight
     reader = Reader(model.model_.schema, source, [target])
     position = reader.header.require(target, "with the true values")
     weight_position = None if weight is None else reader.header.find(weight)

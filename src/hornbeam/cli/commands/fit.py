@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from hornbeam.cli.reading.training import TrainingFile, read_training
 from hornbeam.cli.scoring.held_out import HeldOutScorer
 from hornbeam.data.files.habits import with_spellings
 from hornbeam.data.table import read_training_table
+from hornbeam.learn.fit import Provenance
 
 
 def fit(source: CommandSource, roles: Roles, choice: ModelChoice, output: Path | None) -> None:
@@ -40,10 +42,9 @@ def fit(source: CommandSource, roles: Roles, choice: ModelChoice, output: Path |
     say(_task_line(training, roles))
 
     model.fit(table, training.targets if training.task else None, sample_weight=training.weights)
-    with saving(model, choice, output) as memory:
-        memory |= training.memory
+    with saving(model, choice, output, training.provenance) as notes:
         if held_out := training.task and HeldOutScorer(model, table, training):
-            memory |= {"baseline_": held_out.baseline, "n_copies_": held_out.n_misleading_copies}
+            notes |= {"baseline": held_out.baseline, "n_copies": held_out.n_misleading_copies}
     say(f"Model: {summary(model)}")
     say_saved(output)
     if held_out:
@@ -52,17 +53,16 @@ def fit(source: CommandSource, roles: Roles, choice: ModelChoice, output: Path |
 
 
 @contextmanager
-def saving(model: Any, choice: ModelChoice, output: Path | None) -> Iterator[dict[str, Any]]:
-    """Yield a dict for what the other commands need to know of a model's table. Save both, whatever happens."""
-    memory: dict[str, Any] = {}
+def saving(model: Any, choice: ModelChoice, output: Path | None, known: Provenance) -> Iterator[dict[str, Any]]:
+    """Yield a dict for further fields of the model's provenance. Save the model with it, whatever happens."""
+    notes: dict[str, Any] = {}
     try:
-        yield memory
+        yield notes
     finally:
         if output is not None:
             # The command asks for out-of-bag scores on its own, and a figure for each row tells of its target.
-            unasked = () if "oob_score" in choice.settings else ("oob_prediction_", "oob_decision_function_")
-            fitted = {name: value for name, value in model._fitted_attributes().items() if name not in unasked}
-            hb.save(copy.copy(model)._adopt(fitted | memory), output)
+            fit = model._fit if "oob_score" in choice.settings else model._fit.without_row_scores()
+            hb.save(copy.copy(model)._adopt(replace(fit, provenance=known._replace(**notes))), output)
 
 
 def say_saved(output: Path | None) -> None:
@@ -84,7 +84,7 @@ def scoring() -> Iterator[None]:
 def _task_line(training: TrainingFile, roles: Roles) -> str:
     if training.task is None:
         return "Task: learn from the columns alone, with no target to score against."
-    name = training.memory["target_name_"]
+    name = training.provenance.target
     if training.task is Task.CLASSIFY:
         line = f"Task: classify {name!r} ({counted(len(set(training.targets)), 'class')})."
     else:

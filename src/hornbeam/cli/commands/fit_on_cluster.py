@@ -20,6 +20,7 @@ from hornbeam.cli.scoring.scores import say_scores
 from hornbeam.distributed.cluster import connected
 from hornbeam.distributed.fitting import files_matching
 from hornbeam.distributed.partitions import check_columns
+from hornbeam.learn.fit import Provenance
 
 
 def fit(files: str, roles: Roles, choice: ModelChoice, scheduler: str, output: Path | None) -> None:
@@ -39,11 +40,10 @@ def fit(files: str, roles: Roles, choice: ModelChoice, scheduler: str, output: P
         say(f"Read {counted(n_present, 'row')}, in {counted(table.npartitions, 'partition')}.")
         say(f"Task: {task} {target!r}." + ("" if roles.task else " It was inferred; --task sets it."))
         model = distributed.fit(make_estimator(choice, task), table, target, client, sample_weight=roles.weight)
-        with saving(model, choice, output) as memory:
-            memory |= {"target_name_": target, "weight_name_": roles.weight}
-            memory["baseline_"], baseline = baseline_of(table, roles, task is Task.CLASSIFY, client)
+        with saving(model, choice, output, Provenance(target, roles.weight)) as notes:
+            notes["baseline"], baseline = baseline_of(table, roles, task is Task.CLASSIFY, client)
             if hasattr(model, "oob_score_"):
-                memory["n_copies_"] = count_misleading_copies(model, table, n_present, client)
+                notes["n_copies"] = count_misleading_copies(model, table, n_present, client)
         schema = model.model_.schema
         say(f"Model: {summary(model)}, on {counted(schema.n_features, 'column')}:")
         say_columns(schema)
@@ -52,11 +52,11 @@ def fit(files: str, roles: Roles, choice: ModelChoice, scheduler: str, output: P
             note("No rows are out of bag, so there is no score. Use 'hornbeam evaluate', or --set bootstrap=true.")
             return
         with scoring():
-            n_copies = memory["n_copies_"]
+            n_copies = notes["n_copies"]
             score = held_out_score(model, table, roles, client) if n_copies else float(model.oob_score_)
             held = f"on a held-out fifth, keeping about {n_copies:,} rows that repeat another with the original"
             say(f"Score, {held if n_copies else 'out of bag'}:")
-            say_scores(dict.fromkeys(baseline, score), baseline, memory["baseline_"])
+            say_scores(dict.fromkeys(baseline, score), baseline, notes["baseline"])
 
 
 def _read(files: str, target: str, roles: Roles) -> Any:

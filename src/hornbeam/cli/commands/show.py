@@ -63,11 +63,11 @@ def show(model_path: Path, as_rules: bool) -> None:
         _say_rules(model)
         return
     say(f"Model: {summary(model)}")
-    if hasattr(model, "target_name_"):
-        say(f"Target: {model.target_name_}")
+    if (provenance := model._fit.provenance).target is not None:
+        say(f"Target: {provenance.target}")
     if hasattr(model, "classes_") and model.n_outputs_ == 1:
         say(f"Classes: {listing(labels_of(model.classes_), 20)}")
-    if hasattr(model, "oob_score_") and vars(model).get("n_copies_"):
+    if hasattr(model, "oob_score_") and provenance.n_copies:
         say("Out-of-bag score: not shown, because training rows that repeat another inflate it.")
     elif hasattr(model, "oob_score_"):
         say(f"Out-of-bag {'accuracy' if hasattr(model, 'classes_') else 'R2'}: {model.oob_score_:.3f}")

@@ -17,6 +17,7 @@ from hornbeam.data.files.learning import Columns
 from hornbeam.data.identifiers import identifier_columns
 from hornbeam.data.schema import ColumnType, Schema, Spelling
 from hornbeam.data.table import Table
+from hornbeam.learn.fit import Provenance
 
 MOST_NUMBERED_CLASSES = 10
 _FEWEST_IDENTIFIERS = 20
@@ -31,7 +32,7 @@ class TrainingFile(NamedTuple):
     targets: Array  # NaN if there is no task
     weights: Floats | None
     task: Task | None
-    memory: dict[str, Any]  # what the model should keep for the other commands
+    provenance: Provenance
     identifiers: list[int]  # the positions of the features that only tell the rows apart
 
 
@@ -68,10 +69,10 @@ def read_training(source: CommandSource, roles: Roles) -> TrainingFile:
         weights = checked_weights(_floats(columns.numbers(weight)), header.names[weight], present)
     # The target or the weights may be the only columns that show the decimal mark.
     spellings = [one.spelling._replace(decimal=one.spelling.decimal or columns.mark) for one in found.values()]
-    memory = {} if target is None else {"target_name_": header.names[target], "weight_name_": weight_name}
+    provenance = Provenance(None if target is None else header.names[target], weight_name)
     identifiers = _point_out_identifiers(features, weights)
     return TrainingFile(
-        pd.DataFrame(features), spellings, np.asarray(targets[present]), weights, task, memory, identifiers
+        pd.DataFrame(features), spellings, np.asarray(targets[present]), weights, task, provenance, identifiers
     )
 
 

@@ -17,14 +17,15 @@ from hornbeam.data.schema import ColumnType, Schema, Spelling
 from hornbeam.estimators import bagging, forests, trees
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.ensemble import Ensemble
-from hornbeam.estimators.unknown_rows import forest_attributes
 from hornbeam.export.bridge.float32 import thresholds_before_rounding
+from hornbeam.learn.draws import unknown_origins
+from hornbeam.learn.fit import Fit
+from hornbeam.learn.out_of_bag import OutOfBag, unstacked
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import ClassShares, Numbers
 from hornbeam.model.tree import LEAF, LevelSplits, Tree
 
 BY_BITSET, BY_HASH = 1, 2  # scikit-learn's split kinds for categories
-_OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 _COUNTERPARTS: dict[str, Callable[..., Estimator]] = {
     "DecisionTreeClassifier": trees.DecisionTreeClassifier,
     "DecisionTreeRegressor": trees.DecisionTreeRegressor,
@@ -60,20 +61,31 @@ def from_sklearn(model: Any) -> Any:
     check_is_fitted(model)
     schema, classes = _schema_of(model), _classes_of(model)
     members = getattr(model, "estimators_", [model])
-    fitted = {key: copy.copy(getattr(model, key)) for key in _OUT_OF_BAG if hasattr(model, key)}
     if isinstance(estimator, bagging.Bagging):
         converted = _bagged_trees(model, schema)
         estimator.estimator = None if model.estimator is None else _counterpart(model.estimator)
-        fitted["_features"] = tuple(np.sort(drawn).astype(np.int64) for drawn in model.estimators_features_)
     else:
         converted = [_convert(member.tree_, schema, _slots_of(member)) for member in members]
     result = Additive(schema, classes, tuple(converted))
+    is_weighted = getattr(model, "class_weight", None) is not None
     if not isinstance(estimator, Ensemble):
-        return estimator._adopt({"_model": result})
+        return estimator._adopt(Fit(result, is_weighted=is_weighted))
     seeds = [int(member.random_state) if isinstance(member.random_state, Integral) else 0 for member in members]
     # A forest that was assembled from trees, as by `to_sklearn`, does not say how many rows it was fitted on.
     n_rows = getattr(model, "_n_samples", max(int(tree.n_rows[0]) for tree in converted))
-    return estimator._adopt(forest_attributes(result, seeds, n_rows) | fitted)
+    origins = unknown_origins(seeds, n_rows)
+    if isinstance(estimator, bagging.Bagging):
+        columns = (np.sort(drawn).astype(np.int64) for drawn in model.estimators_features_)
+        origins = tuple(origin._replace(features=own) for origin, own in zip(origins, columns, strict=True))
+    fit = Fit(result, origins=origins, out_of_bag=_out_of_bag(model, result), is_weighted=is_weighted)
+    return estimator._adopt(fit)
+
+
+def _out_of_bag(model: Any, converted: Additive) -> OutOfBag | None:
+    if not hasattr(model, "oob_score_"):
+        return None
+    scores = model.oob_decision_function_ if converted.classes else model.oob_prediction_
+    return OutOfBag(float(model.oob_score_), unstacked(np.array(scores), converted))
 
 
 def _counterpart(model: Any) -> Estimator:

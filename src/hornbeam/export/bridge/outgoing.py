@@ -11,12 +11,12 @@ from hornbeam.data.schema import Schema
 from hornbeam.estimators.bagging import Bagging
 from hornbeam.estimators.base import one_or_list
 from hornbeam.estimators.ensemble import Ensemble
-from hornbeam.estimators.growth import count_features
 from hornbeam.estimators.tree_view import TreeView
 from hornbeam.export.bridge.float32 import check_splits
 from hornbeam.export.bridge.incoming import BY_BITSET
 from hornbeam.inspect.reading.models import described, is_plain_mean, is_searched, model_of
 from hornbeam.inspect.wording.numerals import TIMES
+from hornbeam.learn.growth import count_features
 from hornbeam.model.additive import Additive
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree

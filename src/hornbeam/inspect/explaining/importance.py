@@ -7,11 +7,11 @@ import numpy as np
 from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet, read_weights
-from hornbeam.estimators.ensemble import were_fitted_on
-from hornbeam.grow.held_out import Loss, mean_and_error, relative_weights
 from hornbeam.inspect.reading.arguments import read_targets
 from hornbeam.inspect.reading.models import is_plain_mean, model_that
 from hornbeam.jit import dispatched, helper, read_flag, short_loop_kernel
+from hornbeam.learn.held_out import Loss, mean_and_error, relative_weights
+from hornbeam.learn.training_rows import were_fitted_on
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import SparseLines
 from hornbeam.model.lookup import position_of
@@ -56,7 +56,7 @@ def oob_importance(
     targets = read_targets(model, y, table.n_rows)
     _check_rows(forest, model, TrainingSet(table, targets))
     weights = relative_weights(read_weights(sample_weight, table.n_rows), table.n_rows)
-    loss = Loss.of("squared_error", targets, weights)
+    loss = Loss.of(targets, weights)
     rises, totals = _rises_by_group(forest, model, table, (loss, weights), random_state)
     if not totals.any():
         raise ValueError("oob_importance needs rows that are out of bag, and none is. Fit with bootstrap=True.")
@@ -68,7 +68,7 @@ def oob_importance(
 
 
 def _check_rows(forest: Any, model: Additive, data: TrainingSet) -> None:
-    origins, table = vars(forest).get("_origins"), data.table
+    origins, table = forest._fit.origins, data.table
     if not origins:
         raise TypeError(
             f"oob_importance needs the rows that each tree left out, and this {type(forest).__name__} has none. "
@@ -139,7 +139,7 @@ def _rises_by_group(
     )
 
     def one_tree(index: int) -> tuple[Floats, Floats]:
-        tree, unseen = model.trees[index], forest._origins[index].left_out()
+        tree, unseen = model.trees[index], forest._fit.origins[index].left_out()
         unseen = unseen[weights[unseen] > 0]
         donors = np.random.default_rng([seed, index]).permutation(unseen)
         leaves, rises = tree.leaf_lines(), np.zeros((_GROUPS, n_features))

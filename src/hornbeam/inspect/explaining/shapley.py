@@ -20,13 +20,14 @@ import numpy as np
 
 from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
-from hornbeam.estimators.base import one_or_list, squeeze_outputs
+from hornbeam.estimators.base import one_or_list
 from hornbeam.inspect.reading.arguments import dense
 from hornbeam.inspect.reading.models import is_additive, model_that
 from hornbeam.jit import helper, read_flag, short_loop_kernel
 from hornbeam.jit.lanes import FLOATS, load, spread, store, where
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import SparseLines
+from hornbeam.model.model import squeeze_outputs
 from hornbeam.model.routing import FlatTree, branch_for
 from hornbeam.model.tree import EVERY_BRANCH, Tree
 from hornbeam.threads import run_all, stop_flag, thread_count

@@ -21,7 +21,7 @@ _ROUNDING = 1e-9
 
 def is_weighted(estimator: Any, model: Model) -> bool:
     """Return whether the figures of an estimator's model, or of one of its trials, are weighted."""
-    if estimator._is_weighted:
+    if estimator._fit.is_weighted:
         return True
     if isinstance(model, Vote):
         return is_weighted(estimator, model.members[0])

@@ -11,9 +11,9 @@ from sklearn import metrics
 from hornbeam.arrays import Array, Bools, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets, TrainingSet
-from hornbeam.estimators.ensemble import fill_leaves, were_fitted_on
 from hornbeam.inspect.report.charts import Chart, Series, chart
 from hornbeam.inspect.wording.numerals import rounded
+from hornbeam.learn.training_rows import fill_leaves, were_fitted_on
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import choose
 from hornbeam.model.model import Model
@@ -62,7 +62,7 @@ class Assessment:
         Other counts prove nothing, since a part of the training table has them too.
         """
         unsure: Source = "training" if self.held_out is False else "unknown"
-        origins = vars(self.estimator).get("_origins")
+        origins = self.estimator._fit.origins
         if self.held_out or not isinstance(self.model, Additive):
             return "held out" if self.held_out else unsure
         if origins:

@@ -28,6 +28,7 @@ from hornbeam.inspect.tables.rules import rules, tree_table
 from hornbeam.inspect.wording.branches import BranchTests
 from hornbeam.inspect.wording.numerals import count, percent, rounded
 from hornbeam.inspect.wording.words import Words
+from hornbeam.learn.fit import Fit
 from hornbeam.model.additive import Additive
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
@@ -109,7 +110,7 @@ def _counted(rule: dict[str, Any]) -> str:
 
 def _first_members(forest: Any) -> Any:
     model = replace(forest.model_, trees=forest.model_.trees[:_SHUFFLED_TREES])
-    return clone(forest)._adopt({"_model": model, "_origins": forest._origins[:_SHUFFLED_TREES]})
+    return clone(forest)._adopt(Fit(model, origins=forest._fit.origins[:_SHUFFLED_TREES]))
 
 
 def _settings(model: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from hornbeam.arrays import Array, Floats
 from hornbeam.data.ranks import midpoint, rank_table
 from hornbeam.data.table import Table, read_training_table
 from hornbeam.data.targets import read_labels, read_weights
-from hornbeam.grow.held_out import relative_weights
+from hornbeam.learn.held_out import relative_weights
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,7 +13,7 @@ import numpy as np
 from hornbeam.arrays import Bytes, Floats
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
-from hornbeam.grow.held_out import relative_weights
+from hornbeam.learn.held_out import relative_weights
 from hornbeam.model.additive import Additive
 
 # A level between two of these gets the multiples of the higher one. Zero stands for the median.
@@ -23,7 +23,7 @@ LEVELS = np.concatenate(
 # The scales to choose from, as in `IntervalCalibration`, with floors in mean errors.
 _SCALES = ((0.05, 1.0, 0.0), (0.25, 1.0, 0.0), (1.0, 1.0, 0.0), (4.0, 1.0, 0.0), (1e-6, 0.0, 1.0))
 _USUAL_LEVEL = 0.9  # at which the scales are compared
-_BLOCK_CELLS = 1 << 22
+_BLOCK_VALUES = 1 << 22
 
 
 class IntervalCalibration(NamedTuple):
@@ -123,7 +123,7 @@ def _spreads(
 ) -> Floats:
     """Return the standard deviation of the trees' predictions, leaving out the trees that drew the row."""
     n_trees, spreads = len(model.trees), np.empty(centres.shape)
-    size = max(1, _BLOCK_CELLS // (8 * n_trees * centres.shape[1])) * 8
+    size = max(1, _BLOCK_VALUES // (8 * n_trees * centres.shape[1])) * 8
     for start in range(0, len(centres), size):
         rows = slice(start, start + size)
         leaves = model.predictor.leaves(table.take(rows), n_jobs).T

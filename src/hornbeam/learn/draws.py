@@ -5,8 +5,10 @@ predicts the same whatever its weight. A heavy row would then be in every member
 take turns: each sits out one member in ten.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +19,18 @@ from hornbeam.jit.chance import below, uniform
 N_TURNS = 10
 _SEED_OFFSET = 0x5DEECE66D  # keeps a tree's rows unrelated to the features that its root draws
 _GOLDEN = 0x9E3779B1  # 2**32 over the golden ratio, whose multiples have no period
+
+Seed: TypeAlias = int | np.random.RandomState | None  # None is NumPy's global state
+
+
+class UnknownRowsError(ValueError, AttributeError):
+    """An AttributeError too, so that ``hasattr(forest, "estimators_samples_")`` is False."""
+
+
+def draw_seeds(source: Seed, count: int) -> list[int]:
+    """Return seeds for `count` trees. Asking for more does not change the first ones."""
+    state = source if isinstance(source, np.random.RandomState | None) else np.random.RandomState(source)
+    return list(map(int, (state or np.random).randint(2**31 - 1, size=count)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +43,7 @@ class RowSampling:
     replace: bool = True
     chances: Array | None = None  # per row, its weight over the largest, as float32; None if the draws are even
     target_digest: int | None = None  # by which the targets of these rows are recognised, if it is known
+    is_known: bool = True  # not in a forest that was converted, or grown on shares of a table
 
     @classmethod
     def of(cls, n_rows: int, weights: Floats | None) -> "RowSampling":
@@ -59,6 +74,11 @@ class RowSampling:
 
     def draws(self, seed: int, turn: int = 0) -> Longs:
         """Return the rows drawn for the member with this seed and turn, with their repeats."""
+        if not self.is_known:
+            raise UnknownRowsError(
+                "Which rows each tree saw is not known, because this forest was converted from scikit-learn or "
+                "grown on shares of a Dask table. Measure it on held-out rows, or fit it again locally."
+            )
         if self.n_draws is None:
             drawn = np.arange(self.n_present)
         elif self.chances is not None:
@@ -102,6 +122,34 @@ class RowSampling:
         weights = np.zeros(self.n_rows)
         weights[rows] = np.maximum(self.chances[rows], priorities[runner_up])
         return weights / weights[rows].mean()
+
+
+class Origin(NamedTuple):
+    """What a member of an ensemble was given. Its rows can be drawn again from it."""
+
+    seed: int
+    sampling: RowSampling
+    turn: int = 0  # which rows sit out, if they are drawn by weight
+    features: Longs | None = None  # the columns that it drew, in ascending order; None for all
+    table_digest: int | None = None  # of its training set, if a warm start may have to recognise that
+
+    def draws(self) -> Longs:
+        return self.sampling.draws(self.seed, self.turn)
+
+    def factors(self) -> Floats | None:
+        return self.sampling.factors(self.seed, self.turn)
+
+    def left_out(self) -> Longs:
+        """Return the rows of positive weight that the member did not draw."""
+        unseen = np.ones(self.sampling.n_rows, bool)
+        unseen[self.draws()] = unseen[self.sampling.absent] = False
+        return np.flatnonzero(unseen)
+
+
+def unknown_origins(seeds: Iterable[int], n_rows: int) -> tuple[Origin, ...]:
+    """Return the origins of trees that have a table of `n_rows` behind them, and no record of their draws."""
+    unknown = RowSampling(n_rows, np.empty(0, np.int64), is_known=False)
+    return tuple(Origin(seed, unknown) for seed in seeds)
 
 
 def count_in_effect(weights: Floats) -> int:

@@ -1,25 +1,21 @@
 """Choosing how far to prune a tree by cross-validation."""
 
-from collections.abc import Iterable
-from numbers import Integral
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.targets import TrainingSet
-from hornbeam.estimators.base import squeeze_outputs
-from hornbeam.estimators.class_weights import weigh_classes
-from hornbeam.estimators.growth import steps_per_tree
-from hornbeam.estimators.parameters import Allowed, parameter, whole
 from hornbeam.grow.greedy.builder import TreeBuilder
-from hornbeam.grow.held_out import Loss, Visits, losses_along_path, mean_and_error, relative_weights
 from hornbeam.grow.pruning import collapse_alphas, path_of
+from hornbeam.learn.class_weights import weigh_classes
+from hornbeam.learn.growth import steps_per_tree
+from hornbeam.learn.held_out import Loss, Visits, losses_along_path, mean_and_error, relative_weights
 from hornbeam.model.predictor import Predictor
 from hornbeam.model.tree import Tree
 from hornbeam.threads import run_all, stop_flag
 
-CV_RULES = ("cv", "cv_1se")
 TABLE_COLUMNS = ("alpha", "leaves", "train_loss", "cv_loss", "cv_se")
 _TIE = 1e-12  # losses that differ by less than this share of the root's differ by rounding
 
@@ -29,25 +25,29 @@ class Fold(NamedTuple):
     test: Longs
 
 
-def folds_parameter() -> Any:
-    doc = (
-        "The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, stratified by the target; a "
-        "scikit-learn splitter; or (train, test) pairs of row positions."
-    )
-    splitter = Allowed("a splitter", lambda value: hasattr(value, "get_n_splits"))
-    pairs = Allowed("an iterable", lambda value: isinstance(value, Iterable) and not isinstance(value, str))
-    return parameter(10, doc, whole(2), splitter, pairs)
+class SizingRule(NamedTuple):
+    """How to choose among a tree's subtrees."""
+
+    folds: int | Callable[[TrainingSet], Iterable[tuple[Array, Array]]]  # a count, or a source of (train, test)
+    one_standard_error: bool  # whether to take the smallest within that of the best
 
 
-def make_folds(cv: Any, data: TrainingSet, seed: int) -> list[Fold]:
-    """Return the folds that `cv` describes, without rows of weight zero."""
+class Sizing(NamedTuple):
+    """What cross-validation found."""
+
+    alpha: float  # of the chosen subtree
+    table: Floats  # a line of `TABLE_COLUMNS` for each subtree, from the unpruned tree to its root
+
+
+def make_folds(rule: SizingRule, data: TrainingSet, seed: int) -> list[Fold]:
+    """Return the folds of a rule, without rows of weight zero."""
     n_rows, y = data.table.n_rows, data.targets.values
     present = np.ones(n_rows, bool) if data.weights is None else data.weights > 0
-    if isinstance(cv, Integral):
+    if isinstance(cv := rule.folds, int):
         rows = np.random.default_rng(seed).permutation(np.flatnonzero(present))
         fold = np.empty(n_rows, np.int64)
-        fold[rows[np.argsort(y[rows, 0], kind="stable")]] = np.arange(len(rows)) % int(cv)
-        n_folds = min(int(cv), len(rows)) if len(rows) > 1 else 0
+        fold[rows[np.argsort(y[rows, 0], kind="stable")]] = np.arange(len(rows)) % cv
+        n_folds = min(cv, len(rows)) if len(rows) > 1 else 0
         return [Fold(*(np.flatnonzero(present & side) for side in (fold != k, fold == k))) for k in range(n_folds)]
 
     def positions(listed: Array) -> Longs:
@@ -57,8 +57,7 @@ def make_folds(cv: Any, data: TrainingSet, seed: int) -> list[Fold]:
             raise ValueError(f"cv must give positions among the {n_rows} rows of X: {error}") from error
         return rows[present[rows]]
 
-    pairs = cv.split(data.table.values, squeeze_outputs(y)) if hasattr(cv, "split") else cv
-    folds = [Fold(positions(train), positions(test)) for train, test in pairs]
+    folds = [Fold(positions(train), positions(test)) for train, test in cv(data)]
     folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
     if not folds:
         raise ValueError(
@@ -72,16 +71,16 @@ class CrossValidation(NamedTuple):
     """What the trees of all folds share. `data` has the class weights in its weights."""
 
     builder: TreeBuilder
-    criterion: str
     data: TrainingSet
     seed: int
     unbalanced: TrainingSet | None  # with class_weight="balanced", the rows with their own weights
 
-    def prune(self, tree: Tree, folds: list[Fold], rule: str, n_jobs: int | None) -> tuple[Tree, float, Floats]:
-        """Return the pruned tree that `rule` chooses, its alpha, and a matrix of `TABLE_COLUMNS`."""
-        if rule == "cv_1se" and len(folds) == 1:
+    def prune(self, tree: Tree, rule: SizingRule, n_jobs: int | None) -> tuple[Tree, Sizing]:
+        """Return the subtree that the rule chooses."""
+        folds = make_folds(rule, self.data, self.seed)
+        if rule.one_standard_error and len(folds) == 1:
             raise ValueError("ccp_alpha='cv_1se' needs two folds or more for a standard error. Use 'cv' with one.")
-        loss = Loss.of(self.criterion, self.data.targets, self.data.weights)
+        loss = Loss.of(self.data.targets, self.data.weights, type(self.builder.objective))
         collapse = collapse_alphas(tree)
         path = path_of(tree, collapse)
         # Each subtree is the best over a run of alphas, and stands for the geometric middle of that run.
@@ -91,11 +90,11 @@ class CrossValidation(NamedTuple):
         train_loss = losses_along_path(tree, collapse, path.alphas, loss, everyone) / everyone.weights.sum()
         cv_loss, cv_se = self._held_out_losses(folds, middles, loss, n_jobs)
         best = int(np.argmin(cv_loss))
-        margin = _TIE * cv_loss[-1] + (cv_se[best] if rule == "cv_1se" else 0.0)
+        margin = _TIE * cv_loss[-1] + (cv_se[best] if rule.one_standard_error else 0.0)
         alpha = float(path.alphas[np.flatnonzero(cv_loss <= cv_loss[best] + margin).max(initial=0)])
         losses = map(loss.in_target_units, (train_loss, cv_loss, cv_se))
         table = np.column_stack([path.alphas, path.n_leaves, *losses])
-        return tree.pruned(collapse <= alpha) if alpha > 0 else tree, alpha, table
+        return tree.pruned(collapse <= alpha) if alpha > 0 else tree, Sizing(alpha, table)
 
     def _held_out_losses(
         self, folds: list[Fold], alphas: Floats, loss: Loss, n_jobs: int | None
@@ -110,7 +109,9 @@ class CrossValidation(NamedTuple):
             return losses_along_path(tree, collapse_alphas(tree), alphas, loss, visits), visits.weights.sum()
 
         with stop_flag() as stop:
-            scored = list(run_all(score, folds, n_jobs, steps_per_tree(self.builder) * len(folds)))
+            scored = list(
+                run_all(score, folds, n_jobs, steps_per_tree(self.data, self.builder.recipe) * len(folds))
+            )
         return mean_and_error(*map(np.array, zip(*scored, strict=True)))
 
     def _visits(self, tree: Tree, rows: Longs) -> Visits:

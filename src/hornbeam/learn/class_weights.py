@@ -1,13 +1,32 @@
 """From `class_weight` to one factor per row."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.cells import plain
-from hornbeam.data.targets import Targets, class_positions
+from hornbeam.data.targets import Targets, TrainingSet, class_positions, refuse_overflow
+
+# {class: factor}, or one of those for each output; "balanced"; or "balanced_subsample", within each tree's draw.
+ClassWeight: TypeAlias = Mapping[Any, float] | Sequence[Mapping[Any, float]] | str | None
+
+
+def with_class_weights(data: TrainingSet, setting: ClassWeight) -> TrainingSet:
+    """Return the training set with those class weights in its weights that all trees share."""
+    if setting is None or balances_each_draw(setting):
+        return data
+    factors = weigh_classes(setting, data.targets, data.weights)
+    weights: Floats = factors if data.weights is None else factors * data.weights
+    if not weights.any():
+        raise ValueError("class_weight leaves every row with a weight of zero.")
+    refuse_overflow(weights, "class_weight times sample_weight")
+    return data._replace(weights=weights)
+
+
+def balances_each_draw(setting: ClassWeight) -> bool:
+    return isinstance(setting, str) and setting == "balanced_subsample"
 
 
 def weigh_classes(setting: Any, targets: Targets, weights: Floats | None) -> Floats:

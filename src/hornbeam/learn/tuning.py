@@ -1,20 +1,17 @@
 """Choosing a forest's `max_features` and `min_samples_leaf` by the out-of-bag loss of small forests."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Bytes, Floats, Longs
+from hornbeam.arrays import Floats, Longs
 from hornbeam.data.targets import TrainingSet
-from hornbeam.estimators.ensemble import Ensemble, Origin, builder_for
-from hornbeam.estimators.growth import Greedy, draw_seeds, or_oob, steps_per_tree
-from hornbeam.estimators.parameters import estimator
-from hornbeam.grow.draws import N_TURNS
-from hornbeam.grow.greedy.builder import Recipe, TreeBuilder
-from hornbeam.grow.held_out import Loss, relative_weights
+from hornbeam.learn.draws import N_TURNS, Origin, draw_seeds
+from hornbeam.learn.forest_grower import ForestGrower
+from hornbeam.learn.held_out import Loss, relative_weights
 from hornbeam.model.predictor import Predictor
 from hornbeam.model.tree import Tree
 from hornbeam.threads import run_all, stop_flag
@@ -30,74 +27,29 @@ class Setting(NamedTuple):
     max_features: int
     min_samples_leaf: int
 
-    def as_attributes(self) -> dict[str, Any]:
-        return {f"{name}_": value for name, value in self._asdict().items()}
 
+def tune(grower: ForestGrower, first: Origin, searched: Collection[str], n_trees: int) -> Setting:
+    """Return the best setting for a forest of `n_trees`. Its fields that are not `searched` are the grower's."""
 
-@estimator
-class SelfTuning(Ensemble, Greedy):
-    """A forest that takes "oob" for the parameters in `Setting`. It grows its trees from a `_settled` copy."""
+    def loss_of(setting: Setting) -> float:
+        def errors(origin: Origin) -> tuple[Longs, Floats]:
+            return loss.errors(trial(origin, stop), origin)
 
-    min_samples_leaf: Any = or_oob("min_samples_leaf", 1)
+        trial = grower.with_growth(**{name: getattr(setting, name) for name in searched})
+        with stop_flag() as stop:
+            return loss.of(run_all(errors, origins, grower.n_threads, trial.steps_per_tree * len(origins)))
 
-    def _tree_recipe(self, data: TrainingSet) -> Recipe:
-        raise NotImplementedError
-
-    def _grow_one(self, builder: TreeBuilder, data: TrainingSet, origin: Origin, stop: Bytes) -> Tree:
-        raise NotImplementedError
-
-    @property
-    def _searched(self) -> list[str]:
-        return [name for name in Setting._fields if getattr(self, name) == "oob"]
-
-    def _settled(self, chosen: Mapping[str, Any]) -> Self:
-        """Return an unfitted copy in which the values that `_choose` returned stand in place of "oob"."""
-        settled = object.__new__(type(self))
-        settled.__dict__.update(
-            self._settings(), **{name: chosen.get(f"{name}_", "oob") for name in self._searched}
-        )
-        return settled
-
-    def _choose(self, data: TrainingSet, first: Origin) -> dict[str, Any]:
-        """Return `max_features_` and `min_samples_leaf_`, if either is to be found. A warm start keeps them."""
-        if not self._searched:
-            return {}
-        if not self.bootstrap:
-            raise ValueError(f"{self._searched[0]}='oob' needs rows that are out of bag. Set bootstrap=True.")
-        if self._continues and "max_features_" in vars(self):
-            return Setting(self.max_features_, self.min_samples_leaf_).as_attributes()
-        return self._search(data, first).as_attributes()
-
-    def _search(self, data: TrainingSet, first: Origin) -> Setting:
-        def recipe_at(setting: Setting) -> Recipe:
-            return self._settled(setting.as_attributes())._tree_recipe(data)
-
-        def loss_of(setting: Setting) -> float:
-            def errors(origin: Origin) -> tuple[Longs, Floats]:
-                return loss.errors(self._grow_one(trial, data, origin, stop), origin)
-
-            trial = TreeBuilder(
-                builder.encoded,
-                builder.objective,
-                first.sampling.undrawn_weights(data.weights),
-                recipe_at(setting),
-            )
-            with stop_flag() as stop:
-                return loss.of(run_all(errors, origins, self.n_jobs, steps_per_tree(trial) * len(origins)))
-
-        builder = builder_for(data, first, self.criterion, recipe_at(Setting(1, 1)), self.n_jobs)
-        # Every trial draws the same rows, so that most of the noise cancels when two are compared.
-        # Its trees share turns in pairs, because a row is scored only if two of them leave it out.
-        seeds = draw_seeds(first.seed, trial_size(self.n_estimators))
-        origins = [Origin(seed, first.sampling, k // 2 % N_TURNS) for k, seed in enumerate(seeds)]
-        loss = OutOfBagLoss(data, self.n_estimators, origins)
-        n_rows, n_features, given = first.sampling.n_present, builder.encoded.n_features, builder.recipe.limits
-        usual = math.isqrt(n_features) if data.targets.classes else math.ceil(n_features / 3)
-        ladders = (
-            feature_ladder(n_features, usual) if "max_features" in self._searched else [given.max_features],
-            leaf_ladder(n_rows) if "min_samples_leaf" in self._searched else [given.min_leaf],
-        )
-        return Search(ladders, loss_of, n_rows, self.n_estimators).best_from(usual)
+    # Every trial draws the same rows, so that most of the noise cancels when two are compared.
+    # Its trees share turns in pairs, because a row is scored only if two of them leave it out.
+    seeds, data, given = draw_seeds(first.seed, trial_size(n_trees)), grower.data, grower.recipe.limits
+    origins = [Origin(seed, first.sampling, k // 2 % N_TURNS) for k, seed in enumerate(seeds)]
+    loss, n_rows, n_features = OutOfBagLoss(data, n_trees, origins), first.sampling.n_present, grower.n_features
+    usual = math.isqrt(n_features) if data.targets.classes else math.ceil(n_features / 3)
+    ladders = (
+        feature_ladder(n_features, usual) if "max_features" in searched else [given.max_features],
+        leaf_ladder(n_rows) if "min_samples_leaf" in searched else [given.min_leaf],
+    )
+    return HillClimb(ladders, loss_of, n_rows, n_trees).best_from(usual)
 
 
 def trial_size(n_estimators: int) -> int:
@@ -119,7 +71,7 @@ def leaf_ladder(n_rows: int) -> list[int]:
 
 
 @dataclass
-class Search:
+class HillClimb:
     """A climb over a grid of settings, along one axis at a time, for as long as the loss falls.
 
     A setting is tried only if the work so far, with its own, is within the budget of both itself and the best
@@ -180,7 +132,7 @@ class OutOfBagLoss:
 
     def __init__(self, data: TrainingSet, n_estimators: int, origins: Sequence[Origin]) -> None:
         self._data, self._n_estimators = data, n_estimators
-        self._loss = Loss.of("squared_error", data.targets, data.weights)
+        self._loss = Loss.of(data.targets, data.weights)
         self._weights = relative_weights(data.weights, data.table.n_rows) / _expected_comparisons(origins)
 
     def errors(self, tree: Tree, origin: Origin) -> tuple[Longs, Floats]:

@@ -12,12 +12,13 @@ import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.data.targets import Targets
+from hornbeam.grow.greedy.objectives import AbsoluteError, Objective, Poisson, SquaredError
 from hornbeam.jit import borrow, helper, kernel
 from hornbeam.model.lookup import position_of
 from hornbeam.model.tree import Tree
 
 _BRIER, _SQUARED, _ABSOLUTE, _POISSON = range(4)
-_NUMBER_LOSSES = {"absolute_error": _ABSOLUTE, "poisson": _POISSON}
+_NUMBER_LOSSES: dict[type[Objective], int] = {AbsoluteError: _ABSOLUTE, Poisson: _POISSON}
 _LEAST_RATE = 1e-300  # a fold's counts may all be zero
 
 
@@ -29,12 +30,12 @@ class Loss(NamedTuple):
     unit: float
 
     @classmethod
-    def of(cls, criterion: str, targets: Targets, weights: Floats | None) -> "Loss":
+    def of(cls, targets: Targets, weights: Floats | None, objective: type[Objective] = SquaredError) -> "Loss":
         if targets.classes is not None:
             return cls(_BRIER, targets.values + np.cumsum([0.0, *targets.class_counts[:-1]]), 1.0)
         values = targets.counted(weights)
         unit = math.ldexp(1.0, math.frexp(float(np.abs(values).max()))[1] - 1)
-        return cls(_NUMBER_LOSSES.get(criterion, _SQUARED), values / unit, unit)
+        return cls(_NUMBER_LOSSES.get(objective, _SQUARED), values / unit, unit)
 
     def in_target_units(self, losses: Floats) -> Floats:
         return losses * self.unit * (self.unit if self.kind == _SQUARED else 1.0)

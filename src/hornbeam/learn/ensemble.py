@@ -1,0 +1,126 @@
+"""What forests and bagging share: drawing rows and columns, warm starts, and out-of-bag scores."""
+
+import math
+import warnings
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hornbeam.arrays import Longs
+from hornbeam.data.digest import digest, digest_of_targets
+from hornbeam.data.identifiers import without_identifiers
+from hornbeam.data.targets import TrainingSet
+from hornbeam.learn.draws import N_TURNS, Origin, RowSampling, count_in_effect, draw_seeds
+from hornbeam.learn.fit import Fit
+from hornbeam.learn.growth import count_from
+from hornbeam.learn.intervals import calibrate
+from hornbeam.learn.out_of_bag import InBag, Metric, judge
+from hornbeam.learn.plans import Learner, Plan
+from hornbeam.learn.training_rows import were_fitted_on
+from hornbeam.model.additive import Additive
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnsembleLearner(Learner):
+    """The mean of members that each see their own draw of the rows and columns. A task is a member's `Origin`."""
+
+    n_members: int
+    bootstrap: bool  # whether rows are drawn with replacement
+    max_samples: float | None = None  # a count or a share; None for as many as there are
+    max_columns: float = 1.0  # likewise
+    bootstrap_columns: bool = False
+    scores_out_of_bag: bool = False
+    metric: Metric | None = None  # for that, in place of accuracy or R2
+    calibrates_intervals: bool = False  # on the same rows
+    can_continue: bool = False  # whether to note what lets a later warm start recognise the table
+    kept: Fit | None = None  # of a warm start, whose members stay
+
+    @abstractmethod
+    def plan_members(self, data: TrainingSet, added: Sequence[Origin]) -> Plan[Origin, Any]:
+        """Return the plan that adds members to the kept ones. `data` has the class weights in its weights."""
+
+    def plan(self, data: TrainingSet) -> Plan[Origin, Any]:
+        kept, before = self.kept, self.kept.origins if self.kept else ()
+        self._check_count(len(before))
+        if kept and self.n_members == len(before) and not self.scores_out_of_bag:
+            return Plan((), lambda *_: None, lambda _: kept, 0)
+        if kept:  # new members have to speak of the same levels and classes as the old ones
+            data = data._replace(targets=data.targets.coded_like(kept.model.classes, kept.model.n_outputs))
+        data = without_identifiers(data, kept.model.schema if kept else None)
+        weighted, seeds = self.weighted(data), draw_seeds(self.seed, self.n_members)
+        added = self.origins(weighted, seeds, range(self.n_members))[len(before) :]
+        if self.can_continue:
+            added = self._recognised(data, added)
+        tasks, grow, assemble, steps = self.plan_members(weighted, added)
+
+        def finish(members: list[Any]) -> Fit:
+            fit = replace(assemble(members), origins=(*before, *added), is_weighted=self.is_weighted(data))
+            return self.scored(fit, data, map(Origin.draws, fit.origins)) if self.scores_out_of_bag else fit
+
+        return Plan(tasks, grow, finish, steps)
+
+    def origins(self, data: TrainingSet, seeds: Iterable[int], places: Iterable[int]) -> list[Origin]:
+        """Return an origin for each seed. Its place among the members on this table sets its turn."""
+        sampling, n_features = self._sampling(data), data.table.schema.n_features
+        count = count_from(self.max_columns, n_features, math.floor)
+        if count > n_features:
+            raise ValueError(f"max_features must be <= n_features, which is {n_features}. Got {count}.")
+
+        def columns(seed: int) -> Longs | None:
+            if count == n_features and not self.bootstrap_columns:
+                return None
+            stream = np.random.default_rng([seed, 1])  # unrelated to the rows' stream
+            return np.sort(stream.choice(n_features, count, self.bootstrap_columns))
+
+        return [Origin(seed, sampling, k % N_TURNS, columns(seed)) for seed, k in zip(seeds, places, strict=True)]
+
+    def scored(self, fit: Fit, data: TrainingSet, samples: Iterable[Longs]) -> Fit:
+        """Return the fit with its out-of-bag results, given the rows of `data` that each member drew."""
+        model, in_bag = fit.model, InBag.of(samples, data.table.n_rows)
+        scores = in_bag.raw_scores(model, data.table, self.n_jobs)
+        if self.calibrates_intervals and isinstance(model, Additive):
+            fit = replace(fit, intervals=calibrate(model, data, scores, in_bag.bits, self.n_jobs))
+        return replace(fit, out_of_bag=judge(model, data, scores, self.metric))
+
+    def _check_count(self, n_kept: int) -> None:
+        if self.n_members < n_kept:
+            raise ValueError(
+                f"n_estimators={self.n_members} must be larger or equal to len(estimators_)={n_kept} when "
+                "warm_start==True."
+            )
+        if self.n_members == n_kept:
+            message = "Warm-start fitting without increasing n_estimators does not fit new trees."
+            warnings.warn(message, stacklevel=5)
+
+    def _sampling(self, data: TrainingSet) -> RowSampling:
+        sampling = RowSampling.of(data.table.n_rows, data.weights)
+        n_draws = count_from(self.max_samples or 1.0, sampling.n_present, math.floor)
+        if data.weights is not None and not self.bootstrap and n_draws < sampling.n_present:
+            # A share of all the rows would be filled up with light ones, which then count as much as any.
+            n_draws = count_from(self.max_samples or 1.0, count_in_effect(data.weights), math.floor)
+        if not self.bootstrap and n_draws > sampling.n_present:
+            raise ValueError(f"max_samples asks for {n_draws} rows without replacement, of {sampling.n_present}.")
+        if self.bootstrap or n_draws < sampling.n_present:
+            sampling = sampling.drawing(n_draws, self.bootstrap, data.weights)
+        elif self.scores_out_of_bag:
+            raise ValueError("Out of bag estimation only available if bootstrap=True: no row is left out.")
+        return replace(sampling, target_digest=digest_of_targets(data.targets))
+
+    def _recognised(self, data: TrainingSet, added: list[Origin]) -> list[Origin]:
+        """Refuse to score other rows than the kept members saw. Give the new ones the digest of these.
+
+        It shows a change that no split would.
+        """
+        current, kept = digest(data), self.kept
+        if (self.scores_out_of_bag and kept) and (
+            any(origin.table_digest not in (None, current) for origin in kept.origins)
+            or not were_fitted_on(kept.model, kept.origins, data)
+        ):
+            raise ValueError(
+                "oob_score needs the rows that the earlier members were fitted on, in the same order, and X or y "
+                "has others. Pass those rows, or set oob_score=False or warm_start=False."
+            )
+        return [origin._replace(table_digest=current) for origin in added]

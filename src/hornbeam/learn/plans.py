@@ -1,0 +1,77 @@
+"""Learners, their plans, and running a plan on threads."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+from hornbeam.arrays import Bytes
+from hornbeam.data.targets import TrainingSet
+from hornbeam.learn.class_weights import ClassWeight, with_class_weights
+from hornbeam.learn.draws import Seed
+from hornbeam.learn.fit import Fit
+from hornbeam.threads import run_all, stop_flag
+
+Task = TypeVar("Task")
+Part = TypeVar("Part")
+
+
+class Plan(NamedTuple, Generic[Task, Part]):
+    """A fit as tasks that can run in any order, anywhere."""
+
+    tasks: Sequence[Task]
+    grow: Callable[[Task, Bytes], Part]  # given a flag that asks it to stop; it depends on nothing but its task
+    finish: Callable[[list[Part]], Fit]  # given the parts in the order of their tasks
+    steps: float  # the rough size of all tasks together
+
+
+# Yields the result of each of a plan's tasks with the task's position, in any order.
+Runner: TypeAlias = Callable[[Plan[Any, Any]], Iterator[tuple[int, Any]]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learner(ABC):
+    """An algorithm with its settings."""
+
+    class_weight: ClassWeight = None
+    seed: Seed = None
+    n_jobs: int | None = None
+    progress: str | None = None  # the title of a progress bar, if there is to be one
+
+    @abstractmethod
+    def plan(self, data: TrainingSet) -> Plan[Any, Any]: ...
+
+    def fit(self, data: TrainingSet, run: Runner | None = None) -> Fit:
+        """Carry out the plan for a training set, on threads unless `run` is given."""
+        plan = self.plan(data)
+        parts = self.collect((run or self.run)(plan), len(plan.tasks)) if plan.tasks else []
+        finish = plan.finish
+        del plan  # and with it the encoded table
+        return finalized(finish(parts))
+
+    def run(self, plan: Plan[Task, Part]) -> Iterator[tuple[int, Part]]:
+        """Run the tasks on threads, which stop when the caller is interrupted."""
+        with stop_flag() as stop:
+            yield from enumerate(run_all(lambda task: plan.grow(task, stop), plan.tasks, self.n_jobs, plan.steps))
+
+    def collect(self, results: Iterator[tuple[int, Part]], count: int) -> list[Part]:
+        """Put what a `Runner` yields in order."""
+        if self.progress is not None:
+            from tqdm.auto import tqdm
+
+            results = iter(tqdm(results, self.progress, count, unit="tree"))
+        parts = dict(results)
+        return [parts[position] for position in range(count)]
+
+    def weighted(self, data: TrainingSet) -> TrainingSet:
+        """Return the training set with the class weights in its weights."""
+        return with_class_weights(data, self.class_weight)
+
+    def is_weighted(self, data: TrainingSet) -> bool:
+        return self.class_weight is not None or data.is_weighted
+
+
+def finalized(fit: Fit) -> Fit:
+    """Return the fit without the levels of the columns that its model never tests."""
+    model = fit.model.without_unused_levels()
+    return fit if model is fit.model else replace(fit, model=model)
