@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
-from hornbeam.jit import borrow, kernel
+from hornbeam.jit import kernel
 from hornbeam.jit.chance import below, uniform
 
 N_TURNS = 10
@@ -159,16 +159,14 @@ def count_in_effect(weights: Floats) -> int:
 
 
 @kernel
-def _draw(seed: int, limit: int, drawn: Longs) -> None:
-    out = borrow(drawn)
+def _draw(seed: int, limit: int, out: Longs) -> None:
     for i in range(len(out)):
         out[i] = below(seed, i, limit)
 
 
 @kernel
-def _draw_by_chance(seed: int, running_totals: Floats, room: Ints, drawn: Longs) -> None:
-    """Indexed search (Chen and Asau, 1974): the guide has the first row in each equal part of the total."""
-    ends, guide, out = borrow((running_totals, room, drawn))
+def _draw_by_chance(seed: int, ends: Floats, guide: Ints, out: Longs) -> None:
+    """Indexed search (Chen and Asau, 1974) in running totals. The guide has each equal part's first row."""
     size, row = len(ends), 0
     total = ends[size - 1]
     for part in range(size):

@@ -13,7 +13,7 @@ import numpy as np
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.data.targets import Targets
 from hornbeam.grow.greedy.objectives import AbsoluteError, Objective, Poisson, SquaredError
-from hornbeam.jit import borrow, helper, kernel
+from hornbeam.jit import helper, kernel
 from hornbeam.model.lookup import position_of
 from hornbeam.model.tree import Tree
 
@@ -92,8 +92,7 @@ def _listed_values(tree: Tree) -> tuple[Ints, Ints, Floats]:
 
 
 @kernel
-def _add_losses(tree: _Nodes, scoring: Loss, scored: Visits, out: Floats) -> None:
-    nodes, loss, visits, changes = borrow((tree, scoring, scored, out))
+def _add_losses(nodes: _Nodes, loss: Loss, visits: Visits, changes: Floats) -> None:
     for i in range(len(visits.rows)):
         node, below = visits.leaves[i], 0.0
         while node >= 0:
