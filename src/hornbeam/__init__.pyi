@@ -10,6 +10,8 @@ from .estimators.optimal import OptimalTreeRegressor as OptimalTreeRegressor
 from .estimators.quinlan import C45Classifier as C45Classifier
 from .estimators.quinlan import C50Classifier as C50Classifier
 from .estimators.quinlan import ID3Classifier as ID3Classifier
+from .estimators.saving import load as load
+from .estimators.saving import save as save
 from .estimators.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
 from .estimators.trees import ExtraTreeClassifier as ExtraTreeClassifier
@@ -30,7 +32,5 @@ from .inspect.pictures.trees import plot_tree as plot_tree
 from .inspect.report.page import report as report
 from .inspect.tables.rules import rules as rules
 from .inspect.tables.splits import split_table as split_table
-from .store.files import load as load
-from .store.files import save as save
 
 __version__: str

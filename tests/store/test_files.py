@@ -21,7 +21,8 @@ from store.make_saved import SAVED, answers, table
 
 import hornbeam as hb
 from hornbeam.store import trees
-from hornbeam.store.state import pack_fitted, unpack_fitted
+from hornbeam.store.files import from_bytes, to_bytes
+from hornbeam.store.hooks import Hooks
 
 X, Y = load_diabetes(return_X_y=True)
 IRIS, CODES = load_iris(return_X_y=True)
@@ -46,11 +47,11 @@ def assert_same(one, other):
             assert_same(*pair)
     elif isinstance(one, dict):
         assert_same(list(one.items()), list(other.items()))
-    elif hasattr(one, "_fitted_attributes"):
-        assert_same(*([each.get_params(deep=False), each._fitted_attributes()] for each in (one, other)))
+    elif hasattr(one, "_adopt"):
+        assert_same(*([each.get_params(deep=False), getattr(each, "_fit", None)] for each in (one, other)))
     elif dataclasses.is_dataclass(one):
         assert_same(*([getattr(each, field.name) for field in dataclasses.fields(one)] for each in (one, other)))
-    elif isinstance(one, pd.DataFrame | pd.Series | pd.Index):
+    elif isinstance(one, pd.Series | pd.Index):
         assert one.equals(other)
     else:
         assert repr(one) == repr(other) or one == other
@@ -114,19 +115,16 @@ def test_class_labels_keep_their_type(labels, reloaded):
     assert_same(reloaded(model).predict(IRIS), model.predict(IRIS))
 
 
-def test_other_fitted_attributes_come_back(reloaded):
-    model = hb.DecisionTreeRegressor(max_depth=1).fit(X, Y)
+def test_the_values_that_labels_and_parameters_can_be_come_back():
     moment = dt.datetime(2020, 1, 2, 3, 4, 5, 6, dt.UTC)
     extras = {
         "numbers_": [2**80, -0.0, np.nan, -np.inf, np.float32(0.1), np.int8(-128), Decimal("1.10"), np.True_],
         "times_": (moment, moment.time(), dt.timedelta(1, 2, 3), pd.Timestamp(moment), pd.Timedelta(5)),
         "nested_": {("a", 1): {None: frozenset({b"\0"})}, "tuple": range(3), 2.5: pd.Interval(0, 1)},
-        "table_": pd.DataFrame({"alpha": [0.0, 0.5], "leaves": [3, 1], "name": ["a", "b"]}),
         "arrays_": [np.zeros((0, 3)), np.eye(3, dtype=bool), np.arange(6.0).reshape(2, 3).T / 3],
         "index_": [pd.Index(["a", "b"]), pd.Series([True, False], ["a", "b"])],
     }
-    model._adopt(model._fitted_attributes() | extras)
-    assert_same(reloaded(model), model)
+    assert_same(from_bytes(to_bytes(extras, Hooks()), Hooks()), extras)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -136,7 +134,7 @@ def test_any_integers_and_floats_are_packed_without_loss(seed):
     values = rng.integers(-(2**63), 2**63, 400) >> rng.integers(rng.integers(64), 64, 400)
     values = rng.choice(np.r_[values[: rng.integers(1, 400)], rng.choice([*edges, -(2**63)], seed % 4)], 500)
     arrays = {"ints": values, "bits": values.view(float), "whole": values * 1.0, "narrow": values.astype(np.int8)}
-    assert_same(unpack_fitted(*pack_fitted(arrays)), arrays)
+    assert_same(from_bytes(to_bytes(arrays, Hooks()), Hooks()), arrays)
 
 
 @pytest.mark.parametrize("name", ["RandomForestRegressor", "RandomForestClassifier"])

@@ -10,8 +10,9 @@ from store.damage import fuzz, sealed, taken_apart
 from store.make_saved import SAVED
 
 import hornbeam as hb
+from hornbeam.estimators.saving import HOOKS
 from hornbeam.store.container import ModelFileError
-from hornbeam.store.state import to_bytes
+from hornbeam.store.files import to_bytes
 
 GOOD = (SAVED / "tree.hbm").read_bytes()
 
@@ -33,13 +34,12 @@ BAD = {
     "cut short": GOOD[:20],
     "should have": GOOD[:-1],
     "checksum": GOOD[:-1] + bytes([GOOD[-1] ^ 1]),
-    "format 3.*Upgrade": sealed(*taken_apart(GOOD), version=3),
+    "format 3.*newer hornbeam": sealed(*taken_apart(GOOD), version=3),
     "too large": GOOD[:24] + struct.pack("<Q", 1 << 40) + GOOD[32:],
     "holds no model": with_content([1]),
     "'save', which is unknown": with_content({"estimator": ["save", {}, {}]}),
     "'os.system', which is unknown": with_content({"os.system": ["true"]}),
     "wrong length": with_content({"array": ["|O", [10**12], []]}),
-    "sets 'predict'": with_content({"estimator": ["DecisionTreeRegressor", {}, {"predict": 1}]}),
 }
 
 
@@ -78,8 +78,8 @@ def with_levels(tree, **parts):
 def test_an_index_that_would_lead_a_kernel_astray_is_refused(name, change, cause, tmp_path):
     model = hb.load(SAVED / f"{name}.hbm")
     first, *others = model.model_.trees
-    model._model = dataclasses.replace(model.model_, trees=(dataclasses.replace(first, **change(first)), *others))
-    assert_refused(to_bytes(model), cause, tmp_path)
+    damaged = dataclasses.replace(model.model_, trees=(dataclasses.replace(first, **change(first)), *others))
+    assert_refused(to_bytes(model._adopt(model._fit.with_model(damaged)), HOOKS), cause, tmp_path)
 
 
 def test_damaged_files_are_refused_or_harmless(tmp_path):

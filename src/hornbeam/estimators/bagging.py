@@ -13,7 +13,14 @@ from sklearn.utils.metaestimators import available_if
 
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.table import Table, read_training_table
-from hornbeam.estimators.bagging_members import is_ours, is_plain_tree, learner_of, seeded
+from hornbeam.estimators.bagging_members import (
+    ProportionalSampling,
+    is_ours,
+    is_plain_tree,
+    learner_of,
+    seeded,
+    split_member,
+)
 from hornbeam.estimators.bagging_routing import routed, router
 from hornbeam.estimators.base import Classifier, Regressor
 from hornbeam.estimators.ensemble import ClassifierEnsemble, Ensemble, RegressorEnsemble
@@ -37,6 +44,7 @@ from hornbeam.learn.fit import Fit
 from hornbeam.learn.forest import ForestLearner
 from hornbeam.model.committee import members_of
 from hornbeam.model.model import Model
+from hornbeam.store.hooks import Hooks, Record
 
 _ESTIMATOR = Allowed(
     "an estimator with fit and predict",
@@ -65,6 +73,13 @@ class Bagging(Ensemble, _Wrapper):
     random_state: Any = inherited(Greedy, "random_state", None)
 
     _usual_member: ClassVar[Any]
+    _pickle_hooks = Hooks(
+        split=split_member,
+        records={
+            "foreign_committee": Record(ForeignCommittee),
+            "proportional_sampling": Record(ProportionalSampling),
+        },
+    )
 
     @property
     def _template(self) -> Any:

@@ -10,6 +10,7 @@ from hornbeam.arrays import Longs
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.trees import GreedyTree
 from hornbeam.learn.draws import RowSampling, draw_seeds
+from hornbeam.learn.fit import Fit
 from hornbeam.learn.plans import Learner
 
 
@@ -30,6 +31,11 @@ def seeded(template: Any, seed: int) -> Any:
     member = clone(template)
     names = sorted(name for name in member.get_params() if name.split("__")[-1] == "random_state")
     return member.set_params(**dict(zip(names, draw_seeds(seed, len(names)), strict=True)))
+
+
+def split_member(member: Any) -> tuple[Estimator, Fit] | None:
+    """Return an unfitted copy of a fitted estimator of ours, and its fit."""
+    return (clone(member), member._fit) if is_ours(member) else None
 
 
 def learner_of(template: Estimator, seed: int) -> Learner:

@@ -16,6 +16,7 @@ from hornbeam.estimators.parameters import NONE, SEQUENCE, check_parameters, est
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.plans import Learner
 from hornbeam.model.model import Model
+from hornbeam.store.hooks import Hooks
 
 T = TypeVar("T")
 _FROM_FIT = ("_fitted", "_members")  # the `Fit`, and an ensemble's members once they have been asked for
@@ -44,6 +45,7 @@ class Estimator(BaseEstimator):
     _takes_several_outputs: ClassVar[bool] = True
     _takes_sparse: ClassVar[bool] = True
     _warns_of_column: ClassVar[bool] = False  # of y as one column, though it takes several
+    _pickle_hooks: ClassVar[Hooks] = Hooks()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table. If this fails or is interrupted, the estimator stays as it was.
@@ -115,10 +117,21 @@ class Estimator(BaseEstimator):
         return twin._adopt(copy.deepcopy(self._fit, memo)) if self.__sklearn_is_fitted__() else twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._settings() | ({"_fitted": self._fit} if self.__sklearn_is_fitted__() else {})
+        """Leave the settings to pickle, and hand it the fit in the model file's format."""
+        if not self.__sklearn_is_fitted__():
+            return self._settings()
+        from hornbeam.store.files import to_bytes  # most programs never need the store
+
+        foreign: list[Any] = []
+        return self._settings() | {"_packed": (to_bytes(self._fit, self._pickle_hooks, foreign), foreign)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
+        if "_packed" in state:
+            from hornbeam.store.files import unpickle_fit
+
+            data, foreign = self.__dict__.pop("_packed")
+            self._adopt(unpickle_fit(data, foreign, self._pickle_hooks, state))
 
     def _read(self, X: Any, model: Model) -> Table:
         """Read X for the model that will predict it, since a fit in another thread may replace `model_`."""

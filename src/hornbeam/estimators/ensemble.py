@@ -83,7 +83,7 @@ class Ensemble(Estimator):
         }
 
     @property
-    def oob_score_(self) -> float:
+    def oob_score_(self) -> Any:
         """With `oob_score`, the score of the rows as predicted by the members that did not draw them."""
         return present(self._fit.out_of_bag, "oob_score_", "oob_score=True").score
 

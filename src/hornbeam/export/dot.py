@@ -10,7 +10,7 @@ from typing import Any
 
 from hornbeam.inspect.pictures.node_labels import NodeLabels
 from hornbeam.inspect.reading.tree_reader import TreeReader
-from hornbeam.store.files import replacing
+from hornbeam.store.replacing import replacing
 
 
 def export_graphviz(

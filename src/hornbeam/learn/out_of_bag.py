@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,7 @@ Metric: TypeAlias = Callable[[Array, Array, Floats | None], float]  # of truth, 
 class OutOfBag(NamedTuple):
     """An ensemble's results on the rows that its members did not draw."""
 
-    score: float
+    score: Any  # a float, unless a user's metric returns something else
     scores: Floats | None  # as the model's, NaN for a row that every member drew; None if they are not kept
 
 

@@ -30,6 +30,10 @@ def require(condition: Any, fault: str) -> None:
         raise ModelFileError(f"It is damaged: {fault}.")
 
 
+def unknown(what: str) -> ModelFileError:
+    return ModelFileError(f"It has {what[:120]}, which is unknown here. A newer hornbeam wrote it: upgrade.")
+
+
 class Blocks:
     """A file's raw arrays of signed integers. Each is read once, so a small file cannot fill the memory."""
 
@@ -54,44 +58,39 @@ def _checksum(parts: Iterable[bytes | memoryview]) -> int:
     return state.intdigest() & 0xFFFFFFFF
 
 
-def seal(content: Any, blocks: Blocks) -> bytes:
+def seal(document: dict[str, Any], blocks: Blocks) -> bytes:
     """Return the bytes of a file."""
     arrays = list(blocks.arrays.values())
     layout = [[array.itemsize, len(array)] for array in arrays]
-    document = json.dumps({"blocks": layout, "content": content}, separators=(",", ":"), allow_nan=False).encode()
-    checksum = _checksum([document, *(array.data for array in arrays)])
-    head = _HEAD.pack(_SIGNATURE, VERSION, checksum, len(document), sum(array.nbytes for array in arrays))
-    return b"".join([head, document, *(array.data for array in arrays)])
+    text = json.dumps({"blocks": layout} | document, separators=(",", ":"), allow_nan=False).encode()
+    body: list[bytes | memoryview] = [text, *(array.data for array in arrays)]
+    head = _HEAD.pack(_SIGNATURE, VERSION, _checksum(body), len(text), sum(array.nbytes for array in arrays))
+    return b"".join([head, *body])
 
 
-def check_head(head: bytes) -> int:
-    """Check the first bytes of a file, and return the size that they promise."""
+def check_head(head: bytes, size: int) -> None:
+    """Check the first bytes of a file of this size."""
     if not head.startswith(_SIGNATURE):
         hint = " It looks like a pickle, which load never reads." if head.startswith(b"\x80") else ""
         raise ModelFileError(f"It is not a hornbeam model file.{hint}" if head else "It is empty.")
     require(len(head) >= HEAD_BYTES, "it is cut short")
     _, version, _, document_bytes, array_bytes = _HEAD.unpack_from(head)
     if version > VERSION:
-        raise ModelFileError(
-            f"It has format {version}, and this hornbeam reads up to {VERSION}. Upgrade hornbeam."
-        )
+        raise unknown(f"format {version}")
     require(version > 0, "its format is 0")
-    size: int = HEAD_BYTES + document_bytes + array_bytes
-    if size > MAX_BYTES or document_bytes > MAX_DOCUMENT_BYTES:
+    promised = HEAD_BYTES + document_bytes + array_bytes
+    if promised > MAX_BYTES or document_bytes > MAX_DOCUMENT_BYTES:
         raise ModelFileError(
-            f"It is too large: {size:,} bytes, of which {document_bytes:,} are names and settings. The limits "
-            f"are {MAX_BYTES >> 30} GiB and {MAX_DOCUMENT_BYTES >> 20} MiB."
+            f"It is too large: {promised:,} bytes, of which {document_bytes:,} are names and settings. The "
+            f"limits are {MAX_BYTES >> 30} GiB and {MAX_DOCUMENT_BYTES >> 20} MiB."
         )
-    return size
-
-
-def check_size(size: int, promised: int) -> None:
     require(size == promised, f"it has {size:,} bytes, and should have {promised:,}")
 
 
-def unseal(data: memoryview) -> tuple[Any, Blocks]:
-    """Return a file's content and arrays."""
-    _, _, checksum, document_bytes, _ = _HEAD.unpack_from(data)
+def unseal(data: memoryview) -> tuple[int, dict[str, Any], Blocks]:
+    """Return a file's format, document and arrays."""
+    check_head(bytes(data[:HEAD_BYTES]), len(data))
+    _, version, checksum, document_bytes, _ = _HEAD.unpack_from(data)
     require(_checksum([data[HEAD_BYTES:]]) == checksum, "its checksum does not match")
     offset, blocks = HEAD_BYTES + document_bytes, Blocks()
     document = json.loads(str(data[HEAD_BYTES:offset], "utf-8"))
@@ -100,4 +99,4 @@ def unseal(data: memoryview) -> tuple[Any, Blocks]:
         blocks.arrays[number] = np.frombuffer(data, f"<i{width}", count, offset)
         offset += width * count
     require(offset == len(data), "it holds bytes that belong to no array")
-    return document["content"], blocks
+    return version, document, blocks

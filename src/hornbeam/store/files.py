@@ -1,96 +1,62 @@
-"""Saving and loading models."""
+"""Whole files, and the bytes of a fit that a pickle holds."""
 
 import os
-import secrets
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hornbeam.estimators.base import Estimator
-from hornbeam.estimators.parameters import check_parameters
-from hornbeam.store.container import HEAD_BYTES, check_head, check_size
-from hornbeam.store.state import explained, from_bytes, to_bytes
-from hornbeam.store.values import UnsavableError
+from hornbeam.learn.fit import Fit
+from hornbeam.store import format_1
+from hornbeam.store.container import HEAD_BYTES, ModelFileError, check_head, seal, unseal
+from hornbeam.store.hooks import Hooks
+from hornbeam.store.values import Reader, Writer
+
+# What Python, NumPy and pandas raise when a document holds a value of the wrong type, size or form.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted estimator to a compact, checksummed file that holds no code.
-
-    The file appears whole or not at all: if saving fails, an older file at `path` stays as it was.
-
-    Parameters
-    ----------
-    model : fitted hornbeam estimator
-    path : str or path
-        Where to write. The usual suffix is ``.hbm``.
-
-    Raises
-    ------
-    TypeError
-        If the estimator holds what only pickle can store, such as a function or another library's estimator.
-    """
-    if not isinstance(model, Estimator):
-        raise TypeError(
-            f"save takes a hornbeam estimator and then a path, and got a {type(model).__name__} first."
-        )
-    model.model_  # noqa: B018  raises if not fitted
-    check_parameters(model)
-    try:
-        data = to_bytes(model)
-    except UnsavableError as error:
-        raise TypeError(
-            f"Cannot save {error}. A model file holds only hornbeam's own estimators and plain values, and never "
-            "code. Use pickle for this model."
-        ) from None
-    from_bytes(data, "Cannot save this model, because its file would not load")
-    with replacing(path) as draft:
-        draft.write_bytes(data)
+def to_bytes(value: Any, hooks: Hooks, foreign: list[Any] | None = None) -> bytes:
+    """Return a file's bytes. For a pickle, pass a list that takes the objects which the file cannot hold."""
+    writer = Writer(hooks, foreign)
+    content = writer.write(value)
+    return seal({"fields": writer.field_names, "content": content}, writer.blocks)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read an estimator that `save` wrote. It predicts exactly as the saved one did.
+def from_bytes(data: bytes | memoryview, hooks: Hooks) -> Any:
+    version, document, blocks = unseal(memoryview(data).toreadonly())
+    reader = format_1.Reader(blocks, hooks, []) if version == 1 else Reader(document["fields"], blocks, hooks, [])
+    return reader.read(document["content"])
 
-    Loading runs no code from the file, and checks the whole structure first.
 
-    Raises
-    ------
-    ValueError
-        If the file is not a model, or is damaged, too large, or of a newer format.
-    """
-    failure = f"Cannot load {os.fspath(path)!r}"
+def unpickle_fit(data: bytes, foreign: list[Any], hooks: Hooks, parameters: Mapping[str, Any]) -> Fit:
+    """Return the fit of a pickled estimator. Format 1 left some of it to be inferred from the parameters."""
+    with explained("Cannot unpickle the estimator"):
+        version, document, blocks = unseal(memoryview(data))
+        if version == 1:
+            return format_1.Reader(blocks, hooks, foreign).fit(document["content"], parameters)
+        fit: Fit = Reader(document["fields"], blocks, hooks, foreign).read(document["content"])
+        return fit
+
+
+def read_file(path: str | os.PathLike[str]) -> memoryview:
+    """Return a file's bytes, unless its head shows that they are not worth reading."""
     with open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
-        with explained(failure):
-            check_size(size, check_head(file.read(HEAD_BYTES)))
+        check_head(file.read(HEAD_BYTES), size)
         file.seek(0)
         data = np.empty(size, np.uint8).data  # unlike bytes, a large array can have huge pages
-        return from_bytes(data[: file.readinto(data)], failure)
+        return data[: file.readinto(data)]
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a new file to write, which takes the place of `path` in one step if the block succeeds.
-
-    Links are followed, and an older file's permissions are kept.
-    """
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise OSError(f"Cannot write {os.fspath(path)!r}: it exists, and is not a regular file.")
-    draft = target.with_name(f".hornbeam-{secrets.token_hex(8)}.part")
+def explained(failure: str) -> Iterator[None]:
+    """Turn every sign of a bad file into a ModelFileError that starts with `failure`."""
     try:
-        draft.touch(exist_ok=False)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    try:
-        if target.exists():
-            shutil.copymode(target, draft)
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except ModelFileError as error:
+        raise ModelFileError(f"{failure}. {error}") from None
+    except _MALFORMED as error:
+        detail = " ".join(str(error)[:200].split())
+        raise ModelFileError(f"{failure}. It is damaged: its content is malformed ({detail}).") from error

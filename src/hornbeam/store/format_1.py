@@ -1,5 +1,7 @@
-"""Bringing the contents of a file or pickle of format 1 up to date. New fields of records take their defaults."""
+"""Reading the files and pickles of format 1, which held an estimator's fitted attributes by name."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,59 +10,155 @@ import numpy as np
 from hornbeam.data.cells import DECIMAL_MARKS
 from hornbeam.data.files.habits import with_spellings
 from hornbeam.data.schema import Spelling
-from hornbeam.estimators.bagging_members import is_ours
-from hornbeam.estimators.bagging_model import Committee
-from hornbeam.estimators.intervals import IntervalCalibration
+from hornbeam.learn.draws import Origin
+from hornbeam.learn.fit import Fit, Member
+from hornbeam.learn.out_of_bag import unstacked
+from hornbeam.model.committee import Committee, bagged
+from hornbeam.model.model import Model
 from hornbeam.model.votes import Vote
-from hornbeam.store.container import require
+from hornbeam.store import values
+from hornbeam.store.container import Blocks
+from hornbeam.store.hooks import Hooks
+from hornbeam.store.records import RECORDS, build_record
 
+_RECORDS = {  # by class name: today's tag, and the fields in their order
+    "ColumnType": ("column", "kind levels time_zone"),
+    "Schema": ("schema", "n_features names types"),
+    "TreeModel": ("additive", "schema classes trees"),
+    "CostedTree": ("additive", "schema classes trees costs"),
+    "Condition": ("condition", "feature low high levels missing"),
+    "Rule": ("rule", "conditions label support confidence lift"),
+    "RuleSet": ("rule_set", "schema classes costs rules default shares ordered"),
+    "Vote": ("vote", "schema classes costs members"),
+    "Committee": ("committee", "schema classes members features width"),
+    "RowSampling": ("sampling", "n_rows absent n_draws replace"),
+    "UnknownRows": ("sampling", "n_rows absent n_draws replace"),
+    "Origin": ("origin", "seed sampling"),
+}
 _LAST_YEAR = 2068  # for two digits, as in strptime
 
 
-def upgraded(fitted: dict[str, Any]) -> dict[str, Any]:
-    """Return an estimator's fitted attributes as they are kept today."""
-    return _with_intervals(_with_reading(fitted))
+def _checked(tag: str, /, **fields: Any) -> Any:
+    return build_record(tag, RECORDS[tag], fields)
 
 
-def _with_reading(fitted: dict[str, Any]) -> dict[str, Any]:
-    """The command kept how its file was written beside the model. That now belongs to the schema."""
-    if "reading_" not in fitted:
-        return fitted
-    fitted = dict(fitted)
-    reading, schema = fitted.pop("reading_"), fitted["_model"].schema
-    missing, habits = tuple(reading["missing"]), map(reading["habits"].get, schema.names or ())
-    require(all(isinstance(mark, str) for mark in missing), "a column's spelling is malformed")
-    spellings = [_spelling(missing, habit) for habit in habits]
-    return fitted | {"_model": _respelt(fitted["_model"], spellings)} if spellings else fitted
+class Reader(values.Reader):
+    """Builds today's records from those of format 1."""
+
+    def __init__(self, blocks: Blocks, hooks: Hooks, foreign: list[Any]) -> None:
+        super().__init__({name: fields.split() for name, (_, fields) in _RECORDS.items()}, blocks, hooks, foreign)
+
+    def read(self, written: Any) -> Any:
+        if type(written) is not dict or "estimator" not in written:
+            return super().read(written)
+        name, given, fitted = written["estimator"]
+        tag = re.sub(r"(?<=.)(?=[A-Z][a-z])", "_", name).lower()
+        parameters = {key: self.read(value) for key, value in given.items()}
+        fit = self.fit(fitted, parameters) if fitted else None
+        return self._hooks.build(_checked("estimator", tag=tag, parameters=parameters, fit=fit))
+
+    def fit(self, written: dict[str, Any], parameters: Mapping[str, Any]) -> Fit:
+        """Return the fit that an estimator's fitted attributes stand for."""
+        old = {name: self.read(value) for name, value in written.items()}
+        model, members = old["_model"] if type(old["_model"]) is tuple else (old["_model"], ())
+        weights = parameters.get("class_weight"), getattr(parameters.get("estimator"), "class_weight", None)
+        fit: Fit = _checked(
+            "fit",
+            model=_respelt(model, _spellings(old["reading_"], model)) if "reading_" in old else model,
+            is_weighted=any(own is not None for own in weights),
+            origins=_origins(old),
+            members=members,
+            out_of_bag=_out_of_bag(old, model) if "oob_score_" in old else None,
+            intervals=_intervals(old) if "_interval_floors" in old else None,
+            max_features=old.get("_max_features", old.get("max_features_")),
+            min_samples_leaf=old.get("min_samples_leaf_"),
+            sizing=_renamed("sizing", old, alpha="ccp_alpha_", table="_pruning_table"),
+            is_optimal=old.get("is_optimal_"),
+            winnowed=old.get("winnowed_"),
+            membership=_renamed("membership", old, origin="_origin", classes="_labels"),
+            provenance=_checked(
+                "provenance",
+                target=old.get("target_name_"),
+                weight=old.get("weight_name_"),
+                baseline=old.get("baseline_"),
+            ),
+        )
+        return fit
+
+    def _record(self, tag: str, fields: dict[str, Any]) -> Any:
+        if tag == "Committee":
+            return self._bagged(**fields)
+        if tag == "UnknownRows":
+            fields["is_known"] = False
+        if (costs := fields.pop("costs", None)) is not None:
+            fields["decision"] = _checked("least_cost", costs=costs)
+        return _checked(_RECORDS[tag][0], **fields)
+
+    def _bagged(self, members: tuple[Any, ...], width: int, **fields: Any) -> tuple[Model, tuple[Member, ...]]:
+        """A committee held its members as fitted estimators. Return the model and the `Member`s that it is now."""
+        parts = [part for member in members if (part := self._hooks.split(member))]
+        if not parts:
+            return self._known["foreign_committee"].kind(members=members, width=width, **fields), ()
+        models = tuple(fit.model for _, fit in parts)
+        committee = _checked("committee", members=models, decision=models[0].decision, **fields)
+        return bagged(committee), tuple(Member(template, fit.without_model()) for template, fit in parts)
 
 
-def _spelling(missing: tuple[str, ...], habit: Any) -> Spelling:
-    if habit is None or habit in DECIMAL_MARKS:
-        return Spelling(missing, habit)
-    require(isinstance(habit, str), "a column's spelling is malformed")
-    return Spelling(missing, date_format=habit, last_year=_LAST_YEAR if "%y" in habit else None)
+def _renamed(tag: str, old: dict[str, Any], **sources: str) -> Any:
+    """Return the record whose fields were these attributes, or None if the fit did not set them."""
+    fields = {field: old[source] for field, source in sources.items() if source in old}
+    return _checked(tag, **fields) if fields else None
 
 
-def _respelt(model: Any, spellings: list[Spelling]) -> Any:
+def _origins(old: dict[str, Any]) -> tuple[Origin, ...]:
+    origins, digests = old.get("_origins", ()), old.get("_digests", {})
+    if "_features" not in old and not digests:
+        return tuple(origins)
+    pairs = zip(origins, old.get("_features", [None] * len(origins)), strict=True)
+    return tuple(
+        _checked("origin", **origin._asdict() | {"features": own, "table_digest": digests.get(origin.seed)})
+        for origin, own in pairs
+    )
+
+
+def _out_of_bag(old: dict[str, Any], model: Model) -> Any:
+    scores = old.get("oob_prediction_", old.get("oob_decision_function_"))
+    return _checked(
+        "out_of_bag", score=old["oob_score_"], scores=None if scores is None else unstacked(scores, model)
+    )
+
+
+def _intervals(old: dict[str, Any]) -> Any:
+    """Return the calibration that gives the same symmetric intervals, to the bit."""
+    floors, multiples = old["_interval_floors"], old["_interval_multiples"]
+    zeros, ones = np.zeros(len(floors)), np.ones(len(floors))
+    upper = np.vstack([zeros, multiples[np.isfinite(multiples).all(axis=1)]])
+    bounds = np.array([old.get("_interval_least", -np.inf) * ones, np.inf * ones])
+    scales = np.array([[floors, ones, zeros]] * 2)
+    return _checked("intervals", bounds=bounds, scales=scales, multiples=np.array([-upper, upper]), rounding=0.0)
+
+
+def _spellings(reading: dict[str, Any], model: Model) -> list[Spelling]:
+    """The command kept how its file was written beside the model: each column's decimal mark or date format."""
+
+    def spelling(habit: Any) -> Any:
+        if habit is None or habit in DECIMAL_MARKS:
+            return _checked("spelling", missing=missing, decimal=habit)
+        return _checked(
+            "spelling", missing=missing, date_format=habit, last_year=_LAST_YEAR if "%y" in habit else None
+        )
+
+    missing = tuple(reading["missing"])
+    return [spelling(reading["habits"].get(name)) for name in model.schema.names or ()]
+
+
+def _respelt(model: Model, spellings: list[Spelling]) -> Model:
+    if not spellings:
+        return model
     changes: dict[str, Any] = {"schema": with_spellings(model.schema, spellings)}
     if isinstance(model, Vote):
         changes["members"] = tuple(_respelt(member, spellings) for member in model.members)
     elif isinstance(model, Committee):
-        for member, features in zip(model.members, model.features, strict=True):
-            if is_ours(member):
-                own = spellings if features is None else [spellings[feature] for feature in features]
-                member._adopt(member._fitted_attributes() | {"_model": _respelt(member.model_, own)})
+        drawn = (spellings if own is None else [spellings[k] for k in own] for own in model.features)
+        changes["members"] = tuple(map(_respelt, model.members, drawn))
     return replace(model, **changes)
-
-
-def _with_intervals(fitted: dict[str, Any]) -> dict[str, Any]:
-    """Intervals keep every bit."""
-    if "_interval_floors" not in fitted:
-        return fitted
-    fitted = dict(fitted)
-    floors, multiples = fitted.pop("_interval_floors"), fitted.pop("_interval_multiples")
-    zeros, ones = np.zeros(len(floors)), np.ones(len(floors))
-    upper = np.vstack([zeros, multiples[np.isfinite(multiples).all(axis=1)]])
-    bounds = np.array([fitted.pop("_interval_least", -np.inf) * ones, np.inf * ones])
-    scales = np.array([[floors, ones, zeros]] * 2)
-    return fitted | {"_intervals": IntervalCalibration(bounds, scales, np.array([-upper, upper]), 0.0)}

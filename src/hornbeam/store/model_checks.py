@@ -1,106 +1,124 @@
-"""The checks that make a loaded tree model, rule set or vote safe for kernels."""
+"""The checks that make a loaded model safe for kernels. The types of its fields have been tested."""
 
 from collections.abc import Iterable
-from numbers import Integral, Real
-from typing import Any
+from functools import singledispatch
 
 import numpy as np
 
-from hornbeam.data.schema import Schema
+from hornbeam.arrays import Longs
+from hornbeam.data.schema import NUMBER, Schema
 from hornbeam.model.additive import Additive
-from hornbeam.model.conditions import Condition
-from hornbeam.model.leaves import ClassShares
+from hornbeam.model.committee import Committee
+from hornbeam.model.decisions import LeastCost, Threshold
+from hornbeam.model.leaves import ClassShares, Numbers
+from hornbeam.model.links import AnomalyScore
 from hornbeam.model.model import Model
-from hornbeam.model.rules import Rule, RuleSet
+from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import Tree
 from hornbeam.model.votes import Vote
 from hornbeam.store.container import require
 from hornbeam.store.numbers import within
 
 
-def is_index(value: Any, stop: int, low: int = 0) -> bool:
-    return (type(value) is int or isinstance(value, np.integer)) and low <= int(value) < stop
+def _check_model(model: Model, raw_width: int) -> None:
+    """Check the classes, and that the link and the decision rule lead to them."""
+    classes = model.classes or ()
+    require(model.classes != () and all(own.ndim == 1 and len(own) for own in classes), "the classes are no lists")
+    with np.errstate(all="ignore"):
+        n_scores = raw_width if model.link is None else model.linked(np.zeros((1, raw_width))).shape[1]
+    require(n_scores == (model.n_slots or model.n_outputs), "the leaves do not match the outputs")
+    if model.decision is not None:
+        n_classes = len(model.decision.costs) if isinstance(model.decision, LeastCost) else 2
+        require([len(own) for own in classes] == [n_classes], "the decision rule does not match the classes")
 
 
-def is_array(value: Any, dtype: type | None, *shape: int | None) -> bool:
-    """Return whether `value` is an array of this type and shape. None stands for any."""
-    if type(value) is not np.ndarray or value.ndim != len(shape) or (dtype and value.dtype != dtype):
-        return False
-    return all(wanted in (None, size) for wanted, size in zip(shape, value.shape, strict=True))
+def check_least_cost(rule: LeastCost) -> None:
+    require(rule.costs.shape == (len(rule.costs),) * 2, "the costs are no square matrix")
 
 
-def all_are(values: Any, kind: Any) -> bool:
-    return isinstance(values, tuple) and all(isinstance(value, kind) for value in values)
+def check_threshold(rule: Threshold) -> None:
+    require(rule.position in (0, 1), "a threshold's class does not exist")
 
 
-def check_model(model: Model) -> None:
-    require(type(model.schema) is Schema, "a model has no columns")
-    if model.classes is not None:
-        require(all_are(model.classes, np.ndarray) and model.classes, "the classes are not lists")
-        require(all(labels.ndim == 1 and len(labels) for labels in model.classes), "the classes are not lists")
+def check_anomaly_score(link: AnomalyScore) -> None:
+    require(link.usual_length > 0, "a path's usual length is impossible")
 
 
-def n_slots(model: Model) -> int:
-    return sum(map(len, model.classes or ()))
+@singledispatch
+def check_leaves(leaves: object, tree: Tree, model: Additive) -> None:
+    """Check that leaves suit their tree and model. A kind that is stored as a record registers its own check."""
+    if isinstance(leaves, ClassShares):
+        require(leaves.width == model.n_slots, "the leaves do not match the outputs")
+    else:
+        require(
+            isinstance(leaves, Numbers) and (model.link or not model.classes), "the leaves are of another kind"
+        )
 
 
-def check_tree_model(model: Additive) -> None:
-    require(all_are(model.trees, Tree) and model.trees, "a model has no trees")
-    check_model(model)
-    widths = {
-        (tree.values.n_slots, 0) if isinstance(tree.values, ClassShares) else (0, tree.values.width)
-        for tree in model.trees
-    }
-    require(len(widths) == 1 and widths.pop()[0] == n_slots(model), "the leaves do not match the outputs")
-    schema = model.schema
+def check_additive(model: Additive) -> None:
+    require(len({(type(tree.values), tree.values.width) for tree in model.trees}) == 1, "the trees' leaves differ")
+    schema, width = model.schema, model.trees[0].values.width
     for tree in model.trees:
+        check_leaves(tree.values, tree, model)
         require(tree.feature.max() < schema.n_features, "a node tests a column that does not exist")
         for feature, order in tree.level_orders.items():
             require(len(order) == schema.level_counts.get(feature), "an order does not match its column's levels")
         if tree.level_splits is not None:
             start, level, _ = tree.level_splits
             listing = np.flatnonzero(np.diff(start))
-            _check_levels(
-                schema, zip(tree.feature[listing].tolist(), level[start[listing + 1] - 1].tolist(), strict=True)
-            )
+            highest = level[start[listing + 1] - 1]
+            _check_levels(schema, zip(tree.feature[listing].tolist(), highest.tolist(), strict=True))
+    require(model.bias is None or model.bias.shape == (width,), "the bias does not match the leaves")
+    _check_model(model, width)
 
 
 def _check_levels(schema: Schema, pairs: Iterable[tuple[int, int]]) -> None:
     for feature, level in pairs:
         column = schema.type_of(feature)
         count = 2 if column.kind == "boolean" else len(column.levels)
-        require(is_index(level, count), "a test names a level that its column lacks")
-
-
-def check_condition(condition: Condition) -> None:
-    require(all_are((condition.low, condition.high), Real), "a rule's bound is not a number")
-    require(all_are((condition.feature, *(condition.levels or ())), Integral), "a rule is malformed")
-    require(isinstance(condition.levels, frozenset | None) and condition.missing == "no", "a rule is malformed")
-
-
-def check_rule(rule: Rule) -> None:
-    figures = (rule.label, rule.support, rule.confidence, rule.lift)
-    require(all_are(rule.conditions, Condition) and all_are(figures, Real), "a rule is malformed")
+        require(0 <= level < count, "a test names a level that its column lacks")
 
 
 def check_rule_set(model: RuleSet) -> None:
-    check_model(model)
-    require(all_are(model.rules, Rule) and type(model.default) is Rule, "a rule set has no rules")
-    require(isinstance(model.ordered, bool | np.bool_), "a rule set is malformed")
-    require(is_array(model.shares, np.float64, len(model.rules) + 1, n_slots(model)), "rules lack class shares")
+    _check_model(model, model.n_slots)
+    require(model.shares.shape == (len(model.rules) + 1, model.n_slots), "rules lack class shares")
     if (counts := model.class_counts) is not None:
-        require(is_array(counts, np.float64, *model.shares.shape), "the counts of rows do not match the rules")
-        require(within(counts, 0, 2**31), "a class has an impossible number of rows")
+        require(counts.shape == model.shares.shape and within(counts, 0, 2**31), "rules have impossible counts")
     for rule in (*model.rules, model.default):
-        require(is_index(rule.label, n_slots(model)), "a rule names a class that does not exist")
+        require(0 <= rule.label < model.n_slots, "a rule names a class that does not exist")
         for condition in rule.conditions:
-            require(is_index(condition.feature, model.schema.n_features), "a rule's column does not exist")
+            require(0 <= condition.feature < model.schema.n_features, "a rule's column does not exist")
+            require(condition.missing == "no", "a rule takes missing values")
             _check_levels(model.schema, ((condition.feature, level) for level in condition.levels or ()))
 
 
 def check_vote(model: Vote) -> None:
-    check_model(model)
-    require(all_are(model.members, Additive | RuleSet) and model.members, "a vote has no members")
+    _check_model(model, model.n_slots)
+    require(model.members and model.classes, "a vote has no members or no classes")
     for member in model.members:
-        matches = member.schema == model.schema and (member.n_outputs, n_slots(member)) == (1, n_slots(model))
-        require(matches, "the members of a vote have other columns or classes")
+        matches = member.schema == model.schema and (member.n_outputs, member.n_slots) == (1, model.n_slots)
+        require(matches and member.link is None, "the members of a vote have other columns or classes")
+
+
+def check_committee(model: Committee) -> None:
+    require(len(model.members) == len(model.features) > 0, "the drawn columns do not match the members")
+    _check_model(model, model.n_slots or model.n_outputs)
+    for member, features in zip(model.members, model.features, strict=True):
+        check_features(features, model.schema)
+        require(_can_be_recoded(model.schema.narrowed(features), member.schema), "a member has other columns")
+        require(member.n_outputs == model.n_outputs, "a member has other outputs")
+        classes = zip(member.classes or (), model.classes or (), strict=True)
+        require(all(np.isin(own, known).all() for own, known in classes), "a member has other classes")
+
+
+def _can_be_recoded(given: Schema, own: Schema) -> bool:
+    """Return whether a member's columns differ from those that it is given only in their levels."""
+    pairs = ((given.type_of(feature), own.type_of(feature)) for feature in given.types.keys() | own.types.keys())
+    are_alike = all(old == new or (new.has_levels and (old.has_levels or old == NUMBER)) for old, new in pairs)
+    return are_alike and (own.n_features, own.names) == (given.n_features, given.names)
+
+
+def check_features(drawn: Longs | None, schema: Schema) -> None:
+    if drawn is not None:
+        require(drawn.ndim == 1 and len(drawn) and (np.diff(drawn) >= 0).all(), "the drawn columns are no list")
+        require(within(drawn, 0, schema.n_features), "a drawn column does not exist")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.arrays import Array, Floats
+from hornbeam.arrays import Array, Floats, for_kernel
 from hornbeam.store.container import WIDTHS, Blocks, require
 
 _WORTH_A_TABLE = 3  # bytes per number
@@ -43,19 +43,21 @@ def _tabulate(values: Array, size: int) -> tuple[Array, Array] | None:
     return (distinct, distinct.searchsorted(values)) if distinct.nbytes + width * len(values) < size else None
 
 
-def unpack_integers(packed: list[Any], blocks: Blocks, count: int | None = None) -> Array:
+def unpack_integers(packed: list[Any] | None, blocks: Blocks, count: int | None = None) -> Array:
     """Return `count` integers, or any number for None. They may be narrow, and a view of the file's bytes."""
     values = _unpack(packed, blocks)
     require(count is None or len(values) == count, "an array has the wrong length")
     return values
 
 
-def _unpack(packed: list[Any], blocks: Blocks) -> Array:
+def _unpack(packed: list[Any] | None, blocks: Blocks) -> Array:
     match packed:
+        case None:
+            return np.empty(0, np.int8)
         case ["bits", int(count), block]:
             bits = blocks.take(block).view(np.uint8)
             require(count >= 0 and len(bits) == (count + 7) // 8, "an array has the wrong length")
-            if not np.count_nonzero(bits):  # as most corrections are, and the impurities of a full tree's leaves
+            if not np.count_nonzero(bits):  # as most deltas are, and the impurities of a full tree's leaves
                 return np.zeros(count, np.int8)
             return np.unpackbits(bits, count=count, bitorder="little").view(np.int8)
         case ["plain", block]:
@@ -74,11 +76,6 @@ def _unpack(packed: list[Any], blocks: Blocks) -> Array:
     raise ValueError("an array has an unknown form")
 
 
-def owned(values: Array, dtype: Any) -> Array:
-    """Return an aligned array of this type that may be written to, as kernels need."""
-    return values.astype(dtype, copy=not values.flags.writeable)
-
-
 def pack_floats(values: Floats, blocks: Blocks) -> list[Any]:
     """Store float64 numbers as whole numbers if that keeps every bit, else as their bits."""
     bits = np.ascontiguousarray(values, np.float64).view(np.int64)
@@ -89,11 +86,11 @@ def pack_floats(values: Floats, blocks: Blocks) -> list[Any]:
     return ["ieee", pack_integers(bits, blocks)]
 
 
-def unpack_floats(packed: list[Any], blocks: Blocks, count: int) -> Floats:
-    form, integers = packed
+def unpack_floats(packed: list[Any] | None, blocks: Blocks, count: int) -> Floats:
+    form, integers = packed or ("whole", None)
     require(form in ("whole", "ieee"), "an array has an unknown form")
     values = unpack_integers(integers, blocks, count)
-    return values.astype(np.float64) if form == "whole" else owned(values, np.int64).view(np.float64)
+    return values.astype(np.float64) if form == "whole" else for_kernel(values, np.int64).view(np.float64)
 
 
 def within(values: Array, low: float, stop: float) -> bool:

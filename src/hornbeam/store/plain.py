@@ -1,8 +1,7 @@
-"""Values of Python, NumPy and scikit-learn that a file can hold, each as a list of simpler values."""
+"""Values of Python, NumPy, pandas and scikit-learn that a file can hold, each as a list of simpler values."""
 
 import datetime as dt
 import inspect
-import math
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cache
@@ -17,7 +16,7 @@ _SPLITTERS = (
     *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "TimeSeriesSplit"),
     *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit", "LeaveOneOut", "LeavePOut"),
 )
-_PANDAS_TYPES = ("Timestamp", "Timedelta", "Interval", "Period", "Index", "RangeIndex", "Series", "DataFrame")
+_PANDAS_TYPES = ("Timestamp", "Timedelta", "Interval", "Period", "Index", "RangeIndex", "Series")
 _TWISTER_WORDS = 624
 
 
@@ -29,7 +28,7 @@ class Form(NamedTuple):
     build: Callable[..., Any]
 
 
-def as_text(kind: type, write: Callable[[Any], str], read: Callable[[str], Any]) -> Form:
+def _as_text(kind: type, write: Callable[[Any], str], read: Callable[[str], Any]) -> Form:
     return Form(kind, lambda value: [write(value)], lambda text: read(str(text)))
 
 
@@ -57,7 +56,7 @@ def _range(start: int, stop: int, step: int) -> range:
     return range(start, stop, step)
 
 
-FORMS = {
+_FORMS = {
     "tuple": _as_items(tuple),
     "set": _as_items(set),
     "frozenset": _as_items(frozenset),
@@ -65,39 +64,23 @@ FORMS = {
         dict, lambda value: [list(value), list(value.values())], lambda *pair: dict(zip(*pair, strict=True))
     ),
     "range": Form(range, lambda value: [value.start, value.stop, value.step], _range),
-    "float": as_text(float, repr, float),  # JSON has no infinity or NaN
-    "bytes": as_text(bytes, bytes.hex, bytes.fromhex),
-    "Decimal": as_text(Decimal, str, Decimal),
-    "UUID": as_text(UUID, str, UUID),
-    "date": as_text(dt.date, dt.date.isoformat, dt.date.fromisoformat),
-    "time": as_text(dt.time, dt.time.isoformat, dt.time.fromisoformat),
-    "datetime": as_text(dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
+    "float": _as_text(float, repr, float),  # JSON has no infinity or NaN
+    "bytes": _as_text(bytes, bytes.hex, bytes.fromhex),
+    "Decimal": _as_text(Decimal, str, Decimal),
+    "UUID": _as_text(UUID, str, UUID),
+    "date": _as_text(dt.date, dt.date.isoformat, dt.date.fromisoformat),
+    "time": _as_text(dt.time, dt.time.isoformat, dt.time.fromisoformat),
+    "datetime": _as_text(dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
     "timedelta": Form(dt.timedelta, lambda value: [value.days, value.seconds, value.microseconds], dt.timedelta),
     "RandomState": Form(np.random.RandomState, _twister_parts, _random_state),
 }
-
-
-def is_json(value: Any) -> bool:
-    """Return whether JSON holds this single value as it is."""
-    return value is None or type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value))
-
-
-def tag_of(value: Any) -> str | None:
-    """Return the name under which `form_of` knows this value's type, if it does."""
-    tag = type(value).__name__
-    form = form_of(tag)
-    return tag if form and form.kind is type(value) else None
 
 
 def form_of(tag: str) -> Form | None:
     """Return the form of the type with this name. Packages are imported only when one of their types is met."""
     if tag in _SPLITTERS:
         return _splitter(tag)
-    if tag in _PANDAS_TYPES:
-        from hornbeam.store.pandas_values import PANDAS_FORMS
-
-        return PANDAS_FORMS[tag]
-    return FORMS.get(tag)
+    return _pandas_forms()[tag] if tag in _PANDAS_TYPES else _FORMS.get(tag)
 
 
 @cache
@@ -107,3 +90,29 @@ def _splitter(name: str) -> Form:
     kind = getattr(model_selection, name)
     names = list(inspect.signature(kind).parameters)
     return Form(kind, lambda value: [{key: getattr(value, key) for key in names}], lambda given: kind(**given))
+
+
+@cache
+def _pandas_forms() -> dict[str, Form]:
+    import pandas as pd
+
+    def build_index(values: Any, name: Any) -> Any:
+        require(isinstance(values, np.ndarray), "an index is no array")  # a range would take no room in the file
+        return pd.Index(values, name=name)
+
+    def index_form(kind: type) -> Form:
+        return Form(kind, lambda value: [value.to_numpy(), value.name], build_index)
+
+    return {
+        "Timestamp": _as_text(pd.Timestamp, pd.Timestamp.isoformat, pd.Timestamp),
+        "Timedelta": Form(pd.Timedelta, lambda value: [value.to_timedelta64()], pd.Timedelta),
+        "Interval": Form(pd.Interval, lambda value: [value.left, value.right, value.closed], pd.Interval),
+        "Period": Form(pd.Period, lambda value: [str(value), value.freqstr], pd.Period),
+        "Index": index_form(pd.Index),
+        "RangeIndex": index_form(pd.RangeIndex),
+        "Series": Form(
+            pd.Series,
+            lambda value: [value.index, value.to_numpy(), value.name],
+            lambda index, values, name: pd.Series(values, index, name=name),
+        ),
+    }

@@ -1,32 +1,47 @@
 """Trees in a file. They are packed in batches, which keeps Python out of small trees and large ones in cache."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, pairwise, starmap
 from typing import Any
 
 import numpy as np
 
-from hornbeam.arrays import Array, Floats, Ints, Longs
-from hornbeam.model.leaves import ClassShares, Numbers
+from hornbeam.arrays import Array, Floats, Ints, Longs, for_kernel
+from hornbeam.model.leaves import ClassShares, Leaves, Numbers
 from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
-from hornbeam.store.container import Blocks, require
-from hornbeam.store.guesses import Splits, Statistics, corrections, restore
-from hornbeam.store.links import Tests, lay_out, link, list_starts
-from hornbeam.store.numbers import owned, pack_floats, pack_integers, unpack_floats, unpack_integers, within
+from hornbeam.store.container import Blocks, require, unknown
+from hornbeam.store.delta_coding import Splits, Statistics, decode_deltas, encode_deltas
+from hornbeam.store.layout import Tests, connect, lay_out, list_starts
+from hornbeam.store.numbers import pack_floats, pack_integers, unpack_floats, unpack_integers, within
 from hornbeam.threads import WORTH_A_THREAD, run_all
 
 _BATCH_NODES = 1 << 17
 _INT32 = 2**31
+_SHARES = ("share_counts", "slot", "share")
+_CLASS_COUNTS = ("counted_sizes", "counted_slot", "counted_rows")
+_LEVELS = ("level_counts", "level", "branch")
+_ENTRIES = {
+    *("n_slots", "n_outputs", "leaves", "sizes", "splits", "feature", "child", "missing", "threshold"),
+    *(f"{place}_{name}" for place in ("leaf", "inner") for name in ("n_rows", "weight", "impurity", "values")),
+    *(*_SHARES, *_CLASS_COUNTS, *_LEVELS),
+    *("order_counts", "order_feature", "order_sizes", "order", "fine_counts", "fine"),
+}
 
 
-def pack_trees(trees: Sequence[Tree], blocks: Blocks) -> list[dict[str, Any]]:
-    return [_pack_batch(batch, blocks) for batch in _batches(trees)]
+def pack_trees(trees: Sequence[Tree], blocks: Blocks, write: Callable[[Any], Any]) -> list[dict[str, Any]]:
+    """Leaves that are neither `Numbers` nor `ClassShares` are records, and are left to `write`."""
+    return [
+        _pack_batch(batch, blocks)
+        | ({} if any(_widths(batch[0])) else {"leaves": write([t.values for t in batch])})
+        for batch in _batches(trees)
+    ]
 
 
-def unpack_trees(batches: list[dict[str, Any]], blocks: Blocks) -> tuple[Tree, ...]:
-    """Return trees that are sound in themselves. Whether they suit a schema is for the caller to check."""
+def unpack_trees(batches: list[dict[str, Any]], blocks: Blocks, read: Callable[[Any], Any]) -> tuple[Tree, ...]:
+    """Return trees that are sound in themselves. Whether they suit a model is for the caller to check."""
+    pairs = [(batch, read(batch.get("leaves"))) for batch in batches]  # records must be read in order
     steps = WORTH_A_THREAD * (len(batches) > 1)
-    unpacked = run_all(lambda batch: list(_Batch(batch, blocks).trees()), batches, None, steps)
+    unpacked = run_all(lambda pair: _Batch(pair[0], blocks).trees(pair[1]), pairs, None, steps)
     return tuple(chain.from_iterable(unpacked))
 
 
@@ -43,8 +58,9 @@ def _batches(trees: Sequence[Tree]) -> Iterator[list[Tree]]:
 
 
 def _widths(tree: Tree) -> tuple[int, int]:
-    """Return the number of class slots and of numeric outputs. One of them is zero."""
-    return (int(tree.values.n_slots), 0) if isinstance(tree.values, ClassShares) else (0, tree.values.width)
+    """Return the number of class slots and of numbers. At least one of them is zero."""
+    kind, width = type(tree.values), tree.values.width
+    return width * (kind is ClassShares), width * (kind is Numbers)
 
 
 def _join(parts: Iterable[Any], dtype: type = np.int32) -> Array:
@@ -58,15 +74,13 @@ def _pack_batch(trees: list[Tree], blocks: Blocks) -> dict[str, Any]:
     first_child = (_join(tree.child for tree in trees) + np.repeat(sizes.cumsum() - sizes, sizes))[inner]
     n_branches = _join(tree.n_branches for tree in trees)[inner]
     splits = Splits(inner.astype(np.int32), (first_child - inner).astype(np.int32), n_branches)
+    numbers = _join((tree.node_values().ravel() for tree in trees if n_outputs), np.float64)
     known = Statistics(
         _join(tree.n_rows for tree in trees),
         _join((tree.weight for tree in trees), np.float64),
         _join((tree.impurity for tree in trees), np.float64),
-        _join((tree.node_values().ravel() for tree in trees if n_outputs), np.float64).reshape(
-            len(feature), n_outputs
-        ),
+        numbers.reshape(len(feature), n_outputs),
     )
-    shares = [tree.values for tree in trees if isinstance(tree.values, ClassShares)]
     columns = {
         "sizes": sizes,
         "splits": (feature >= 0).view(np.int8),
@@ -75,44 +89,31 @@ def _pack_batch(trees: list[Tree], blocks: Blocks) -> dict[str, Any]:
         "missing": _join(tree.missing for tree in trees)[inner],
         "threshold": _join((tree.threshold for tree in trees), np.float64)[inner],
         **{f"leaf_{name}": part[leaves].ravel() for name, part in known._asdict().items()},
-        **{f"inner_{name}": part.ravel() for name, part in corrections(splits, known)._asdict().items()},
-        "share_counts": _join(np.diff(part.start) for part in shares),
-        "slot": _join(part.slot for part in shares),
-        "share": _join((part.share for part in shares), np.float64),
-        **_level_columns(trees, inner),
-        "fine_counts": np.array([len(tree.fine_splits) for tree in trees]),
-        "fine": _join(tree.fine_splits for tree in trees),
-        **_count_columns(trees),
-    }
-    return {"n_slots": n_slots, "n_outputs": n_outputs} | {
-        name: (pack_floats if column.dtype.kind == "f" else pack_integers)(column, blocks)
-        for name, column in columns.items()
-    }
-
-
-def _level_columns(trees: list[Tree], inner: Longs) -> dict[str, Array]:
-    lists = [tree.level_splits for tree in trees if tree.level_splits]
-    counts = (np.diff(tree.level_splits.start) if tree.level_splits else np.zeros(tree.n_nodes) for tree in trees)
-    return {
-        "level_counts": _join(counts)[inner] if lists else _join([]),
-        "level": _join(part.level for part in lists),
-        "branch": _join(part.branch for part in lists),
+        **{f"inner_{name}": part.ravel() for name, part in encode_deltas(splits, known)._asdict().items()},
+        **_list_columns(_SHARES, [tree.values for tree in trees if n_slots], sizes),
+        **_list_columns(_CLASS_COUNTS, [tree.class_counts for tree in trees], sizes),
+        **_list_columns(_LEVELS, [tree.level_splits for tree in trees], sizes, inner),
         "order_counts": np.array([len(tree.level_orders) for tree in trees]),
         "order_feature": _join(list(tree.level_orders) for tree in trees),
         "order_sizes": _join(list(map(len, tree.level_orders.values())) for tree in trees),
         "order": _join(order for tree in trees for order in tree.level_orders.values()),
+        "fine_counts": np.array([len(tree.fine_splits) for tree in trees]),
+        "fine": _join(tree.fine_splits for tree in trees),
+    }
+    return {"n_slots": n_slots, "n_outputs": n_outputs} | {
+        name: (pack_floats if column.dtype.kind == "f" else pack_integers)(column, blocks)
+        for name, column in columns.items()
+        if len(column)
     }
 
 
-def _count_columns(trees: list[Tree]) -> dict[str, Array]:
-    if not (lists := [tree.class_counts for tree in trees if tree.class_counts]):
+def _list_columns(names: Sequence[str], lists: list[Any], sizes: Array, nodes: Any = ...) -> dict[str, Array]:
+    """Join the trees' pairs of lists in CSR layout, where they have any, into lengths by node and the items."""
+    if not (present := [own for own in lists if own]):
         return {}
-    sizes = (np.diff(tree.class_counts.start) if tree.class_counts else np.zeros(tree.n_nodes) for tree in trees)
-    return {
-        "counted_sizes": _join(sizes),
-        "counted_slot": _join(part.slot for part in lists),
-        "counted_rows": _join((part.share for part in lists), np.float64),
-    }
+    lengths = _join(np.diff(own[0]) if own else np.zeros(size) for own, size in zip(lists, sizes, strict=True))
+    items = (np.concatenate([own[k] for own in present]) for k in (1, 2))
+    return dict(zip(names, (lengths[nodes], *items), strict=True))
 
 
 def _starts(counts: Array) -> Longs:
@@ -125,6 +126,8 @@ class _Batch:
     """Reads a batch. Every length and index is checked before it is used."""
 
     def __init__(self, packed: dict[str, Any], blocks: Blocks) -> None:
+        if others := packed.keys() - _ENTRIES:
+            raise unknown(f"the field {min(others)!r} in a tree")
         self._packed, self._blocks = packed, blocks
         self.starts = _starts(self._integers("sizes", None, 1))
         self.n_nodes = int(self.starts[-1])
@@ -133,38 +136,50 @@ class _Batch:
         self.n_inner = int(np.count_nonzero(self.is_inner))
         self.spans = [slice(*ends) for ends in pairwise(self.starts.tolist())]
         self.n_slots, self.n_outputs = packed["n_slots"], packed["n_outputs"]
-        widths = sorted((self.n_slots, self.n_outputs))
-        require({*map(type, widths)} == {int} and 0 == widths[0] < widths[1] < _INT32, "leaves predict nothing")
+        low, high = sorted((self.n_slots, self.n_outputs))
+        require(type(low) is type(high) is int and 0 == low <= high < _INT32, "the leaves' width is impossible")
 
     def _integers(
         self, name: str, count: int | None, low: int = 0, stop: int = _INT32, dtype: type = np.int32
     ) -> Array:
-        values = unpack_integers(self._packed[name], self._blocks, count)
+        values = unpack_integers(self._packed.get(name), self._blocks, count)
         require(within(values, low, stop), f"a tree's {name!r} is out of range")
-        return owned(values, dtype)
+        return for_kernel(values, dtype)
 
     def _floats(self, name: str, count: int) -> Floats:
-        return unpack_floats(self._packed[name], self._blocks, count)
+        return unpack_floats(self._packed.get(name), self._blocks, count)
 
-    def trees(self) -> Iterator[Tree]:
-        count, corrected = self.n_inner, self._corrections()  # their length bounds the memory of the values
+    def trees(self, leaves: Sequence[Leaves | None] | None) -> list[Tree]:
+        count, deltas = self.n_inner, self._deltas()  # their length bounds the memory of the values
         inner, tests, known = lay_out(self.is_inner, self._leaf_statistics())
         threshold = self._floats("threshold", count)
         n_branches, level_splits = self._level_splits(inner, np.isnan(threshold))
         splits = Splits(inner, self._integers("child", count, 1), n_branches)
         missing = self._integers("missing", count, EVERY_BRANCH)
-        link(
+        connect(
             self.starts,
             splits,
             Tests(self._integers("feature", count), threshold, splits.distance, missing),
             tests,
         )
-        restore(splits, known, corrected)
+        decode_deltas(splits, known, deltas)
         _check_weights(splits, known, np.flatnonzero(missing == EVERY_BRANCH))
         columns = [[column[span] for span in self.spans] for column in (*tests, *known[:-1])]
-        values = self._shares() if self.n_slots else [Numbers(known.values[span]) for span in self.spans]
-        extras = level_splits, self._orders(), self._fine_splits(), self._class_counts()
-        return map(Tree, *columns, values, *extras)
+        if self.n_slots:
+            leaves = self._class_lists(_SHARES, 1.001)
+        elif self.n_outputs:
+            leaves = [Numbers(known.values[span]) for span in self.spans]
+        absent = [None] * len(self.spans)
+        class_counts = self._class_lists(_CLASS_COUNTS, _INT32) if _CLASS_COUNTS[0] in self._packed else absent
+        fields = [
+            *columns,
+            leaves or (),
+            level_splits or absent,
+            self._orders(),
+            self._fine_splits(),
+            class_counts,
+        ]
+        return list(starmap(Tree, zip(*fields, strict=True)))
 
     def _leaf_statistics(self) -> Statistics:
         count = self.n_nodes - self.n_inner
@@ -175,33 +190,25 @@ class _Batch:
             self._floats("leaf_values", count * self.n_outputs).reshape(count, self.n_outputs),
         )
 
-    def _corrections(self) -> Statistics:
+    def _deltas(self) -> Statistics:
         count = self.n_inner
         weight, impurity, values = (
-            owned(unpack_integers(self._packed[f"inner_{name}"], self._blocks, count * size), np.int64)
+            for_kernel(unpack_integers(self._packed.get(f"inner_{name}"), self._blocks, count * size), np.int64)
             for name, size in (("weight", 1), ("impurity", 1), ("values", self.n_outputs))
         )
         n_rows = self._integers("inner_n_rows", count, -_INT32)
         return Statistics(n_rows, weight, impurity, values.reshape(count, self.n_outputs))
 
-    def _shares(self) -> list[ClassShares]:
-        starts = list_starts(self.starts, self._integers("share_counts", self.n_nodes))
-        slot = self._integers("slot", starts[1][-1], 0, self.n_slots)
-        share = self._floats("share", len(slot))
-        require(within(share, 0, 1.001), "a class has an impossible share")
-        return [ClassShares(*parts, self.n_slots) for parts in self._by_tree(starts, slot, share)]
-
-    def _class_counts(self) -> Sequence[ClassShares | None]:
-        if "counted_sizes" not in self._packed:
-            return [None] * len(self.spans)
-        sizes = self._integers("counted_sizes", self.n_nodes)
-        require(not sizes[self.is_inner].any(), "a split counts rows of its own")
-        starts = list_starts(self.starts, sizes)
-        slot = self._integers("counted_slot", starts[1][-1], 0, self.n_slots)
-        rows = self._floats("counted_rows", len(slot))
-        require(within(rows, 0, _INT32), "a class has an impossible number of rows")
-        lists = self._by_tree(starts, slot, rows)
-        return [ClassShares(*parts, self.n_slots) if len(parts[1]) else None for parts in lists]
+    def _class_lists(self, names: Sequence[str], stop: float) -> Sequence[ClassShares | None]:
+        """Return each tree's amounts by leaf and class, which are below `stop`."""
+        lengths = self._integers(names[0], self.n_nodes)
+        starts = list_starts(self.starts, lengths)
+        slot = self._integers(names[1], starts[1][-1], 0, self.n_slots)
+        amounts = self._floats(names[2], len(slot))
+        require(within(amounts, 0, stop), f"a tree's {names[2]!r} is out of range")
+        require(names is _SHARES or not lengths[self.is_inner].any(), "a split counts rows of its own")
+        lists = self._by_tree(starts, slot, amounts)
+        return [ClassShares(*own, self.n_slots) if names is _SHARES or len(own[1]) else None for own in lists]
 
     def _by_tree(
         self, starts: tuple[Ints, Longs], one: Array, other: Array
@@ -215,7 +222,7 @@ class _Batch:
         """Return each inner node's number of branches, and each tree's lists of levels."""
         n_branches = np.full(len(inner), 2, np.int32)
         if not lists_levels.any():
-            return n_branches, [None] * len(self.spans)
+            return n_branches, []
         counts = self._integers("level_counts", len(inner))
         require(np.array_equal(counts > 0, lists_levels), "a node has both a threshold and levels, or neither")
         by_node = np.zeros(self.n_nodes, np.int32)

@@ -18,7 +18,7 @@ from hornbeam.data.cells import level_of
 from hornbeam.data.files.applying import Reader
 from hornbeam.data.names import listing
 from hornbeam.data.table import Table
-from hornbeam.store.files import replacing
+from hornbeam.store.replacing import replacing
 
 _MOST_CLASSES_SHOWN = 12
 

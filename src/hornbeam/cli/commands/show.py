@@ -18,7 +18,7 @@ from hornbeam.data.names import listing
 from hornbeam.data.schema import Schema
 from hornbeam.inspect.wording.numerals import rounded
 from hornbeam.model.additive import Additive
-from hornbeam.store.files import replacing
+from hornbeam.store.replacing import replacing
 
 _UNSAID = ("verbose", "oob_score", "random_state")
 _MOST_COLUMNS = 200

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from hornbeam.store.files import replacing
+from hornbeam.store.replacing import replacing
 
 
 class _Rehearsal(Exception):

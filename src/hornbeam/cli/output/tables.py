@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from hornbeam.cli.output.console import CONTROL, printable
 from hornbeam.data.files.cells import as_strings, is_mixed, shown
 from hornbeam.data.files.source import PARQUET_SUFFIXES, suffixes
-from hornbeam.store.files import replacing
+from hornbeam.store.replacing import replacing
 
 _FORMULA = r"^\s*[-+=@]"
 _HARMLESS = r"^([-+]+|[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?)$"  # signs alone, and signed numbers

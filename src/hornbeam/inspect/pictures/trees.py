@@ -14,7 +14,7 @@ from hornbeam.inspect.pictures.tree_scene import TreeScene
 from hornbeam.inspect.reading.arguments import check_count, read_row
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.model.routing import nodes_passed
-from hornbeam.store.files import replacing
+from hornbeam.store.replacing import replacing
 
 _MAX_PIXELS = 40_000_000
 

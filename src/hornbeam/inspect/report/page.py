@@ -32,7 +32,7 @@ from hornbeam.learn.fit import Fit
 from hornbeam.model.additive import Additive
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
-from hornbeam.store.files import replacing
+from hornbeam.store.replacing import replacing
 
 # What the page shows at most, so that its size does not depend on the model's.
 _CLASSES, _IMPORTANCES, _DEPENDENCES, _CONTENDERS, _RULES = 30, 20, 6, 30, 100

@@ -1,4 +1,4 @@
-"""Laying a file's nodes out as `Tree` has them, and checking the links between them."""
+"""Laying a file's nodes out as `Tree` has them, and checking that they form trees."""
 
 import math
 from typing import NamedTuple
@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Bools, Floats, Ints, Longs
-from hornbeam.jit import borrow, helper, short_loop_kernel
+from hornbeam.jit import short_loop_kernel
 from hornbeam.model.tree import LEAF
 from hornbeam.store.container import require
-from hornbeam.store.guesses import Splits, Statistics
+from hornbeam.store.delta_coding import Splits, Statistics
 
 _OUTSIDE, _NO_BRANCH, _TWO_PARENTS = 1, 2, 3
 
@@ -42,9 +42,8 @@ def lay_out(is_inner: Bools, leaves: Statistics) -> tuple[Ints, Tests, Statistic
 
 
 @short_loop_kernel
-def _spread(marks: Bools, source: Statistics, listed: Ints, target: Statistics) -> None:
+def _spread(is_inner: Bools, leaves: Statistics, inner: Ints, out: Statistics) -> None:
     """An inner node gets the statistics of the next leaf, which costs less than a mispredicted branch."""
-    is_inner, leaves, inner, out = borrow((marks, source, listed, target))
     k, has_values = 0, len(leaves.values) > 0
     for node in range(len(is_inner)):
         leaf = node - k
@@ -56,7 +55,7 @@ def _spread(marks: Bools, source: Statistics, listed: Ints, target: Statistics) 
         k += is_inner[node]
 
 
-def link(starts: Longs, splits: Splits, inner: Tests, out: Tests) -> None:
+def connect(starts: Longs, splits: Splits, inner: Tests, out: Tests) -> None:
     """Fill in the inner nodes' tests. Check that every node but the roots has one parent, before it in its tree.
 
     `starts` rises from zero to the number of nodes, and so does ``splits.node``. The rest may hold anything.
@@ -70,9 +69,8 @@ def link(starts: Longs, splits: Splits, inner: Tests, out: Tests) -> None:
 
 
 @short_loop_kernel
-def _follow(bounds: Longs, inner: Splits, source: Tests, marks: Bools, target: Tests) -> int:
-    """Mark the children of every split. Return the first fault, before following a link that has it, or 0."""
-    starts, splits, tests, reached, out = borrow((bounds, inner, source, marks, target))
+def _follow(starts: Longs, splits: Splits, tests: Tests, reached: Bools, out: Tests) -> int:
+    """Mark the children of every split. Return the first fault, before using an index that has it, or 0."""
     tree = start = stop = 0
     for k in range(len(splits.node)):
         node, count = splits.node[k], splits.n_branches[k]
@@ -84,25 +82,13 @@ def _follow(bounds: Longs, inner: Splits, source: Tests, marks: Bools, target: T
             return _OUTSIDE
         if tests.missing[k] >= count:
             return _NO_BRANCH
-        last = first + count - 1
-        if reached[first] or reached[last]:
-            return _TWO_PARENTS
-        reached[first] = reached[last] = True
-        if count > 2 and _mark(reached, first + 1, last):
-            return _TWO_PARENTS
+        for child in range(first, first + count):
+            if reached[child]:
+                return _TWO_PARENTS
+            reached[child] = True
         out.feature[node], out.threshold[node] = tests.feature[k], tests.threshold[k]
         out.child[node], out.missing[node] = first - start, tests.missing[k]
     return 0
-
-
-@helper
-def _mark(reached: Bools, first: int, stop: int) -> bool:
-    """Mark some nodes, and return whether any was marked already."""
-    before = False
-    for node in range(first, stop):
-        before |= reached[node]
-        reached[node] = True
-    return before
 
 
 def list_starts(starts: Longs, counts: Ints) -> tuple[Ints, Longs]:
@@ -117,8 +103,7 @@ def list_starts(starts: Longs, counts: Ints) -> tuple[Ints, Longs]:
 
 
 @short_loop_kernel
-def _accumulate(bounds: Longs, sizes: Ints, node_starts: Ints, tree_starts: Longs) -> None:
-    starts, counts, by_node, by_tree = borrow((bounds, sizes, node_starts, tree_starts))
+def _accumulate(starts: Longs, counts: Ints, by_node: Ints, by_tree: Longs) -> None:
     for tree in range(len(starts) - 1):
         total = 0
         for node in range(starts[tree], starts[tree + 1]):

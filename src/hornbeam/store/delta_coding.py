@@ -1,7 +1,7 @@
-"""Guessing the statistics of each inner node from its children's.
+"""Delta coding of the inner nodes' statistics.
 
-A guess is right to the last few bits, so a file holds only the bits that differ. The arithmetic here is part of
-the format: another order of operations would misread every file.
+An estimate from a node's children is right to the last few bits, so a file holds only the *delta*: the bits that
+differ. The arithmetic here is part of the format. Another order of operations would misread every file.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Array, Ints
-from hornbeam.jit import borrow, helper, short_loop_kernel
+from hornbeam.jit import helper, short_loop_kernel
 
 
 class Splits(NamedTuple):
@@ -22,12 +22,12 @@ class Splits(NamedTuple):
 
 
 class Statistics(NamedTuple):
-    """Arrays with one item per node, or their bits, or the corrections to the guesses of the inner nodes."""
+    """Arrays with one item per node, or their bits, or the inner nodes' deltas."""
 
     n_rows: Array
     weight: Array
     impurity: Array
-    values: Array  # (nodes, outputs); no columns in classification
+    values: Array  # (nodes, outputs); no columns unless the leaves are `Numbers`
 
     def bits(self) -> "Statistics":
         return Statistics(self.n_rows, *(part.view(np.int64) for part in self[1:]))
@@ -39,26 +39,24 @@ class Statistics(NamedTuple):
         return Statistics(*(np.zeros((count, *part.shape[1:]), part.dtype) for part in self))
 
 
-def corrections(splits: Splits, known: Statistics) -> Statistics:
-    """Return the bits in which the inner nodes' statistics differ from their guesses."""
-    guessed = known.blank(len(known.weight))
-    _guess(splits, known, guessed, guessed.bits(), known.bits().blank(len(splits.node)))
-    pairs = zip(known.bits(), guessed.bits(), strict=True)
-    return Statistics(*(right[splits.node] ^ guess[splits.node] for right, guess in pairs))
+def encode_deltas(splits: Splits, known: Statistics) -> Statistics:
+    estimates = known.blank(len(known.weight))
+    _estimate(splits, known, estimates, estimates.bits(), known.bits().blank(len(splits.node)))
+    pairs = zip(known.bits(), estimates.bits(), strict=True)
+    return Statistics(*(right[splits.node] ^ estimate[splits.node] for right, estimate in pairs))
 
 
-def restore(splits: Splits, leaves: Statistics, corrected: Statistics) -> None:
+def decode_deltas(splits: Splits, known: Statistics, deltas: Statistics) -> None:
     """Fill in the inner nodes of statistics that hold only those of the leaves."""
-    if leaves.values.shape[1] <= 1 and (splits.n_branches == 2).all():
-        _restore_pairs(splits, leaves.flat(), leaves.flat().bits(), corrected.flat())
+    if known.values.shape[1] <= 1 and (splits.n_branches == 2).all():
+        _decode_binary(splits, known.flat(), known.flat().bits(), deltas.flat())
     else:
-        _guess(splits, leaves, leaves, leaves.bits(), corrected)
+        _estimate(splits, known, known, known.bits(), deltas)
 
 
 @short_loop_kernel
-def _restore_pairs(inner: Splits, target: Statistics, raw: Statistics, flips: Statistics) -> None:
-    """Do what `_guess` does in half the steps, for binary trees with at most one column of values."""
-    splits, known, bits, flipped = borrow((inner, target, raw, flips))
+def _decode_binary(splits: Splits, known: Statistics, bits: Statistics, deltas: Statistics) -> None:
+    """Do what `_estimate` does in half the steps, for binary trees with at most one column of values."""
     for k in range(len(splits.node) - 1, -1, -1):
         node = splits.node[k]
         left = node + splits.distance[k]
@@ -70,20 +68,19 @@ def _restore_pairs(inner: Splits, target: Statistics, raw: Statistics, flips: St
             spread = 0.0 + w0 * (known.impurity[left] + (v0 - mean) * (v0 - mean))
             spread += w1 * (known.impurity[left + 1] + (v1 - mean) * (v1 - mean))
             known.values[node] = _finite(mean)
-            bits.values[node] ^= flipped.values[k]
+            bits.values[node] ^= deltas.values[k]
             known.impurity[node] = _finite(spread / weight)
-            bits.impurity[node] ^= flipped.impurity[k]
+            bits.impurity[node] ^= deltas.impurity[k]
         else:
-            bits.impurity[node] = flipped.impurity[k]
-        known.n_rows[node] = (known.n_rows[left] + known.n_rows[left + 1]) ^ flipped.n_rows[k]
+            bits.impurity[node] = deltas.impurity[k]
+        known.n_rows[node] = (known.n_rows[left] + known.n_rows[left + 1]) ^ deltas.n_rows[k]
         known.weight[node] = _finite(weight)
-        bits.weight[node] ^= flipped.weight[k]
+        bits.weight[node] ^= deltas.weight[k]
 
 
 @short_loop_kernel
-def _guess(inner: Splits, source: Statistics, target: Statistics, raw: Statistics, flips: Statistics) -> None:
-    """From the bottom up, put guesses from `source` in `target`, and flip some of their `raw` bits."""
-    splits, known, out, bits, flipped = borrow((inner, source, target, raw, flips))
+def _estimate(splits: Splits, known: Statistics, out: Statistics, bits: Statistics, deltas: Statistics) -> None:
+    """From the bottom up, put estimates from `known` in `out`, and apply the deltas to its `bits`."""
     n_outputs = known.values.shape[1]
     for k in range(len(splits.node) - 1, -1, -1):
         node, count = splits.node[k], splits.n_branches[k]
@@ -100,15 +97,15 @@ def _guess(inner: Splits, source: Statistics, target: Statistics, raw: Statistic
                 gap = known.values[first + branch, output] - mean
                 spread += known.weight[first + branch] * (known.impurity[first + branch] + gap * gap)
             out.values[node, output] = _finite(mean)
-            bits.values[node, output] ^= flipped.values[k, output]
-        out.n_rows[node] = n_rows ^ flipped.n_rows[k]
+            bits.values[node, output] ^= deltas.values[k, output]
+        out.n_rows[node] = n_rows ^ deltas.n_rows[k]
         out.weight[node] = _finite(weight)
-        bits.weight[node] ^= flipped.weight[k]
+        bits.weight[node] ^= deltas.weight[k]
         out.impurity[node] = _finite(spread / (weight * n_outputs))
-        bits.impurity[node] ^= flipped.impurity[k]
+        bits.impurity[node] ^= deltas.impurity[k]
 
 
 @helper
-def _finite(guess: float) -> float:
+def _finite(estimate: float) -> float:
     """Processors disagree about the bits of a NaN."""
-    return guess if abs(guess) < math.inf else 0.0
+    return estimate if abs(estimate) < math.inf else 0.0
