@@ -13,6 +13,7 @@ import pytest
 from sklearn.base import is_classifier
 
 import hornbeam as hb
+from hornbeam.learn.fit import Fit
 
 DATABASES = ["sqlite", "duckdb", "postgres"]
 ENGINES = [*DATABASES, "onnx"]
