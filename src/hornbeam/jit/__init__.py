@@ -5,10 +5,9 @@ A *kernel* is called from Python. It sees its arrays as *views*, also inside tup
 """
 
 from hornbeam.jit.decorators import dispatched, for_types_of, helper, kernel, short_loop_kernel
-from hornbeam.jit.views import borrow, low_halves, prefetch, read_flag
+from hornbeam.jit.views import low_halves, prefetch, read_flag
 
 __all__ = [
-    "borrow",
     "dispatched",
     "for_types_of",
     "helper",
