@@ -28,7 +28,7 @@ class LeafOrder(NamedTuple):
     end: Longs  # and where they end
 
 
-class BranchTests(NamedTuple):
+class DistinctTests(NamedTuple):
     """The distinct tests on a tree's branches."""
 
     tests: RuleTests
@@ -37,7 +37,7 @@ class BranchTests(NamedTuple):
     into: Longs  # per node: the test on the branch that leads to it
 
 
-def read_branches(builder: QuinlanBuilder, tree: Tree) -> BranchTests:
+def read_branches(builder: QuinlanBuilder, tree: Tree) -> DistinctTests:
     numbers: dict[Condition, int] = {}
     into = np.full(tree.n_nodes, _NO_TEST)
     for node in np.flatnonzero(~tree.is_leaf).tolist():
@@ -63,7 +63,7 @@ def read_branches(builder: QuinlanBuilder, tree: Tree) -> BranchTests:
     )
     n_ranks = builder.cases.n_ranks.tolist()
     bits = np.array([math.log2(n_used) + _value_bits(c, n_ranks[c.feature]) for c in conditions])
-    return BranchTests(tests, conditions, bits, into)
+    return DistinctTests(tests, conditions, bits, into)
 
 
 def _conditions_below(tree: Tree, node: int) -> dict[int, Condition]:
@@ -103,7 +103,7 @@ def log_choose(n: float, k: float) -> float:
 
 
 def draft_rules(
-    builder: QuinlanBuilder, tree: Tree, branches: BranchTests, index: RowIndex, order: LeafOrder
+    builder: QuinlanBuilder, tree: Tree, branches: DistinctTests, index: RowIndex, order: LeafOrder
 ) -> tuple[Drafts, Floats]:
     """Return a simplified rule for each leaf that holds rows, and its pessimistic error rate."""
     leaves = np.flatnonzero(tree.is_leaf & (tree.n_rows > 0) & (branches.into != _NO_TEST))

@@ -8,7 +8,7 @@ import numpy as np
 
 from hornbeam.arrays import Bools, Bytes, Floats, Ints, Longs
 from hornbeam.grow.quinlan.coverage import Covers, Drafts, find_covers, new_index, tests_of
-from hornbeam.grow.quinlan.drafting import BranchTests, LeafOrder, draft_rules, is_large, read_branches
+from hornbeam.grow.quinlan.drafting import DistinctTests, LeafOrder, draft_rules, is_large, read_branches
 from hornbeam.grow.quinlan.selection import Matches, Support, class_weights, find_support, harmless
 from hornbeam.grow.quinlan.subsets import shortest_subsets
 from hornbeam.grow.quinlan.trees import QuinlanBuilder
@@ -161,7 +161,7 @@ def leaf_order(builder: QuinlanBuilder, tree: Tree, weights: Floats) -> LeafOrde
     return LeafOrder(rows, places.searchsorted(place), places.searchsorted(place + sizes))
 
 
-def _distinct(drafts: Drafts, rates: Floats, worst_rate: float, branches: BranchTests) -> tuple[Drafts, Floats]:
+def _distinct(drafts: Drafts, rates: Floats, worst_rate: float, branches: DistinctTests) -> tuple[Drafts, Floats]:
     """Drop repeats and rules that are mostly wrong. Return the rest by class, the best first, with their bits."""
     order, firsts = np.lexsort((rates.round(9), drafts.label)), dict[tuple[int, frozenset[int]], int]()
     for rule in order[rates[order] <= worst_rate + 1e-9].tolist():
