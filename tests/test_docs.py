@@ -1,10 +1,14 @@
-"""The manual's Python examples run, each page from top to bottom."""
+"""The examples in the docstrings give what they say, and the manual's run, each page from top to bottom."""
 
+import doctest
+import inspect
 import re
 import shutil
 from pathlib import Path
 
 import pytest
+
+import hornbeam as hb
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -23,3 +27,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for example in EXAMPLE.findall(page.read_text("utf-8")):
         exec(compile(example, str(page), "exec"), names)
     assert names.keys() > {"__builtins__"}
+
+
+@pytest.mark.parametrize("name", hb.__all__)
+def test_the_examples_in_a_docstring(name):
+    thing, runner = getattr(hb, name), doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+    for found in doctest.DocTestFinder().find(thing, name, extraglobs={"hb": hb}):
+        runner.run(found)
+    assert not runner.failures
+    assert runner.tries or not inspect.isclass(thing)

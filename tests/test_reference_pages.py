@@ -14,12 +14,17 @@ def test_the_api_reference_is_up_to_date():
     assert script["PAGE"].read_text("utf-8") == script["page"](), "Run python tools/api_reference.py"
 
 
+def test_the_docstrings_have_the_declared_parameters():
+    for path, text in runpy.run_path(str(ROOT / "tools" / "docstrings.py"))["sources"]().items():
+        assert path.read_text("utf-8") == text, "Run python tools/docstrings.py"
+
+
 @pytest.mark.parametrize(
     ("subject", "constant", "unit"),
     [
         ("Rows in one table", "data.table:MAX_ROWS", 1),
-        ("Whole numbers in a numeric", "estimators.quinlan:_MAX_CODES", 1),
-        ("Levels in a node", "grow.search.levels:_EVERY_SET_UP_TO", 1),
+        ("Whole numbers in a numeric", "learn.quinlan:_MAX_CODES", 1),
+        ("Levels in a node", "grow.greedy.search.levels:_EVERY_SET_UP_TO", 1),
         ("Levels whose every", "grow.optimal.orderings:ALL_SETS_UP_TO", 1),
         ("Levels that C5.0", "grow.quinlan.grouping:MAX_GROUPS", 1),
         ("Depth of an [optimal", "grow.optimal.solver:MAX_DEPTH", 1),
@@ -35,12 +40,12 @@ def test_the_api_reference_is_up_to_date():
         ("Chained", "export.sql.dialects:DuckDB.max_steps", 1),
         ("Chained", "export.sql.dialects:SQLite.max_steps", 1),
         ("Levels in a category, for", "export.bridge.outgoing:_MAX_LEVELS", 1),
-        ("Pixels", "inspect.pictures:_MAX_PIXELS", 1),
-        ("Printed rules", "inspect.rule_table:_MAX_PRINTED", 1),
-        ("A [report", "inspect.reports:_CLASSES", 1),
-        ("A [report", "inspect.reports:_IMPORTANCES", 1),
-        ("A [report", "inspect.reports:_RULES", 1),
-        ("Distinct whole numbers", "cli.training:MOST_NUMBERED_CLASSES", 1),
+        ("Pixels", "inspect.pictures.trees:_MAX_PIXELS", 1),
+        ("Printed rules", "inspect.tables.rules:_MAX_PRINTED", 1),
+        ("A [report", "inspect.report.page:_CLASSES", 1),
+        ("A [report", "inspect.report.page:_IMPORTANCES", 1),
+        ("A [report", "inspect.report.page:_RULES", 1),
+        ("Distinct whole numbers", "cli.reading.training:MOST_NUMBERED_CLASSES", 1),
     ],
 )
 def test_a_stated_limit_is_that_of_the_code(subject, constant, unit):

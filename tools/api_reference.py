@@ -110,7 +110,11 @@ def members():
 def page():
     blocks = [HEAD.strip(), "## Estimators", "Their [parameters](#parameters) and [members](#members) follow."]
     for name, estimator in ESTIMATORS.items():
-        blocks += [f"### {name}", f"`hb.{name}{signature(estimator)}`", *described(estimator, ["Parameters"])]
+        blocks += [
+            f"### {name}",
+            f"`hb.{name}{signature(estimator)}`",
+            *described(estimator, ["Parameters", "Attributes"]),
+        ]
     blocks += ["## Parameters", "The defaults are in the signatures above.", parameters()]
     blocks += [
         "## Members",

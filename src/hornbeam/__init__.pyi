@@ -5,6 +5,7 @@ from .estimators.forests import ExtraTreesClassifier as ExtraTreesClassifier
 from .estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
 from .estimators.forests import RandomForestClassifier as RandomForestClassifier
 from .estimators.forests import RandomForestRegressor as RandomForestRegressor
+from .estimators.isolation import IsolationForest as IsolationForest
 from .estimators.optimal import OptimalTreeClassifier as OptimalTreeClassifier
 from .estimators.optimal import OptimalTreeRegressor as OptimalTreeRegressor
 from .estimators.quinlan import C45Classifier as C45Classifier

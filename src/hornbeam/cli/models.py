@@ -27,6 +27,7 @@ MODELS = {
     "c45": ModelKind("C45", tasks=(Task.CLASSIFY,)),
     "c50": ModelKind("C50", tasks=(Task.CLASSIFY,)),
     "optimal": ModelKind("OptimalTree"),
+    "isolation": ModelKind("IsolationForest", tasks=()),
 }
 _ENDINGS = {Task.CLASSIFY: "Classifier", Task.REGRESS: "Regressor", None: ""}
 _WORDS = {"true": True, "false": False, "none": None, "null": None}

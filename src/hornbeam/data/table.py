@@ -68,6 +68,10 @@ class Table(NamedTuple):
             values[:, feature] = _recoded(values[:, feature], self.schema.type_of(feature), new)
         return Table(values, schema)
 
+    def refuse_infinity(self) -> None:
+        if np.isinf(self.values.data if self.is_sparse else self.values).any():
+            raise self.infinity_error()
+
     def infinity_error(self) -> ValueError:
         """Return the error that names the first infinite value."""
         rows, features, values = sparse.find(self.values if self.is_sparse else np.isinf(self.values))

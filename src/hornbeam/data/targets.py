@@ -79,8 +79,7 @@ class TrainingSet(NamedTuple):
         """Return the rows of positive weight, of a dense table."""
         if self.weights is None or self.weights.all():
             return self
-        if np.isinf(self.table.values).any():
-            raise self.table.infinity_error()  # while rows have the numbers that the user knows
+        self.table.refuse_infinity()  # while rows have the numbers that the user knows
         return self.take(np.flatnonzero(self.weights))
 
 

@@ -14,7 +14,7 @@ from hornbeam.distributed.precision import refuse_merged_in_parts
 from hornbeam.distributed.shares import learn_shares, plan
 from hornbeam.distributed.survey import Reading, layout_of, survey
 from hornbeam.distributed.whole import learn_whole
-from hornbeam.estimators.forests import Forest
+from hornbeam.estimators.forest_base import Forest
 from hornbeam.estimators.parameters import check_parameters, whole
 from hornbeam.learn.fit import Fit
 

@@ -103,8 +103,7 @@ def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
     schema, classes, n_outputs = deal.layout
     with in_partition(number):
         table = encode_table(X, schema, "the forest")
-        if np.isinf(table.values).any():
-            raise table.infinity_error()
+        table.refuse_infinity()
         targets = (read_labels if classes else read_numbers)(y, len(X)).coded_like(classes, n_outputs)
         data = TrainingSet(table, targets, read_weights(weights, len(X)))
     chance = np.random.default_rng([deal.seed, number])

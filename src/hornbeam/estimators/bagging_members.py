@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from hornbeam.arrays import Longs
 from hornbeam.estimators.base import Estimator
-from hornbeam.estimators.trees import GreedyTree
+from hornbeam.estimators.tree_base import GreedyTree
 from hornbeam.learn.draws import RowSampling, draw_seeds
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.plans import Learner

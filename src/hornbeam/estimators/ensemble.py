@@ -33,13 +33,6 @@ class Ensemble(Estimator):
         fraction("()", math.inf),
         NONE,
     )
-    oob_score: Any = parameter(
-        False,
-        "Whether to score each row with the members that did not draw it. That sets `oob_score_` (accuracy, R2, "
-        "or a given ``metric(y_true, y_pred)``) and `oob_decision_function_` or `oob_prediction_`.",
-        FLAG,
-        CALLABLE,
-    )
     n_jobs: int | None = parameter(
         None,
         "Threads for fitting and predicting. -1 is every core, and None as many as OMP_NUM_THREADS allows.",
@@ -73,23 +66,12 @@ class Ensemble(Estimator):
             "n_members": int(self.n_estimators),
             "bootstrap": bool(self.bootstrap),
             "max_samples": self.max_samples,
-            "scores_out_of_bag": bool(self.oob_score),
-            "metric": partial(_measure, self.oob_score) if callable(self.oob_score) else None,
             "can_continue": bool(self.warm_start),
             "kept": self._kept,
             "seed": self.random_state,
             "n_jobs": self.n_jobs,
             "progress": type(self).__name__ if self.verbose else None,
         }
-
-    @property
-    def oob_score_(self) -> Any:
-        """With `oob_score`, the score of the rows as predicted by the members that did not draw them."""
-        return present(self._fit.out_of_bag, "oob_score_", "oob_score=True").score
-
-    def _out_of_bag_scores(self, name: str) -> Floats:
-        fit = self._fit
-        return stacked(present(fit.out_of_bag and fit.out_of_bag.scores, name, "oob_score=True"), fit.model)
 
     @property
     def estimators_samples_(self) -> list[Ints]:
@@ -110,14 +92,40 @@ class Ensemble(Estimator):
         return iter(members)
 
 
-class ClassifierEnsemble(Ensemble):
+@estimator
+class ScoredEnsemble(Ensemble):
+    """An ensemble with a target, on which the rows that a member left out can score it."""
+
+    oob_score: Any = parameter(
+        False,
+        "Whether to score each row with the members that did not draw it. That sets `oob_score_` (accuracy, R2, "
+        "or a given ``metric(y_true, y_pred)``) and `oob_decision_function_` or `oob_prediction_`.",
+        FLAG,
+        CALLABLE,
+    )
+
+    def _ensemble_settings(self) -> dict[str, Any]:
+        metric = partial(_measure, self.oob_score) if callable(self.oob_score) else None
+        return super()._ensemble_settings() | {"scores_out_of_bag": bool(self.oob_score), "metric": metric}
+
+    @property
+    def oob_score_(self) -> Any:
+        """With `oob_score`, the score of the rows as predicted by the members that did not draw them."""
+        return present(self._fit.out_of_bag, "oob_score_", "oob_score=True").score
+
+    def _out_of_bag_scores(self, name: str) -> Floats:
+        fit = self._fit
+        return stacked(present(fit.out_of_bag and fit.out_of_bag.scores, name, "oob_score=True"), fit.model)
+
+
+class ClassifierEnsemble(ScoredEnsemble):
     @property
     def oob_decision_function_(self) -> Floats:
         """With `oob_score`, each row's class probabilities from the members that did not draw it."""
         return self._out_of_bag_scores("oob_decision_function_")
 
 
-class RegressorEnsemble(Ensemble):
+class RegressorEnsemble(ScoredEnsemble):
     @property
     def oob_prediction_(self) -> Floats:
         """With `oob_score`, each row's prediction from the members that did not draw it."""

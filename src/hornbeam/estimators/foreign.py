@@ -93,7 +93,8 @@ class ForeignCommittee(Committee):
         for member, answer in zip(self.members, self._answers("predict_log_proba", table, n_jobs), strict=True):
             slots = np.asarray(member.classes_, np.int64)
             total[:, slots] = np.logaddexp(total[:, slots], answer)
-        return total - math.log(len(self.members))
+        total -= math.log(len(self.members))
+        return total
 
     def decision_values(self, table: Table, n_jobs: int | None) -> Floats:
         if any(len(member.classes_) < self.width for member in self.members):

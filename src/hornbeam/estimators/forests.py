@@ -1,204 +1,26 @@
 """Random forests and extra trees."""
 
-import copy
-import dataclasses
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any, ClassVar
-
-import numpy as np
-from scipy import sparse
-
-from hornbeam.arrays import Floats, Longs
-from hornbeam.data.targets import TrainingSet
-from hornbeam.estimators.base import Classifier, Regressor, present
-from hornbeam.estimators.ensemble import ClassifierEnsemble, Ensemble, RegressorEnsemble
-from hornbeam.estimators.growth import Greedy, class_weight, number_criterion, or_oob
-from hornbeam.estimators.parameters import ParameterError, estimator, inherited
+from hornbeam.estimators.ensemble import Ensemble
+from hornbeam.estimators.forest_base import ForestClassifier, ForestRegressor
+from hornbeam.estimators.parameters import estimator, inherited
 from hornbeam.estimators.trees import (
-    CV_RULES,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ExtraTreeClassifier,
     ExtraTreeRegressor,
-    GreedyTree,
 )
-from hornbeam.learn.fit import Fit, Membership
-from hornbeam.learn.forest import ForestLearner
-from hornbeam.learn.tuning import Setting
-from hornbeam.model.additive import Additive
-from hornbeam.model.model import squeeze_outputs
-from hornbeam.model.recoding import joined_schema
-
-_TUNING = "max_features='oob' or min_samples_leaf='oob'"
-
-
-@estimator
-class Forest(Ensemble, Greedy):
-    """The mean of greedy trees that share one encoding of the table."""
-
-    min_samples_leaf: Any = or_oob("min_samples_leaf", 1)
-
-    _member: ClassVar[type[GreedyTree]]
-
-    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
-        if isinstance(self.ccp_alpha, str) and self.ccp_alpha in CV_RULES:
-            raise ParameterError(
-                f"ccp_alpha={self.ccp_alpha!r} is for single trees. To size a forest, set min_samples_leaf='oob'."
-            )
-        return super()._read_training_set(X, y, sample_weight)
-
-    def _learner(self) -> ForestLearner:
-        if self.max_samples is not None and not self.bootstrap:
-            raise ValueError(
-                "max_samples cannot be set if bootstrap=False. Set bootstrap=True or max_samples=None."
-            )
-        return ForestLearner(
-            growth=self._growth(self._member.splitter == "random", **dict.fromkeys(self._searched, 1)),
-            searched=self._searched,
-            class_weight=getattr(self, "class_weight", None),
-            calibrates_intervals=isinstance(self, Regressor),
-            **self._ensemble_settings(),
-        )
-
-    @property
-    def _searched(self) -> tuple[str, ...]:
-        return tuple(name for name in Setting._fields if getattr(self, name) == "oob")
-
-    @property
-    def _fit(self) -> Fit:
-        members = self.__dict__.get("_members")
-        if members and members[0] != members[1]:  # the list from `estimators_` was edited
-            self.estimators_ = members[0]
-        return super()._fit
-
-    @property
-    def model_(self) -> Additive:
-        """The fitted model, as plain arrays."""
-        return self._fit.model  # type: ignore[return-value]
-
-    @property
-    def max_features_(self) -> int:
-        """In a forest that tuned itself, the number of features that each node tried."""
-        return present(self._fit.max_features, "max_features_", _TUNING)
-
-    @property
-    def min_samples_leaf_(self) -> int:
-        """In a forest that tuned itself, the fewest distinct rows in a leaf."""
-        return present(self._fit.min_samples_leaf, "min_samples_leaf_", _TUNING)
-
-    @property
-    def estimator(self) -> GreedyTree:
-        """An unfitted tree of the forest's kind, with default settings."""
-        kind: Any = self._member
-        tree: GreedyTree = kind()
-        return tree
-
-    @property
-    def estimator_(self) -> GreedyTree:
-        """An unfitted tree with the forest's settings."""
-        settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(Greedy)}
-        settings |= {name: getattr(self, f"{name}_", "oob") for name in self._searched}
-        return self._member(**settings)
-
-    @property
-    def estimators_(self) -> list[GreedyTree]:
-        """The trees, as fitted estimators whose classes are positions in `classes_`.
-
-        Removing trees from this list, or adding those of a forest with the same columns and classes, changes
-        the forest. Its intervals were calibrated for the old trees, so `predict_interval` then needs a new fit.
-        """
-        fit, model = self._fit, self.model_
-        if "_members" not in vars(self):
-            classes = model.classes and tuple(np.arange(len(labels), dtype=np.float64) for labels in model.classes)
-            unfitted = self.estimator_
-            members = [copy.copy(unfitted) for _ in model.trees]
-            for member, tree, origin in zip(members, model.trees, fit.origins, strict=True):
-                member.random_state, own = origin.seed, Additive(model.schema, classes, (tree,))
-                member._adopt(Fit(own, is_weighted=fit.is_weighted, membership=Membership(origin, model.classes)))
-            self._members = (members, members.copy())
-        return self._members[0]
-
-    @estimators_.setter
-    def estimators_(self, members: Sequence[GreedyTree]) -> None:
-        fit, members = super()._fit, members if isinstance(members, list) else list(members)
-        labels, schema, origins = [part.tolist() for part in fit.model.classes or ()], fit.model.schema, []
-        for member in members:
-            own = member._fit.membership if isinstance(member, GreedyTree) and "_fitted" in vars(member) else None
-            joined = joined_schema(schema, member.model_.schema) if own else None
-            if not own or joined is None or [part.tolist() for part in own.classes or ()] != labels:
-                raise ValueError("estimators_ takes only trees of forests with the same columns and classes.")
-            schema = joined
-            origins.append(own.origin)
-        if not members:
-            raise ValueError("estimators_ needs at least one tree.")
-        trees = tuple(member._tree_model.with_schema(schema).trees[0] for member in members)
-        model = Additive(schema, fit.model.classes, trees).without_unused_levels()
-        draws = [
-            Counter((own.seed, own.sampling, own.turn) for own in listed) for listed in (origins, fit.origins)
-        ]
-        intervals = fit.intervals if draws[0] == draws[1] else None
-        fit = dataclasses.replace(fit, model=model, origins=tuple(origins), intervals=intervals)
-        self.__dict__ = vars(self) | {"_fitted": fit, "_members": (members, members.copy())}
-
-    def apply(self, X: Any) -> Longs:
-        """Return a (rows, trees) matrix with the node number of each row's leaf in each tree."""
-        model = self.model_
-        return model.predictor.leaves(self._read(X, model), self.n_jobs)
-
-    def decision_path(self, X: Any) -> tuple[sparse.csr_matrix, Longs]:
-        """Return a sparse matrix with ones where a row passes a node, and where each tree's columns start."""
-        model = self.model_
-        starts = np.cumsum([0, *(tree.n_nodes for tree in model.trees)])
-        return model.paths(self._read(X, model), self.n_jobs), starts
-
-
-@estimator
-class ForestClassifier(Classifier, ClassifierEnsemble, Forest):
-    """A forest that averages class shares."""
-
-    max_features: float | str | None = or_oob("max_features", "sqrt")
-    class_weight: Any = class_weight("balanced_subsample")
-
-
-@estimator
-class ForestRegressor(Regressor, RegressorEnsemble, Forest):
-    """A forest that averages numbers."""
-
-    criterion: str = number_criterion()
-    max_features: float | str | None = or_oob("max_features", 1.0)
-
-    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """Return intervals that hold the targets of about `level` of new rows. It needs ``oob_score=True``.
-
-        Each end is calibrated by itself on the out-of-bag errors, so half of the misses fall on either side.
-
-        Parameters
-        ----------
-        X : data frame, array or sparse matrix of shape (n_rows, n_features)
-            The features.
-        level : float, default=0.9
-            The share of rows to cover.
-
-        Returns
-        -------
-        array of shape (n_rows, 2), or (n_rows, n_outputs, 2)
-            The lower and upper ends, within the range of the training targets.
-        """
-        fit = self._fit
-        if fit.intervals is None or not isinstance(model := fit.model, Additive):
-            raise ValueError(
-                "predict_interval is calibrated on out-of-bag rows, for the trees of one fit. Fit the forest with "
-                "oob_score=True, and again after changing estimators_ (warm_start=True keeps the trees)."
-            )
-        return squeeze_outputs(fit.intervals.intervals(model, self._read(X, model), level, self.n_jobs))
 
 
 @estimator
 class RandomForestClassifier(ForestClassifier):
     """A random forest for classes: exact trees on bootstrap samples, whose nodes try a few random features.
 
-    {parameters}
+    Examples
+    --------
+    >>> X = [[1, 0], [2, 1], [3, 0], [7, 1], [8, 0], [9, 1]]
+    >>> model = RandomForestClassifier(random_state=0).fit(X, ["low"] * 3 + ["high"] * 3)
+    >>> model.predict([[2, 1], [8, 0]]).tolist()
+    ['low', 'high']
     """
 
     _member = DecisionTreeClassifier
@@ -208,7 +30,12 @@ class RandomForestClassifier(ForestClassifier):
 class RandomForestRegressor(ForestRegressor):
     """A random forest for numbers: exact trees on bootstrap samples.
 
-    {parameters}
+    Examples
+    --------
+    >>> X = [[1, 0], [2, 1], [3, 0], [7, 1], [8, 0], [9, 1]]
+    >>> model = RandomForestRegressor(random_state=0).fit(X, [0, 0, 0, 1, 1, 1])
+    >>> model.predict([[2, 1], [8, 0]]).round().tolist()
+    [0.0, 1.0]
     """
 
     _member = DecisionTreeRegressor
@@ -218,7 +45,12 @@ class RandomForestRegressor(ForestRegressor):
 class ExtraTreesClassifier(ForestClassifier):
     """Extremely randomised trees for classes: each node tries one random threshold per feature.
 
-    {parameters}
+    Examples
+    --------
+    >>> X = [[1, 0], [2, 1], [3, 0], [7, 1], [8, 0], [9, 1]]
+    >>> model = ExtraTreesClassifier(random_state=0).fit(X, ["low"] * 3 + ["high"] * 3)
+    >>> model.predict([[2, 1], [8, 0]]).tolist()
+    ['low', 'high']
     """
 
     _member = ExtraTreeClassifier
@@ -229,7 +61,12 @@ class ExtraTreesClassifier(ForestClassifier):
 class ExtraTreesRegressor(ForestRegressor):
     """Extremely randomised trees for numbers: each node tries one random threshold per feature.
 
-    {parameters}
+    Examples
+    --------
+    >>> X = [[1, 0], [2, 1], [3, 0], [7, 1], [8, 0], [9, 1]]
+    >>> model = ExtraTreesRegressor(random_state=0).fit(X, [0, 0, 0, 1, 1, 1])
+    >>> model.predict([[2, 1], [8, 0]]).round().tolist()
+    [0.0, 1.0]
     """
 
     _member = ExtraTreeRegressor

@@ -58,8 +58,6 @@ class OptimalTree(SingleTree):
 class OptimalTreeClassifier(Classifier, OptimalTree):
     """The classification tree of a given depth with the least training error rate plus a penalty per leaf.
 
-    {parameters}
-
     Examples
     --------
     >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
@@ -73,8 +71,6 @@ class OptimalTreeClassifier(Classifier, OptimalTree):
 @estimator
 class OptimalTreeRegressor(Regressor, OptimalTree):
     """The regression tree of a given depth with the least training mean squared error plus a penalty per leaf.
-
-    {parameters}
 
     Examples
     --------

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import textwrap
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
@@ -78,18 +77,8 @@ def inherited(owner: Any, name: str, default: Any) -> Any:
 
 @dataclass_transform(eq_default=False)
 def estimator(cls: type[T]) -> type[T]:
-    """Write a class's constructor from its parameters, and put them in its docstring at ``{parameters}``."""
-    cls = dataclasses.dataclass(eq=False, repr=False)(cls)
-    fields = sorted(dataclasses.fields(cls), key=lambda field: bool(field.kw_only))  # type: ignore[arg-type]
-    entries = [
-        f"{field.name} : {_describe(field.metadata['allowed'])}, default={field.default!r}\n"
-        + textwrap.fill(field.metadata["doc"], 100, initial_indent="    ", subsequent_indent="    ")
-        for field in fields
-    ]
-    summary, _, rest = (cls.__doc__ or "").partition("\n")
-    section = "\n".join(["Parameters", "----------", *entries])
-    cls.__doc__ = f"{summary}\n{textwrap.dedent(rest)}".replace("{parameters}", section)
-    return cls
+    """Write a class's constructor from its parameters. `tools/docstrings.py` copies them into its docstring."""
+    return dataclasses.dataclass(eq=False, repr=False)(cls)
 
 
 def check_parameters(instance: Any) -> None:
@@ -98,11 +87,11 @@ def check_parameters(instance: Any) -> None:
         value, allowed = getattr(instance, field.name), field.metadata["allowed"]
         if value is not field.default and not any(kind.test(value) for kind in allowed):
             raise ParameterError(
-                f"The {field.name!r} parameter of {type(instance).__name__} must be {_describe(allowed)}. "
+                f"The {field.name!r} parameter of {type(instance).__name__} must be {describe(allowed)}. "
                 f"Got {value!r} instead."
             )
 
 
-def _describe(allowed: tuple[Allowed, ...]) -> str:
+def describe(allowed: tuple[Allowed, ...]) -> str:
     *others, last = (kind.words for kind in allowed)
     return f"{', '.join(others)} or {last}" if others else last

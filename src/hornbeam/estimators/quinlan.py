@@ -26,8 +26,6 @@ class ID3Classifier(Quinlan):
     Every column is read as categories. A numeric one may hold at most 32 distinct whole numbers.
     A row with a missing value is shared among the branches, as in C4.5.
 
-    {parameters}
-
     Examples
     --------
     >>> ID3Classifier().fit([[0], [1], [2]], ["no", "yes", "no"]).get_n_leaves()
@@ -74,8 +72,6 @@ class C45Classifier(ErrorPruned):
 
     A category gets a branch for each level, and a row with a missing value is shared among the branches.
 
-    {parameters}
-
     Examples
     --------
     >>> C45Classifier().fit([[1], [2], [3], [4]], ["no", "no", "yes", "yes"]).predict([[5]]).tolist()
@@ -94,8 +90,6 @@ class C45Classifier(ErrorPruned):
 @estimator
 class C50Classifier(ErrorPruned):
     """C5.0: smaller trees than C4.5's, or rules that vote, with boosting, winnowing and costs.
-
-    {parameters}
 
     Examples
     --------

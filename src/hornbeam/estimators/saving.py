@@ -32,6 +32,7 @@ ESTIMATORS = {
     "c50_classifier": "quinlan:C50Classifier",
     "optimal_tree_classifier": "optimal:OptimalTreeClassifier",
     "optimal_tree_regressor": "optimal:OptimalTreeRegressor",
+    "isolation_forest": "isolation:IsolationForest",
 }
 _CLASS_NAMES = {tag: f"hornbeam.estimators.{name}" for tag, name in ESTIMATORS.items()}
 _TAGS = {name: tag for tag, name in _CLASS_NAMES.items()}

@@ -1,121 +1,17 @@
 """Single greedy trees."""
 
-from collections.abc import Iterable
-from functools import partial
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
-
-from sklearn.utils import Bunch
-from sklearn.utils.metadata_routing import UNUSED
+from typing import Any
 
 from hornbeam.arrays import Array
-from hornbeam.data.targets import TrainingSet
-from hornbeam.estimators.base import Classifier, Regressor, present
+from hornbeam.estimators.base import Classifier, Regressor
 from hornbeam.estimators.growth import Greedy, class_weight, number_criterion
-from hornbeam.estimators.parameters import Allowed, estimator, inherited, number, one_of, parameter, whole
-from hornbeam.estimators.single import SingleTree
-from hornbeam.learn.growth import count_features
-from hornbeam.learn.sizing import TABLE_COLUMNS, Sizing, SizingRule
-from hornbeam.learn.tree import TreeLearner
-from hornbeam.model.model import squeeze_outputs
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-CV_RULES = ("cv", "cv_1se")
-_NOT_METADATA = {"check_input": UNUSED}
-
-
-@estimator
-class GreedyTree(SingleTree, Greedy):
-    """One tree, grown from the root down and pruned by cost-complexity."""
-
-    splitter: str = parameter(
-        "best", "Whether to try every threshold of a feature, or one at random.", one_of("best", "random")
-    )
-    ccp_alpha: Any = parameter(
-        0.0,
-        "The cost of a leaf in cost-complexity pruning. Zero prunes nothing. 'cv' takes the size with the least "
-        "cross-validated loss, and 'cv_1se' the smallest within one standard error of that; both set "
-        "`ccp_alpha_` and `pruning_table_`.",
-        number(0),
-        one_of(*CV_RULES),
-    )
-    cv: Any = parameter(
-        10,
-        "The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, stratified by the target; a "
-        "scikit-learn splitter; or (train, test) pairs of row positions.",
-        whole(2),
-        Allowed("a splitter", lambda value: hasattr(value, "get_n_splits")),
-        Allowed("an iterable", lambda value: isinstance(value, Iterable) and not isinstance(value, str)),
-    )
-
-    # scikit-learn would take this argument for metadata to route.
-    __metadata_request__fit = _NOT_METADATA
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        return super().fit(X, y, sample_weight)
-
-    def _learner(self) -> TreeLearner:
-        sizing = None
-        if isinstance(self.ccp_alpha, str):
-            folds = int(self.cv) if isinstance(self.cv, Integral) else partial(_split, self.cv)
-            sizing = SizingRule(folds, one_standard_error=self.ccp_alpha == "cv_1se")
-        return TreeLearner(
-            growth=self._growth(self.splitter == "random", ccp_alpha=0.0 if sizing else self.ccp_alpha),
-            sizing=sizing,
-            class_weight=getattr(self, "class_weight", None),
-            seed=self.random_state,
-        )
-
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Grow an unpruned tree, and return the values of `ccp_alpha` at which it shrinks.
-
-        Returns
-        -------
-        Bunch
-            `ccp_alphas`, rising from zero, and `impurities`, the mean impurity of the leaves left at each.
-        """
-        data = self._read_training_set(X, y, sample_weight)
-        path = self._learner().pruning_path(data)
-        return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
-
-    def _sizing(self, name: str) -> Sizing:
-        return present(self._fit.sizing, name, "ccp_alpha='cv' or 'cv_1se'")
-
-    @property
-    def ccp_alpha_(self) -> float:
-        """The `ccp_alpha` that cross-validation chose."""
-        return self._sizing("ccp_alpha_").alpha
-
-    @property
-    def pruning_table_(self) -> "pd.DataFrame":
-        """A row per size that cross-validation compared, from the unpruned tree to its root.
-
-        The columns are `alpha`, `leaves`, `train_loss`, `cv_loss` and `cv_se`, the standard error of `cv_loss`.
-        The loss is the Brier score for classes, and the criterion's own for numbers.
-        """
-        import pandas as pd
-
-        table = self._sizing("pruning_table_").table
-        return pd.DataFrame(table, columns=list(TABLE_COLUMNS)).astype({"leaves": "int64"})
-
-    @property
-    def max_features_(self) -> int:
-        """The number of features that each node tries."""
-        # An ensemble's members have only their settings.
-        return self._fit.max_features or count_features(self.max_features, self.n_features_in_)
-
-
-def _split(cv: Any, data: TrainingSet) -> Any:
-    return cv.split(data.table.values, squeeze_outputs(data.targets.values)) if hasattr(cv, "split") else cv
+from hornbeam.estimators.parameters import estimator, inherited
+from hornbeam.estimators.tree_base import NOT_METADATA, GreedyTree
 
 
 @estimator
 class DecisionTreeClassifier(Classifier, GreedyTree):
     """A classification tree (CART) with exact splits.
-
-    {parameters}
 
     Examples
     --------
@@ -125,7 +21,7 @@ class DecisionTreeClassifier(Classifier, GreedyTree):
 
     class_weight: Any = class_weight()
 
-    __metadata_request__predict = __metadata_request__predict_proba = _NOT_METADATA
+    __metadata_request__predict = __metadata_request__predict_proba = NOT_METADATA
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         return super().predict(X)
@@ -138,8 +34,6 @@ class DecisionTreeClassifier(Classifier, GreedyTree):
 class DecisionTreeRegressor(Regressor, GreedyTree):
     """A regression tree (CART) with exact splits.
 
-    {parameters}
-
     Examples
     --------
     >>> DecisionTreeRegressor().fit([[0, 0], [2, 2]], [0.5, 2.5]).predict([[1, 1]])
@@ -148,7 +42,7 @@ class DecisionTreeRegressor(Regressor, GreedyTree):
 
     criterion: str = number_criterion()
 
-    __metadata_request__predict = _NOT_METADATA
+    __metadata_request__predict = NOT_METADATA
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         return super().predict(X)
@@ -158,7 +52,12 @@ class DecisionTreeRegressor(Regressor, GreedyTree):
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """A classification tree that tries one random threshold per feature. It is meant for ensembles.
 
-    {parameters}
+    Examples
+    --------
+    >>> X = [[1, 0], [2, 1], [3, 0], [7, 1], [8, 0], [9, 1]]
+    >>> model = ExtraTreeClassifier(random_state=0).fit(X, ["low"] * 3 + ["high"] * 3)
+    >>> model.predict([[2, 1], [8, 0]]).tolist()
+    ['low', 'high']
     """
 
     splitter: str = inherited(GreedyTree, "splitter", "random")
@@ -169,7 +68,12 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
 class ExtraTreeRegressor(DecisionTreeRegressor):
     """A regression tree that tries one random threshold per feature. It is meant for ensembles.
 
-    {parameters}
+    Examples
+    --------
+    >>> X = [[1, 0], [2, 1], [3, 0], [7, 1], [8, 0], [9, 1]]
+    >>> model = ExtraTreeRegressor(random_state=0).fit(X, [0, 0, 0, 1, 1, 1])
+    >>> model.predict([[2, 1], [8, 0]]).round().tolist()
+    [0.0, 1.0]
     """
 
     splitter: str = inherited(GreedyTree, "splitter", "random")

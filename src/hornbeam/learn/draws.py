@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
+from hornbeam.arrays import Array, Bools, Bytes, Floats, Ints, Longs
 from hornbeam.jit import kernel
 from hornbeam.jit.chance import below, uniform
 
@@ -62,6 +62,10 @@ class RowSampling:
     @property
     def n_present(self) -> int:
         return self.n_rows - len(self.absent)
+
+    @property
+    def n_drawn(self) -> int:
+        return self.n_draws or self.n_present
 
     @cached_property
     def turns(self) -> Bytes:
@@ -138,6 +142,10 @@ class Origin(NamedTuple):
 
     def factors(self) -> Floats | None:
         return self.sampling.factors(self.seed, self.turn)
+
+    def allowed(self, n_features: int) -> Bools | None:
+        """Return the mask of the columns that the member drew, or None for all."""
+        return None if self.features is None else np.bincount(self.features, minlength=n_features) > 0
 
     def left_out(self) -> Longs:
         """Return the rows of positive weight that the member did not draw."""

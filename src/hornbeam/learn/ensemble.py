@@ -12,6 +12,7 @@ import numpy as np
 from hornbeam.arrays import Longs
 from hornbeam.data.digest import digest, digest_of_targets
 from hornbeam.data.identifiers import without_identifiers
+from hornbeam.data.schema import Schema
 from hornbeam.data.targets import TrainingSet
 from hornbeam.learn.draws import N_TURNS, Origin, RowSampling, count_in_effect, draw_seeds
 from hornbeam.learn.fit import Fit
@@ -21,6 +22,7 @@ from hornbeam.learn.out_of_bag import InBag, Metric, judge
 from hornbeam.learn.plans import Learner, Plan
 from hornbeam.learn.training_rows import were_fitted_on
 from hornbeam.model.additive import Additive
+from hornbeam.model.tree import Tree
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +87,11 @@ class EnsembleLearner(Learner):
             fit = replace(fit, intervals=calibrate(model, data, scores, in_bag.bits, self.n_jobs))
         return replace(fit, out_of_bag=judge(model, data, scores, self.metric))
 
+    def kept_trees(self, schema: Schema) -> tuple[Tree, ...]:
+        """Return the trees that a warm start keeps, under the new schema."""
+        model = self.kept.model if self.kept else None
+        return model.with_schema(schema).trees if isinstance(model, Additive) else ()
+
     def _check_count(self, n_kept: int) -> None:
         if self.n_members < n_kept:
             raise ValueError(
@@ -95,12 +102,16 @@ class EnsembleLearner(Learner):
             message = "Warm-start fitting without increasing n_estimators does not fit new trees."
             warnings.warn(message, stacklevel=5)
 
+    def count_draws(self, n_rows: int) -> int:
+        """Return how many of so many rows a member draws."""
+        return count_from(self.max_samples or 1.0, n_rows, math.floor)
+
     def _sampling(self, data: TrainingSet) -> RowSampling:
         sampling = RowSampling.of(data.table.n_rows, data.weights)
-        n_draws = count_from(self.max_samples or 1.0, sampling.n_present, math.floor)
+        n_draws = self.count_draws(sampling.n_present)
         if data.weights is not None and not self.bootstrap and n_draws < sampling.n_present:
             # A share of all the rows would be filled up with light ones, which then count as much as any.
-            n_draws = count_from(self.max_samples or 1.0, count_in_effect(data.weights), math.floor)
+            n_draws = self.count_draws(count_in_effect(data.weights))
         if not self.bootstrap and n_draws > sampling.n_present:
             raise ValueError(f"max_samples asks for {n_draws} rows without replacement, of {sampling.n_present}.")
         if self.bootstrap or n_draws < sampling.n_present:

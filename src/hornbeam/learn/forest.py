@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hornbeam.data.schema import Schema
 from hornbeam.data.targets import TrainingSet
 from hornbeam.learn.class_weights import balances_each_draw
 from hornbeam.learn.draws import Origin
@@ -32,7 +31,7 @@ class ForestLearner(EnsembleLearner):
         grower, schema, classes = self.settled(grower, setting), data.table.schema, data.targets.classes
 
         def assemble(trees: list[Tree]) -> Fit:
-            return fit_of_trees(Additive(schema, classes, (*self._kept_trees(schema), *trees)), setting)
+            return fit_of_trees(Additive(schema, classes, (*self.kept_trees(schema), *trees)), setting)
 
         return Plan(added, grower, assemble, grower.steps_per_tree * len(added))
 
@@ -55,12 +54,6 @@ class ForestLearner(EnsembleLearner):
         return (
             grower.with_growth(**{name: getattr(setting, name) for name in self.searched}) if setting else grower
         )
-
-    def _kept_trees(self, schema: Schema) -> tuple[Tree, ...]:
-        if self.kept is None:
-            return ()
-        assert isinstance(self.kept.model, Additive)
-        return self.kept.model.with_schema(schema).trees
 
 
 def fit_of_trees(model: Additive, setting: Setting | None) -> Fit:

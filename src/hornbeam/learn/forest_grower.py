@@ -50,8 +50,7 @@ class ForestGrower:
         return other
 
     def __call__(self, origin: Origin, stop: Bytes) -> Tree:
-        allowed = None if origin.features is None else np.bincount(origin.features, minlength=self.n_features) > 0
-        reweigh = origin.factors()
+        allowed, reweigh = origin.allowed(self.n_features), origin.factors()
         if self._balances:
             draws, weights = origin.draws(), self._weights
             drawn = np.bincount(draws, None if weights is None else weights[draws], self.data.table.n_rows)

@@ -97,8 +97,7 @@ class C50Learner(QuinlanLearner):
 def _as_categories(table: Table) -> Table:
     """Return the table with its numeric columns' values as levels."""
     schema, values = table.schema, np.array(table.values, np.float64, order="F")
-    if np.isinf(values).any():
-        raise table.infinity_error()
+    table.refuse_infinity()
     types = dict(schema.types)
     for feature, column in enumerate(values.T):
         kind, known = schema.type_of(feature).kind, ~np.isnan(column)

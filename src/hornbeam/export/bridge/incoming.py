@@ -15,6 +15,7 @@ from hornbeam.data.cells import level_of
 from hornbeam.data.levels import aliases_of
 from hornbeam.data.schema import ColumnType, Schema, Spelling
 from hornbeam.estimators import bagging, forests, trees
+from hornbeam.estimators.bagging_base import Bagging
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.export.bridge.float32 import thresholds_before_rounding
@@ -61,7 +62,7 @@ def from_sklearn(model: Any) -> Any:
     check_is_fitted(model)
     schema, classes = _schema_of(model), _classes_of(model)
     members = getattr(model, "estimators_", [model])
-    if isinstance(estimator, bagging.Bagging):
+    if isinstance(estimator, Bagging):
         converted = _bagged_trees(model, schema)
         estimator.estimator = None if model.estimator is None else _counterpart(model.estimator)
     else:
@@ -74,7 +75,7 @@ def from_sklearn(model: Any) -> Any:
     # A forest that was assembled from trees, as by `to_sklearn`, does not say how many rows it was fitted on.
     n_rows = getattr(model, "_n_samples", max(int(tree.n_rows[0]) for tree in converted))
     origins = unknown_origins(seeds, n_rows)
-    if isinstance(estimator, bagging.Bagging):
+    if isinstance(estimator, Bagging):
         columns = (np.sort(drawn).astype(np.int64) for drawn in model.estimators_features_)
         origins = tuple(origin._replace(features=own) for origin, own in zip(origins, columns, strict=True))
     fit = Fit(result, origins=origins, out_of_bag=_out_of_bag(model, result), is_weighted=is_weighted)

@@ -8,7 +8,7 @@ import numpy as np
 from hornbeam.arrays import Bools
 from hornbeam.data.parsing import marked_numbers
 from hornbeam.data.schema import Schema
-from hornbeam.estimators.bagging import Bagging
+from hornbeam.estimators.bagging_base import Bagging
 from hornbeam.estimators.base import one_or_list
 from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.estimators.tree_view import TreeView

@@ -80,8 +80,7 @@ def _check_rows(forest: Any, model: Additive, data: TrainingSet) -> None:
                 f"oob_importance needs the {origin.sampling.n_rows} rows that the model was fitted on, in the "
                 f"same order, and X has {table.n_rows}."
             )
-    if np.isinf(table.values.data if table.is_sparse else table.values).any():
-        raise table.infinity_error()
+    table.refuse_infinity()
     if not were_fitted_on(model, origins, data):
         raise ValueError(
             "oob_importance needs the rows that the model was fitted on, in the same order, and X or y has "

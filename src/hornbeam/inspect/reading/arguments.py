@@ -41,6 +41,5 @@ def read_row(estimator: Any, model: Model, row: Any, caller: str) -> Floats:
     table: Table = estimator._read(row, model)
     if table.n_rows != 1:
         raise ValueError(f"{caller} takes one row, and got {table.n_rows:,}. Pass one, such as X.iloc[0].")
-    if np.isinf(table.values).any():
-        raise table.infinity_error()
+    table.refuse_infinity()
     return np.array(table.values[0], np.float64)

@@ -5,7 +5,7 @@ from itertools import filterfalse
 from typing import Any, TypeGuard, TypeVar
 
 from hornbeam.estimators.base import Estimator
-from hornbeam.estimators.trees import CV_RULES
+from hornbeam.estimators.tree_base import CV_RULES
 from hornbeam.inspect.wording.numerals import rounded
 from hornbeam.inspect.wording.words import one_line
 from hornbeam.model.additive import Additive

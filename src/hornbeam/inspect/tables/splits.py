@@ -81,8 +81,7 @@ def _read_column(x: Any) -> Table:
             f"{table.schema.mention(0)} is categorical, so it has no thresholds. Make it an ordered category, or "
             "pass whether each row is in a set of levels."
         )
-    if np.isinf(table.values).any():
-        raise table.infinity_error()
+    table.refuse_infinity()
     return table
 
 
