@@ -22,6 +22,67 @@ class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
 
     Members without `predict_proba` vote.
 
+    Parameters
+    ----------
+    estimator : an estimator with fit and predict or None, default=None
+        What to fit many times. None is a decision tree.
+    n_estimators : an int in the range [1, inf), default=100
+        The number of members.
+    categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
+        The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
+        and categorical columns.
+    bootstrap : a bool, default=True
+        Whether each member draws its rows with replacement, in proportion to their weights.
+    max_samples : an int in the range [1, inf), a float in the range (0.0, inf) or None, default=None
+        How many rows each member draws: a count, a share of the rows of positive weight, or None for as many as
+        there are.
+    n_jobs : an int other than 0 or None, default=None
+        Threads for fitting and predicting. -1 is every core, and None as many as OMP_NUM_THREADS allows.
+    verbose : an int in the range [0, inf) or a bool, default=0
+        Whether to show a progress bar while fitting.
+    warm_start : a bool, default=False
+        Whether `fit` keeps the fitted members and only adds more.
+    oob_score : a bool or a callable, default=False
+        Whether to score each row with the members that did not draw it. That sets `oob_score_` (accuracy, R2, or a
+        given ``metric(y_true, y_pred)``) and `oob_decision_function_` or `oob_prediction_`.
+    max_features : an int in the range [1, inf) or a float in the range (0.0, 1.0], default=1.0
+        How many columns each member draws: a count or a share.
+    bootstrap_features : a bool, default=False
+        Whether columns are drawn with replacement.
+    random_state : an int from 0 to 2**32 - 1, a RandomState or None, default=None
+        The seed. It gives the same model for any number of threads.
+
+    Attributes
+    ----------
+    classes_
+        The sorted class labels; with several outputs, a list of them.
+    estimator_
+        An unfitted copy of the estimator that is bagged.
+    estimators_
+        The fitted members. Member i takes the columns ``estimators_features_[i]``.
+    estimators_features_
+        The columns that each member drew, in ascending order.
+    estimators_samples_
+        The rows that each member drew, with their repeats.
+    feature_importances_
+        Each feature's share of the drop in impurity. It favours features with many values.
+    feature_names_in_
+        The names of the training table's columns, if they were all strings.
+    is_categorical_
+        Which columns split by sets of levels, or None if none does.
+    model_
+        The fitted model, as plain arrays.
+    n_classes_
+        The number of classes; with several outputs, a list of them.
+    n_features_in_
+        The number of columns in the training table.
+    n_outputs_
+        The number of columns in y.
+    oob_decision_function_
+        With `oob_score`, each row's class probabilities from the members that did not draw it.
+    oob_score_
+        With `oob_score`, the score of the rows as predicted by the members that did not draw them.
+
     Examples
     --------
     >>> X = [[1, 0], [2, 1], [3, 0], [7, 1], [8, 0], [9, 1]]
@@ -63,6 +124,63 @@ class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
 @estimator
 class BaggingRegressor(Regressor, RegressorEnsemble, Bagging):
     """Copies of a regressor, each fitted on a random draw of rows and columns. Their predictions are averaged.
+
+    Parameters
+    ----------
+    estimator : an estimator with fit and predict or None, default=None
+        What to fit many times. None is a decision tree.
+    n_estimators : an int in the range [1, inf), default=100
+        The number of members.
+    categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
+        The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
+        and categorical columns.
+    bootstrap : a bool, default=True
+        Whether each member draws its rows with replacement, in proportion to their weights.
+    max_samples : an int in the range [1, inf), a float in the range (0.0, inf) or None, default=None
+        How many rows each member draws: a count, a share of the rows of positive weight, or None for as many as
+        there are.
+    n_jobs : an int other than 0 or None, default=None
+        Threads for fitting and predicting. -1 is every core, and None as many as OMP_NUM_THREADS allows.
+    verbose : an int in the range [0, inf) or a bool, default=0
+        Whether to show a progress bar while fitting.
+    warm_start : a bool, default=False
+        Whether `fit` keeps the fitted members and only adds more.
+    oob_score : a bool or a callable, default=False
+        Whether to score each row with the members that did not draw it. That sets `oob_score_` (accuracy, R2, or a
+        given ``metric(y_true, y_pred)``) and `oob_decision_function_` or `oob_prediction_`.
+    max_features : an int in the range [1, inf) or a float in the range (0.0, 1.0], default=1.0
+        How many columns each member draws: a count or a share.
+    bootstrap_features : a bool, default=False
+        Whether columns are drawn with replacement.
+    random_state : an int from 0 to 2**32 - 1, a RandomState or None, default=None
+        The seed. It gives the same model for any number of threads.
+
+    Attributes
+    ----------
+    estimator_
+        An unfitted copy of the estimator that is bagged.
+    estimators_
+        The fitted members. Member i takes the columns ``estimators_features_[i]``.
+    estimators_features_
+        The columns that each member drew, in ascending order.
+    estimators_samples_
+        The rows that each member drew, with their repeats.
+    feature_importances_
+        Each feature's share of the drop in impurity. It favours features with many values.
+    feature_names_in_
+        The names of the training table's columns, if they were all strings.
+    is_categorical_
+        Which columns split by sets of levels, or None if none does.
+    model_
+        The fitted model, as plain arrays.
+    n_features_in_
+        The number of columns in the training table.
+    n_outputs_
+        The number of columns in y.
+    oob_prediction_
+        With `oob_score`, each row's prediction from the members that did not draw it.
+    oob_score_
+        With `oob_score`, the score of the rows as predicted by the members that did not draw them.
 
     Examples
     --------

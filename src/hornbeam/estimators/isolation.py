@@ -35,6 +35,54 @@ _USUAL_ROWS = 256
 class IsolationForest(OutlierMixin, Ensemble):
     """Finds outliers: the rows that few random splits tell apart from the others. It needs no target.
 
+    Parameters
+    ----------
+    n_estimators : an int in the range [1, inf), default=100
+        The number of members.
+    categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
+        The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
+        and categorical columns.
+    bootstrap : a bool, default=False
+        Whether each member draws its rows with replacement, in proportion to their weights.
+    max_samples : 'auto', an int in the range [1, inf) or a float in the range (0.0, 1.0], default='auto'
+        How many rows each tree draws: a count, a share, or 'auto' for 256 or all if there are fewer.
+    n_jobs : an int other than 0 or None, default=None
+        Threads for fitting and predicting. -1 is every core, and None as many as OMP_NUM_THREADS allows.
+    verbose : an int in the range [0, inf) or a bool, default=0
+        Whether to show a progress bar while fitting.
+    warm_start : a bool, default=False
+        Whether `fit` keeps the fitted members and only adds more.
+    contamination : 'auto' or a float in the range (0.0, 0.5], default='auto'
+        The share of the training rows that are called outliers. 'auto' calls those with an anomaly score above one
+        half.
+    max_features : an int in the range [1, inf) or a float in the range (0.0, 1.0], default=1.0
+        How many columns each member draws: a count or a share.
+    random_state : an int from 0 to 2**32 - 1, a RandomState or None, default=None
+        The seed. It gives the same model for any number of threads.
+
+    Attributes
+    ----------
+    estimators_
+        The trees, as regression trees that predict the length of a row's path. Each takes all columns.
+    estimators_samples_
+        The rows that each member drew, with their repeats.
+    feature_importances_
+        Each feature's share of the drop in impurity. It favours features with many values.
+    feature_names_in_
+        The names of the training table's columns, if they were all strings.
+    is_categorical_
+        Which columns split by sets of levels, or None if none does.
+    max_samples_
+        The number of rows that each tree drew.
+    model_
+        The fitted model, as plain arrays.
+    n_features_in_
+        The number of columns in the training table.
+    n_outputs_
+        The number of columns in y.
+    offset_
+        The lowest `score_samples` of a row that is no outlier.
+
     Examples
     --------
     >>> X = [[0.0], [0.1], [0.2], [0.3], [0.4], [9.0]]

@@ -58,6 +58,51 @@ class OptimalTree(SingleTree):
 class OptimalTreeClassifier(Classifier, OptimalTree):
     """The classification tree of a given depth with the least training error rate plus a penalty per leaf.
 
+    Parameters
+    ----------
+    max_depth : an int from 1 to 10, default=3
+        The most splits from the root to a leaf.
+    categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
+        The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
+        and categorical columns.
+    min_samples_leaf : an int in the range [1, inf) or a float in the range (0.0, 1.0), default=1
+        The fewest distinct rows in a leaf. A float is a share of the rows.
+    min_weight_fraction_leaf : a number in the range [0.0, 0.5], default=0.0
+        A leaf's least share of the tree's weight.
+    leaf_penalty : a number in the range [0.0, inf], default=0.0
+        The cost of a leaf, in units of the training error rate or mean squared error.
+    time_limit : a number in the range (0.0, inf] or None, default=60
+        The seconds after which the search stops with the best tree so far. Compiling, sorting the columns and
+        growing the greedy tree come on top.
+    n_jobs : an int other than 0 or None, default=None
+        The number of threads. None and -1 mean every usable core, -2 all but one.
+    class_weight : a dict, a sequence, 'balanced' or None, default=None
+        Multiplies each row's weight: {class: factor}, or a list of those for several outputs. 'balanced' gives
+        every class the same total weight.
+
+    Attributes
+    ----------
+    classes_
+        The sorted class labels; with several outputs, a list of them.
+    feature_importances_
+        Each feature's share of the drop in impurity. It favours features with many values.
+    feature_names_in_
+        The names of the training table's columns, if they were all strings.
+    is_categorical_
+        Which columns split by sets of levels, or None if none does.
+    is_optimal_
+        Whether the search finished. If not, the tree is the best found in time, no worse than a greedy one.
+    model_
+        The fitted model, as plain arrays.
+    n_classes_
+        The number of classes; with several outputs, a list of them.
+    n_features_in_
+        The number of columns in the training table.
+    n_outputs_
+        The number of columns in y.
+    tree_
+        The tree's nodes, as read-only arrays laid out as in scikit-learn.
+
     Examples
     --------
     >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
@@ -71,6 +116,44 @@ class OptimalTreeClassifier(Classifier, OptimalTree):
 @estimator
 class OptimalTreeRegressor(Regressor, OptimalTree):
     """The regression tree of a given depth with the least training mean squared error plus a penalty per leaf.
+
+    Parameters
+    ----------
+    max_depth : an int from 1 to 10, default=3
+        The most splits from the root to a leaf.
+    categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
+        The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
+        and categorical columns.
+    min_samples_leaf : an int in the range [1, inf) or a float in the range (0.0, 1.0), default=1
+        The fewest distinct rows in a leaf. A float is a share of the rows.
+    min_weight_fraction_leaf : a number in the range [0.0, 0.5], default=0.0
+        A leaf's least share of the tree's weight.
+    leaf_penalty : a number in the range [0.0, inf], default=0.0
+        The cost of a leaf, in units of the training error rate or mean squared error.
+    time_limit : a number in the range (0.0, inf] or None, default=60
+        The seconds after which the search stops with the best tree so far. Compiling, sorting the columns and
+        growing the greedy tree come on top.
+    n_jobs : an int other than 0 or None, default=None
+        The number of threads. None and -1 mean every usable core, -2 all but one.
+
+    Attributes
+    ----------
+    feature_importances_
+        Each feature's share of the drop in impurity. It favours features with many values.
+    feature_names_in_
+        The names of the training table's columns, if they were all strings.
+    is_categorical_
+        Which columns split by sets of levels, or None if none does.
+    is_optimal_
+        Whether the search finished. If not, the tree is the best found in time, no worse than a greedy one.
+    model_
+        The fitted model, as plain arrays.
+    n_features_in_
+        The number of columns in the training table.
+    n_outputs_
+        The number of columns in y.
+    tree_
+        The tree's nodes, as read-only arrays laid out as in scikit-learn.
 
     Examples
     --------

@@ -26,6 +26,35 @@ class ID3Classifier(Quinlan):
     Every column is read as categories. A numeric one may hold at most 32 distinct whole numbers.
     A row with a missing value is shared among the branches, as in C4.5.
 
+    Parameters
+    ----------
+    categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
+        The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
+        and categorical columns.
+    prune : a bool, default=False
+        Whether to prune by pessimistic error counts, as C4.5 does.
+
+    Attributes
+    ----------
+    classes_
+        The sorted class labels; with several outputs, a list of them.
+    feature_importances_
+        Each feature's share of the drop in impurity. It favours features with many values.
+    feature_names_in_
+        The names of the training table's columns, if they were all strings.
+    is_categorical_
+        Which columns split by sets of levels, or None if none does.
+    model_
+        The fitted model, as plain arrays.
+    n_classes_
+        The number of classes; with several outputs, a list of them.
+    n_features_in_
+        The number of columns in the training table.
+    n_outputs_
+        The number of columns in y.
+    tree_
+        The tree's nodes, as read-only arrays laid out as in scikit-learn.
+
     Examples
     --------
     >>> ID3Classifier().fit([[0], [1], [2]], ["no", "yes", "no"]).get_n_leaves()
@@ -72,6 +101,43 @@ class C45Classifier(ErrorPruned):
 
     A category gets a branch for each level, and a row with a missing value is shared among the branches.
 
+    Parameters
+    ----------
+    categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
+        The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
+        and categorical columns.
+    confidence : a number in the range (0.0, 0.5], default=0.25
+        The confidence level of the pessimistic error counts. Lower values prune more.
+    min_cases : a number in the range (0.0, inf), default=2
+        The weight that at least two branches of a split must hold. A row weighs 1 by default.
+    prune : a bool, default=True
+        Whether to prune the tree. Rules always start from the unpruned one.
+    subtree_raising : a bool, default=True
+        Whether pruning may replace a split by its heaviest branch.
+    rules : a bool, default=False
+        Whether to make a list of rules, of which the first that fits decides.
+
+    Attributes
+    ----------
+    classes_
+        The sorted class labels; with several outputs, a list of them.
+    feature_importances_
+        Each feature's share of the drop in impurity. It favours features with many values.
+    feature_names_in_
+        The names of the training table's columns, if they were all strings.
+    is_categorical_
+        Which columns split by sets of levels, or None if none does.
+    model_
+        The fitted model, as plain arrays.
+    n_classes_
+        The number of classes; with several outputs, a list of them.
+    n_features_in_
+        The number of columns in the training table.
+    n_outputs_
+        The number of columns in y.
+    tree_
+        The tree's nodes, as read-only arrays laid out as in scikit-learn.
+
     Examples
     --------
     >>> C45Classifier().fit([[1], [2], [3], [4]], ["no", "no", "yes", "yes"]).predict([[5]]).tolist()
@@ -90,6 +156,54 @@ class C45Classifier(ErrorPruned):
 @estimator
 class C50Classifier(ErrorPruned):
     """C5.0: smaller trees than C4.5's, or rules that vote, with boosting, winnowing and costs.
+
+    Parameters
+    ----------
+    categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
+        The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
+        and categorical columns.
+    confidence : a number in the range (0.0, 0.5], default=0.25
+        The confidence level of the pessimistic error counts. Lower values prune more.
+    min_cases : a number in the range (0.0, inf), default=2
+        The weight that at least two branches of a split must hold. A row weighs 1 by default.
+    subset : a bool, default=True
+        Whether levels of a category may share a branch.
+    global_pruning : a bool, default=True
+        Whether to go on pruning until the training errors have risen by one standard error.
+    rules : a bool, default=False
+        Whether to make rules that vote, instead of a tree.
+    trials : an int in the range [1, inf), default=1
+        The most trees or rule sets to make by boosting.
+    winnow : a bool, default=False
+        Whether to first remove the columns that do not help a trial tree.
+    costs : a dict or None, default=None
+        The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the class
+        of least expected cost, which need not be the most probable.
+
+    Attributes
+    ----------
+    classes_
+        The sorted class labels; with several outputs, a list of them.
+    feature_importances_
+        Each feature's share of the drop in impurity. It favours features with many values.
+    feature_names_in_
+        The names of the training table's columns, if they were all strings.
+    is_categorical_
+        Which columns split by sets of levels, or None if none does.
+    model_
+        The fitted model, as plain arrays.
+    n_classes_
+        The number of classes; with several outputs, a list of them.
+    n_features_in_
+        The number of columns in the training table.
+    n_outputs_
+        The number of columns in y.
+    n_trials_
+        The number of trees or rule sets that vote. Boosting may stop before `trials`.
+    tree_
+        The tree's nodes, as read-only arrays laid out as in scikit-learn.
+    winnowed_
+        Which columns winnowing removed.
 
     Examples
     --------

@@ -73,7 +73,7 @@ def calibrate(
     spreads = _spreads(model, data.table, scores, n_jobs, in_bag)[known]
     for k in range(model.n_outputs if len(levels) else 0):
         for end, sign in enumerate((-1, 1)):  # the lower end is the upper one of the negated targets
-            rows = _Rows(
+            rows = _Errors(
                 sign * data.targets.values[known, k], sign * scores[known, k], spreads[:, k], weights[known]
             )
             scales[end, :, k], upper = _calibrate_upper_end(rows, sign * bounds[end, k], levels)
@@ -81,7 +81,7 @@ def calibrate(
     return IntervalCalibration(bounds, scales, multiples, (len(model.trees) + 16) * float(np.finfo(float).eps))
 
 
-class _Rows(NamedTuple):
+class _Errors(NamedTuple):
     """One output of the rows that have an out-of-bag prediction."""
 
     truth: Floats
@@ -90,7 +90,7 @@ class _Rows(NamedTuple):
     weights: Floats
 
 
-def _calibrate_upper_end(rows: _Rows, bound: float, levels: Floats) -> tuple[Floats, Floats]:
+def _calibrate_upper_end(rows: _Errors, bound: float, levels: Floats) -> tuple[Floats, Floats]:
     """Return the scale with the least pinball loss, and its multiple for each level."""
     errors = rows.truth - rows.centres
 

@@ -128,6 +128,6 @@ class AnomalyScore(Link):
     score_name = "score"
 
     def apply(self, arithmetic: Arithmetic[V], raw: V) -> V:
-        rate = arithmetic.number(-math.log(2) / self.usual_length)
-        outlier = arithmetic.keep(arithmetic.exp(arithmetic.multiply(raw, rate)))
+        ratio = arithmetic.divide(raw, arithmetic.number(self.usual_length))
+        outlier = arithmetic.keep(arithmetic.exp(arithmetic.multiply(ratio, arithmetic.number(-math.log(2)))))
         return arithmetic.join([outlier, arithmetic.subtract(arithmetic.number(1), outlier)])
