@@ -45,10 +45,10 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
-def described(thing, skipped=()):
+def described(thing):
     blocks, parts = sections(thing)
     for title, section in parts.items():
-        if title in ("Examples", *skipped):
+        if title == "Examples":
             continue
         rows = [(f"`{name}`", kind, meaning) for name, kind, meaning in entries(section)]
         if any(kind for _, kind, _ in rows):
@@ -110,11 +110,7 @@ def members():
 def page():
     blocks = [HEAD.strip(), "## Estimators", "Their [parameters](#parameters) and [members](#members) follow."]
     for name, estimator in ESTIMATORS.items():
-        blocks += [
-            f"### {name}",
-            f"`hb.{name}{signature(estimator)}`",
-            *described(estimator, ["Parameters", "Attributes"]),
-        ]
+        blocks += [f"### {name}", f"`hb.{name}{signature(estimator)}`", *sections(estimator)[0]]
     blocks += ["## Parameters", "The defaults are in the signatures above.", parameters()]
     blocks += [
         "## Members",

@@ -150,7 +150,8 @@ def _unambiguous(pairs: Iterable[tuple[K, float]]) -> dict[K, float]:
 
 
 def _accent_forms(text: str) -> Iterable[str]:
-    return (text,) if text.isascii() else {text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))}
+    forms = () if text.isascii() else ("NFC", "NFD")
+    return dict.fromkeys([text, *(unicodedata.normalize(form, text) for form in forms)])
 
 
 def _other_forms(level: Hashable) -> Iterator[Hashable]:
