@@ -23,6 +23,7 @@ class Targets(NamedTuple):
 
     values: Array
     classes: tuple[Array, ...] | None = None
+    name: str | None = None  # of the column that y was, if it had one
 
     @property
     def n_outputs(self) -> int:
@@ -55,7 +56,7 @@ class Targets(NamedTuple):
                 unknown = plain(own[positions.argmin()])
                 raise ValueError(f"y holds the class {unknown!r}, which the fitted model does not know.")
             values[:, output] = positions[self.values[:, output]]
-        return Targets(values, classes)
+        return Targets(values, classes, self.name)
 
 
 class TrainingSet(NamedTuple):
@@ -104,7 +105,7 @@ def read_labels(y: Any, n_rows: int) -> Targets:
     elif labels.dtype.kind in "OmM":
         _refuse_missing_labels(labels)
     classes, codes = zip(*map(_factorize, labels.T), strict=True)
-    return Targets(np.stack(codes, axis=1, dtype=np.int32), classes)
+    return Targets(np.stack(codes, axis=1, dtype=np.int32), classes, _name_of(y))
 
 
 def read_numbers(y: Any, n_rows: int) -> Targets:
@@ -113,7 +114,12 @@ def read_numbers(y: Any, n_rows: int) -> Targets:
     numbers = _finite_numbers(given, "y")
     for output, column in enumerate(given.T):
         refuse_merged(column, "y" if given.shape[1] == 1 else f"Column {output} of y")
-    return Targets(numbers)
+    return Targets(numbers, name=_name_of(y))
+
+
+def _name_of(y: Any) -> str | None:
+    names = list(y.columns) if hasattr(y, "columns") and np.ndim(y) == 2 else [getattr(y, "name", None)]
+    return str(names[0]) if len(names) == 1 and isinstance(names[0], str) and names[0] else None
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:

@@ -9,7 +9,7 @@ import dask
 import numpy as np
 from scipy import sparse
 
-from hornbeam.arrays import Longs
+from hornbeam.arrays import Floats, Longs
 from hornbeam.data.identifiers import Tally, tally_levels, teaching_schema
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import MAX_ROWS, Table, encode_table
@@ -20,7 +20,7 @@ from hornbeam.distributed.whole import Tasks
 from hornbeam.learn.draws import Origin, draw_seeds, unknown_origins
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.forest import ForestLearner, fit_of_trees
-from hornbeam.learn.plans import finalized
+from hornbeam.learn.plans import finalized, prior_of
 from hornbeam.learn.tuning import Setting
 from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
@@ -69,7 +69,7 @@ def learn_shares(learner: ForestLearner, parts: Sequence[Any], deal: Deal, clien
     hands = [dask.delayed(_deal)(given, number, part) for number, part in enumerate(parts)]
     schema = dask.delayed(_teaching_schema)(given, *(hand[-1] for hand in hands))
     shares = [dask.delayed(_join)(given, schema, *(hand[k] for hand in hands)) for k in range(deal.n_used)]
-    is_weighted = dask.delayed(ForestLearner.is_weighted)(sent, shares[0])
+    facts = dask.delayed(_facts)(sent, shares[0])
     setting = dask.delayed(_tuned)(sent, given, shares[0])
     probe = dask.delayed(_probe)(sent, given, shares[0]) if learner.scores_out_of_bag else dask.delayed(tuple)()
     batches = [
@@ -81,14 +81,15 @@ def learn_shares(learner: ForestLearner, parts: Sequence[Any], deal: Deal, clien
     tasks = [
         dask.delayed(_grow)(sent, waited, given, shares[own[0] % deal.n_shares], list(own)) for own in batches
     ]
-    chosen, probed, weighted, taught, *futures = client.compute([setting, probe, is_weighted, schema, *tasks])
+    chosen, probed, known, taught, *futures = client.compute([setting, probe, facts, schema, *tasks])
     trees = learner.collect(collect(client, futures, batches), deal.n_trees)
     fit = fit_of_trees(Additive(taught.result(), deal.layout.classes, tuple(trees)), chosen.result())
     origins = unknown_origins(draw_seeds(deal.seed, deal.n_trees), min(deal.n_rows, MAX_ROWS))
-    fit = replace(fit, origins=origins, is_weighted=weighted.result())
+    is_weighted, prior, target = known.result()
+    fit = replace(fit, origins=origins, is_weighted=is_weighted)
     if learner.scores_out_of_bag:  # the predictions for a sample of the rows would match no table
         fit = learner.scored(fit, *probed.result()).without_row_scores()
-    return finalized(fit)
+    return finalized(fit, prior, target)
 
 
 def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
@@ -137,6 +138,10 @@ def _join(deal: Deal, schema: Schema, *pieces: TrainingSet | None) -> TrainingSe
         targets[0]._replace(values=np.concatenate([part.values for part in targets])),
         None if weights[0] is None else np.concatenate(weights),
     )
+
+
+def _facts(learner: ForestLearner, share: TrainingSet) -> tuple[bool, Floats, str | None]:
+    return learner.is_weighted(share), prior_of(share), share.targets.name
 
 
 def _tuned(learner: ForestLearner, deal: Deal, share: TrainingSet) -> Setting | None:

@@ -183,9 +183,7 @@ class Bagging(ScoredEnsemble, _Wrapper):
         template = self.estimator_ if is_plain_tree(self._template) else self._usual_member()
         positions = fit.model.classes and (np.arange(fit.model.n_slots),)  # as in scikit-learn
         for origin, model in zip(fit.origins, models, strict=True):
-            members.append(
-                copy.copy(template)._adopt(Fit(replace(model, classes=positions), is_weighted=fit.is_weighted))
-            )
+            members.append(copy.copy(template)._adopt(fit.for_member(replace(model, classes=positions))))
             members[-1].random_state = origin.seed
         return tuple(members)
 

@@ -1,9 +1,9 @@
 """What random forests and extra trees share."""
 
 import copy
-import dataclasses
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -90,7 +90,7 @@ class Forest(ScoredEnsemble, Greedy):
     @property
     def estimator_(self) -> GreedyTree:
         """An unfitted tree with the forest's settings."""
-        settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(Greedy)}
+        settings = {field.name: getattr(self, field.name) for field in fields(Greedy)}
         settings |= {name: getattr(self, f"{name}_", "oob") for name in self._searched}
         return self._member(**settings)
 
@@ -108,7 +108,7 @@ class Forest(ScoredEnsemble, Greedy):
             members = [copy.copy(unfitted) for _ in model.trees]
             for member, tree, origin in zip(members, model.trees, fit.origins, strict=True):
                 member.random_state, own = origin.seed, Additive(model.schema, classes, (tree,))
-                member._adopt(Fit(own, is_weighted=fit.is_weighted, membership=Membership(origin, model.classes)))
+                member._adopt(replace(fit.for_member(own), membership=Membership(origin, model.classes)))
             self._members = (members, members.copy())
         return self._members[0]
 
@@ -131,7 +131,7 @@ class Forest(ScoredEnsemble, Greedy):
             Counter((own.seed, own.sampling, own.turn) for own in listed) for listed in (origins, fit.origins)
         ]
         intervals = fit.intervals if draws[0] == draws[1] else None
-        fit = dataclasses.replace(fit, model=model, origins=tuple(origins), intervals=intervals)
+        fit = replace(fit, model=model, origins=tuple(origins), intervals=intervals)
         self.__dict__ = vars(self) | {"_fitted": fit, "_members": (members, members.copy())}
 
     def apply(self, X: Any) -> Longs:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
-from hornbeam.arrays import Array, Bools
+from hornbeam.arrays import Array, Bools, Floats
 from hornbeam.learn.draws import Origin
 from hornbeam.learn.intervals import IntervalCalibration
 from hornbeam.learn.out_of_bag import OutOfBag
@@ -26,7 +26,7 @@ class Membership(NamedTuple):
 
 
 class Provenance(NamedTuple):
-    """What the command knows of the file that a model was fitted on."""
+    """What is known of the table that a model was fitted on. The command knows more than `fit` does."""
 
     target: str | None = None  # the column's name
     weight: str | None = None  # likewise
@@ -39,6 +39,7 @@ class Findings:
     """All of a fit but its model. A learner sets those that it has."""
 
     is_weighted: bool = False  # whether rows counted unequally, by their own weights or by their classes'
+    prior: Floats | None = None  # the best constant scores: the training rows' class frequencies, or their means
     origins: tuple[Origin, ...] = ()  # of an ensemble's members, in order
     members: tuple[Member, ...] = ()  # of bagging, unless they grew as a forest's trees do
     out_of_bag: OutOfBag | None = None
@@ -66,6 +67,10 @@ class Fit(Findings):
     """The whole result of learning. An estimator reads its attributes from it, and a model file holds it."""
 
     model: Model
+
+    def for_member(self, model: Model) -> "Fit":
+        """Return the fit of one of an ensemble's trees, which knows what the ensemble knows of the table."""
+        return Fit(model, is_weighted=self.is_weighted, prior=self.prior, provenance=self.provenance)
 
     def without_row_scores(self) -> "Fit":
         """Return the fit with its out-of-bag score, and not the prediction of each row behind that."""

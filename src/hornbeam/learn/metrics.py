@@ -78,7 +78,8 @@ def best_constant(truth: Array, weights: Floats | None, n_classes: int = 0) -> F
     `truth` has one output. A class position of -1, for a class that the model does not know, counts for none.
     """
     if not n_classes:
-        return np.array([mean(truth, weights)])
+        [exponent] = _exponents(_columns(truth))
+        return np.ldexp([mean(np.ldexp(truth, -exponent), weights)], exponent)
     totals = np.bincount(truth + 1, _relative(weights), n_classes + 1)
     return np.divide(totals[1:], totals.sum())
 

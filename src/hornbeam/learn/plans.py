@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
-from hornbeam.arrays import Bytes
+import numpy as np
+
+from hornbeam.arrays import Bytes, Floats
 from hornbeam.data.targets import TrainingSet
 from hornbeam.learn.class_weights import ClassWeight, with_class_weights
 from hornbeam.learn.draws import Seed
 from hornbeam.learn.fit import Fit
+from hornbeam.learn.metrics import best_constant
 from hornbeam.threads import run_all, stop_flag
 
 Task = TypeVar("Task")
@@ -47,7 +50,7 @@ class Learner(ABC):
         parts = self.collect((run or self.run)(plan), len(plan.tasks)) if plan.tasks else []
         finish = plan.finish
         del plan  # and with it the encoded table
-        return finalized(finish(parts))
+        return finalized(finish(parts), prior_of(data), data.targets.name)
 
     def run(self, plan: Plan[Task, Part]) -> Iterator[tuple[int, Part]]:
         """Run the tasks on threads, which stop when the caller is interrupted."""
@@ -71,7 +74,16 @@ class Learner(ABC):
         return self.class_weight is not None or data.is_weighted
 
 
-def finalized(fit: Fit) -> Fit:
-    """Return the fit without the levels of the columns that its model never tests."""
+def prior_of(data: TrainingSet) -> Floats:
+    """Return the best constant scores. Class weights have no part in them."""
+    counts = data.targets.class_counts or (0,) * data.targets.n_outputs
+    outputs = zip(data.targets.values.T, counts, strict=True)
+    return np.concatenate([best_constant(truth, data.weights, n_classes) for truth, n_classes in outputs])
+
+
+def finalized(fit: Fit, prior: Floats, target: str | None) -> Fit:
+    """Return the fit with what all learners note, and without the levels of the columns that it never tests."""
     model = fit.model.without_unused_levels()
+    if fit.prior is None and len(prior) == (model.n_slots or model.n_outputs):
+        fit = replace(fit, prior=prior, provenance=fit.provenance._replace(target=target))
     return fit if model is fit.model else replace(fit, model=model)

@@ -72,6 +72,8 @@ def check_fit(fit: Fit) -> None:
         require(fit.intervals.bounds.shape[1] == model.n_outputs, "the intervals do not match the outputs")
     if fit.out_of_bag and (scores := fit.out_of_bag.scores) is not None:
         require(scores.shape[1:] == (model.n_slots or model.n_outputs,), "the scores do not match the outputs")
+    width = model.n_slots or model.n_outputs
+    require(fit.prior is None or fit.prior.shape == (width,), "the prior does not match the outputs")
     require(fit.winnowed is None or fit.winnowed.shape == (model.schema.n_features,), "a mask has another length")
     if fit.origins or fit.members:
         _check_members(fit)
