@@ -79,7 +79,7 @@ def best_constant(truth: Array, weights: Floats | None, n_classes: int = 0) -> F
     """
     if not n_classes:
         [exponent] = _exponents(_columns(truth))
-        return np.ldexp([mean(np.ldexp(truth, -exponent), weights)], exponent)
+        return np.array([np.ldexp(mean(np.ldexp(truth, -exponent), weights), exponent)])
     totals = np.bincount(truth + 1, _relative(weights), n_classes + 1)
     return np.divide(totals[1:], totals.sum())
 
