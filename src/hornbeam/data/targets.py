@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from hornbeam.arrays import Array, Floats, Longs
+from hornbeam.arrays import Array, Floats, Ints, Longs
 from hornbeam.data.cells import level_of, plain
 from hornbeam.data.precision import refuse_merged
 from hornbeam.data.table import Table
@@ -65,6 +65,7 @@ class TrainingSet(NamedTuple):
     table: Table
     targets: Targets
     weights: Floats | None = None
+    groups: Ints | None = None  # a number for each row; rows of one group are drawn and held out together
 
     @property
     def is_weighted(self) -> bool:
@@ -74,7 +75,10 @@ class TrainingSet(NamedTuple):
     def take(self, rows: Array) -> "TrainingSet":
         """Return these rows, with the same schema and classes."""
         targets = self.targets._replace(values=self.targets.values[rows])
-        return TrainingSet(self.table.take(rows), targets, None if self.weights is None else self.weights[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return TrainingSet(
+            self.table.take(rows), targets, weights, None if self.groups is None else self.groups[rows]
+        )
 
     def present(self) -> "TrainingSet":
         """Return the rows of positive weight, of a dense table."""
@@ -141,6 +145,23 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         raise ValueError("Every sample weight is zero. At least one weight must be a non-zero number.")
     refuse_overflow(weights, "sample_weight")
     return weights
+
+
+def read_groups(groups: Any, n_rows: int, weights: Floats | None = None) -> Ints | None:
+    """Number the rows' groups in the order in which they first occur, so that their names do not matter."""
+    if groups is None:
+        return None
+    import pandas as pd
+
+    labels = _unmasked(groups) if hasattr(groups, "shape") else np.array(groups, dtype=object)
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"groups has shape {labels.shape}, and X has {n_rows} rows. Give one label per row.")
+    numbers = pd.factorize(labels.ravel())[0].astype(np.int32)
+    if numbers.min() < 0:
+        raise ValueError(f"groups is missing in row {numbers.argmin()}. Give that row a label of its own.")
+    if not np.ptp(numbers if weights is None else numbers[weights > 0]):
+        raise ValueError("groups puts all rows in one group, so none can be held out. It needs two or more.")
+    return numbers
 
 
 def refuse_overflow(weights: Floats, name: str) -> None:

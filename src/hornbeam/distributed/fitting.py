@@ -22,7 +22,14 @@ F = TypeVar("F", bound=Forest)
 
 
 def fit(
-    forest: F, X: Any, y: Any, client: Any = None, *, sample_weight: Any = None, share_rows: int | None = None
+    forest: F,
+    X: Any,
+    y: Any,
+    client: Any = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    share_rows: int | None = None,
 ) -> F:
     """Fit a forest on a Dask cluster. If this fails or is interrupted, the forest stays as it was.
 
@@ -42,6 +49,8 @@ def fit(
         A client, or a scheduler's address. None is the current client, or else a local cluster for this call.
     sample_weight : weights, default=None
         How many rows each row counts for, given as `y` is.
+    groups : labels, default=None
+        Each row's group, given as `y` is. A group's rows are drawn together, and dealt to the same share.
     share_rows : int, default=None
         The size of a share of a Dask table. By default, what the smallest worker's memory allows. With this and
         `random_state` set, the same partitions give the same forest on any cluster.
@@ -55,10 +64,10 @@ def fit(
     if share_rows is not None and not (whole(1).test(share_rows) and dask.is_dask_collection(X)):
         raise ValueError(f"share_rows must be an int of at least 1, and needs a Dask table. Got {share_rows!r}.")
     if dask.is_dask_collection(X):
-        table = Partitions(X, y, sample_weight)
+        table = Partitions(X, y, sample_weight, groups)
         with connected(client) as reached:
             return forest._adopt(_learn(forest, table, share_rows, reached))
-    data = forest._read_training_set(X, y, sample_weight)
+    data = forest._read_training_set(X, y, sample_weight, groups)
     with connected(client) as reached:
         return forest._adopt(learn_whole(forest._learner(), data, reached))
 
@@ -93,8 +102,7 @@ def _learn(forest: Forest, table: Partitions, share_rows: int | None, client: An
     width = layout.schema.n_features + layout.n_outputs
     fits = all(found.n_rows <= w.rows_of_table(width) and found.n_bytes <= w.room for w in workers)
     if found.n_rows <= share_rows if share_rows else fits:
-        X, y, *weights = gather(parts, client)
-        return learn_whole(learner, forest._read_training_set(X, y, weights[0] if weights else None), client)
+        return learn_whole(learner, forest._read_training_set(*gather(parts, client)), client)
     share_rows = share_rows or min(worker.rows_of_share(width) for worker in workers)
     deal = plan(learner, layout, found.n_rows, share_rows)
     refuse_merged_in_parts(parts, found, layout, client)

@@ -21,20 +21,22 @@ from hornbeam.distributed.survey import in_partition
 
 # Arrays, and collections that were persisted, keep no trace of a shuffle but the names of its tasks.
 _SHUFFLE_TASK = re.compile("p2pshuffle|diskshuffle|taskshuffle|simpleshuffle|hashjoinp2p|broadcastjoin")
+_ROLES = ("y", "sample_weight", "groups")
 _MEND = "Keep {0} in X as a column, and pass that column's name."
 
 
 class Partitions:
-    """A Dask X, with y and any weights as names of its columns or as collections of their own."""
+    """A Dask X, with y and any weights and groups as names of its columns or as collections of their own."""
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         if X.ndim != 2:
             raise ValueError(f"X must be a table of rows and columns, and is {X.ndim}-dimensional.")
-        given = {"y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
-        self._names = [other if isinstance(other, str) else None for other in given.values()]
+        listed = zip(_ROLES, (y, sample_weight, groups), strict=True)
+        given = {role: other for role, other in listed if other is not None or role == "y"}
+        self._names = {role: other if isinstance(other, str) else None for role, other in given.items()}
         columns = range(X.shape[1]) if isinstance(X, da.Array) else X.columns
-        check_columns(columns, [name for name in self._names if name is not None])
-        self.features = [column for column in columns if column not in self._names]
+        check_columns(columns, [name for name in self._names.values() if name is not None])
+        self.features = [column for column in columns if column not in self._names.values()]
         apart = {role: other for role, other in given.items() if not isinstance(other, str)}
         # Dask would rewrite a shuffle for each collection's own columns, so only a lone table is simplified.
         self._tables = {"X": _pieces(X if apart or isinstance(X, da.Array) else X.simplify())}
@@ -47,7 +49,7 @@ class Partitions:
                 )
 
     def paired(self, client: Any) -> list[Any]:
-        """Return a delayed tuple for each partition: X, y and perhaps weights."""
+        """Return a delayed tuple for each partition: X, y, and the weights and groups or None."""
         X, *others = self._tables.items()
         shuffles = _shuffles(X[1], client) if others else set()
         for role, pieces in others:
@@ -56,14 +58,14 @@ class Partitions:
                     f"X and {role} do not come from one run of the same merge, sort or other shuffle, so their "
                     f"rows may be in different orders. {_MEND.format(role)}"
                 )
-        pair = dask.delayed(_pair, nout=1 + len(self._names))
+        pair = dask.delayed(_pair, nout=1 + len(_ROLES))
         return [pair(k, self._names, *pieces) for k, pieces in enumerate(zip(*self._tables.values(), strict=True))]
 
 
 def gather(parts: Sequence[Any], client: Any) -> list[Any]:
-    """Return X, y and perhaps weights, each as one table on the client."""
+    """Return X, y, the weights and the groups, each as one table on the client or None."""
     filled = [part for part in client.compute(list(parts), sync=True) if len(part[0])]
-    return [concat(list(pieces), uniform=True) for pieces in zip(*filled, strict=True)]
+    return [None if own[0] is None else concat(list(own), uniform=True) for own in zip(*filled, strict=True)]
 
 
 def check_columns(columns: Any, names: Iterable[str]) -> None:
@@ -107,18 +109,18 @@ def _follow_a_shuffle(keys: list[Hashable], dask_scheduler: Any) -> bool:
     return False
 
 
-def _pair(number: int, names: list[str | None], X: Any, *apart: Any) -> tuple[Any, ...]:
-    """Return one partition's tables. `apart` has a piece for each of y and the weights whose name is None."""
+def _pair(number: int, names: dict[str, str | None], X: Any, *apart: Any) -> tuple[Any, ...]:
+    """Return one partition's tables. `apart` has a piece for each role whose name is None."""
     pieces = iter(apart)
-    others = [next(pieces) if name is None else X[name] for name in names]
+    others = {role: next(pieces) if name is None else X[name] for role, name in names.items()}
     with in_partition(number):
-        for role, other in zip(("y", "sample_weight"), others, strict=False):
+        for role, other in others.items():
             if len(other) != len(X):
                 raise ValueError(f"X has {len(X)} rows and {role} has {len(other)}. {_MEND.format(role)}")
             if hasattr(X, "index") and hasattr(other, "index") and _are_other_rows(X.index, other.index):
                 raise ValueError(f"The indexes of X and {role} show different rows. {_MEND.format(role)}")
-    X, *others = map(_as_pandas, (X, *others))
-    return X.drop(columns=[name for name in names if name is not None]), *others
+    features = _as_pandas(X).drop(columns=[name for name in names.values() if name is not None])
+    return features, *(_as_pandas(others[role]) if role in others else None for role in _ROLES)
 
 
 def _are_other_rows(one: Any, other: Any) -> bool:

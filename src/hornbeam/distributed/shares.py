@@ -7,13 +7,14 @@ from typing import Any
 
 import dask
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from hornbeam.arrays import Floats, Longs
 from hornbeam.data.identifiers import Tally, tally_levels, teaching_schema
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import MAX_ROWS, Table, encode_table
-from hornbeam.data.targets import TrainingSet, read_labels, read_numbers, read_weights
+from hornbeam.data.targets import TrainingSet, read_groups, read_labels, read_numbers, read_weights
 from hornbeam.distributed.cluster import collect
 from hornbeam.distributed.survey import Layout, in_partition
 from hornbeam.distributed.whole import Tasks
@@ -55,14 +56,15 @@ class Deal:
 def plan(learner: ForestLearner, layout: Layout, n_rows: int, share_rows: int) -> Deal:
     if learner.kept:
         raise ValueError("A warm start needs a table that fits on a worker. Set warm_start=False.")
-    if learner.scores_out_of_bag and not learner.bootstrap:
-        raise ValueError("Out of bag estimation only available if bootstrap=True.")
+    if not learner.bootstrap:
+        learner.refuse_full_draws()
+    learner.decision(layout.classes)  # refuses a wrong label before the work
     [seed] = draw_seeds(learner.seed, 1)
     return Deal(layout, n_rows, math.ceil(n_rows / min(share_rows, MAX_ROWS)), learner.n_members, seed)
 
 
 def learn_shares(learner: ForestLearner, parts: Sequence[Any], deal: Deal, client: Any) -> Fit:
-    """Fit a forest to delayed partitions: each of them X, y and perhaps weights."""
+    """Fit a forest to delayed partitions: each of them X, y, and the weights and groups or None."""
     # A metric stays behind, since it may not be picklable.
     remote = replace(learner, n_jobs=1, metric=None)
     given, sent = (dask.delayed(value, traverse=False) for value in (deal, remote))
@@ -71,7 +73,7 @@ def learn_shares(learner: ForestLearner, parts: Sequence[Any], deal: Deal, clien
     shares = [dask.delayed(_join)(given, schema, *(hand[k] for hand in hands)) for k in range(deal.n_used)]
     facts = dask.delayed(_facts)(sent, shares[0])
     setting = dask.delayed(_tuned)(sent, given, shares[0])
-    probe = dask.delayed(_probe)(sent, given, shares[0]) if learner.scores_out_of_bag else dask.delayed(tuple)()
+    probe = dask.delayed(_probe)(sent, given, shares[0]) if learner.needs_out_of_bag else dask.delayed(tuple)()
     batches = [
         deal.trees_of(k)[start : start + _TREES_PER_TASK]
         for k in range(deal.n_used)
@@ -87,18 +89,17 @@ def learn_shares(learner: ForestLearner, parts: Sequence[Any], deal: Deal, clien
     origins = unknown_origins(draw_seeds(deal.seed, deal.n_trees), min(deal.n_rows, MAX_ROWS))
     is_weighted, prior, target = known.result()
     fit = replace(fit, origins=origins, is_weighted=is_weighted)
-    if learner.scores_out_of_bag:  # the predictions for a sample of the rows would match no table
+    if learner.needs_out_of_bag:  # the predictions for a sample of the rows would match no table
         fit = learner.scored(fit, *probed.result()).without_row_scores()
-    return finalized(fit, prior, target)
+    return finalized(learner.decided(fit), prior, target)
 
 
 def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
     """Read a partition. Return a piece of it for each share, and then its `tally_levels`.
 
-    The pieces differ by at most one row.
+    The pieces differ by at most one row, unless there are groups: a hash of its label gives each one's share.
     """
-    X, y = part[:2]
-    weights = part[2] if part[2:] else None
+    X, y, weights, groups = part
     if not len(X) or (weights is not None and (weights == 0).all(skipna=False)):
         return [*[None] * deal.n_used, {}]
     schema, classes, n_outputs = deal.layout
@@ -106,15 +107,27 @@ def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
         table = encode_table(X, schema, "the forest")
         table.refuse_infinity()
         targets = (read_labels if classes else read_numbers)(y, len(X)).coded_like(classes, n_outputs)
-        data = TrainingSet(table, targets, read_weights(weights, len(X)))
+        data = TrainingSet(
+            table, targets, read_weights(weights, len(X)), None if groups is None else _hashes(groups)
+        )
     chance = np.random.default_rng([deal.seed, number])
     rows = chance.permutation(len(X) if data.weights is None else np.flatnonzero(data.weights))
     firsts = chance.permutation(deal.n_shares)[: deal.n_used]
     # The levels would travel with every piece, so they are left off until `_join`.
     bare = data._replace(table=table._replace(schema=None))  # type: ignore[arg-type]
-    pieces = [bare.take(np.sort(rows[first :: deal.n_shares])) for first in firsts]
+    hands = [rows[first :: deal.n_shares] for first in firsts]
+    if data.groups is not None:
+        hands = [rows[data.groups[rows] % deal.n_shares == share] for share in range(deal.n_used)]
+    pieces = [bare.take(np.sort(hand)) for hand in hands]
     tallies = tally_levels(data).items()  # of whose levels a partition may have few
     return [*pieces, {feature: (sparse.csr_array(rows[None]), *rest) for feature, (rows, *rest) in tallies}]
+
+
+def _hashes(groups: Any) -> Any:
+    if np.ndim(groups) != 1 or groups.isna().any():
+        raise ValueError("groups must be one column, with a label in every row.")
+    # A whole number is the same group in a partition of integers and in one of floats.
+    return pd.util.hash_array(groups.astype(str).str.removesuffix(".0").to_numpy(object))
 
 
 def _teaching_schema(deal: Deal, *by_partition: dict[int, Any]) -> Schema:
@@ -132,12 +145,19 @@ def _join(deal: Deal, schema: Schema, *pieces: TrainingSet | None) -> TrainingSe
         raise ValueError(
             "A share has no row of positive weight. Drop the rows of weight zero, or raise share_rows."
         )
-    tables, targets, weights = zip(*filled, strict=True)
+    tables, targets, weights, groups = zip(*filled, strict=True)
     return TrainingSet(
         Table(np.concatenate([table.values for table in tables]), deal.layout.schema).coded_like(schema),
         targets[0]._replace(values=np.concatenate([part.values for part in targets])),
         None if weights[0] is None else np.concatenate(weights),
+        None if groups[0] is None else _share_groups(np.concatenate(groups)),
     )
+
+
+def _share_groups(hashes: Any) -> Any:
+    if not np.ptp(hashes):
+        raise ValueError("A share has only one group, so none can be held out. Raise share_rows.")
+    return read_groups(hashes, len(hashes))
 
 
 def _facts(learner: ForestLearner, share: TrainingSet) -> tuple[bool, Floats, str | None]:

@@ -7,6 +7,7 @@ from sklearn.utils.metaestimators import available_if
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.estimators.bagging_base import Bagging
+from hornbeam.estimators.bagging_members import is_ours
 from hornbeam.estimators.base import Classifier, Regressor
 from hornbeam.estimators.ensemble import ClassifierEnsemble, RegressorEnsemble
 from hornbeam.estimators.foreign import ForeignCommittee
@@ -94,8 +95,13 @@ class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
     _usual_member = DecisionTreeClassifier
     _takes_several_outputs = False
 
+    def _learner_settings(self) -> dict[str, Any]:
+        """Unless the ensemble has a threshold or costs, those of its members apply to their mean."""
+        owner = self._template if is_ours(self._template) and not (self.threshold or self.costs) else self
+        return {"threshold": owner.threshold, "costs": owner.costs}
+
     def predict(self, X: Any, **params: Any) -> Array:
-        """Return each row's most probable class. `params` is metadata for the members."""
+        """Return each row's class, as in any classifier. `params` is metadata for the members."""
         model, table = self._asked(X, "predict", params)
         return model.predict(table, self.n_jobs)
 
@@ -107,7 +113,11 @@ class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
     def predict_log_proba(self, X: Any, **params: Any) -> Floats:
         """Return the logarithms of `predict_proba`."""
         model, table = self._asked(X, "predict_log_proba", params)
-        if isinstance(model, ForeignCommittee) and hasattr(model.members[0], "predict_log_proba"):
+        if (
+            isinstance(model, ForeignCommittee)
+            and not model.link
+            and hasattr(model.members[0], "predict_log_proba")
+        ):
             return model.log_scores(table, self.n_jobs)
         with np.errstate(divide="ignore"):
             return np.log(model.scores(table, self.n_jobs))

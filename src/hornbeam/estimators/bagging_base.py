@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from hornbeam.arrays import Longs
+from hornbeam.arrays import Array, Longs
 from hornbeam.data.table import Table, read_training_table
 from hornbeam.estimators.bagging_members import (
     ProportionalSampling,
@@ -20,8 +20,8 @@ from hornbeam.estimators.bagging_members import (
     seeded,
     split_member,
 )
-from hornbeam.estimators.bagging_routing import routed, router
-from hornbeam.estimators.base import Classifier
+from hornbeam.estimators.bagging_routing import is_requested, routed, router
+from hornbeam.estimators.base import Classifier, Estimator
 from hornbeam.estimators.ensemble import Ensemble, ScoredEnsemble
 from hornbeam.estimators.foreign import ForeignBagging, ForeignCommittee, raw_table
 from hornbeam.estimators.growth import Greedy
@@ -83,7 +83,7 @@ class Bagging(ScoredEnsemble, _Wrapper):
     def _template(self) -> Any:
         return self._usual_member() if self.estimator is None else self.estimator
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **fit_params: Any) -> Self:
         """Fit the members. If this fails or is interrupted, the estimator stays as it was.
 
         Parameters
@@ -94,10 +94,14 @@ class Bagging(ScoredEnsemble, _Wrapper):
             The targets.
         sample_weight : array of shape (n_rows,), default=None
             How many rows each row counts for. Zero leaves it out.
+        groups : array of shape (n_rows,), default=None
+            A label for each row, such as its customer. Rows with one label are drawn together.
         **fit_params
             Metadata for the members, if scikit-learn's metadata routing is enabled.
         """
-        data = self._read_training_set(X, y, sample_weight)
+        data = self._read_training_set(X, y, sample_weight, groups)
+        if groups is not None and is_requested(self._template, "groups"):
+            fit_params["groups"] = groups
         return self._adopt(self._learner(routed(self, "fit", fit_params).get("fit", {})).fit(data))
 
     def _learner(self, fit_params: Mapping[str, Any] | None = None) -> EnsembleLearner:
@@ -105,7 +109,7 @@ class Bagging(ScoredEnsemble, _Wrapper):
         settings |= {"max_columns": self.max_features, "bootstrap_columns": bool(self.bootstrap_features)}
         if is_plain_tree(template):
             tree = template._learner()
-            return ForestLearner(growth=tree.growth, class_weight=tree.class_weight, **settings)
+            return ForestLearner(growth=tree.growth, **settings | {"class_weight": tree.class_weight})
         if is_ours(template):
             template = clone(template)
             return BaggingLearner(template=template, member_learner=partial(learner_of, template), **settings)
@@ -178,12 +182,14 @@ class Bagging(ScoredEnsemble, _Wrapper):
     def _members_of(self, fit: Fit) -> tuple[Any, ...]:
         models, members = members_of(fit.model, [origin.features for origin in fit.origins]), []
         if fit.members:
-            parts = zip(fit.members, fit.origins, models, strict=True)
-            return tuple(seeded(t, origin.seed)._adopt(f.with_model(model)) for (t, f), origin, model in parts)
+            for (template, findings), origin, model in zip(fit.members, fit.origins, models, strict=True):
+                members.append(_fitted(seeded(template, origin.seed), findings.with_model(model), model.classes))
+            return tuple(members)
         template = self.estimator_ if is_plain_tree(self._template) else self._usual_member()
         positions = fit.model.classes and (np.arange(fit.model.n_slots),)  # as in scikit-learn
         for origin, model in zip(fit.origins, models, strict=True):
-            members.append(copy.copy(template)._adopt(fit.for_member(replace(model, classes=positions))))
+            own = fit.for_member(replace(model, classes=positions))
+            members.append(_fitted(copy.copy(template), own, model.classes))
             members[-1].random_state = origin.seed
         return tuple(members)
 
@@ -192,3 +198,9 @@ class Bagging(ScoredEnsemble, _Wrapper):
         """The columns that each member drew, in ascending order."""
         every = np.arange(self.n_features_in_)
         return [every if origin.features is None else origin.features.copy() for origin in self._fit.origins]
+
+
+def _fitted(member: Estimator, fit: Fit, classes: tuple[Array, ...] | None) -> Estimator:
+    """Give a member its fit, with its own decision rule. Its parameters name the ensemble's `classes`."""
+    decision = member._decision(classes) if isinstance(member, Classifier) else None
+    return member._adopt(replace(fit, model=fit.model.with_ending(fit.model.link, decision)))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sklearn import get_config
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object, process_routing
 
 from hornbeam.estimators.base import Classifier
 
@@ -24,6 +24,13 @@ def router(owner: Any, template: Any) -> Any:
     for caller, callee in callees.items():
         mapping.add(caller=caller, callee=callee)
     return MetadataRouter(owner=owner).add_self_request(owner).add(estimator=template, method_mapping=mapping)
+
+
+def is_requested(template: Any, name: str) -> bool:
+    """Return whether routing is on, and the members ask for this metadata in their fit."""
+    return bool(
+        get_config()["enable_metadata_routing"] and get_routing_for_object(template).consumes("fit", [name])
+    )
 
 
 def routed(owner: Any, method: str, params: dict[str, Any]) -> Mapping[str, Any]:

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -11,10 +12,28 @@ from sklearn.utils.validation import check_is_fitted
 
 from hornbeam.arrays import Array, Bools, Floats
 from hornbeam.data.table import Table, encode_table, read_training_table
-from hornbeam.data.targets import TrainingSet, class_positions, read_labels, read_numbers, read_weights
-from hornbeam.estimators.parameters import NONE, SEQUENCE, check_parameters, estimator, one_of, parameter
+from hornbeam.data.targets import (
+    TrainingSet,
+    class_positions,
+    read_groups,
+    read_labels,
+    read_numbers,
+    read_weights,
+)
+from hornbeam.estimators.parameters import (
+    MAPPING,
+    NONE,
+    SEQUENCE,
+    Allowed,
+    check_parameters,
+    estimator,
+    one_of,
+    parameter,
+)
+from hornbeam.learn.decisions import Costs, Thresholds, decision_rule
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.plans import Learner
+from hornbeam.model.decisions import Decision
 from hornbeam.model.model import Model
 from hornbeam.store.hooks import Hooks
 
@@ -47,7 +66,10 @@ class Estimator(BaseEstimator):
     _warns_of_column: ClassVar[bool] = False  # of y as one column, though it takes several
     _pickle_hooks: ClassVar[Hooks] = Hooks()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    # Routed groups are for the splitters, unless `set_fit_request` asks for them here too.
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": False}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Learn from a table. If this fails or is interrupted, the estimator stays as it was.
 
         Parameters
@@ -58,22 +80,30 @@ class Estimator(BaseEstimator):
             The targets.
         sample_weight : array of shape (n_rows,), default=None
             How many rows each row counts for. Zero leaves it out.
+        groups : array of shape (n_rows,), default=None
+            A label for each row, such as its customer. Rows with one label are drawn, folded and held out
+            together, so that scores and choices hold for new groups.
         """
-        data = self._read_training_set(X, y, sample_weight)
+        data = self._read_training_set(X, y, sample_weight, groups)
         return self._adopt(self._learner().fit(data))
 
     def _learner(self) -> Learner:
         """Return what the parameters, which have been checked one by one, ask for."""
         raise NotImplementedError
 
-    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+    def _learner_settings(self) -> dict[str, Any]:
+        """Return the fields of `Learner` that follow from the estimator's task."""
+        return {}
+
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingSet:
         check_parameters(self)
         table = self._read_training_table(X)
         targets = (read_labels if isinstance(self, ClassifierMixin) else read_numbers)(y, table.n_rows)
         self._check_shapes(table, targets.n_outputs)
         if targets.n_outputs == 1 and (self._warns_of_column or not self._takes_several_outputs):
             _warn_of_column_vector(y)
-        return TrainingSet(table, targets, read_weights(sample_weight, table.n_rows))
+        weights = read_weights(sample_weight, table.n_rows)
+        return TrainingSet(table, targets, weights, read_groups(groups, table.n_rows, weights))
 
     def _read_training_table(self, X: Any) -> Table:
         return read_training_table(X, self.categorical_features)
@@ -189,8 +219,43 @@ class Estimator(BaseEstimator):
         return self.model_.importances()
 
 
+@estimator
 class Classifier(ClassifierMixin, Estimator):
     """An estimator whose model gives class probabilities."""
+
+    threshold: Thresholds | None = parameter(
+        None,
+        "With two classes, {class: probability}: predict that class from this probability up. `set_params` "
+        "changes it on a fitted model.",
+        Allowed("a dict such as {'fraud': 0.1}", MAPPING.test),
+        NONE,
+    )
+    costs: Costs | None = parameter(
+        None,
+        "The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the "
+        "class of least expected cost. `set_params` changes it on a fitted model.",
+        MAPPING,
+        NONE,
+    )
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. On a fitted model, `threshold` and `costs` take effect at once."""
+        if not (self.__sklearn_is_fitted__() and params.keys() & {"threshold", "costs"}):
+            super().set_params(**params)
+            return self
+        fit, changed = self._fit, copy.copy(self)
+        check_parameters(BaseEstimator.set_params(changed, **params))
+        model = fit.model.with_ending(fit.model.link, changed._decision(fit.model.classes))
+        self.__dict__ = vars(changed) | {"_fitted": replace(fit, model=model)}
+        return self
+
+    def _learner_settings(self) -> dict[str, Any]:
+        class_weight = getattr(self, "class_weight", None)
+        return {"class_weight": class_weight, "threshold": self.threshold, "costs": self.costs}
+
+    def _decision(self, classes: tuple[Array, ...] | None) -> Decision | None:
+        settings = self._learner_settings()
+        return decision_rule(settings["threshold"], settings["costs"], classes)
 
     @property
     def classes_(self) -> Any:
@@ -203,7 +268,10 @@ class Classifier(ClassifierMixin, Estimator):
         return one_or_list([len(labels) for labels in self.model_.classes or ()])
 
     def predict(self, X: Any) -> Array:
-        """Return each row's most probable class; with several outputs, a column for each."""
+        """Return each row's most probable class, or that which `threshold` or `costs` calls for.
+
+        With several outputs, there is a column for each.
+        """
         model = self.model_
         return model.predict(self._read(X, model), self._n_jobs)
 

@@ -62,7 +62,7 @@ class Ensemble(Estimator):
 
     def _ensemble_settings(self) -> dict[str, Any]:
         """Return the fields that every `EnsembleLearner` has."""
-        return {
+        return self._learner_settings() | {
             "n_members": int(self.n_estimators),
             "bootstrap": bool(self.bootstrap),
             "max_samples": self.max_samples,
@@ -118,7 +118,17 @@ class ScoredEnsemble(Ensemble):
         return stacked(present(fit.out_of_bag and fit.out_of_bag.scores, name, "oob_score=True"), fit.model)
 
 
+@estimator
 class ClassifierEnsemble(ScoredEnsemble):
+    calibrate: bool = parameter(
+        False,
+        "Whether to calibrate the probabilities on the out-of-bag rows, so that 0.1 means one case in ten.",
+        FLAG,
+    )
+
+    def _ensemble_settings(self) -> dict[str, Any]:
+        return super()._ensemble_settings() | {"calibrates": bool(self.calibrate)}
+
     @property
     def oob_decision_function_(self) -> Floats:
         """With `oob_score`, each row's class probabilities from the members that did not draw it."""

@@ -15,7 +15,6 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn import get_config
 from sklearn.utils import _safe_indexing, check_array
-from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
@@ -26,6 +25,7 @@ from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table, width_error
 from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.bagging_members import seeded
+from hornbeam.estimators.bagging_routing import is_requested
 from hornbeam.learn.bagging import weights_of_draws
 from hornbeam.learn.draws import Origin
 from hornbeam.learn.ensemble import EnsembleLearner
@@ -152,7 +152,7 @@ def _in_parallel(work: Callable[..., T], tasks: Iterable[Any], n_jobs: int | Non
 
 def _takes_weights(template: Any) -> bool:
     if get_config()["enable_metadata_routing"]:
-        return bool(get_routing_for_object(template).consumes("fit", ["sample_weight"]))
+        return is_requested(template, "sample_weight")
     return bool(has_fit_parameter(template, "sample_weight"))
 
 

@@ -34,12 +34,12 @@ class Forest(ScoredEnsemble, Greedy):
 
     _member: ClassVar[type[GreedyTree]]
 
-    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingSet:
         if isinstance(self.ccp_alpha, str) and self.ccp_alpha in CV_RULES:
             raise ParameterError(
                 f"ccp_alpha={self.ccp_alpha!r} is for single trees. To size a forest, set min_samples_leaf='oob'."
             )
-        return super()._read_training_set(X, y, sample_weight)
+        return super()._read_training_set(X, y, sample_weight, groups)
 
     def _learner(self) -> ForestLearner:
         if self.max_samples is not None and not self.bootstrap:
@@ -49,7 +49,6 @@ class Forest(ScoredEnsemble, Greedy):
         return ForestLearner(
             growth=self._growth(self._member.splitter == "random", **dict.fromkeys(self._searched, 1)),
             searched=self._searched,
-            class_weight=getattr(self, "class_weight", None),
             calibrates_intervals=isinstance(self, Regressor),
             **self._ensemble_settings(),
         )
@@ -100,6 +99,7 @@ class Forest(ScoredEnsemble, Greedy):
 
         Removing trees from this list, or adding those of a forest with the same columns and classes, changes
         the forest. Its intervals were calibrated for the old trees, so `predict_interval` then needs a new fit.
+        They have neither the forest's calibration nor its threshold or costs, which it keeps.
         """
         fit, model = self._fit, self.model_
         if "_members" not in vars(self):
@@ -126,7 +126,7 @@ class Forest(ScoredEnsemble, Greedy):
         if not members:
             raise ValueError("estimators_ needs at least one tree.")
         trees = tuple(member._tree_model.with_schema(schema).trees[0] for member in members)
-        model = Additive(schema, fit.model.classes, trees).without_unused_levels()
+        model = replace(fit.model, schema=schema, trees=trees).without_unused_levels()  # type: ignore[call-arg]
         draws = [
             Counter((own.seed, own.sampling, own.turn) for own in listed) for listed in (origins, fit.origins)
         ]

@@ -108,11 +108,11 @@ class IsolationForest(OutlierMixin, Ensemble):
     bootstrap: bool = inherited(Ensemble, "bootstrap", False)
     random_state: Any = inherited(Greedy, "random_state", None)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Learn what usual rows look like. `y` is ignored, and rows are drawn in proportion to `sample_weight`."""
         return super().fit(X, y, sample_weight)
 
-    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingSet:
         check_parameters(self)
         table = self._read_training_table(X)
         if isinstance(self.max_samples, Integral) and int(self.max_samples) > table.n_rows:

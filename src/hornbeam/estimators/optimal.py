@@ -44,8 +44,8 @@ class OptimalTree(SingleTree):
             min_weight_fraction_leaf=float(self.min_weight_fraction_leaf),
             leaf_penalty=float(self.leaf_penalty),
             time_limit=float(self.time_limit or math.inf),
-            class_weight=getattr(self, "class_weight", None),
             n_jobs=self.n_jobs,
+            **self._learner_settings(),
         )
 
     @property

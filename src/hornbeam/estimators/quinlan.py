@@ -1,11 +1,10 @@
 """ID3, C4.5 and C5.0."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from hornbeam.arrays import Bools
 from hornbeam.estimators.base import Classifier, present
-from hornbeam.estimators.parameters import FLAG, MAPPING, NONE, estimator, number, parameter, whole
+from hornbeam.estimators.parameters import FLAG, estimator, number, parameter, whole
 from hornbeam.estimators.single import SingleTree
 from hornbeam.learn.quinlan import CONFIDENCE, C45Learner, C50Learner, ID3Learner
 from hornbeam.model.votes import Vote
@@ -64,7 +63,7 @@ class ID3Classifier(Quinlan):
     prune: bool = parameter(False, "Whether to prune by pessimistic error counts, as C4.5 does.", FLAG)
 
     def _learner(self) -> ID3Learner:
-        return ID3Learner(prune=bool(self.prune))
+        return ID3Learner(prune=bool(self.prune), **self._learner_settings())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -87,8 +86,8 @@ class ErrorPruned(Quinlan):
         number(0, ends="()"),
     )
 
-    def _shared_settings(self) -> dict[str, Any]:
-        return {
+    def _learner_settings(self) -> dict[str, Any]:
+        return super()._learner_settings() | {
             "confidence": float(self.confidence),
             "min_cases": float(self.min_cases),
             "rules": bool(self.rules),
@@ -150,7 +149,7 @@ class C45Classifier(ErrorPruned):
 
     def _learner(self) -> C45Learner:
         raising = bool(self.subtree_raising)
-        return C45Learner(prune=bool(self.prune), subtree_raising=raising, **self._shared_settings())
+        return C45Learner(prune=bool(self.prune), subtree_raising=raising, **self._learner_settings())
 
 
 @estimator
@@ -219,19 +218,12 @@ class C50Classifier(ErrorPruned):
     rules: bool = parameter(False, "Whether to make rules that vote, instead of a tree.", FLAG)
     trials: int = parameter(1, "The most trees or rule sets to make by boosting.", whole(1))
     winnow: bool = parameter(False, "Whether to first remove the columns that do not help a trial tree.", FLAG)
-    costs: Mapping[tuple[Any, Any], float] | None = parameter(
-        None,
-        "The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the "
-        "class of least expected cost, which need not be the most probable.",
-        MAPPING,
-        NONE,
-    )
 
     def _learner(self) -> C50Learner:
         flags: dict[str, Any] = {
             name: bool(getattr(self, name)) for name in ("subset", "global_pruning", "winnow")
         }
-        return C50Learner(trials=int(self.trials), costs=self.costs, **flags, **self._shared_settings())
+        return C50Learner(trials=int(self.trials), **flags, **self._learner_settings())
 
     @property
     def n_trials_(self) -> int:

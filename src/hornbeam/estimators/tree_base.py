@@ -42,18 +42,20 @@ class GreedyTree(SingleTree, Greedy):
     )
     cv: Any = parameter(
         10,
-        "The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, stratified by the target; a "
-        "scikit-learn splitter; or (train, test) pairs of row positions.",
+        "The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, which are stratified by the target "
+        "and keep `groups` whole; a scikit-learn splitter; or (train, test) pairs of row positions.",
         whole(2),
         Allowed("a splitter", lambda value: hasattr(value, "get_n_splits")),
         Allowed("an iterable", lambda value: isinstance(value, Iterable) and not isinstance(value, str)),
     )
 
     # scikit-learn would take this argument for metadata to route.
-    __metadata_request__fit = NOT_METADATA
+    __metadata_request__fit = NOT_METADATA | {"groups": False}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        return super().fit(X, y, sample_weight)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True, *, groups: Any = None
+    ) -> Self:
+        return super().fit(X, y, sample_weight, groups=groups)
 
     def _learner(self) -> TreeLearner:
         sizing = None
@@ -63,8 +65,8 @@ class GreedyTree(SingleTree, Greedy):
         return TreeLearner(
             growth=self._growth(self.splitter == "random", ccp_alpha=0.0 if sizing else self.ccp_alpha),
             sizing=sizing,
-            class_weight=getattr(self, "class_weight", None),
             seed=self.random_state,
+            **self._learner_settings(),
         )
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
@@ -107,4 +109,7 @@ class GreedyTree(SingleTree, Greedy):
 
 
 def _split(cv: Any, data: TrainingSet) -> Any:
-    return cv.split(data.table.values, squeeze_outputs(data.targets.values)) if hasattr(cv, "split") else cv
+    if not hasattr(cv, "split"):
+        return cv
+    groups = {} if data.groups is None else {"groups": data.groups}
+    return cv.split(data.table.values, squeeze_outputs(data.targets.values), **groups)

@@ -35,10 +35,7 @@ class BaggingLearner(EnsembleLearner):
             kept, features = self.kept, [origin.features for origin in self.kept.origins] if self.kept else []
             models = (*(members_of(kept.model, features) if kept else ()), *(fit.model for fit in fits))
             drawn = (*features, *(origin.features for origin in added))
-            # The members' misclassification costs apply to their mean.
-            committee = Committee(
-                data.table.schema, data.targets.classes, models, drawn, decision=models[0].decision
-            )
+            committee = Committee(data.table.schema, data.targets.classes, models, drawn)
             members = (Member(self.template, fit.without_model()) for fit in fits)
             return Fit(bagged(committee), members=(*(kept.members if kept else ()), *members))
 

@@ -3,6 +3,8 @@
 Rows are drawn in proportion to their weights. Drawing evenly and multiplying would not do, because a pure leaf
 predicts the same whatever its weight. A heavy row would then be in every member and never out of bag, so the rows
 take turns: each sits out one member in ten.
+
+Where rows come in groups, whole groups are drawn in the same way, each by the mean weight of its rows.
 """
 
 from collections.abc import Iterable
@@ -44,13 +46,24 @@ class RowSampling:
     chances: Array | None = None  # per row, its weight over the largest, as float32; None if the draws are even
     target_digest: int | None = None  # by which the targets of these rows are recognised, if it is known
     is_known: bool = True  # not in a forest that was converted, or grown on shares of a table
+    groups: Ints | None = None  # per row, if whole groups are drawn
+    of_groups: "RowSampling | None" = None  # how those are drawn, as if each were a row
 
     @classmethod
     def of(cls, n_rows: int, weights: Floats | None) -> "RowSampling":
         return cls(n_rows, np.empty(0, np.int64) if weights is None else np.flatnonzero(weights == 0))
 
-    def drawing(self, n_draws: int, with_replacement: bool, weights: Floats | None) -> "RowSampling":
-        """Return the sampling that draws this many rows, in proportion to the weights."""
+    def drawing(
+        self, n_draws: int, with_replacement: bool, weights: Floats | None, groups: Ints | None = None
+    ) -> "RowSampling":
+        """Return the sampling that draws this many rows by weight, or whole groups of about as many."""
+        if groups is not None:
+            means = _group_means(groups, np.ones(self.n_rows) if weights is None else weights)
+            whole = RowSampling.of(len(means), means)
+            count = max(1, round(n_draws / self.n_present * whole.n_present))
+            count = count if with_replacement else min(count, whole.n_present - 1)
+            of_groups = whole.drawing(max(count, 1), with_replacement, means)
+            return replace(self, n_draws=n_draws, replace=with_replacement, groups=groups, of_groups=of_groups)
         chances = None
         if weights is not None:
             # Rounding to float32 lets weights in other units give the same draws.
@@ -83,6 +96,10 @@ class RowSampling:
                 "Which rows each tree saw is not known, because this forest was converted from scikit-learn or "
                 "grown on shares of a Dask table. Measure it on held-out rows, or fit it again locally."
             )
+        if self.of_groups is not None:
+            times = np.bincount(self.of_groups.draws(seed, turn), minlength=self.of_groups.n_rows)[self.groups]
+            times[self.absent] = 0
+            return np.arange(self.n_rows).repeat(times)
         if self.n_draws is None:
             drawn = np.arange(self.n_present)
         elif self.chances is not None:
@@ -98,10 +115,18 @@ class RowSampling:
         """Return what all members must multiply their draws by. Weights that set the draws are left out."""
         if weights is None or self.n_draws is None:
             return weights
+        if self.groups is not None:
+            means = _group_means(self.groups, weights)[self.groups]
+            shares = np.divide(weights / weights.max(), means, out=np.zeros(self.n_rows), where=weights > 0)
+            if not np.allclose(shares[weights > 0], 1, rtol=1e-9):
+                return shares
         return (weights > 0).astype(np.float64) if len(self.absent) else None
 
     def factors(self, seed: int, turn: int) -> Floats | None:
         """Return what one member must multiply its draws by, where a row cannot be drawn twice."""
+        if self.of_groups is not None:
+            by_group = self.of_groups.factors(seed, turn)
+            return None if by_group is None else by_group[self.groups]
         return None if self.replace or self.chances is None else self._subset(seed, turn)
 
     def _chances_at(self, turn: int) -> Floats:
@@ -158,6 +183,12 @@ def unknown_origins(seeds: Iterable[int], n_rows: int) -> tuple[Origin, ...]:
     """Return the origins of trees that have a table of `n_rows` behind them, and no record of their draws."""
     unknown = RowSampling(n_rows, np.empty(0, np.int64), is_known=False)
     return tuple(Origin(seed, unknown) for seed in seeds)
+
+
+def _group_means(groups: Ints, weights: Floats) -> Floats:
+    """Return each group's mean weight over its rows of positive weight, as a share of the largest weight."""
+    means: Floats = np.bincount(groups, weights / weights.max()) / np.bincount(groups, weights > 0).clip(1)
+    return means
 
 
 def count_in_effect(weights: Floats) -> int:

@@ -14,6 +14,7 @@ from hornbeam.data.digest import digest, digest_of_targets
 from hornbeam.data.identifiers import without_identifiers
 from hornbeam.data.schema import Schema
 from hornbeam.data.targets import TrainingSet
+from hornbeam.learn.calibration import calibration_of
 from hornbeam.learn.draws import N_TURNS, Origin, RowSampling, count_in_effect, draw_seeds
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.growth import count_from
@@ -37,8 +38,13 @@ class EnsembleLearner(Learner):
     scores_out_of_bag: bool = False
     metric: Metric | None = None  # for that, in place of accuracy or R2
     calibrates_intervals: bool = False  # on the same rows
+    calibrates: bool = False  # class probabilities, likewise
     can_continue: bool = False  # whether to note what lets a later warm start recognise the table
     kept: Fit | None = None  # of a warm start, whose members stay
+
+    @property
+    def needs_out_of_bag(self) -> bool:
+        return self.scores_out_of_bag or self.calibrates
 
     @abstractmethod
     def plan_members(self, data: TrainingSet, added: Sequence[Origin]) -> Plan[Origin, Any]:
@@ -47,7 +53,7 @@ class EnsembleLearner(Learner):
     def plan(self, data: TrainingSet) -> Plan[Origin, Any]:
         kept, before = self.kept, self.kept.origins if self.kept else ()
         self._check_count(len(before))
-        if kept and self.n_members == len(before) and not self.scores_out_of_bag:
+        if kept and self.n_members == len(before) and not self.needs_out_of_bag:
             return Plan((), lambda *_: None, lambda _: kept, 0)
         if kept:  # new members have to speak of the same levels and classes as the old ones
             data = data._replace(targets=data.targets.coded_like(kept.model.classes, kept.model.n_outputs))
@@ -60,7 +66,7 @@ class EnsembleLearner(Learner):
 
         def finish(members: list[Any]) -> Fit:
             fit = replace(assemble(members), origins=(*before, *added), is_weighted=self.is_weighted(data))
-            return self.scored(fit, data, map(Origin.draws, fit.origins)) if self.scores_out_of_bag else fit
+            return self.scored(fit, data, map(Origin.draws, fit.origins)) if self.needs_out_of_bag else fit
 
         return Plan(tasks, grow, finish, steps)
 
@@ -83,9 +89,13 @@ class EnsembleLearner(Learner):
         """Return the fit with its out-of-bag results, given the rows of `data` that each member drew."""
         model, in_bag = fit.model, InBag.of(samples, data.table.n_rows)
         scores = in_bag.raw_scores(model, data.table, self.n_jobs)
+        link = calibration_of(scores, data) if self.calibrates else None
+        fit = replace(fit, model=(model := model.with_ending(link, self.decision(model.classes))))
+        if not self.scores_out_of_bag:
+            return fit
         if self.calibrates_intervals and isinstance(model, Additive):
             fit = replace(fit, intervals=calibrate(model, data, scores, in_bag.bits, self.n_jobs))
-        return replace(fit, out_of_bag=judge(model, data, scores, self.metric))
+        return replace(fit, out_of_bag=judge(model, data, model.linked(scores), self.metric))
 
     def kept_trees(self, schema: Schema) -> tuple[Tree, ...]:
         """Return the trees that a warm start keeps, under the new schema."""
@@ -107,6 +117,8 @@ class EnsembleLearner(Learner):
         return count_from(self.max_samples or 1.0, n_rows, math.floor)
 
     def _sampling(self, data: TrainingSet) -> RowSampling:
+        if self.calibrates and data.targets.n_outputs > 1:
+            raise ValueError(f"calibrate is for one output, and y has {data.targets.n_outputs}.")
         sampling = RowSampling.of(data.table.n_rows, data.weights)
         n_draws = self.count_draws(sampling.n_present)
         if data.weights is not None and not self.bootstrap and n_draws < sampling.n_present:
@@ -115,10 +127,17 @@ class EnsembleLearner(Learner):
         if not self.bootstrap and n_draws > sampling.n_present:
             raise ValueError(f"max_samples asks for {n_draws} rows without replacement, of {sampling.n_present}.")
         if self.bootstrap or n_draws < sampling.n_present:
-            sampling = sampling.drawing(n_draws, self.bootstrap, data.weights)
-        elif self.scores_out_of_bag:
-            raise ValueError("Out of bag estimation only available if bootstrap=True: no row is left out.")
+            sampling = sampling.drawing(n_draws, self.bootstrap, data.weights, data.groups)
+        else:
+            self.refuse_full_draws()
         return replace(sampling, target_digest=digest_of_targets(data.targets))
+
+    def refuse_full_draws(self) -> None:
+        """Raise if the settings need rows that are out of bag. The caller knows that none is."""
+        if self.scores_out_of_bag:
+            raise ValueError("Out of bag estimation only available if bootstrap=True: no row is left out.")
+        if self.calibrates:
+            raise ValueError("calibrate=True needs rows that are out of bag, and none is. Set bootstrap=True.")
 
     def _recognised(self, data: TrainingSet, added: list[Origin]) -> list[Origin]:
         """Refuse to score other rows than the kept members saw. Give the new ones the digest of these.
@@ -126,12 +145,13 @@ class EnsembleLearner(Learner):
         It shows a change that no split would.
         """
         current, kept = digest(data), self.kept
-        if (self.scores_out_of_bag and kept) and (
+        if (self.needs_out_of_bag and kept) and (
             any(origin.table_digest not in (None, current) for origin in kept.origins)
             or not were_fitted_on(kept.model, kept.origins, data)
         ):
+            name = "oob_score" if self.scores_out_of_bag else "calibrate"
             raise ValueError(
-                "oob_score needs the rows that the earlier members were fitted on, in the same order, and X or y "
-                "has others. Pass those rows, or set oob_score=False or warm_start=False."
+                f"{name} needs the rows that the earlier members were fitted on, in the same order, and X or y "
+                f"has others. Pass those rows, or set {name}=False or warm_start=False."
             )
         return [origin._replace(table_digest=current) for origin in added]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Bytes, Floats
+from hornbeam.arrays import Bytes, Floats, Ints
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.learn.held_out import relative_weights
@@ -46,7 +46,7 @@ class IntervalCalibration(NamedTuple):
         if step >= n_usable:
             raise ValueError(
                 f"level={level} is more than the forest's out-of-bag rows can calibrate, which is "
-                f"{LEVELS[:n_usable].max(initial=0):.6g}. Ask for a lower level, or fit on more rows."
+                f"{LEVELS[:n_usable].max(initial=0):.6g}. Ask for a lower level, or fit on more rows or groups."
             )
         centres = model.scores(table, n_jobs)
         spreads = _spreads(model, table, centres, n_jobs)
@@ -67,14 +67,17 @@ def calibrate(
     """Calibrate on the out-of-bag predictions, given the bits of the `InBag` behind them."""
     weights = relative_weights(data.weights, len(scores))
     counted, known = data.targets.values[weights > 0], ~np.isnan(scores[:, 0]) & (weights > 0)
-    bounds, n_known = np.array([counted.min(axis=0), counted.max(axis=0)]), np.count_nonzero(known)
-    levels = LEVELS[: np.searchsorted(LEVELS, (n_known - 1) / (n_known + 1) + 1e-12)]
+    bounds, n_known = np.array([counted.min(axis=0), counted.max(axis=0)]), float(np.count_nonzero(known))
+    run = 1.0  # the number of rows that together tell as much as one independent row
+    if data.groups is not None and known.any():
+        run = _design_effect(data.targets.values[known] - scores[known], data.groups[known])
+    levels = LEVELS[: np.searchsorted(LEVELS, (n_known - run) / (n_known + run) + 1e-12)]
     scales, multiples = np.ones((2, 3, model.n_outputs)), np.zeros((2, len(levels), model.n_outputs))
     spreads = _spreads(model, data.table, scores, n_jobs, in_bag)[known]
     for k in range(model.n_outputs if len(levels) else 0):
         for end, sign in enumerate((-1, 1)):  # the lower end is the upper one of the negated targets
             rows = _Errors(
-                sign * data.targets.values[known, k], sign * scores[known, k], spreads[:, k], weights[known]
+                sign * data.targets.values[known, k], sign * scores[known, k], spreads[:, k], weights[known], run
             )
             scales[end, :, k], upper = _calibrate_upper_end(rows, sign * bounds[end, k], levels)
             multiples[end, :, k] = sign * upper
@@ -88,6 +91,15 @@ class _Errors(NamedTuple):
     centres: Floats
     spreads: Floats
     weights: Floats
+    run: float  # see `_design_effect`
+
+
+def _design_effect(errors: Floats, groups: Ints) -> float:
+    """Return Kish's factor, by which alike rows in a group are worth fewer: 1 + (group size - 1) * correlation."""
+    sizes, ranks = np.bincount(groups), errors.argsort(axis=0).argsort(axis=0)  # so that no outlier decides
+    centred = ranks - (len(ranks) - 1) / 2
+    effects = [np.square(np.bincount(groups, own)).sum() / max(own @ own, 1.0) for own in centred.T]
+    return float(np.clip(max(effects), 1, sizes.max()))
 
 
 def _calibrate_upper_end(rows: _Errors, bound: float, levels: Floats) -> tuple[Floats, Floats]:
@@ -99,7 +111,8 @@ def _calibrate_upper_end(rows: _Errors, bound: float, levels: Floats) -> tuple[F
         order = np.argsort(ratios)
         # The row to be predicted counts as one more, with an error that may be the largest. And as often as that,
         # it lies beyond the bound, where no end can follow.
-        covered = (rows.weights[order].cumsum() - rows.weights.mean()) / (rows.weights.sum() + rows.weights.mean())
+        one = rows.run * rows.weights.mean()
+        covered = (rows.weights[order].cumsum() - one) / (rows.weights.sum() + one)
         return np.append(ratios[order], np.inf)[np.searchsorted(covered, (1 + levels) / 2 - 1e-12)]
 
     def loss(scale: Floats) -> float:

@@ -56,6 +56,9 @@ class IsolationLearner(EnsembleLearner):
 
         return Plan(added, grow, assemble, n_drawn * len(added))
 
+    def decided(self, fit: Fit) -> Fit:
+        return fit
+
     def count_draws(self, n_rows: int) -> int:
         return min(super().count_draws(n_rows), n_rows)
 

@@ -7,12 +7,14 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from hornbeam.arrays import Bytes, Floats
+from hornbeam.arrays import Array, Bytes, Floats
 from hornbeam.data.targets import TrainingSet
 from hornbeam.learn.class_weights import ClassWeight, with_class_weights
+from hornbeam.learn.decisions import Costs, Thresholds, decision_rule
 from hornbeam.learn.draws import Seed
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.metrics import best_constant
+from hornbeam.model.decisions import Decision
 from hornbeam.threads import run_all, stop_flag
 
 Task = TypeVar("Task")
@@ -37,6 +39,8 @@ class Learner(ABC):
     """An algorithm with its settings."""
 
     class_weight: ClassWeight = None
+    threshold: Thresholds | None = None
+    costs: Costs | None = None
     seed: Seed = None
     n_jobs: int | None = None
     progress: str | None = None  # the title of a progress bar, if there is to be one
@@ -46,11 +50,20 @@ class Learner(ABC):
 
     def fit(self, data: TrainingSet, run: Runner | None = None) -> Fit:
         """Carry out the plan for a training set, on threads unless `run` is given."""
+        self.decision(data.targets.classes)  # refuses a wrong label before the work
         plan = self.plan(data)
         parts = self.collect((run or self.run)(plan), len(plan.tasks)) if plan.tasks else []
         finish = plan.finish
         del plan  # and with it the encoded table
-        return finalized(finish(parts), prior_of(data), data.targets.name)
+        return finalized(self.decided(finish(parts)), prior_of(data), data.targets.name)
+
+    def decided(self, fit: Fit) -> Fit:
+        """Return the fit with the decision rule that the settings ask for."""
+        model = fit.model.with_ending(fit.model.link, self.decision(fit.model.classes))
+        return fit if model is fit.model else replace(fit, model=model)
+
+    def decision(self, classes: tuple[Array, ...] | None) -> Decision | None:
+        return decision_rule(self.threshold, self.costs, classes)
 
     def run(self, plan: Plan[Task, Part]) -> Iterator[tuple[int, Part]]:
         """Run the tasks on threads, which stop when the caller is interrupted."""

@@ -14,7 +14,7 @@ from hornbeam.grow.quinlan import c50
 from hornbeam.grow.quinlan.cases import C50_HURDLES, EVERY_LEVEL, GROUPS, LEVELS_SEEN, Method
 from hornbeam.grow.quinlan.rule_sets import RuleMaker
 from hornbeam.grow.quinlan.trees import QuinlanBuilder
-from hornbeam.learn.costs import Costs, cost_matrix
+from hornbeam.learn.decisions import cost_matrix
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.plans import Plan
 from hornbeam.learn.single import SingleLearner
@@ -74,7 +74,6 @@ class C50Learner(QuinlanLearner):
     global_pruning: bool
     trials: int
     winnow: bool
-    costs: Costs | None
 
     def plan(self, data: TrainingSet) -> Plan[None, Fit]:
         # Boosting's uneven weights let a lone row gain.

@@ -39,16 +39,27 @@ class Sizing(NamedTuple):
     table: Floats  # a line of `TABLE_COLUMNS` for each subtree, from the unpruned tree to its root
 
 
+def deal_folds(data: TrainingSet, n_folds: int, seed: int) -> Longs:
+    """Return each row's fold, or -1 if it has no weight. Folds are alike in the target, and keep groups whole."""
+    n_rows, y = data.table.n_rows, data.targets.values[:, 0]
+    present = np.ones(n_rows, bool) if data.weights is None else data.weights > 0
+    groups, sizes = np.arange(n_rows) if data.groups is None else data.groups, present.astype(np.float64)
+    if data.groups is not None:
+        sizes = np.bincount(groups, present)
+        y = np.bincount(groups[present], y[present] / sizes[groups[present]], len(sizes))
+    shuffled, fold = np.random.default_rng(seed).permutation(np.flatnonzero(sizes)), np.empty(len(sizes), np.int64)
+    fold[shuffled[np.argsort(y[shuffled], kind="stable")]] = np.arange(len(shuffled)) % n_folds
+    return np.where(present, fold[groups], -1)
+
+
 def make_folds(rule: SizingRule, data: TrainingSet, seed: int) -> list[Fold]:
     """Return the folds of a rule, without rows of weight zero."""
-    n_rows, y = data.table.n_rows, data.targets.values
+    n_rows = data.table.n_rows
     present = np.ones(n_rows, bool) if data.weights is None else data.weights > 0
     if isinstance(cv := rule.folds, int):
-        rows = np.random.default_rng(seed).permutation(np.flatnonzero(present))
-        fold = np.empty(n_rows, np.int64)
-        fold[rows[np.argsort(y[rows, 0], kind="stable")]] = np.arange(len(rows)) % cv
-        n_folds = min(cv, len(rows)) if len(rows) > 1 else 0
-        return [Fold(*(np.flatnonzero(present & side) for side in (fold != k, fold == k))) for k in range(n_folds)]
+        fold = deal_folds(data, cv, seed)
+        n_folds = fold.max() + 1 if fold.max() else 0
+        return [Fold(np.flatnonzero(present & (fold != k)), np.flatnonzero(fold == k)) for k in range(n_folds)]
 
     def positions(listed: Array) -> Longs:
         try:
@@ -115,7 +126,7 @@ class CrossValidation(NamedTuple):
         return mean_and_error(*map(np.array, zip(*scored, strict=True)))
 
     def _visits(self, tree: Tree, rows: Longs) -> Visits:
-        table, _, weights = self.data
+        table, weights = self.data.table, self.data.weights
         leaves = Predictor([tree], table.schema.n_features).leaves(table.take(rows))
         return Visits(rows, leaves.ravel(), relative_weights(weights, table.n_rows)[rows])
 
@@ -123,7 +134,7 @@ class CrossValidation(NamedTuple):
         """Return the factors that balance the classes by the counts of the fold's training rows alone."""
         if self.unbalanced is None:
             return None
-        _, targets, weights = self.unbalanced
+        targets, weights = self.unbalanced.targets, self.unbalanced.weights
         own = np.bincount(fold.train, None if weights is None else weights[fold.train], len(targets.values))
         overall = weigh_classes("balanced", targets, weights)
         return weigh_classes("balanced", targets, own.astype(np.float64)) / np.where(overall > 0, overall, 1.0)

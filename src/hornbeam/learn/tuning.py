@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -169,11 +169,12 @@ def _expected_comparisons(origins: Sequence[Origin]) -> Floats | float:
 
     A row's loss counts once for each of those. Heavy rows are seldom left out, and must not count less for it.
     """
-    sampling, n_trees = origins[0].sampling, len(origins)
+    groups, n_trees = origins[0].sampling.groups, len(origins)
+    sampling = origins[0].sampling.of_groups or origins[0].sampling
     if sampling.chances is None:
         return 1.0
     mean_draws = sampling.chances * ((sampling.n_draws or 0) / sampling.chances.sum(dtype=np.float64))
     missed = np.exp(-mean_draws * N_TURNS / (N_TURNS - 1))
     sat_out = np.bincount([origin.turn for origin in origins], minlength=N_TURNS)
-    total = sum(n + (n_trees - n) * missed - 1 + (n == 0) * (1 - missed) ** n_trees for n in sat_out.tolist())
-    return np.asarray(total / N_TURNS)
+    total: Any = sum(n + (n_trees - n) * missed - 1 + (n == 0) * (1 - missed) ** n_trees for n in sat_out.tolist())
+    return np.asarray((total if groups is None else total[groups]) / N_TURNS)

@@ -81,7 +81,7 @@ def members_of(model: Model, features: Sequence[Longs | None]) -> list[Model]:
     every = np.arange(model.schema.n_features)
     places = (None if own is None else own.searchsorted(every) for own in features)
     return [
-        Additive(model.schema.narrowed(own), model.classes, (tree,), decision=model.decision)
+        Additive(model.schema.narrowed(own), model.classes, (tree,))
         for tree, own in zip(map(renumbered, model.trees, places), features, strict=True)
     ]
 

@@ -118,6 +118,22 @@ class Link(ABC):
         """Return the scores: the predicted numbers, or one for each class."""
 
 
+@dataclass(frozen=True, eq=False)
+class Calibration(Link):
+    """From the members' mean class shares p to probabilities: ``softmax(slope * log(p + floor) + offsets)``."""
+
+    slope: float
+    floor: float
+    offsets: Floats  # by class
+
+    raw_name = "mean share"
+
+    def apply(self, arithmetic: Arithmetic[V], raw: V) -> V:
+        logarithms = arithmetic.log(arithmetic.add(raw, arithmetic.number(self.floor)))
+        scaled = arithmetic.multiply(logarithms, arithmetic.number(self.slope))
+        return arithmetic.softmax(arithmetic.add(scaled, arithmetic.constant(self.offsets)))
+
+
 @dataclass(frozen=True)
 class AnomalyScore(Link):
     """From a mean path length h to the scores of outlier and inlier: ``2 ** (-h / usual_length)`` and the rest."""

@@ -108,6 +108,14 @@ class Model(ABC):
         """Return a number for each row. Rows with the same number have the same scores."""
         return np.arange(table.n_rows)
 
+    def with_ending(self, link: Link | None, decision: Decision | None) -> Self:
+        """Return the model with another link and decision rule, and whatever it has prepared for raw scores."""
+        if link is self.link and decision is self.decision:
+            return self
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), link=link, decision=decision)
+        return changed
+
     def with_schema(self, schema: Schema) -> Self:
         """Return the model under a schema with other levels. The columns that it tests must keep theirs."""
         return self if schema == self.schema else replace(self, schema=schema)

@@ -44,6 +44,9 @@ def check_sampling(sampling: RowSampling) -> None:
     require(within(absent, 0, sampling.n_rows) and (np.diff(absent) > 0).all(), "a draw is malformed")
     most = 2**40 if sampling.replace else n_present
     require(n_draws is None or 0 < n_draws <= most, "a draw has an impossible size")
+    if sampling.groups is not None or sampling.of_groups is not None:
+        groups, n_groups = np.asarray(sampling.groups), sampling.of_groups.n_rows if sampling.of_groups else 0
+        require(groups.shape == (sampling.n_rows,) and within(groups, 0, n_groups), "a row's group does not exist")
     if (chances := sampling.chances) is not None:
         require(chances.dtype == np.float32 and chances.shape == (sampling.n_rows,), "a draw is malformed")
         is_sound = within(chances, 0, 1.001) and np.array_equal(np.flatnonzero(chances == 0), absent)

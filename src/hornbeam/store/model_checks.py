@@ -11,7 +11,7 @@ from hornbeam.model.additive import Additive
 from hornbeam.model.committee import Committee
 from hornbeam.model.decisions import LeastCost, Threshold
 from hornbeam.model.leaves import ClassShares, Numbers
-from hornbeam.model.links import AnomalyScore
+from hornbeam.model.links import AnomalyScore, Calibration
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import Tree
@@ -42,6 +42,11 @@ def check_threshold(rule: Threshold) -> None:
 
 def check_anomaly_score(link: AnomalyScore) -> None:
     require(link.usual_length > 0, "a path's usual length is impossible")
+
+
+def check_calibration(link: Calibration) -> None:
+    is_finite = np.isfinite([link.slope, link.floor, *link.offsets]).all()
+    require(link.offsets.ndim == 1 and is_finite and link.floor > 0, "the calibration is impossible")
 
 
 @singledispatch

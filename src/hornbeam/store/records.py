@@ -18,7 +18,7 @@ from hornbeam.model.additive import Additive
 from hornbeam.model.committee import Committee
 from hornbeam.model.conditions import Condition
 from hornbeam.model.decisions import LeastCost, Threshold
-from hornbeam.model.links import AnomalyScore
+from hornbeam.model.links import AnomalyScore, Calibration
 from hornbeam.model.rules import Rule, RuleSet
 from hornbeam.model.votes import Vote
 from hornbeam.store import fit_checks, model_checks
@@ -40,6 +40,7 @@ RECORDS = {
     "least_cost": Record(LeastCost, model_checks.check_least_cost),
     "threshold": Record(Threshold, model_checks.check_threshold),
     "anomaly_score": Record(AnomalyScore, model_checks.check_anomaly_score),
+    "calibration": Record(Calibration, model_checks.check_calibration),
     "fit": Record(Fit, fit_checks.check_fit),
     "findings": Record(Findings),
     "sampling": Record(RowSampling, fit_checks.check_sampling),
