@@ -150,8 +150,9 @@ def _unambiguous(pairs: Iterable[tuple[K, float]]) -> dict[K, float]:
 
 
 def _accent_forms(text: str) -> Iterable[str]:
-    forms = () if text.isascii() else ("NFC", "NFD")
-    return dict.fromkeys([text, *(unicodedata.normalize(form, text) for form in forms)])
+    if text.isascii():
+        return (text,)
+    return dict.fromkeys([text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)])
 
 
 def _other_forms(level: Hashable) -> Iterator[Hashable]:
