@@ -50,6 +50,8 @@ def explain(model, rows, y):
 def shap(model, rows, y):
     result = hb.shap_values(model, rows)
     expected = model.predict_proba(rows) if is_classifier(model) else model.predict(rows)
+    if model.model_.link:
+        expected = model.model_.raw_scores(model._read(rows, model.model_)).squeeze()
     np.testing.assert_allclose(result.values.sum(axis=1) + result.base_values, expected, atol=1e-12)
 
 
@@ -92,7 +94,16 @@ PAIRS = [
     (hb.RandomForestClassifier(2, max_depth=3, random_state=0), "codes", MEAN),
     (hb.RandomForestClassifier(2, random_state=0), "one class", MEAN),
     (hb.BaggingClassifier(n_estimators=2, max_features=1, random_state=0), "levels", MEAN),
-    (hb.BaggingClassifier(hb.C45Classifier(), 2, random_state=0), "levels", set(REFUSALS) - {surface}),
+    (hb.BaggingClassifier(hb.C45Classifier(), 2, random_state=0), "levels", MEAN | {there_and_back}),
+    (hb.BaggingClassifier(hb.C50Classifier(costs=COSTS), 3, random_state=0), "dates", MEAN | {there_and_back}),
+    (
+        hb.BaggingClassifier(hb.ID3Classifier(), 3, max_features=1, random_state=0),
+        "codes",
+        MEAN | {there_and_back},
+    ),
+    (hb.BaggingRegressor(hb.OptimalTreeRegressor(2), 2, random_state=0), "levels", MEAN),
+    (hb.BaggingClassifier(hb.C45Classifier(rules=True), 2, random_state=0), "levels", set(REFUSALS) - {surface}),
+    (hb.IsolationForest(3, contamination=0.2, random_state=0), "levels", MEAN | {importance, there_and_back}),
     (hb.ID3Classifier(prune=True), "codes", TREE | {there_and_back}),
     (hb.C45Classifier(), "one leaf", TREE),
     (hb.C45Classifier(rules=True), "one class", RULES),

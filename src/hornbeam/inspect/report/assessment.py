@@ -106,7 +106,7 @@ class Assessment:
     def _out_of_bag(self) -> tuple[list[_Outcomes], list[tuple[int, float]]]:
         assert isinstance(self.model, Additive)
         trees, every, parts = self.model.trees, np.arange(self.table.n_rows), []
-        left_out = [self._bits(origin.left_out()) for origin in self.estimator._origins]
+        left_out = [self._bits(origin.left_out()) for origin in self.estimator._fit.origins]
         marks = np.geomspace(1, len(trees), _MAX_CURVE_POINTS).round().astype(int).tolist()
         totals = {mark: np.zeros(2) for mark in marks}  # of the loss and the weight
         for block in self._blocks(len(every), len(trees)):
