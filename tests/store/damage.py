@@ -1,4 +1,4 @@
-"""Damages the saved files at random, and loads them: ``NUMBA_BOUNDSCHECK=1 python tests/store/damage.py 10000``.
+"""Damages files of both formats, and loads them: ``NUMBA_BOUNDSCHECK=1 python tests/store/damage.py 10000``.
 
 Half the files are damaged by accident, and must all be refused. The others are altered with care and get a right
 checksum. Those must be refused too, or be models that predict without a stray read.
@@ -18,29 +18,12 @@ from scipy import sparse
 
 import hornbeam as hb
 from hornbeam.data.table import Table
+from hornbeam.estimators.saving import HOOKS
 from hornbeam.store.container import ModelFileError
+from hornbeam.store.files import to_bytes
 
-ODD_VALUES = [
-    0,
-    1,
-    -1,
-    2,
-    3,
-    7,
-    255,
-    2**31 - 1,
-    2**31,
-    2**63,
-    -(2**63),
-    1e308,
-    0.5,
-    None,
-    True,
-    "",
-    "bits",
-    [],
-    {},
-]
+ODD_VALUES = [0, 1, -1, 2, 3, 7, 255, 2**31 - 1, 2**31, 2**63, -(2**63), 1e308, 0.5]
+ODD_VALUES += [None, True, "", "bits", [], {}]
 ODD_VALUES += [{"same": 0}, {"same": -1}, {"foreign": 0}, {"float": ["nan"]}, {"tuple": []}, "|O", "<U9", "Forest"]
 
 
@@ -50,7 +33,7 @@ def taken_apart(data):
     return json.loads(data[32 : 32 + size]), bytearray(data[32 + size :])
 
 
-def sealed(document, arrays, version=1):
+def sealed(document, arrays, version=2):
     text = json.dumps(document).encode()
     head = struct.pack("<IIQQ", version, xxhash.xxh3_64_intdigest(text + arrays) % 2**32, len(text), len(arrays))
     return b"\x89HBM\r\n\x1a\n" + head + text + bytes(arrays)
@@ -80,13 +63,13 @@ def places(value):
 
 
 def with_care(data, rng):
-    document, arrays = taken_apart(data)
+    (document, arrays), version = taken_apart(data), data[8]
     if rng.random() < 0.5 and arrays:
         ends = np.cumsum([0] + [width * count for width, count in document["blocks"] if count])
         block = rng.integers(len(ends) - 1)  # by block, or the thresholds would get most of the damage
         at = rng.integers(ends[block], ends[block + 1])
         arrays[at] = (arrays[at] + rng.choice([1, 255, 128, rng.integers(1, 256)])) % 256
-        return sealed(document, arrays)
+        return sealed(document, arrays, version)
     found = list(places(document["content"] if rng.random() < 0.95 else document))
     (owner, key), (other, other_key) = (found[k] for k in rng.integers(len(found), size=2))
     match rng.integers(4):
@@ -98,7 +81,7 @@ def with_care(data, rng):
             owner[key] += int(rng.choice([-1, 1]))
         case _:
             owner[key] = ODD_VALUES[rng.integers(len(ODD_VALUES))]
-    return sealed(document, arrays)
+    return sealed(document, arrays, version)
 
 
 def exercise(model, rng):
@@ -122,7 +105,8 @@ def exercise(model, rng):
 
 def fuzz(count, seed, path):
     """Return how many files met each end."""
-    files = [file.read_bytes() for file in sorted((Path(__file__).parent / "saved").glob("*.hbm"))]
+    paths = sorted(Path(__file__).parent.glob("*/*.hbm"))
+    files = [file.read_bytes() for file in paths] + [to_bytes(hb.load(file), HOOKS) for file in paths]
     ends = Counter()
     for trial in range(count):
         rng, damage = np.random.default_rng([seed, trial]), (by_accident, with_care)[trial % 2]

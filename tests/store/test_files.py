@@ -17,7 +17,7 @@ from sklearn.datasets import load_diabetes, load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
-from store.make_saved import SAVED, answers, table
+from store.make_saved import SAVED, answers, models, table
 
 import hornbeam as hb
 from hornbeam.store import trees
@@ -72,6 +72,16 @@ def test_a_forest_of_format_1_keeps_its_intervals_and_its_draws(name):
     model, expected = hb.load(SAVED / f"{name}.hbm"), json.loads((SAVED / f"{name}.json").read_text())
     assert model.predict_interval(table(12)[0]).tolist() == expected["intervals"]
     assert model.estimators_samples_[-1].tolist() == expected["last_draws"]
+
+
+@pytest.mark.parametrize("name", models())
+def test_every_bit_of_a_new_weighted_fit_comes_back(name, reloaded):
+    (rows, y), model = table(80), models()[name]()
+    labels = np.array(["low", "middle", "high"])[np.digitize(y, [12, 17])]
+    rows = rows[["town", "grade"]] if name == "id3" else rows
+    model.fit(rows, labels if hasattr(model, "predict_proba") else y, np.arange(80) % 4)
+    for again in reloaded(model), pickle.loads(pickle.dumps(model)):
+        assert_same(again, model)
 
 
 @pytest.mark.parametrize("scale", [1, 1e-300, 1e300])

@@ -1,6 +1,7 @@
 """A bad file is refused with its cause, also when its checksum is right."""
 
 import dataclasses
+import json
 import pickle
 import struct
 
@@ -11,6 +12,8 @@ from store.make_saved import SAVED
 
 import hornbeam as hb
 from hornbeam.estimators.saving import HOOKS
+from hornbeam.model.decisions import LeastCost, Threshold
+from hornbeam.model.links import AnomalyScore
 from hornbeam.store.container import ModelFileError
 from hornbeam.store.files import to_bytes
 
@@ -23,8 +26,19 @@ def assert_refused(data, cause, tmp_path):
         hb.load(tmp_path / "bad.hbm")
 
 
-def with_content(content):
-    return sealed({"blocks": [], "content": content}, b"")
+def with_content(content, **fields):
+    return sealed({"blocks": [], "fields": fields, "content": content}, b"")
+
+
+def with_estimator(tag, **parameters):
+    given = {"dict": [list(parameters), list(parameters.values())]}
+    return with_content({"estimator": [tag, given]}, estimator=["tag", "parameters"])
+
+
+def edited(name, old, new):
+    """Return a saved model in today's format, with a change to its document."""
+    document, arrays = taken_apart(to_bytes(hb.load(SAVED / f"{name}.hbm"), HOOKS))
+    return sealed(json.loads(json.dumps(document).replace(old, new)), arrays)
 
 
 BAD = {
@@ -37,7 +51,12 @@ BAD = {
     "format 3.*newer hornbeam": sealed(*taken_apart(GOOD), version=3),
     "too large": GOOD[:24] + struct.pack("<Q", 1 << 40) + GOOD[32:],
     "holds no model": with_content([1]),
-    "'save', which is unknown": with_content({"estimator": ["save", {}, {}]}),
+    "estimator 'save'.*newer hornbeam wrote it": with_estimator("save"),
+    "parameter 'colour' of C45Classifier.*newer": with_estimator("c45_classifier", colour=1),
+    "'confidence' parameter": with_estimator("c45_classifier", confidence=7),
+    "tag 'spline'.*newer hornbeam wrote it": with_content({"spline": [1]}, spline=["knots"]),
+    "field 'colour' in 'schema'.*newer": with_content({"schema": [1, 2]}, schema=["n_features", "colour"]),
+    "'n_features' in 'schema' has the wrong type": with_content({"schema": [1.0]}, schema=["n_features"]),
     "'os.system', which is unknown": with_content({"os.system": ["true"]}),
     "wrong length": with_content({"array": ["|O", [10**12], []]}),
 }
@@ -46,6 +65,68 @@ BAD = {
 @pytest.mark.parametrize("cause", BAD)
 def test_the_cause_is_named(cause, tmp_path):
     assert_refused(BAD[cause], cause, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "cause"),
+    [
+        ("tree", '"fine_counts"', '"colours"', "field 'colours' in a tree.*newer"),
+        ("tree", "decision_tree_classifier", "extra_trees_classifier", "parameter 'cv'"),
+        ("optimal_regression", "_regressor", "_classifier", "mixes up the tasks"),
+    ],
+)
+def test_an_edited_document_is_refused(name, old, new, cause, tmp_path):
+    assert_refused(edited(name, old, new), cause, tmp_path)
+
+
+def test_a_model_cannot_be_a_member_twice(tmp_path):
+    document, arrays = taken_apart(to_bytes(hb.load(SAVED / "c50_boosted.hbm").model_, HOOKS))
+    members = document["content"]["vote"][-1]["tuple"]
+    members.append({"same": -1})
+    assert_refused(sealed(document, arrays), "a model is used twice", tmp_path)
+
+
+def with_model(**changes):
+    return lambda fit: fit.with_model(dataclasses.replace(fit.model, **changes))
+
+
+def with_columns(features):
+    return lambda fit: dataclasses.replace(fit, origins=tuple(o._replace(features=features) for o in fit.origins))
+
+
+def with_first_member(change):
+    def changed_fit(fit):
+        first, *others = fit.members
+        return dataclasses.replace(fit, members=(first._replace(findings=change(first.findings)), *others))
+
+    return changed_fit
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("saved/forest", with_model(bias=np.zeros(2)), "bias does not match"),
+        ("saved/forest", with_model(link=AnomalyScore(3.0)), "do not match the outputs"),
+        ("saved/forest", with_model(classes=(np.arange(1),)), "leaves are of another kind"),
+        ("saved/forest", with_model(decision=Threshold(1, 0.5)), "threshold does not match"),
+        ("saved/tree", with_model(decision=Threshold(1, 0.5)), "threshold does not match"),
+        ("saved/tree", with_model(decision=LeastCost(np.ones((2, 2)))), "costs do not match"),
+        ("saved/tree", with_model(decision=LeastCost(np.ones((3, 3), int))), "'costs' .* has the wrong type"),
+        (
+            "saved/forest",
+            lambda fit: dataclasses.replace(fit, origins=fit.origins[1:]),
+            "do not match the members",
+        ),
+        ("saved/forest", lambda fit: dataclasses.replace(fit, origins=()), "has no draws"),
+        ("saved/bagged_trees", with_columns(np.array([3])), "did not draw"),
+        ("saved/bagged_trees", with_columns(np.array([0, 1, 2, 3, 4])), "column does not exist"),
+        ("released/bagged_rules", lambda fit: dataclasses.replace(fit, members=()), "lack their fits"),
+        ("released/bagged_forests", with_first_member(with_columns(np.array([9]))), "column does not exist"),
+    ],
+)
+def test_parts_that_do_not_fit_together_are_refused(name, change, cause, tmp_path):
+    model = hb.load(SAVED.parent / f"{name}.hbm")
+    assert_refused(to_bytes(model._adopt(change(model._fit)), HOOKS), cause, tmp_path)
 
 
 def changed(array, value, at=0):

@@ -108,9 +108,7 @@ def _build(saved: SavedEstimator) -> Any:
     check_parameters(estimator)
     if fit is None:
         return estimator
-    require(
-        not isinstance(estimator, Regressor if fit.model.classes else Classifier), "its model has another task"
-    )
+    require(not isinstance(estimator, Regressor if fit.model.classes else Classifier), "it mixes up the tasks")
     require(fit.origins or not isinstance(estimator, Ensemble), "an ensemble has no draws")
     require(all(isinstance(member.template, Estimator) for member in fit.members), "a member is no estimator")
     return estimator._adopt(fit)

@@ -1,1 +1,1 @@
-"""The model file, and the state that pickling shares with it. docs/model-file.md describes the format."""
+"""The model file, whose format a pickled fit shares. docs/model-file.md describes it."""

@@ -2,7 +2,6 @@
 
 import json
 import struct
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -50,12 +49,8 @@ class Blocks:
         return self.arrays.pop(number)
 
 
-def _checksum(parts: Iterable[bytes | memoryview]) -> int:
-    """XXH3 takes a tenth of the work of zlib's CRC-32."""
-    state = xxhash.xxh3_64()
-    for part in parts:
-        state.update(part)
-    return state.intdigest() & 0xFFFFFFFF
+def _checksum(body: bytes | memoryview) -> int:
+    return xxhash.xxh3_64_intdigest(body) & 0xFFFFFFFF  # a tenth of the work of zlib's CRC-32
 
 
 def seal(document: dict[str, Any], blocks: Blocks) -> bytes:
@@ -63,9 +58,8 @@ def seal(document: dict[str, Any], blocks: Blocks) -> bytes:
     arrays = list(blocks.arrays.values())
     layout = [[array.itemsize, len(array)] for array in arrays]
     text = json.dumps({"blocks": layout} | document, separators=(",", ":"), allow_nan=False).encode()
-    body: list[bytes | memoryview] = [text, *(array.data for array in arrays)]
-    head = _HEAD.pack(_SIGNATURE, VERSION, _checksum(body), len(text), sum(array.nbytes for array in arrays))
-    return b"".join([head, *body])
+    body = b"".join([text, *(array.data for array in arrays)])
+    return _HEAD.pack(_SIGNATURE, VERSION, _checksum(body), len(text), len(body) - len(text)) + body
 
 
 def check_head(head: bytes, size: int) -> None:
@@ -91,7 +85,7 @@ def unseal(data: memoryview) -> tuple[int, dict[str, Any], Blocks]:
     """Return a file's format, document and arrays."""
     check_head(bytes(data[:HEAD_BYTES]), len(data))
     _, version, checksum, document_bytes, _ = _HEAD.unpack_from(data)
-    require(_checksum([data[HEAD_BYTES:]]) == checksum, "its checksum does not match")
+    require(_checksum(data[HEAD_BYTES:]) == checksum, "its checksum does not match")
     offset, blocks = HEAD_BYTES + document_bytes, Blocks()
     document = json.loads(str(data[HEAD_BYTES:offset], "utf-8"))
     for number, (width, count) in enumerate(document["blocks"]):

@@ -32,9 +32,6 @@ class Statistics(NamedTuple):
     def bits(self) -> "Statistics":
         return Statistics(self.n_rows, *(part.view(np.int64) for part in self[1:]))
 
-    def flat(self) -> "Statistics":
-        return self._replace(values=self.values.reshape(-1))
-
     def blank(self, count: int) -> "Statistics":
         return Statistics(*(np.zeros((count, *part.shape[1:]), part.dtype) for part in self))
 
@@ -48,34 +45,7 @@ def encode_deltas(splits: Splits, known: Statistics) -> Statistics:
 
 def decode_deltas(splits: Splits, known: Statistics, deltas: Statistics) -> None:
     """Fill in the inner nodes of statistics that hold only those of the leaves."""
-    if known.values.shape[1] <= 1 and (splits.n_branches == 2).all():
-        _decode_binary(splits, known.flat(), known.flat().bits(), deltas.flat())
-    else:
-        _estimate(splits, known, known, known.bits(), deltas)
-
-
-@short_loop_kernel
-def _decode_binary(splits: Splits, known: Statistics, bits: Statistics, deltas: Statistics) -> None:
-    """Do what `_estimate` does in half the steps, for binary trees with at most one column of values."""
-    for k in range(len(splits.node) - 1, -1, -1):
-        node = splits.node[k]
-        left = node + splits.distance[k]
-        w0, w1 = known.weight[left], known.weight[left + 1]
-        weight = 0.0 + w0 + w1  # a sum that starts from zero is never -0.0
-        if len(known.values):
-            v0, v1 = known.values[left], known.values[left + 1]
-            mean = (0.0 + w0 * v0 + w1 * v1) / weight
-            spread = 0.0 + w0 * (known.impurity[left] + (v0 - mean) * (v0 - mean))
-            spread += w1 * (known.impurity[left + 1] + (v1 - mean) * (v1 - mean))
-            known.values[node] = _finite(mean)
-            bits.values[node] ^= deltas.values[k]
-            known.impurity[node] = _finite(spread / weight)
-            bits.impurity[node] ^= deltas.impurity[k]
-        else:
-            bits.impurity[node] = deltas.impurity[k]
-        known.n_rows[node] = (known.n_rows[left] + known.n_rows[left + 1]) ^ deltas.n_rows[k]
-        known.weight[node] = _finite(weight)
-        bits.weight[node] ^= deltas.weight[k]
+    _estimate(splits, known, known, known.bits(), deltas)
 
 
 @short_loop_kernel
@@ -84,25 +54,36 @@ def _estimate(splits: Splits, known: Statistics, out: Statistics, bits: Statisti
     n_outputs = known.values.shape[1]
     for k in range(len(splits.node) - 1, -1, -1):
         node, count = splits.node[k], splits.n_branches[k]
-        first, n_rows, weight, spread = node + splits.distance[k], 0, 0.0, 0.0
-        for branch in range(count):
-            n_rows += known.n_rows[first + branch]
-            weight += known.weight[first + branch]
-        for output in range(n_outputs):
-            mean = 0.0
-            for branch in range(count):
-                mean += known.weight[first + branch] * known.values[first + branch, output]
-            mean /= weight
-            for branch in range(count):
-                gap = known.values[first + branch, output] - mean
-                spread += known.weight[first + branch] * (known.impurity[first + branch] + gap * gap)
-            out.values[node, output] = _finite(mean)
-            bits.values[node, output] ^= deltas.values[k, output]
-        out.n_rows[node] = n_rows ^ deltas.n_rows[k]
-        out.weight[node] = _finite(weight)
+        if count == 2 and n_outputs == 1:  # with constants, LLVM unrolls the loops
+            _pool(known, out, node, node + splits.distance[k], 2, 1)
+        elif count == 2:
+            _pool(known, out, node, node + splits.distance[k], 2, n_outputs)
+        else:
+            _pool(known, out, node, node + splits.distance[k], count, n_outputs)
+        bits.n_rows[node] ^= deltas.n_rows[k]
         bits.weight[node] ^= deltas.weight[k]
-        out.impurity[node] = _finite(spread / (weight * n_outputs))
         bits.impurity[node] ^= deltas.impurity[k]
+        for output in range(n_outputs):
+            bits.values[node, output] ^= deltas.values[k, output]
+
+
+@helper
+def _pool(known: Statistics, out: Statistics, node: int, first: int, count: int, n_outputs: int) -> None:
+    n_rows, weight, spread = 0, 0.0, 0.0
+    for branch in range(count):
+        n_rows += known.n_rows[first + branch]
+        weight += known.weight[first + branch]
+    for output in range(n_outputs):
+        mean = 0.0
+        for branch in range(count):
+            mean += known.weight[first + branch] * known.values[first + branch, output]
+        mean /= weight
+        for branch in range(count):
+            gap = known.values[first + branch, output] - mean
+            spread += known.weight[first + branch] * (known.impurity[first + branch] + gap * gap)
+        out.values[node, output] = _finite(mean)
+    out.n_rows[node], out.weight[node] = n_rows, _finite(weight)
+    out.impurity[node] = _finite(spread / (weight * n_outputs)) if n_outputs else 0.0
 
 
 @helper

@@ -11,7 +11,7 @@ from hornbeam.data.cells import DECIMAL_MARKS
 from hornbeam.data.files.habits import with_spellings
 from hornbeam.data.schema import Spelling
 from hornbeam.learn.draws import Origin
-from hornbeam.learn.fit import Fit, Member
+from hornbeam.learn.fit import Fit, Member, Provenance
 from hornbeam.learn.out_of_bag import unstacked
 from hornbeam.model.committee import Committee, bagged
 from hornbeam.model.model import Model
@@ -35,7 +35,6 @@ _RECORDS = {  # by class name: today's tag, and the fields in their order
     "UnknownRows": ("sampling", "n_rows absent n_draws replace"),
     "Origin": ("origin", "seed sampling"),
 }
-_LAST_YEAR = 2068  # for two digits, as in strptime
 
 
 def _checked(tag: str, /, **fields: Any) -> Any:
@@ -61,27 +60,27 @@ class Reader(values.Reader):
         """Return the fit that an estimator's fitted attributes stand for."""
         old = {name: self.read(value) for name, value in written.items()}
         model, members = old["_model"] if type(old["_model"]) is tuple else (old["_model"], ())
+        if "reading_" in old and model.schema.names:
+            model = _respelt(model, [_spelling(old["reading_"], name) for name in model.schema.names])
         weights = parameters.get("class_weight"), getattr(parameters.get("estimator"), "class_weight", None)
+        provenance = _part("provenance", old, target="target_name_", weight="weight_name_", baseline="baseline_")
+        scores = old.get("oob_prediction_", old.get("oob_decision_function_"))
+        old["scores"] = None if scores is None else unstacked(scores, model)
         fit: Fit = _checked(
             "fit",
-            model=_respelt(model, _spellings(old["reading_"], model)) if "reading_" in old else model,
+            model=model,
             is_weighted=any(own is not None for own in weights),
             origins=_origins(old),
             members=members,
-            out_of_bag=_out_of_bag(old, model) if "oob_score_" in old else None,
+            out_of_bag=_part("out_of_bag", old, score="oob_score_", scores="scores"),
             intervals=_intervals(old) if "_interval_floors" in old else None,
             max_features=old.get("_max_features", old.get("max_features_")),
             min_samples_leaf=old.get("min_samples_leaf_"),
-            sizing=_renamed("sizing", old, alpha="ccp_alpha_", table="_pruning_table"),
+            sizing=_part("sizing", old, alpha="ccp_alpha_", table="_pruning_table"),
             is_optimal=old.get("is_optimal_"),
             winnowed=old.get("winnowed_"),
-            membership=_renamed("membership", old, origin="_origin", classes="_labels"),
-            provenance=_checked(
-                "provenance",
-                target=old.get("target_name_"),
-                weight=old.get("weight_name_"),
-                baseline=old.get("baseline_"),
-            ),
+            membership=_part("membership", old, origin="_origin", classes="_labels"),
+            provenance=provenance or Provenance(),
         )
         return fit
 
@@ -104,27 +103,17 @@ class Reader(values.Reader):
         return bagged(committee), tuple(Member(template, fit.without_model()) for template, fit in parts)
 
 
-def _renamed(tag: str, old: dict[str, Any], **sources: str) -> Any:
-    """Return the record whose fields were these attributes, or None if the fit did not set them."""
-    fields = {field: old[source] for field, source in sources.items() if source in old}
-    return _checked(tag, **fields) if fields else None
+def _part(tag: str, old: dict[str, Any], **sources: str) -> Any:
+    """Return the record whose fields were these attributes, or None if the fit did not set the first."""
+    fields = {field: old.get(source) for field, source in sources.items()}
+    return _checked(tag, **fields) if next(iter(sources.values())) in old else None
 
 
 def _origins(old: dict[str, Any]) -> tuple[Origin, ...]:
     origins, digests = old.get("_origins", ()), old.get("_digests", {})
-    if "_features" not in old and not digests:
-        return tuple(origins)
-    pairs = zip(origins, old.get("_features", [None] * len(origins)), strict=True)
     return tuple(
         _checked("origin", **origin._asdict() | {"features": own, "table_digest": digests.get(origin.seed)})
-        for origin, own in pairs
-    )
-
-
-def _out_of_bag(old: dict[str, Any], model: Model) -> Any:
-    scores = old.get("oob_prediction_", old.get("oob_decision_function_"))
-    return _checked(
-        "out_of_bag", score=old["oob_score_"], scores=None if scores is None else unstacked(scores, model)
+        for origin, own in zip(origins, old.get("_features", [None] * len(origins)), strict=True)
     )
 
 
@@ -138,23 +127,16 @@ def _intervals(old: dict[str, Any]) -> Any:
     return _checked("intervals", bounds=bounds, scales=scales, multiples=np.array([-upper, upper]), rounding=0.0)
 
 
-def _spellings(reading: dict[str, Any], model: Model) -> list[Spelling]:
+def _spelling(reading: dict[str, Any], name: str) -> Any:
     """The command kept how its file was written beside the model: each column's decimal mark or date format."""
-
-    def spelling(habit: Any) -> Any:
-        if habit is None or habit in DECIMAL_MARKS:
-            return _checked("spelling", missing=missing, decimal=habit)
-        return _checked(
-            "spelling", missing=missing, date_format=habit, last_year=_LAST_YEAR if "%y" in habit else None
-        )
-
-    missing = tuple(reading["missing"])
-    return [spelling(reading["habits"].get(name)) for name in model.schema.names or ()]
+    missing, habit = tuple(reading["missing"]), reading["habits"].get(name)
+    if habit is None or habit in DECIMAL_MARKS:
+        return _checked("spelling", missing=missing, decimal=habit)
+    last_year = 2068 if "%y" in habit else None  # for two digits, as in strptime
+    return _checked("spelling", missing=missing, date_format=habit, last_year=last_year)
 
 
 def _respelt(model: Model, spellings: list[Spelling]) -> Model:
-    if not spellings:
-        return model
     changes: dict[str, Any] = {"schema": with_spellings(model.schema, spellings)}
     if isinstance(model, Vote):
         changes["members"] = tuple(_respelt(member, spellings) for member in model.members)

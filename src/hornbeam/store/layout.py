@@ -1,6 +1,7 @@
 """Laying a file's nodes out as `Tree` has them, and checking that they form trees."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,25 +33,22 @@ def lay_out(is_inner: Bools, leaves: Statistics) -> tuple[Ints, Tests, Statistic
     feature, child, missing, n_rows = block[:2].view(np.int32).reshape(4, count)
     tests = Tests(feature, block[2], child, missing)
     statistics = Statistics(n_rows, block[3], block[4], block[5:].reshape(count, n_outputs))
-    tests.feature[:], tests.threshold[:], tests.child[:], tests.missing[:] = LEAF, math.nan, 0, 0
+    feature[:], tests.threshold[:], child[:], missing[:] = LEAF, math.nan, 0, 0
     inner = np.empty(count - len(leaves.weight) + 1, np.int32)
-    if n_outputs > 1:
-        statistics.values[~is_inner] = leaves.values
-        leaves = leaves._replace(values=np.empty(0))
-    _spread(is_inner, leaves.flat(), inner, statistics.flat())
+    _spread(is_inner, leaves, inner, statistics)
     return inner[:-1], tests, statistics
 
 
 @short_loop_kernel
 def _spread(is_inner: Bools, leaves: Statistics, inner: Ints, out: Statistics) -> None:
     """An inner node gets the statistics of the next leaf, which costs less than a mispredicted branch."""
-    k, has_values = 0, len(leaves.values) > 0
+    k = 0
     for node in range(len(is_inner)):
         leaf = node - k
         out.n_rows[node], out.weight[node] = leaves.n_rows[leaf], leaves.weight[leaf]
         out.impurity[node] = leaves.impurity[leaf]
-        if has_values:
-            out.values[node] = leaves.values[leaf]
+        for output in range(leaves.values.shape[1]):
+            out.values[node, output] = leaves.values[leaf, output]
         inner[k] = node
         k += is_inner[node]
 
@@ -64,8 +62,7 @@ def connect(starts: Longs, splits: Splits, inner: Tests, out: Tests) -> None:
     fault = _follow(starts, splits, inner, reached, out)
     require(fault != _OUTSIDE, "a child lies outside its tree")
     require(fault != _NO_BRANCH, "missing values take a branch that does not exist")
-    n_roots = len(starts) - 1
-    require(not fault and np.count_nonzero(reached) == len(reached) - n_roots, "its nodes do not form trees")
+    require(not fault and np.count_nonzero(~reached) == len(starts) - 1, "its nodes do not form trees")
 
 
 @short_loop_kernel
@@ -91,15 +88,14 @@ def _follow(starts: Longs, splits: Splits, tests: Tests, reached: Bools, out: Te
     return 0
 
 
-def list_starts(starts: Longs, counts: Ints) -> tuple[Ints, Longs]:
-    """Return where each node's list starts within its tree's, and where each tree's lists start.
-
-    The first array has one more item after each tree, for the end of its last list.
-    """
+def list_starts(starts: Longs, counts: Ints) -> tuple[list[tuple[Ints, slice]], int]:
+    """Given the length of each node's list, return each tree's CSR starts and its items, and the items' number."""
     by_node, by_tree = np.empty(len(counts) + len(starts) - 1, np.int32), np.zeros(len(starts), np.int64)
     _accumulate(starts, counts, by_node, by_tree)
     require(by_tree[-1] < 2**31, "a list is too long")
-    return by_node, by_tree
+    ends = pairwise((starts + np.arange(len(starts))).tolist())  # a tree has one more start than it has nodes
+    pairs = zip(ends, pairwise(by_tree.tolist()), strict=True)
+    return [(by_node[slice(*nodes)], slice(*items)) for nodes, items in pairs], int(by_tree[-1])
 
 
 @short_loop_kernel

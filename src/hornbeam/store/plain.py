@@ -32,10 +32,6 @@ def _as_text(kind: type, write: Callable[[Any], str], read: Callable[[str], Any]
     return Form(kind, lambda value: [write(value)], lambda text: read(str(text)))
 
 
-def _as_items(kind: type) -> Form:
-    return Form(kind, list, lambda *items: kind(items))
-
-
 def _random_state(key: Any, position: int, has_gauss: int, gauss: float) -> np.random.RandomState:
     require(len(key) == _TWISTER_WORDS and 0 <= position <= _TWISTER_WORDS, "a random state is impossible")
     require(key[1:].any(), "a random state is impossible")  # it would draw nothing but zeros
@@ -57,12 +53,10 @@ def _range(start: int, stop: int, step: int) -> range:
 
 
 _FORMS = {
-    "tuple": _as_items(tuple),
-    "set": _as_items(set),
-    "frozenset": _as_items(frozenset),
-    "dict": Form(
-        dict, lambda value: [list(value), list(value.values())], lambda *pair: dict(zip(*pair, strict=True))
-    ),
+    "tuple": Form(tuple, list, lambda *items: items),
+    "set": Form(set, list, lambda *items: set(items)),
+    "frozenset": Form(frozenset, list, lambda *items: frozenset(items)),
+    "dict": Form(dict, lambda value: [[*value], [*value.values()]], lambda *pair: dict(zip(*pair, strict=True))),
     "range": Form(range, lambda value: [value.start, value.stop, value.step], _range),
     "float": _as_text(float, repr, float),  # JSON has no infinity or NaN
     "bytes": _as_text(bytes, bytes.hex, bytes.fromhex),
@@ -96,23 +90,20 @@ def _splitter(name: str) -> Form:
 def _pandas_forms() -> dict[str, Form]:
     import pandas as pd
 
-    def build_index(values: Any, name: Any) -> Any:
+    def index(values: Any, name: Any) -> Any:
         require(isinstance(values, np.ndarray), "an index is no array")  # a range would take no room in the file
         return pd.Index(values, name=name)
-
-    def index_form(kind: type) -> Form:
-        return Form(kind, lambda value: [value.to_numpy(), value.name], build_index)
 
     return {
         "Timestamp": _as_text(pd.Timestamp, pd.Timestamp.isoformat, pd.Timestamp),
         "Timedelta": Form(pd.Timedelta, lambda value: [value.to_timedelta64()], pd.Timedelta),
         "Interval": Form(pd.Interval, lambda value: [value.left, value.right, value.closed], pd.Interval),
         "Period": Form(pd.Period, lambda value: [str(value), value.freqstr], pd.Period),
-        "Index": index_form(pd.Index),
-        "RangeIndex": index_form(pd.RangeIndex),
+        "Index": Form(pd.Index, lambda value: [value.to_numpy(), value.name], index),
+        "RangeIndex": Form(pd.RangeIndex, lambda value: [value.to_numpy(), value.name], index),
         "Series": Form(
             pd.Series,
             lambda value: [value.index, value.to_numpy(), value.name],
-            lambda index, values, name: pd.Series(values, index, name=name),
+            lambda labels, values, name: pd.Series(values, labels.copy(), name=name),
         ),
     }

@@ -4,53 +4,49 @@ A field may be added if it has a default. A field at its default is left out of 
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache
-from typing import Any, NamedTuple, get_type_hints
+from types import UnionType
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
-from hornbeam.data.schema import ColumnType, Schema, Spelling
-from hornbeam.learn.draws import Origin, RowSampling
-from hornbeam.learn.fit import Findings, Fit, Member, Membership, Provenance
-from hornbeam.learn.intervals import IntervalCalibration
-from hornbeam.learn.out_of_bag import OutOfBag
-from hornbeam.learn.sizing import Sizing
-from hornbeam.model.additive import Additive
-from hornbeam.model.committee import Committee
-from hornbeam.model.conditions import Condition
-from hornbeam.model.decisions import LeastCost, Threshold
-from hornbeam.model.links import AnomalyScore
-from hornbeam.model.rules import Rule, RuleSet
-from hornbeam.model.votes import Vote
-from hornbeam.store import fit_checks, model_checks
-from hornbeam.store.container import require, unknown
-from hornbeam.store.field_types import type_test
+import numpy as np
+
+from hornbeam.arrays import Array, Bools, Bytes, Floats, Ints, Longs
+from hornbeam.data import schema
+from hornbeam.learn import draws, fit, intervals, out_of_bag, sizing
+from hornbeam.model import additive, committee, conditions, decisions, links, rules, votes
+from hornbeam.store import checks
+from hornbeam.store.container import unknown
 from hornbeam.store.hooks import Record, SavedEstimator
 
 RECORDS = {
     "estimator": Record(SavedEstimator),
-    "spelling": Record(Spelling, fit_checks.check_spelling),
-    "column": Record(ColumnType, fit_checks.check_column_type),
-    "schema": Record(Schema, fit_checks.check_schema),
-    "additive": Record(Additive, model_checks.check_additive),
-    "committee": Record(Committee, model_checks.check_committee),
-    "vote": Record(Vote, model_checks.check_vote),
-    "rule_set": Record(RuleSet, model_checks.check_rule_set),
-    "rule": Record(Rule),  # its rule set checks it
-    "condition": Record(Condition),  # likewise
-    "least_cost": Record(LeastCost, model_checks.check_least_cost),
-    "threshold": Record(Threshold, model_checks.check_threshold),
-    "anomaly_score": Record(AnomalyScore, model_checks.check_anomaly_score),
-    "fit": Record(Fit, fit_checks.check_fit),
-    "findings": Record(Findings),
-    "sampling": Record(RowSampling, fit_checks.check_sampling),
-    "origin": Record(Origin, fit_checks.check_origin),
-    "member": Record(Member),
-    "membership": Record(Membership),
-    "out_of_bag": Record(OutOfBag),
-    "intervals": Record(IntervalCalibration, fit_checks.check_intervals),
-    "sizing": Record(Sizing, fit_checks.check_sizing),
-    "provenance": Record(Provenance),
+    "spelling": Record(schema.Spelling, checks.check_spelling),
+    "column": Record(schema.ColumnType, checks.check_column_type),
+    "schema": Record(schema.Schema, checks.check_schema),
+    "additive": Record(additive.Additive, checks.check_additive),
+    "committee": Record(committee.Committee, checks.check_committee),
+    "vote": Record(votes.Vote, checks.check_vote),
+    "rule_set": Record(rules.RuleSet, checks.check_rule_set),
+    "fit": Record(fit.Fit, checks.check_fit),
+    "sampling": Record(draws.RowSampling, checks.check_sampling),
+    "origin": Record(draws.Origin, checks.check_origin),
+    # What there is to check of these depends on the model or fit that holds them.
+    "rule": Record(rules.Rule),
+    "condition": Record(conditions.Condition),
+    "least_cost": Record(decisions.LeastCost),
+    "threshold": Record(decisions.Threshold),
+    "anomaly_score": Record(links.AnomalyScore),
+    "findings": Record(fit.Findings),
+    "member": Record(fit.Member),
+    "membership": Record(fit.Membership),
+    "provenance": Record(fit.Provenance),
+    "out_of_bag": Record(out_of_bag.OutOfBag),
+    "intervals": Record(intervals.IntervalCalibration),
+    "sizing": Record(sizing.Sizing),
 }
+_DTYPES = {Array: None, Bools: np.bool_, Bytes: np.uint8, Ints: np.int32, Longs: np.int64, Floats: np.float64}
+_STAND_INS = {int: int | np.integer, float: float | int | np.floating | np.integer, bool: bool | np.bool_}
 
 
 class Field(NamedTuple):
@@ -61,7 +57,7 @@ class Field(NamedTuple):
 @cache
 def fields_of(kind: type) -> dict[str, Field]:
     hints, parameters = get_type_hints(kind), inspect.signature(kind).parameters
-    return {name: Field(parameter.default, type_test(hints[name])) for name, parameter in parameters.items()}
+    return {name: Field(parameter.default, _type_test(hints[name])) for name, parameter in parameters.items()}
 
 
 def build_record(tag: str, record: Record, values: dict[str, Any]) -> Any:
@@ -71,8 +67,32 @@ def build_record(tag: str, record: Record, values: dict[str, Any]) -> Any:
         if name not in fields:
             raise unknown(f"the field {name!r} in {tag!r}")
         if not fields[name].has_type(value):
-            require(False, f"{name!r} in {tag!r} has the wrong type")
+            raise TypeError(f"{name!r} in {tag!r} has the wrong type")
     built = record.kind(**values)
     if record.check:
         record.check(built)
     return built
+
+
+@cache
+def _type_test(hint: Any) -> Callable[[Any], bool]:
+    """Return the function that tells whether a value has this type. NumPy's scalars pass for Python's."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if hint in (Any, Hashable):
+        return lambda _: True
+    if hint in _DTYPES:
+        dtype = _DTYPES[hint]
+        return lambda value: type(value) is np.ndarray and (dtype is None or value.dtype == dtype)
+    if origin is None:
+        kinds = _STAND_INS.get(hint, hint)
+        return lambda value: isinstance(value, kinds) and not (hint is int and type(value) is bool)
+    if origin is Literal:
+        return lambda value: isinstance(value, str) and value in arguments
+    tests = [_type_test(argument) for argument in arguments if argument is not ...]
+    if origin in (Union, UnionType):
+        return lambda value: any(test(value) for test in tests)
+    if origin in (dict, Mapping):
+        return lambda value: type(value) is dict and all(tests[0](k) and tests[1](v) for k, v in value.items())
+    if origin is tuple and ... not in arguments:
+        return lambda value: type(value) is tuple and all(test(v) for test, v in zip(tests, value, strict=True))
+    return lambda value: type(value) is origin and all(map(tests[0], value))

@@ -30,11 +30,7 @@ _ENTRIES = {
 
 def pack_trees(trees: Sequence[Tree], blocks: Blocks, write: Callable[[Any], Any]) -> list[dict[str, Any]]:
     """Leaves that are neither `Numbers` nor `ClassShares` are records, and are left to `write`."""
-    return [
-        _pack_batch(batch, blocks)
-        | ({} if any(_widths(batch[0])) else {"leaves": write([t.values for t in batch])})
-        for batch in _batches(trees)
-    ]
+    return [_pack_batch(batch, blocks, write) for batch in _batches(trees)]
 
 
 def unpack_trees(batches: list[dict[str, Any]], blocks: Blocks, read: Callable[[Any], Any]) -> tuple[Tree, ...]:
@@ -49,7 +45,7 @@ def _batches(trees: Sequence[Tree]) -> Iterator[list[Tree]]:
     batch: list[Tree] = []
     size = 0
     for tree in trees:
-        if batch and (size >= _BATCH_NODES or _widths(tree) != _widths(batch[0])):
+        if size >= _BATCH_NODES:
             yield batch
             batch, size = [], 0
         batch.append(tree)
@@ -57,18 +53,13 @@ def _batches(trees: Sequence[Tree]) -> Iterator[list[Tree]]:
     yield batch
 
 
-def _widths(tree: Tree) -> tuple[int, int]:
-    """Return the number of class slots and of numbers. At least one of them is zero."""
-    kind, width = type(tree.values), tree.values.width
-    return width * (kind is ClassShares), width * (kind is Numbers)
-
-
 def _join(parts: Iterable[Any], dtype: type = np.int32) -> Array:
     return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype, casting="unsafe")
 
 
-def _pack_batch(trees: list[Tree], blocks: Blocks) -> dict[str, Any]:
-    sizes, (n_slots, n_outputs) = np.array([tree.n_nodes for tree in trees]), _widths(trees[0])
+def _pack_batch(trees: list[Tree], blocks: Blocks, write: Callable[[Any], Any]) -> dict[str, Any]:
+    sizes, values = np.array([tree.n_nodes for tree in trees]), [tree.values for tree in trees]
+    n_slots, n_outputs = (values[0].width * (type(values[0]) is kind) for kind in (ClassShares, Numbers))
     feature = _join(tree.feature for tree in trees)
     inner, leaves = np.flatnonzero(feature >= 0), np.flatnonzero(feature < 0)
     first_child = (_join(tree.child for tree in trees) + np.repeat(sizes.cumsum() - sizes, sizes))[inner]
@@ -90,7 +81,7 @@ def _pack_batch(trees: list[Tree], blocks: Blocks) -> dict[str, Any]:
         "threshold": _join((tree.threshold for tree in trees), np.float64)[inner],
         **{f"leaf_{name}": part[leaves].ravel() for name, part in known._asdict().items()},
         **{f"inner_{name}": part.ravel() for name, part in encode_deltas(splits, known)._asdict().items()},
-        **_list_columns(_SHARES, [tree.values for tree in trees if n_slots], sizes),
+        **_list_columns(_SHARES, values if n_slots else [], sizes),
         **_list_columns(_CLASS_COUNTS, [tree.class_counts for tree in trees], sizes),
         **_list_columns(_LEVELS, [tree.level_splits for tree in trees], sizes, inner),
         "order_counts": np.array([len(tree.level_orders) for tree in trees]),
@@ -100,11 +91,11 @@ def _pack_batch(trees: list[Tree], blocks: Blocks) -> dict[str, Any]:
         "fine_counts": np.array([len(tree.fine_splits) for tree in trees]),
         "fine": _join(tree.fine_splits for tree in trees),
     }
-    return {"n_slots": n_slots, "n_outputs": n_outputs} | {
-        name: (pack_floats if column.dtype.kind == "f" else pack_integers)(column, blocks)
-        for name, column in columns.items()
-        if len(column)
-    }
+    packed = {"n_slots": n_slots, "n_outputs": n_outputs} if n_slots or n_outputs else {"leaves": write(values)}
+    for name, column in columns.items():
+        if len(column):
+            packed[name] = (pack_floats if column.dtype.kind == "f" else pack_integers)(column, blocks)
+    return packed
 
 
 def _list_columns(names: Sequence[str], lists: list[Any], sizes: Array, nodes: Any = ...) -> dict[str, Array]:
@@ -117,9 +108,7 @@ def _list_columns(names: Sequence[str], lists: list[Any], sizes: Array, nodes: A
 
 
 def _starts(counts: Array) -> Longs:
-    starts = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, dtype=np.int64, out=starts[1:])
-    return starts
+    return np.concatenate([[0], counts.cumsum(dtype=np.int64)])
 
 
 class _Batch:
@@ -135,12 +124,12 @@ class _Batch:
         self.is_inner = self._integers("splits", self.n_nodes, 0, 2, np.int8).view(np.bool_)
         self.n_inner = int(np.count_nonzero(self.is_inner))
         self.spans = [slice(*ends) for ends in pairwise(self.starts.tolist())]
-        self.n_slots, self.n_outputs = packed["n_slots"], packed["n_outputs"]
+        self.n_slots, self.n_outputs = packed.get("n_slots", 0), packed.get("n_outputs", 0)
         low, high = sorted((self.n_slots, self.n_outputs))
         require(type(low) is type(high) is int and 0 == low <= high < _INT32, "the leaves' width is impossible")
 
     def _integers(
-        self, name: str, count: int | None, low: int = 0, stop: int = _INT32, dtype: type = np.int32
+        self, name: str, count: int | None, low: int = 0, stop: int = _INT32, dtype: Any = "i4"
     ) -> Array:
         values = unpack_integers(self._packed.get(name), self._blocks, count)
         require(within(values, low, stop), f"a tree's {name!r} is out of range")
@@ -155,13 +144,8 @@ class _Batch:
         threshold = self._floats("threshold", count)
         n_branches, level_splits = self._level_splits(inner, np.isnan(threshold))
         splits = Splits(inner, self._integers("child", count, 1), n_branches)
-        missing = self._integers("missing", count, EVERY_BRANCH)
-        connect(
-            self.starts,
-            splits,
-            Tests(self._integers("feature", count), threshold, splits.distance, missing),
-            tests,
-        )
+        feature, missing = self._integers("feature", count), self._integers("missing", count, EVERY_BRANCH)
+        connect(self.starts, splits, Tests(feature, threshold, splits.distance, missing), tests)
         decode_deltas(splits, known, deltas)
         _check_weights(splits, known, np.flatnonzero(missing == EVERY_BRANCH))
         columns = [[column[span] for span in self.spans] for column in (*tests, *known[:-1])]
@@ -171,15 +155,8 @@ class _Batch:
             leaves = [Numbers(known.values[span]) for span in self.spans]
         absent = [None] * len(self.spans)
         class_counts = self._class_lists(_CLASS_COUNTS, _INT32) if _CLASS_COUNTS[0] in self._packed else absent
-        fields = [
-            *columns,
-            leaves or (),
-            level_splits or absent,
-            self._orders(),
-            self._fine_splits(),
-            class_counts,
-        ]
-        return list(starmap(Tree, zip(*fields, strict=True)))
+        extras = level_splits or absent, self._orders(), self._fine_splits(), class_counts
+        return list(starmap(Tree, zip(*columns, leaves or (), *extras, strict=True)))
 
     def _leaf_statistics(self) -> Statistics:
         count = self.n_nodes - self.n_inner
@@ -191,32 +168,21 @@ class _Batch:
         )
 
     def _deltas(self) -> Statistics:
-        count = self.n_inner
-        weight, impurity, values = (
-            for_kernel(unpack_integers(self._packed.get(f"inner_{name}"), self._blocks, count * size), np.int64)
-            for name, size in (("weight", 1), ("impurity", 1), ("values", self.n_outputs))
-        )
-        n_rows = self._integers("inner_n_rows", count, -_INT32)
-        return Statistics(n_rows, weight, impurity, values.reshape(count, self.n_outputs))
+        counts = {"weight": self.n_inner, "impurity": self.n_inner, "values": self.n_inner * self.n_outputs}
+        parts = (unpack_integers(self._packed.get(f"inner_{name}"), self._blocks, n) for name, n in counts.items())
+        weight, impurity, values = (for_kernel(part, np.int64) for part in parts)
+        n_rows = self._integers("inner_n_rows", self.n_inner, -_INT32)
+        return Statistics(n_rows, weight, impurity, values.reshape(self.n_inner, self.n_outputs))
 
     def _class_lists(self, names: Sequence[str], stop: float) -> Sequence[ClassShares | None]:
         """Return each tree's amounts by leaf and class, which are below `stop`."""
         lengths = self._integers(names[0], self.n_nodes)
-        starts = list_starts(self.starts, lengths)
-        slot = self._integers(names[1], starts[1][-1], 0, self.n_slots)
-        amounts = self._floats(names[2], len(slot))
+        parts, count = list_starts(self.starts, lengths)
+        slot, amounts = self._integers(names[1], count, 0, self.n_slots), self._floats(names[2], count)
         require(within(amounts, 0, stop), f"a tree's {names[2]!r} is out of range")
         require(names is _SHARES or not lengths[self.is_inner].any(), "a split counts rows of its own")
-        lists = self._by_tree(starts, slot, amounts)
-        return [ClassShares(*own, self.n_slots) if names is _SHARES or len(own[1]) else None for own in lists]
-
-    def _by_tree(
-        self, starts: tuple[Ints, Longs], one: Array, other: Array
-    ) -> Iterator[tuple[Ints, Array, Array]]:
-        """Cut two lists into those of each tree, in CSR layout. `starts` is from `list_starts`."""
-        by_node, by_tree = starts
-        for tree, (span, (low, high)) in enumerate(zip(self.spans, pairwise(by_tree.tolist()), strict=True)):
-            yield by_node[span.start + tree : span.stop + tree + 1], one[low:high], other[low:high]
+        lists = (ClassShares(start, slot[items], amounts[items], self.n_slots) for start, items in parts)
+        return [own if names is _SHARES or len(own.slot) else None for own in lists]
 
     def _level_splits(self, inner: Ints, lists_levels: Array) -> tuple[Ints, Sequence[LevelSplits | None]]:
         """Return each inner node's number of branches, and each tree's lists of levels."""
@@ -227,15 +193,14 @@ class _Batch:
         require(np.array_equal(counts > 0, lists_levels), "a node has both a threshold and levels, or neither")
         by_node = np.zeros(self.n_nodes, np.int32)
         by_node[inner] = counts
-        starts = list_starts(self.starts, by_node)
-        level, branch = (self._integers(name, starts[1][-1], 0, _INT32 - 1) for name in ("level", "branch"))
+        parts, count = list_starts(self.starts, by_node)
+        level, branch = (self._integers(name, count, 0, _INT32 - 1) for name in ("level", "branch"))
         firsts = _starts(counts[lists_levels])[:-1]
         rises = np.diff(level, prepend=-1) > 0
         rises[firsts] = True
         require(rises.all(), "a node's levels are out of order")
         n_branches[lists_levels] = np.maximum.reduceat(branch, firsts) + 1
-        lists = self._by_tree(starts, level, branch)
-        return n_branches, [LevelSplits(*parts) if len(parts[1]) else None for parts in lists]
+        return n_branches, [LevelSplits(own, level[at], branch[at]) if own[-1] else None for own, at in parts]
 
     def _orders(self) -> list[dict[int, Ints]]:
         firsts = _starts(self._integers("order_counts", len(self.spans))).tolist()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Array, for_kernel
+from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 from hornbeam.store.container import Blocks, require, unknown
 from hornbeam.store.hooks import Hooks, SavedEstimator
@@ -37,14 +38,15 @@ class Writer:
         self.blocks, self._hooks, self._foreign = Blocks(), hooks, foreign
         self.field_names: dict[str, list[str]] = {}
         self._tags = {record.kind: tag for tag, record in {**RECORDS, **hooks.records}.items()}
-        self._written: dict[int, tuple[int, Any]] = {}  # holding each object keeps its id from being used again
+        self._written: dict[int, int] = {}  # each record's number, by id
+        self._held: list[Any] = []  # so that no id is used again
 
     def write(self, value: Any) -> Any:
         kind = type(value)
         if value is None or kind in (str, int, bool) or (kind is float and math.isfinite(value)):
             return value
-        if id(value) in self._written:
-            return {"same": self._written[id(value)][0]}
+        if id(value) in self._written and not isinstance(value, Model):
+            return {"same": self._written[id(value)]}
         if kind is list:
             return [self.write(item) for item in value]
         if kind is tuple and value and all(type(item) is Tree for item in value):
@@ -53,7 +55,8 @@ class Writer:
             return {"array": self._array(value)}
         if (record := value if kind in self._tags else self._hooks.describe(value)) is not None:
             written = self._record(record)
-            self._written[id(value)] = len(self._written), value
+            self._written[id(value)] = len(self._held)
+            self._held.append(value)
             return written
         if self._foreign is not None and kind not in (tuple, dict, frozenset):
             self._foreign.append(value)
@@ -73,7 +76,8 @@ class Writer:
     def _record(self, record: Any) -> Any:
         """A field is named only once it has another value than its default, so older readers are spared it."""
         tag, fields = self._tags[type(record)], fields_of(record.__class__)
-        given = [name for name, field in fields.items() if not _is_default(getattr(record, name), field.default)]
+        pairs = ((name, getattr(record, name), field.default) for name, field in fields.items())
+        given = [name for name, value, default in pairs if type(value) is not type(default) or value != default]
         names = self.field_names.setdefault(tag, [])
         names += [name for name in given if name not in names]
         count = max(map(names.index, given), default=-1) + 1
@@ -88,10 +92,6 @@ class Writer:
         else:
             items = pack_integers(flat.view(_unit(array.dtype)), self.blocks)
         return [array.dtype.str, list(array.shape), items]
-
-
-def _is_default(value: Any, default: Any) -> bool:
-    return type(value) is type(default) and value == default
 
 
 def _unit(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -119,7 +119,8 @@ class Reader:
             self._records.append(self._hooks.build(record) if type(record) is SavedEstimator else record)
             return self._records[-1]
         match tag:
-            case "same":
+            case "same":  # shared members would let a small file describe a vast model
+                require(not isinstance(self._records[parts], Model), "a model is used twice")
                 return self._records[parts]
             case "foreign":
                 return self._foreign[parts]

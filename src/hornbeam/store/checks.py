@@ -1,23 +1,47 @@
-"""The checks that make a loaded model safe for kernels. The types of its fields have been tested."""
+"""The checks that make loaded records safe for kernels. A record's types and parts are checked before it is."""
 
+import codecs
 from collections.abc import Iterable
+from datetime import date, time, timedelta
 from functools import singledispatch
 
 import numpy as np
 
 from hornbeam.arrays import Longs
-from hornbeam.data.schema import NUMBER, Schema
+from hornbeam.data.schema import NUMBER, ColumnType, Schema, Spelling
+from hornbeam.data.table import MAX_ROWS
+from hornbeam.learn.draws import N_TURNS, Origin, RowSampling
+from hornbeam.learn.fit import Fit
+from hornbeam.learn.sizing import TABLE_COLUMNS
 from hornbeam.model.additive import Additive
-from hornbeam.model.committee import Committee
+from hornbeam.model.committee import Committee, members_of
 from hornbeam.model.decisions import LeastCost, Threshold
 from hornbeam.model.leaves import ClassShares, Numbers
-from hornbeam.model.links import AnomalyScore
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import Tree
 from hornbeam.model.votes import Vote
 from hornbeam.store.container import require
 from hornbeam.store.numbers import within
+
+
+def check_spelling(spelling: Spelling) -> None:
+    require(spelling.last_year is None or 1900 <= spelling.last_year < 2200, "a column's last year is impossible")
+    codecs.lookup(spelling.encoding)  # raises if there is none
+
+
+def check_column_type(column: ColumnType) -> None:
+    plain, levels = (str, bytes, int, float, date, time, timedelta), set(column.levels)
+    require(all(isinstance(level, plain) for level in levels), "a level is no plain value")
+    require(len(levels) == len(column.levels), "a column's levels repeat")
+    require(all(level in levels for _, level in column.aliases), "an alias has no level")
+    require(0 <= column.unseen_share <= 1, "a column's share of unseen levels is impossible")
+
+
+def check_schema(schema: Schema) -> None:
+    count = schema.n_features
+    require(0 < count < 2**31 and all(0 <= feature < count for feature in schema.types), "a column does not exist")
+    require(all(own is None or len(own) == count for own in (schema.names, schema.labels)), "columns lack names")
 
 
 def _check_model(model: Model, raw_width: int) -> None:
@@ -27,21 +51,11 @@ def _check_model(model: Model, raw_width: int) -> None:
     with np.errstate(all="ignore"):
         n_scores = raw_width if model.link is None else model.linked(np.zeros((1, raw_width))).shape[1]
     require(n_scores == (model.n_slots or model.n_outputs), "the leaves do not match the outputs")
-    if model.decision is not None:
-        n_classes = len(model.decision.costs) if isinstance(model.decision, LeastCost) else 2
-        require([len(own) for own in classes] == [n_classes], "the decision rule does not match the classes")
-
-
-def check_least_cost(rule: LeastCost) -> None:
-    require(rule.costs.shape == (len(rule.costs),) * 2, "the costs are no square matrix")
-
-
-def check_threshold(rule: Threshold) -> None:
-    require(rule.position in (0, 1), "a threshold's class does not exist")
-
-
-def check_anomaly_score(link: AnomalyScore) -> None:
-    require(link.usual_length > 0, "a path's usual length is impossible")
+    sizes, rule = [len(own) for own in classes], model.decision
+    if isinstance(rule, LeastCost):
+        require(len(sizes) == 1 and rule.costs.shape == (model.n_slots,) * 2, "the costs do not match the classes")
+    elif isinstance(rule, Threshold):
+        require(sizes == [2] and rule.position in (0, 1), "the threshold does not match the classes")
 
 
 @singledispatch
@@ -50,9 +64,7 @@ def check_leaves(leaves: object, tree: Tree, model: Additive) -> None:
     if isinstance(leaves, ClassShares):
         require(leaves.width == model.n_slots, "the leaves do not match the outputs")
     else:
-        require(
-            isinstance(leaves, Numbers) and (model.link or not model.classes), "the leaves are of another kind"
-        )
+        require(isinstance(leaves, Numbers) and (model.link or not model.classes), "leaves are of another kind")
 
 
 def check_additive(model: Additive) -> None:
@@ -104,7 +116,7 @@ def check_committee(model: Committee) -> None:
     require(len(model.members) == len(model.features) > 0, "the drawn columns do not match the members")
     _check_model(model, model.n_slots or model.n_outputs)
     for member, features in zip(model.members, model.features, strict=True):
-        check_features(features, model.schema)
+        _check_features(features, model.schema)
         require(_can_be_recoded(model.schema.narrowed(features), member.schema), "a member has other columns")
         require(member.n_outputs == model.n_outputs, "a member has other outputs")
         classes = zip(member.classes or (), model.classes or (), strict=True)
@@ -118,7 +130,51 @@ def _can_be_recoded(given: Schema, own: Schema) -> bool:
     return are_alike and (own.n_features, own.names) == (given.n_features, given.names)
 
 
-def check_features(drawn: Longs | None, schema: Schema) -> None:
+def _check_features(drawn: Longs | None, schema: Schema) -> None:
     if drawn is not None:
         require(drawn.ndim == 1 and len(drawn) and (np.diff(drawn) >= 0).all(), "the drawn columns are no list")
         require(within(drawn, 0, schema.n_features), "a drawn column does not exist")
+
+
+def check_sampling(sampling: RowSampling) -> None:
+    absent, n_draws, n_present = sampling.absent, sampling.n_draws, sampling.n_present
+    require(sampling.n_rows <= MAX_ROWS and n_present > 0 and absent.ndim == 1, "a draw is malformed")
+    require(within(absent, 0, sampling.n_rows) and (np.diff(absent) > 0).all(), "a draw is malformed")
+    most = 2**40 if sampling.replace else n_present
+    require(n_draws is None or 0 < n_draws <= most, "a draw has an impossible size")
+    if (chances := sampling.chances) is not None:
+        require(chances.dtype == np.float32 and chances.shape == (sampling.n_rows,), "a draw is malformed")
+        is_sound = within(chances, 0, 1.001) and np.array_equal(np.flatnonzero(chances == 0), absent)
+        require(is_sound and n_present > (1 if sampling.replace else n_draws or 1), "a chance is impossible")
+
+
+def check_origin(origin: Origin) -> None:
+    require(0 <= origin.seed < 2**32 and 0 <= origin.turn < N_TURNS, "a draw is malformed")
+
+
+def check_fit(fit: Fit) -> None:
+    model, width = fit.model, fit.model.n_outputs
+    if fit.intervals:
+        shapes = [part.shape for part in fit.intervals[:3]]
+        require(shapes == [(2, width), (2, 3, width), (2, shapes[2][1], width)], "the intervals are malformed")
+    if fit.out_of_bag and (scores := fit.out_of_bag.scores) is not None:
+        require(scores.shape[1:] == (model.n_slots or width,), "the scores do not match the outputs")
+    require(not fit.sizing or fit.sizing.table.shape[1:] == (len(TABLE_COLUMNS),), "a pruning table is malformed")
+    require(fit.winnowed is None or fit.winnowed.shape == (model.schema.n_features,), "a mask has another length")
+    if fit.origins or fit.members:
+        _check_members(fit)
+
+
+def _check_members(fit: Fit) -> None:
+    model, drawn = fit.model, [origin.features for origin in fit.origins]
+    members = model.trees if isinstance(model, Additive) else getattr(model, "members", ())
+    require(len(drawn) == len(members) == len(fit.members or drawn), "the draws do not match the members")
+    require(fit.members or type(model) is not Committee, "the members lack their fits")
+    for member, features in zip(members, drawn, strict=True):
+        _check_features(features, model.schema)
+        if isinstance(member, Tree) and features is not None:
+            used = [*np.unique(member.feature[~member.is_leaf]), *member.level_orders]
+            require(np.isin(used, features).all(), "a tree tests a column that it did not draw")
+    if any(member.findings.origins for member in fit.members):  # they are ensembles in their turn
+        for member, own in zip(fit.members, members_of(model, drawn), strict=True):
+            check_fit(member.findings.with_model(own))
