@@ -31,6 +31,7 @@ def models():
         "c50_boosted_rules": lambda: hb.C50Classifier(trials=3, rules=True),
         "optimal": lambda: hb.OptimalTreeClassifier(max_depth=2),
         "optimal_regression": lambda: hb.OptimalTreeRegressor(max_depth=2),
+        "isolation": lambda: hb.IsolationForest(max_samples=16, contamination=0.25, **few),
     }
 
 

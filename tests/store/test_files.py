@@ -58,7 +58,7 @@ def assert_same(one, other):
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in SAVED.glob("*.hbm")))
-def test_files_of_format_1_still_load_and_survive_another_round(name, reloaded):
+def test_saved_files_still_load_and_survive_another_round(name, reloaded):
     model, expected = hb.load(SAVED / f"{name}.hbm"), json.loads((SAVED / f"{name}.json").read_text())
     found = answers(model, table(12)[0])
     assert found["predictions"] == expected["predictions"]

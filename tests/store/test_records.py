@@ -76,6 +76,7 @@ TAGS = {
     "c50_classifier": hb.C50Classifier,
     "optimal_tree_classifier": hb.OptimalTreeClassifier,
     "optimal_tree_regressor": hb.OptimalTreeRegressor,
+    "isolation_forest": hb.IsolationForest,
 }
 
 

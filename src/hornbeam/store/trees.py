@@ -91,7 +91,8 @@ def _pack_batch(trees: list[Tree], blocks: Blocks, write: Callable[[Any], Any]) 
         "fine_counts": np.array([len(tree.fine_splits) for tree in trees]),
         "fine": _join(tree.fine_splits for tree in trees),
     }
-    packed = {"n_slots": n_slots, "n_outputs": n_outputs} if n_slots or n_outputs else {"leaves": write(values)}
+    widths: dict[str, Any] = {"n_slots": n_slots, "n_outputs": n_outputs}
+    packed = widths if n_slots or n_outputs else {"leaves": write(values)}
     for name, column in columns.items():
         if len(column):
             packed[name] = (pack_floats if column.dtype.kind == "f" else pack_integers)(column, blocks)
