@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from deployed import assert_same
 from mixed import HOSTILE, classes_of, mixed_table
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_outlier_detector
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -119,6 +119,7 @@ PAIRS = [
 @pytest.mark.parametrize(("model", "table", "refusing"), PAIRS, ids=[f"{m}, {t}" for m, t, _ in PAIRS])
 def test_a_loaded_model_with_every_function(model, table, refusing, tmp_path):
     rows, y = TABLES[table] if is_classifier(model) else (TABLES[table][0], SIGNAL)
+    y = clone(model).fit_predict(rows) if is_outlier_detector(model) else y
     hb.save(clone(model).fit(rows, y), tmp_path / "model.hbm")
     model = hb.load(tmp_path / "model.hbm")
     if not THEY_TAKE_LEVELS and any(column.has_levels for column in model.model_.schema.all_types):
