@@ -21,6 +21,7 @@ from hornbeam.model.decisions import Threshold
 from hornbeam.model.links import AnomalyScore
 from hornbeam.model.tree import Tree
 
+_MARGIN = 1e-11  # keeps the limit off any row's own score, which an export may round the other way
 OUTLIER = 0  # its position in the classes, which are scikit-learn's: -1 for an outlier, and 1 for an inlier
 
 
@@ -65,6 +66,9 @@ class IsolationLearner(EnsembleLearner):
             return 0.5
         scores = model.scores(data.table, self.n_jobs)[:, OUTLIER]
         if data.is_weighted:
-            return float(np.quantile(scores, 1 - self.contamination, weights=data.weights, method="inverted_cdf"))
-        present = scores if data.weights is None else scores[data.weights > 0]
-        return -float(np.quantile(-present, self.contamination))
+            limit = np.quantile(scores, 1 - self.contamination, weights=data.weights, method="inverted_cdf")
+        else:
+            limit = np.quantile(
+                scores if data.weights is None else scores[data.weights > 0], 1 - self.contamination
+            )
+        return float(limit) + _MARGIN
