@@ -21,7 +21,7 @@ def watched(function, *_, **__):
 
     def call(*arguments):
         met.add((name, str(numba.typeof(arguments))))
-        result = function(*arguments)
+        result = function(*decorators.borrow(arguments))
         return result.item() if isinstance(result, np.generic) else result
 
     return call

@@ -125,8 +125,8 @@ def test_several_outputs_of_classes_come_as_a_list():
 def test_a_stopped_kernel_does_no_more_work():
     rng, stop = np.random.default_rng(0), np.zeros(1, np.uint8)
     plans, X = [shapley._plan(random_tree(rng, 20), N_FEATURES, stop)], random_rows(rng, 8)
-    assert shapley._mean_contributions(plans, X, stop).any()
-    assert not shapley._mean_contributions(plans, X, stop + 1).any()
+    assert shapley._block_contributions(plans, 1, X, stop).any()
+    assert not shapley._block_contributions(plans, 1, X, stop + 1).any()
 
 
 def test_refusals():

@@ -171,7 +171,7 @@ def test_an_unweighted_fit_records_and_says_nothing_more(weights):
 
 
 def test_a_fit_to_draws_counts_no_classes():
-    model = hb.C45Classifier()._fit_to_draws(FLAGS, FRAUDS, BALANCING)
+    [model] = hb.BaggingClassifier(hb.C45Classifier(), 1, bootstrap=False).fit(FLAGS, FRAUDS, BALANCING)
     assert model.model_.trees[0].class_counts is None
     assert hb.rules(model)["rows"].tolist() == [80, 20]
 
