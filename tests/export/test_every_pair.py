@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from deployed import assert_same
 from mixed import HOSTILE, classes_of, mixed_table
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_outlier_detector
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -24,6 +24,7 @@ TABLES = {
     "levels": (X[[HOSTILE, "grade"]], LABELS),
     "dates": (X[["seen", "flag"]], LABELS),
     "codes": (CODES, LABELS),
+    "two": (X[["size", "grade"]], np.where(LABELS == "bad", "bad", "good")),
     "one leaf": (pd.DataFrame({"a": [1] * 150, "b": ["u"] * 150}), LABELS),
     "one class": (X[["grade"]], np.full(150, "bad")),
 }
@@ -104,6 +105,17 @@ PAIRS = [
     (hb.BaggingRegressor(hb.OptimalTreeRegressor(2), 2, random_state=0), "levels", MEAN),
     (hb.BaggingClassifier(hb.C45Classifier(rules=True), 2, random_state=0), "levels", set(REFUSALS) - {surface}),
     (hb.IsolationForest(3, contamination=0.2, random_state=0), "levels", MEAN | {importance, there_and_back}),
+    (hb.DecisionTreeClassifier(max_depth=3, costs=COSTS), "levels", TREE | {there_and_back}),
+    (hb.RandomForestClassifier(9, calibrate=True, costs=COSTS, random_state=0), "levels", MEAN | {there_and_back}),
+    (
+        hb.ExtraTreesClassifier(9, threshold={"bad": 0.21}, random_state=0),
+        "two",
+        MEAN | {importance, there_and_back},
+    ),
+    (hb.BaggingClassifier(hb.C45Classifier(), calibrate=True, random_state=0), "two", MEAN | {there_and_back}),
+    (hb.C45Classifier(rules=True, threshold={"good": 0.7}), "two", RULES),
+    (hb.C50Classifier(trials=3, threshold={"bad": 0.21}), "two", RULES),
+    (hb.OptimalTreeClassifier(2, threshold={"bad": 0.21}), "two", TREE | {there_and_back}),
     (hb.ID3Classifier(prune=True), "codes", TREE | {there_and_back}),
     (hb.C45Classifier(), "one leaf", TREE),
     (hb.C45Classifier(rules=True), "one class", RULES),
@@ -119,6 +131,7 @@ PAIRS = [
 @pytest.mark.parametrize(("model", "table", "refusing"), PAIRS, ids=[f"{m}, {t}" for m, t, _ in PAIRS])
 def test_a_loaded_model_with_every_function(model, table, refusing, tmp_path):
     rows, y = TABLES[table] if is_classifier(model) else (TABLES[table][0], SIGNAL)
+    y = clone(model).fit_predict(rows) if is_outlier_detector(model) else y
     hb.save(clone(model).fit(rows, y), tmp_path / "model.hbm")
     model = hb.load(tmp_path / "model.hbm")
     if not THEY_TAKE_LEVELS and any(column.has_levels for column in model.model_.schema.all_types):

@@ -52,6 +52,14 @@ class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
         Whether columns are drawn with replacement.
     random_state : an int from 0 to 2**32 - 1, a RandomState or None, default=None
         The seed. It gives the same model for any number of threads.
+    calibrate : a bool, default=False
+        Whether to calibrate the probabilities on the out-of-bag rows, so that 0.1 means one case in ten.
+    threshold : a dict such as {'fraud': 0.1} or None, default=None
+        With two classes, {class: probability}: predict that class from this probability up. `set_params` changes
+        it on a fitted model.
+    costs : a dict or None, default=None
+        The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the class
+        of least expected cost. `set_params` changes it on a fitted model.
 
     Attributes
     ----------

@@ -63,6 +63,14 @@ class RandomForestClassifier(ForestClassifier):
     oob_score : a bool or a callable, default=False
         Whether to score each row with the members that did not draw it. That sets `oob_score_` (accuracy, R2, or a
         given ``metric(y_true, y_pred)``) and `oob_decision_function_` or `oob_prediction_`.
+    calibrate : a bool, default=False
+        Whether to calibrate the probabilities on the out-of-bag rows, so that 0.1 means one case in ten.
+    threshold : a dict such as {'fraud': 0.1} or None, default=None
+        With two classes, {class: probability}: predict that class from this probability up. `set_params` changes
+        it on a fitted model.
+    costs : a dict or None, default=None
+        The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the class
+        of least expected cost. `set_params` changes it on a fitted model.
     class_weight : a dict, a sequence, 'balanced', 'balanced_subsample' or None, default=None
         Multiplies each row's weight: {class: factor}, or a list of those for several outputs. 'balanced' gives
         every class the same total weight, and 'balanced_subsample' does so within each tree's draw.
@@ -257,6 +265,14 @@ class ExtraTreesClassifier(ForestClassifier):
     oob_score : a bool or a callable, default=False
         Whether to score each row with the members that did not draw it. That sets `oob_score_` (accuracy, R2, or a
         given ``metric(y_true, y_pred)``) and `oob_decision_function_` or `oob_prediction_`.
+    calibrate : a bool, default=False
+        Whether to calibrate the probabilities on the out-of-bag rows, so that 0.1 means one case in ten.
+    threshold : a dict such as {'fraud': 0.1} or None, default=None
+        With two classes, {class: probability}: predict that class from this probability up. `set_params` changes
+        it on a fitted model.
+    costs : a dict or None, default=None
+        The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the class
+        of least expected cost. `set_params` changes it on a fitted model.
     class_weight : a dict, a sequence, 'balanced', 'balanced_subsample' or None, default=None
         Multiplies each row's weight: {class: factor}, or a list of those for several outputs. 'balanced' gives
         every class the same total weight, and 'balanced_subsample' does so within each tree's draw.

@@ -76,6 +76,12 @@ class OptimalTreeClassifier(Classifier, OptimalTree):
         growing the greedy tree come on top.
     n_jobs : an int other than 0 or None, default=None
         The number of threads. None and -1 mean every usable core, -2 all but one.
+    threshold : a dict such as {'fraud': 0.1} or None, default=None
+        With two classes, {class: probability}: predict that class from this probability up. `set_params` changes
+        it on a fitted model.
+    costs : a dict or None, default=None
+        The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the class
+        of least expected cost. `set_params` changes it on a fitted model.
     class_weight : a dict, a sequence, 'balanced' or None, default=None
         Multiplies each row's weight: {class: factor}, or a list of those for several outputs. 'balanced' gives
         every class the same total weight.

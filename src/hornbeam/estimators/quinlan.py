@@ -30,6 +30,12 @@ class ID3Classifier(Quinlan):
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
         and categorical columns.
+    threshold : a dict such as {'fraud': 0.1} or None, default=None
+        With two classes, {class: probability}: predict that class from this probability up. `set_params` changes
+        it on a fitted model.
+    costs : a dict or None, default=None
+        The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the class
+        of least expected cost. `set_params` changes it on a fitted model.
     prune : a bool, default=False
         Whether to prune by pessimistic error counts, as C4.5 does.
 
@@ -105,6 +111,12 @@ class C45Classifier(ErrorPruned):
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
         and categorical columns.
+    threshold : a dict such as {'fraud': 0.1} or None, default=None
+        With two classes, {class: probability}: predict that class from this probability up. `set_params` changes
+        it on a fitted model.
+    costs : a dict or None, default=None
+        The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the class
+        of least expected cost. `set_params` changes it on a fitted model.
     confidence : a number in the range (0.0, 0.5], default=0.25
         The confidence level of the pessimistic error counts. Lower values prune more.
     min_cases : a number in the range (0.0, inf), default=2
@@ -161,6 +173,12 @@ class C50Classifier(ErrorPruned):
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
         and categorical columns.
+    threshold : a dict such as {'fraud': 0.1} or None, default=None
+        With two classes, {class: probability}: predict that class from this probability up. `set_params` changes
+        it on a fitted model.
+    costs : a dict or None, default=None
+        The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the class
+        of least expected cost. `set_params` changes it on a fitted model.
     confidence : a number in the range (0.0, 0.5], default=0.25
         The confidence level of the pessimistic error counts. Lower values prune more.
     min_cases : a number in the range (0.0, inf), default=2
@@ -175,9 +193,6 @@ class C50Classifier(ErrorPruned):
         The most trees or rule sets to make by boosting.
     winnow : a bool, default=False
         Whether to first remove the columns that do not help a trial tree.
-    costs : a dict or None, default=None
-        The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the class
-        of least expected cost, which need not be the most probable.
 
     Attributes
     ----------

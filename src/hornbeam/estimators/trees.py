@@ -48,8 +48,14 @@ class DecisionTreeClassifier(Classifier, GreedyTree):
     splitter : 'best', 'random', default='best'
         Whether to try every threshold of a feature, or one at random.
     cv : an int in the range [2, inf), a splitter or an iterable, default=10
-        The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, stratified by the target; a scikit-
-        learn splitter; or (train, test) pairs of row positions.
+        The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, which are stratified by the target
+        and keep `groups` whole; a scikit-learn splitter; or (train, test) pairs of row positions.
+    threshold : a dict such as {'fraud': 0.1} or None, default=None
+        With two classes, {class: probability}: predict that class from this probability up. `set_params` changes
+        it on a fitted model.
+    costs : a dict or None, default=None
+        The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the class
+        of least expected cost. `set_params` changes it on a fitted model.
     class_weight : a dict, a sequence, 'balanced' or None, default=None
         Multiplies each row's weight: {class: factor}, or a list of those for several outputs. 'balanced' gives
         every class the same total weight.
@@ -138,8 +144,8 @@ class DecisionTreeRegressor(Regressor, GreedyTree):
     splitter : 'best', 'random', default='best'
         Whether to try every threshold of a feature, or one at random.
     cv : an int in the range [2, inf), a splitter or an iterable, default=10
-        The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, stratified by the target; a scikit-
-        learn splitter; or (train, test) pairs of row positions.
+        The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, which are stratified by the target
+        and keep `groups` whole; a scikit-learn splitter; or (train, test) pairs of row positions.
 
     Attributes
     ----------
@@ -217,8 +223,14 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     splitter : 'best', 'random', default='random'
         Whether to try every threshold of a feature, or one at random.
     cv : an int in the range [2, inf), a splitter or an iterable, default=10
-        The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, stratified by the target; a scikit-
-        learn splitter; or (train, test) pairs of row positions.
+        The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, which are stratified by the target
+        and keep `groups` whole; a scikit-learn splitter; or (train, test) pairs of row positions.
+    threshold : a dict such as {'fraud': 0.1} or None, default=None
+        With two classes, {class: probability}: predict that class from this probability up. `set_params` changes
+        it on a fitted model.
+    costs : a dict or None, default=None
+        The cost of each kind of error, as {(true, predicted): cost}; others cost 1. `predict` then gives the class
+        of least expected cost. `set_params` changes it on a fitted model.
     class_weight : a dict, a sequence, 'balanced' or None, default=None
         Multiplies each row's weight: {class: factor}, or a list of those for several outputs. 'balanced' gives
         every class the same total weight.
@@ -302,8 +314,8 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     splitter : 'best', 'random', default='random'
         Whether to try every threshold of a feature, or one at random.
     cv : an int in the range [2, inf), a splitter or an iterable, default=10
-        The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, stratified by the target; a scikit-
-        learn splitter; or (train, test) pairs of row positions.
+        The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, which are stratified by the target
+        and keep `groups` whole; a scikit-learn splitter; or (train, test) pairs of row positions.
 
     Attributes
     ----------
