@@ -29,7 +29,8 @@ WEIGHTS = np.random.default_rng(0).choice([0, 1, 5.0], len(Y)) * (PERSON % 7)
 
 
 def test_scores_and_intervals_hold_for_new_people():
-    forest = hb.RandomForestRegressor(min_samples_leaf="oob", oob_score=True, random_state=0)
+    X, Y, PERSON = panel(3000, 2)  # with fewer people, chance alone moves a score by 0.05
+    forest = hb.RandomForestRegressor(50, min_samples_leaf="oob", oob_score=True, random_state=0)
     assert forest.fit(X, Y).oob_score_ > forest.score(NEW, NEW_Y) + 0.3
     careless = forest.min_samples_leaf_
     assert forest.fit(X, Y, groups=PERSON).oob_score_ == pytest.approx(forest.score(NEW, NEW_Y), abs=0.05)
