@@ -111,8 +111,8 @@ def _calibrate_upper_end(rows: _Errors, bound: float, levels: Floats) -> tuple[F
         order = np.argsort(ratios)
         # The row to be predicted counts as one more, with an error that may be the largest. And as often as that,
         # it lies beyond the bound, where no end can follow.
-        one = rows.run * rows.weights.mean()
-        covered = (rows.weights[order].cumsum() - one) / (rows.weights.sum() + one)
+        one = rows.weights.mean()
+        covered = (rows.weights[order].cumsum() - one) / (rows.weights.sum() + rows.run * one)
         return np.append(ratios[order], np.inf)[np.searchsorted(covered, (1 + levels) / 2 - 1e-12)]
 
     def loss(scale: Floats) -> float:
