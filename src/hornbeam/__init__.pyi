@@ -23,14 +23,18 @@ from .export.dot import export_graphviz as export_graphviz
 from .export.onnx import to_onnx as to_onnx
 from .export.sql import to_sql as to_sql
 from .export.text import export_text as export_text
+from .inspect.explaining.dependence import partial_dependence as partial_dependence
 from .inspect.explaining.explanations import explain as explain
 from .inspect.explaining.importance import oob_importance as oob_importance
+from .inspect.explaining.permutation import permutation_importance as permutation_importance
 from .inspect.explaining.shapley import shap_values as shap_values
 from .inspect.pictures.plots import plot_decision_surface as plot_decision_surface
+from .inspect.pictures.plots import plot_partial_dependence as plot_partial_dependence
 from .inspect.pictures.plots import plot_pruning as plot_pruning
 from .inspect.pictures.trees import draw as draw
 from .inspect.pictures.trees import plot_tree as plot_tree
 from .inspect.report.page import report as report
+from .inspect.scoring.assessment import evaluate as evaluate
 from .inspect.tables.rules import rules as rules
 from .inspect.tables.splits import split_table as split_table
 

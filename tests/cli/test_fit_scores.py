@@ -46,13 +46,13 @@ def test_a_fold_may_lack_a_class_that_a_setting_names(hornbeam, options):
 
 @pytest.mark.parametrize(("error", "status"), [(ValueError, 0), (MemoryError, 1), (KeyboardInterrupt, 130)])
 def test_a_failure_in_scoring_leaves_the_model_saved(hornbeam, penguins, monkeypatch, error, status):
-    def fail(model):
+    def fail(*_):
         raise error("too little")
 
     monkeypatch.setattr(holding_out, "unfitted_twin", fail)
     result = hornbeam(f"fit p.csv --target species -o m.hbm {FULL_TREE}")
     assert (result.status, "There is no score" in result.err) == (status, status == 0)
-    assert hb.load("m.hbm")._fit.provenance.baseline == "Adelie"
+    assert hb.load("m.hbm")._fit.provenance.target == "species"
 
 
 @pytest.mark.parametrize(
@@ -101,17 +101,16 @@ def test_copies_do_not_inflate_the_score(hornbeam, options, identifier):
     result = hornbeam(f"fit t.csv --target y -o m.hbm {options}")
     assert accuracy(result) < 0.62
     assert "keeping 400 rows that repeat another" in result.out
-    assert "Out-of-bag accuracy" not in hornbeam("show m.hbm").out
+    assert getattr(hb.load("m.hbm"), "oob_score_", 0) < 0.62
 
 
-def test_a_few_copies_are_left_out_of_an_out_of_bag_score(hornbeam):
-    table = coin_flips(600).iloc[[*range(600), 0]]
-    table.to_csv("t.csv", index=False)
-    result = hornbeam(f"fit t.csv --target y -o m.hbm {SMALL_FOREST} --set oob_score=true")
-    assert "out of bag, without 1 row that repeats another" in result.out
+def test_one_copy_is_drawn_with_its_original(hornbeam):
+    coin_flips(600).iloc[[*range(600), 0]].to_csv("t.csv", index=False)
+    result = hornbeam(f"fit t.csv --target y -o m.hbm {SMALL_FOREST}")
+    assert "out of bag, keeping 1 row that repeats another" in result.out
     model = hb.load("m.hbm")
-    is_right = model.classes_[model.oob_decision_function_.argmax(axis=1)] == table.y
-    assert accuracy(result) == round(is_right[1:600].mean(), 3)
+    assert all((0 in drawn) == (600 in drawn) for drawn in model.estimators_samples_)
+    assert accuracy(result) == round(model.oob_score_, 3)
 
 
 @pytest.mark.parametrize(("n_columns", "n_values"), [(1, 20), (3, 4), (6, 4), (12, 2), (2, 100)])

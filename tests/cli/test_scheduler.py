@@ -50,7 +50,7 @@ def test_the_task_comes_from_every_file_and_the_forest_is_the_local_one(hornbeam
     assert "Task: regress" in result.out, result.err
     hornbeam(FIT.replace("part*.parquet -o m.hbm", "all.csv -o local.hbm --target amount"))
     model, local = hb.load("m.hbm"), hb.load("local.hbm")
-    assert model._fit.provenance.baseline == pytest.approx(table.amount.mean())
+    assert model._fit.prior == pytest.approx(table.amount.mean())
     np.testing.assert_array_equal(model.predict(table), local.predict(table))
 
 
@@ -59,6 +59,7 @@ def test_a_table_too_large_for_a_worker_is_fitted_on_shares(hornbeam, table, add
     monkeypatch.setattr(cluster.Worker, "rows_of_share", lambda *_: 100)
     result = hornbeam(f"fit part*.parquet -o m.hbm --target grade --category zone --scheduler {address}")
     assert "Score, out of bag" in result.out, result.err
+    assert float(re.search(r"  ROC AUC +(\S+)", result.out)[1]) > 0.95
     assert hb.load("m.hbm").model_.trees[0].weight[0] <= 100
     assert json.loads(hornbeam("evaluate m.hbm all.csv --json").out)["accuracy"] > 0.95
 
@@ -66,7 +67,7 @@ def test_a_table_too_large_for_a_worker_is_fitted_on_shares(hornbeam, table, add
 def test_extra_trees_have_no_score(hornbeam, table, address):
     result = hornbeam(f"{FIT} --target word --model extra-trees --scheduler {address}")
     assert "no score" in result.err
-    assert hb.load("m.hbm")._fit.provenance.baseline == "high"
+    assert hb.load("m.hbm")._fit.prior == pytest.approx([0.6, 0.4])
 
 
 @pytest.mark.parametrize(
@@ -74,6 +75,9 @@ def test_extra_trees_have_no_score(hornbeam, table, address):
     [
         ("--target word --model tree", "forest or extra-trees"),
         ("--target Word", "Did you mean 'word'"),
+        ("--target word --time x", "takes no --time"),
+        ("--target grade --threshold 1=0.2", "is for two classes"),
+        ("--target word --group zones", "Did you mean 'zone'"),
         ("--target word --missing x", "do not apply"),
         ("--target word -o part1.parquet", "also an input"),
     ],
@@ -95,6 +99,15 @@ def test_copies_in_other_files_do_not_inflate_the_score(hornbeam, address, task,
 
 
 def test_a_failure_after_the_fit_leaves_the_model_saved(hornbeam, table, address, monkeypatch):
-    monkeypatch.setattr("hornbeam.cli.commands.fit_on_cluster.baseline_of", lambda *_: 1 / 0)
+    monkeypatch.setattr("hornbeam.cli.commands.fit_on_cluster.count_misleading_copies", lambda *_: 1 / 0)
     assert "ZeroDivisionError" in hornbeam(f"{FIT} --target word --scheduler {address}").error()
     assert hb.load("m.hbm")._fit.provenance.target == "word"
+
+
+def test_groups_and_a_threshold_give_the_local_fit_and_scores(hornbeam, table, address):
+    options = "--target word --group zone --threshold low=0.3"
+    result = hornbeam(f"{FIT} {options} --scheduler {address}")
+    local = hornbeam(FIT.replace("part*.parquet -o m.hbm", f"all.csv -o local.hbm {options}"))
+    assert "keeping the rows of each 'zone' together" in result.out, result.err
+    assert result.out.partition("Score")[2] == local.out.partition("Score")[2]
+    assert hb.load("m.hbm").threshold == {"low": 0.3}

@@ -54,10 +54,34 @@ def shap(model, rows, y):
     if model.model_.link:
         expected = model.model_.raw_scores(model._read(rows, model.model_)).squeeze()
     np.testing.assert_allclose(result.values.sum(axis=1) + result.base_values, expected, atol=1e-12)
+    assert result.to_shap().shape[:2] == rows.shape
 
 
 def importance(model, rows, y):
     assert np.isfinite(hb.oob_importance(model, rows, y)).all(axis=None)
+
+
+def scores(model, rows, y):
+    found = hb.evaluate(model, rows, y, out_of_bag=False).metrics
+    if "r2" in found:
+        assert found["r2"] == pytest.approx(model.score(rows, y))
+    else:
+        assert found["accuracy"] == pytest.approx(np.mean(model.predict(rows) == y))
+    for held_out in (None, True):
+        assert 'id="scores"' in hb.report(model, rows, y, held_out=held_out).html
+
+
+def shuffled(model, rows, y):
+    assert np.isfinite(hb.permutation_importance(model, rows, y)).all(axis=None)
+
+
+def dependence(model, rows, y):
+    table, varied = hb.partial_dependence(model, rows, 0, n_points=4), rows.copy()
+    for value, means in table.iterrows():
+        varied[rows.columns[0] if hasattr(rows, "columns") else np.s_[:, 0]] = value
+        expected = model.model_.scores(model._read(varied, model.model_)).mean(axis=0)
+        np.testing.assert_allclose(means, expected, atol=1e-12)
+    assert hb.plot_partial_dependence(model, rows, 0).has_data()
 
 
 def surface(model, rows, y):
@@ -81,7 +105,10 @@ REFUSALS = {
     rules: "takes a single tree",
     explain: "takes trees or rules",
     shap: "a mean or sum of trees",
-    importance: "one tree or a mean of trees|rows that each tree left out",
+    importance: "one tree or a mean of trees|rows that each tree left out|rows that are out of bag",
+    scores: None,
+    shuffled: None,
+    dependence: None,
     surface: None,
     deployed: "takes trees or rules",
     there_and_back: "scikit-learn",
@@ -103,7 +130,11 @@ PAIRS = [
         MEAN | {there_and_back},
     ),
     (hb.BaggingRegressor(hb.OptimalTreeRegressor(2), 2, random_state=0), "levels", MEAN),
-    (hb.BaggingClassifier(hb.C45Classifier(rules=True), 2, random_state=0), "levels", set(REFUSALS) - {surface}),
+    (
+        hb.BaggingClassifier(hb.C45Classifier(rules=True), 2, random_state=0),
+        "levels",
+        set(filter(REFUSALS.get, REFUSALS)),
+    ),
     (hb.IsolationForest(3, contamination=0.2, random_state=0), "levels", MEAN | {importance, there_and_back}),
     (hb.DecisionTreeClassifier(max_depth=3, costs=COSTS), "levels", TREE | {there_and_back}),
     (hb.RandomForestClassifier(9, calibrate=True, costs=COSTS, random_state=0), "levels", MEAN | {there_and_back}),

@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 import hornbeam as hb
 from hornbeam.data.table import Table
-from hornbeam.inspect.report import assessment
+from hornbeam.inspect.scoring import assessment
 from hornbeam.inspect.wording.branches import BranchTests, leaf_tests
 from hornbeam.inspect.wording.words import Exclusion, Words
 

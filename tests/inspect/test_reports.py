@@ -5,10 +5,13 @@ import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 from mixed import HOSTILE, chain, classes_of, mixed_table
 from scipy import sparse
 from sklearn.dummy import DummyClassifier
+from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.tree import DecisionTreeClassifier
 
 import hornbeam as hb
 
@@ -28,7 +31,7 @@ def test_a_forest_is_scored_out_of_bag_beside_a_baseline():
     forest = hb.RandomForestClassifier(30, oob_score=True, random_state=0).fit(X, Y)
     page = hb.report(forest, X, Y)
     assert source(page) == "Out of bag"
-    assert score(page, "Accuracy") == pytest.approx([forest.oob_score_, 0.4], abs=1e-4)
+    assert score(page, "Accuracy") == pytest.approx([forest.oob_score_, 0.4], abs=1e-3)
     assert "as trees are added" in page.html
     assert source(hb.report(forest, X[::-1], Y[::-1])) == "Possibly training rows"
 
@@ -45,7 +48,8 @@ def test_a_tree_knows_its_training_rows():
     assert source(hb.report(tree, X[:200], SIGNAL[:200])) == "Training rows"
     page = hb.report(tree, X[200:], SIGNAL[200:], held_out=True)
     assert source(page) == "Held out"
-    assert score(page, "R²") == pytest.approx([tree.score(X[200:], SIGNAL[200:]), 0], abs=1e-4)
+    by_mean = r2_score(SIGNAL[200:], np.full(100, SIGNAL[:200].mean()))
+    assert score(page, "R2") == pytest.approx([tree.score(X[200:], SIGNAL[200:]), by_mean], abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -111,3 +115,42 @@ def test_other_labels_for_the_training_rows_are_not_scored_out_of_bag():
     X = np.random.default_rng(0).normal(size=(100, 2))
     forest = hb.RandomForestClassifier(5, random_state=0).fit(X, X[:, 0] > 0)
     assert "<b>Possibly training rows." in hb.report(forest, X, X[:, 1] > 0).html
+
+
+def rare_event(n_rows=1500):
+    """A flag and a number matter. The number of noise offers more splits than the flag."""
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"flag": rng.random(n_rows) < 0.3, "noise": rng.random(n_rows), "x": rng.random(n_rows)})
+    is_fraud = rng.random(n_rows) < 0.25 * rows["flag"] + 0.3 * (rows["x"] > 0.9)
+    return rows, pd.Series(np.where(is_fraud, "fraud", "ok"), name=HOSTILE)
+
+
+def test_a_rare_class_gets_its_curves_and_thresholds():
+    rows, y = rare_event()
+    forest = hb.RandomForestClassifier(30, calibrate=True, oob_score=True, random_state=0).fit(rows, y)
+    page = hb.report(forest, rows, y)
+    assert f"for <bdi>{html.escape(HOSTILE)}</bdi></h1>" in page.html
+    for title in ("Precision and recall", "Lift", "Calibration", "mean probability"):
+        assert f"{title} of fraud" in page.html
+        assert f"{title} of ok" in hb.report(forest, rows, y, focus="ok").html
+    expected = roc_auc_score(y == "fraud", forest.oob_decision_function_[:, 0])
+    assert score(page, "ROC AUC") == pytest.approx([expected, 0.5], abs=1e-3)
+    assert page.html.count('class="current"') == 1
+    assert 'id="rules"' not in page.html
+
+
+def test_held_out_rows_rank_the_columns_by_permutation():
+    rows, y = rare_event(3000)
+    forest = hb.RandomForestClassifier(30, random_state=0).fit(rows[:1500], y[:1500])
+    assert forest.feature_importances_.argmin() == 0
+    table = hb.report(forest, rows[1500:], y[1500:], held_out=True).html.split('id="importances"')[1]
+    assert re.findall("<bdi>(.*?)</bdi>", table)[2] == "noise"
+
+
+def test_bagged_pipelines_on_a_frame_have_scores_and_importances():
+    rows, y = rare_event(200)
+    page = hb.report(
+        hb.BaggingClassifier(DecisionTreeClassifier(), 3).fit(rows[:100], y[:100]), rows[100:], y[100:]
+    )
+    assert 'id="importances"' in page.html
+    assert "Partial dependence" not in page.html

@@ -71,3 +71,49 @@ def test_best_constant():
     weights = np.array([1.0, 1, 4, 2])
     assert metrics.best_constant(np.array([0, 0, 1, -1]), weights, 3).tolist() == [0.25, 0.5, 0]
     assert metrics.best_constant(np.array([0.0, 8, 1, 2]), weights).tolist() == [2]
+
+
+@weighted
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_losses_of_probabilities(n_classes, weights):
+    truth, shares = np.arange(60) % n_classes, rng.dirichlet(np.ones(n_classes), 60)
+    shares[:5] = np.eye(n_classes)[0]
+    log_loss = metrics.mean(metrics.log_losses(truth, shares), weights)
+    assert log_loss == pytest.approx(reference.log_loss(truth, shares, sample_weight=weights))
+    brier = metrics.mean(metrics.brier_losses(truth, shares), weights) * metrics.brier_factor(n_classes)
+    assert brier == pytest.approx(reference.brier_score_loss(truth, shares, sample_weight=weights))
+
+
+def test_an_unknown_class_has_no_probability():
+    assert metrics.brier_losses(np.array([-1]), np.array([0.5, 0.5])).tolist() == [1.5]
+    assert metrics.log_losses(np.array([-1]), np.array([0.0, 1.0])).tolist() == [-np.log(np.finfo(float).eps)]
+
+
+@weighted
+@pytest.mark.parametrize("decimals", [0, 1, 9])
+def test_scores_of_ranks_with_and_without_ties(decimals, weights):
+    scores = rng.random(60).round(decimals)
+    truth = rng.random(60) < 0.2 + scores / 2
+    ranking, counted = metrics.Ranking.of(truth, scores, weights), np.ones(60) if weights is None else weights
+    assert ranking.roc_auc() == pytest.approx(reference.roc_auc_score(truth, scores, sample_weight=weights))
+    expected = reference.average_precision_score(truth, scores, sample_weight=weights)
+    assert ranking.average_precision() == pytest.approx(expected)
+    flags = scores >= ranking.thresholds[:, None]
+    assert ranking.n_rows.tolist() == (flags @ (1 * (counted > 0))).tolist()
+    assert ranking.flagged == pytest.approx(flags @ counted / counted.sum())
+    assert ranking.lift == pytest.approx(
+        flags @ (counted * truth) / (flags @ counted) / np.average(truth, 0, counted)
+    )
+
+
+def test_ranks_of_one_class_are_undefined():
+    none, every = (metrics.Ranking.of(np.full(3, is_positive), np.arange(3.0)) for is_positive in (False, True))
+    assert np.isnan([none.roc_auc(), none.average_precision(), every.roc_auc()]).all()
+
+
+@weighted
+def test_poisson_deviance(weights):
+    truth, rates = rng.poisson(1.0, 60) * 1.0, rng.random(60) + 0.1
+    expected = reference.mean_poisson_deviance(truth, rates, sample_weight=weights)
+    assert metrics.poisson_deviance(truth, rates, weights) == pytest.approx(expected)
+    assert 10 < metrics.poisson_deviance(truth, 0.0, weights) < np.inf

@@ -57,7 +57,7 @@ FIELDS = {
     "origin": "seed sampling turn=0 features=None table_digest=None",
     "member": "template findings",
     "membership": "origin classes",
-    "provenance": "target=None weight=None baseline=None n_copies=0",
+    "provenance": "target=None weight=None baseline=None",
     "out_of_bag": "score scores",
     "intervals": "bounds scales multiples rounding",
     "sizing": "alpha table",

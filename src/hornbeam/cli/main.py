@@ -15,7 +15,7 @@ import typer
 from typer import Argument, Option
 
 from hornbeam import __version__
-from hornbeam.cli.models import MODELS, ModelChoice, parse_settings
+from hornbeam.cli.models import MODELS, ModelChoice, parse_settings, parse_threshold
 from hornbeam.cli.options import CommandSource, DecimalChoice, Format, Roles, Task
 from hornbeam.cli.output.console import note
 
@@ -33,6 +33,8 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet, xlsx 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'hornbeam fit' or hornbeam.save.")]
 Output = Annotated[Path | None, Option("-o", "--output", help="Where to write, if not to standard output.")]
 Truth = Annotated[str | None, _columns("The true values. By default, the column fitted on.")]
+Focus = Annotated[str | None, Option(metavar="CLASS", help="The class of interest. Of two, by default the rarer.")]
+HeldOut = Annotated[bool, Option("--held-out", help="None of these rows was used in the fit.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="A text file's encoding, such as cp1252 or utf-16.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read from a workbook.")]
 Decimal = Annotated[DecimalChoice | None, Option(help="The decimal mark, where the numbers leave it open.")]
@@ -77,6 +79,13 @@ def fit(
     drop: Annotated[list[str] | None, _columns("Leave a column out. May be repeated.")] = None,
     category: Annotated[list[str] | None, _columns("Read a column as categories. May be repeated.")] = None,
     weight: Annotated[str | None, _columns("How many rows each row counts for.")] = None,
+    group: Annotated[
+        str | None, _columns("Hold rows with one value out together, as those of a customer.")
+    ] = None,
+    time: Annotated[str | None, _columns("Also score the latest rows. By default, the table's date.")] = None,
+    threshold: Annotated[
+        str | None, Option(metavar="CLASS=P", help="Of two classes, predict this one from a probability up.")
+    ] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")] = 0,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter. May be repeated.")
@@ -95,8 +104,9 @@ def fit(
         context.fail("Missing option '--target'.")
     from hornbeam.cli.commands import fit as fitting
 
-    roles = Roles(target, task, weight, tuple(drop or ()), tuple(category or ()))
-    source, choice = _source(context), ModelChoice(model.value, seed, parse_settings(settings or ()))
+    roles = Roles(target, task, weight, tuple(drop or ()), tuple(category or ()), group, time)
+    choice = ModelChoice(model.value, seed, parse_settings(settings or ()), parse_threshold(threshold))
+    source = _source(context)
     if scheduler is None:
         fitting.fit(source, roles, choice, output)
         return
@@ -141,7 +151,9 @@ def evaluate(
     model: ModelFile,
     data: Data,
     as_json: Annotated[bool, Option("--json", help="Write the scores as JSON.")] = False,
+    held_out: HeldOut = False,
     target: Truth = None,
+    focus: Focus = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -153,7 +165,7 @@ def evaluate(
     """Score a model on a table that holds the true values."""
     from hornbeam.cli.commands import evaluate as evaluating
 
-    evaluating.evaluate(model, _source(context), target, as_json)
+    evaluating.evaluate(model, _source(context), evaluating.Asked(target, focus, held_out), as_json)
 
 
 @app.command()
@@ -162,8 +174,9 @@ def report(
     model: ModelFile,
     data: Data,
     output: Annotated[Path, Option("-o", "--output", help="Where to write the HTML page.")],
-    held_out: Annotated[bool, Option("--held-out", help="None of these rows was used in the fit.")] = False,
+    held_out: HeldOut = False,
     target: Truth = None,
+    focus: Focus = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -175,7 +188,7 @@ def report(
     """Write one page on a model, and how it does on a table."""
     from hornbeam.cli.commands import evaluate as evaluating
 
-    evaluating.report(model, _source(context), target, held_out, output)
+    evaluating.report(model, _source(context), evaluating.Asked(target, focus, held_out), output)
 
 
 @app.command()

@@ -2,7 +2,8 @@
 
 import ast
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import hornbeam as hb
@@ -37,6 +38,7 @@ class ModelChoice(NamedTuple):
     name: str  # in `MODELS`
     seed: int
     settings: dict[str, Any]  # the estimator's parameters that the user set
+    threshold: tuple[str, float] | None = None  # a class as it was typed, and its probability
 
     @property
     def kind(self) -> ModelKind:
@@ -58,8 +60,24 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
     return settings
 
 
-def make_estimator(choice: ModelChoice, task: Task | None) -> Any:
-    """Return the unfitted estimator. Where it can choose its own size, it does, unless the user has."""
+def parse_threshold(assignment: str | None) -> tuple[str, float] | None:
+    """Read CLASS=PROBABILITY. The class may hold an equals sign of its own."""
+    if assignment is None:
+        return None
+    label, _, text = assignment.rpartition("=")
+    with suppress(ValueError):
+        if label and 0 <= float(text) <= 1:
+            return label, float(text)
+    raise ValueError(
+        f"--threshold takes a class and a probability from 0 to 1, as in fraud=0.1, and got {assignment!r}."
+    )
+
+
+def make_estimator(choice: ModelChoice, task: Task | None, classes: Callable[[], Sequence[Any]] = list) -> Any:
+    """Return the unfitted estimator. Where it can choose its own size or calibrate, it does, unless the user has.
+
+    `classes` lists the target's, if a threshold has to be matched with one.
+    """
     from hornbeam.data.names import listing, suggestion
 
     estimator = getattr(hb, choice.kind.stem + _ENDINGS[task])()
@@ -72,4 +90,25 @@ def make_estimator(choice: ModelChoice, task: Task | None) -> Any:
     defaults = {name: value for name, value in common.items() if name in known} | dict(choice.kind.defaults)
     if (known | choice.settings).get("bootstrap"):
         defaults |= choice.kind.bootstrap_defaults
+        if "calibrate" in known and choice.settings.get("class_weight") is None:  # it would undo class weights
+            defaults["calibrate"] = True
+    if choice.threshold:
+        defaults["threshold"] = _threshold(choice, task, classes)
     return estimator.set_params(**defaults | choice.settings)
+
+
+def _threshold(choice: ModelChoice, task: Task | None, classes: Callable[[], Sequence[Any]]) -> dict[Any, float]:
+    from hornbeam.cli.reading.targets import class_named
+
+    assert choice.threshold is not None
+    if task is not Task.CLASSIFY:
+        raise ValueError("--threshold is for a target of two classes, and this model predicts none.")
+    if clashes := choice.settings.keys() & {"threshold", "costs"}:
+        raise ValueError(f"--threshold and --set {min(clashes)} both say how to choose a class. Pass one of them.")
+    if len(labels := classes()) != 2:
+        raise ValueError(
+            f"--threshold is for two classes, and the target has {'more' if len(labels) > 2 else 'one'}."
+            + " Use --set costs." * (len(labels) > 2)
+        )
+    text, level = choice.threshold
+    return {class_named(text, labels, "--threshold"): level}

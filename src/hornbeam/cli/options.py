@@ -1,5 +1,6 @@
 """What the user chose, in the form that the commands' modules take. Nothing heavy is imported here."""
 
+import itertools
 import shlex
 from dataclasses import dataclass
 from enum import StrEnum
@@ -44,3 +45,16 @@ class Roles:
     weight: str | None = None
     drop: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
+    group: str | None = None  # whose rows are drawn and held out together
+    time: str | None = None  # by which the latest rows are found; None for the table's date, if it has one
+
+    def __post_init__(self) -> None:
+        named = {
+            "the target": self.target,
+            "the weight": self.weight,
+            "the group": self.group,
+            "the time": self.time,
+        }
+        for (role, name), (other_role, other) in itertools.combinations(named.items(), 2):
+            if name is not None and name == other and (role, other_role) != ("the group", "the time"):
+                raise ValueError(f"Column {name!r} cannot be both {role} and {other_role}.")

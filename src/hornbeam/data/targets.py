@@ -43,8 +43,10 @@ class Targets(NamedTuple):
         """Return the values, with zeros in the rows of no weight, which must not set a scale or raise an error."""
         return self.values if weights is None else self.values * (weights > 0)[:, None]
 
-    def coded_like(self, classes: tuple[Array, ...] | None, n_outputs: int) -> "Targets":
-        """Return the same targets as positions in a fitted model's classes."""
+    def coded_like(
+        self, classes: tuple[Array, ...] | None, n_outputs: int, allows_unknown: bool = False
+    ) -> "Targets":
+        """Return the targets as positions in a fitted model's classes. If allowed, an unknown class has -1."""
         if self.n_outputs != n_outputs:
             raise ValueError(f"y has {self.n_outputs} outputs, but the model was fitted with {n_outputs}.")
         if classes is None or self.classes is None:
@@ -52,7 +54,7 @@ class Targets(NamedTuple):
         values = np.empty_like(self.values)
         for output, (own, known) in enumerate(zip(self.classes, classes, strict=True)):
             positions = class_positions(known, own)
-            if (positions < 0).any():
+            if (positions < 0).any() and not allows_unknown:
                 unknown = plain(own[positions.argmin()])
                 raise ValueError(f"y holds the class {unknown!r}, which the fitted model does not know.")
             values[:, output] = positions[self.values[:, output]]

@@ -13,7 +13,7 @@ from hornbeam.distributed.partitions import Partitions, gather
 from hornbeam.distributed.precision import refuse_merged_in_parts
 from hornbeam.distributed.shares import learn_shares, plan
 from hornbeam.distributed.survey import Reading, layout_of, survey
-from hornbeam.distributed.whole import learn_whole
+from hornbeam.distributed.whole import ScoredRows, learn_whole
 from hornbeam.estimators.forest_base import Forest
 from hornbeam.estimators.parameters import check_parameters, whole
 from hornbeam.learn.fit import Fit
@@ -66,7 +66,7 @@ def fit(
     if dask.is_dask_collection(X):
         table = Partitions(X, y, sample_weight, groups)
         with connected(client) as reached:
-            return forest._adopt(_learn(forest, table, share_rows, reached))
+            return forest._adopt(learn(forest, table, share_rows, reached)[0])
     data = forest._read_training_set(X, y, sample_weight, groups)
     with connected(client) as reached:
         return forest._adopt(learn_whole(forest._learner(), data, reached))
@@ -92,7 +92,8 @@ def files_matching(files: str | Sequence[str]) -> tuple[Any, list[str]]:
     return system, paths
 
 
-def _learn(forest: Forest, table: Partitions, share_rows: int | None, client: Any) -> Fit:
+def learn(forest: Forest, table: Partitions, share_rows: int | None, client: Any) -> tuple[Fit, ScoredRows | None]:
+    """Return the fit of a forest whose parameters have been checked, and the rows that it scored out of bag."""
     learner, parts = forest._learner(), table.paired(client)
     reading = Reading.of(table.features, forest.categorical_features, is_classifier(forest))
     found, workers = survey(parts, reading, client), workers_of(client)
@@ -102,7 +103,8 @@ def _learn(forest: Forest, table: Partitions, share_rows: int | None, client: An
     width = layout.schema.n_features + layout.n_outputs
     fits = all(found.n_rows <= w.rows_of_table(width) and found.n_bytes <= w.room for w in workers)
     if found.n_rows <= share_rows if share_rows else fits:
-        return learn_whole(learner, forest._read_training_set(*gather(parts, client)), client)
+        data = forest._read_training_set(*gather(parts, client))
+        return (whole_fit := learn_whole(learner, data, client)), ScoredRows.of(whole_fit, data)
     share_rows = share_rows or min(worker.rows_of_share(width) for worker in workers)
     deal = plan(learner, layout, found.n_rows, share_rows)
     refuse_merged_in_parts(parts, found, layout, client)

@@ -17,7 +17,7 @@ from hornbeam.data.table import MAX_ROWS, Table, encode_table
 from hornbeam.data.targets import TrainingSet, read_groups, read_labels, read_numbers, read_weights
 from hornbeam.distributed.cluster import collect
 from hornbeam.distributed.survey import Layout, in_partition
-from hornbeam.distributed.whole import Tasks
+from hornbeam.distributed.whole import ScoredRows, Tasks
 from hornbeam.learn.draws import Origin, draw_seeds, unknown_origins
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.forest import ForestLearner, fit_of_trees
@@ -63,7 +63,9 @@ def plan(learner: ForestLearner, layout: Layout, n_rows: int, share_rows: int) -
     return Deal(layout, n_rows, math.ceil(n_rows / min(share_rows, MAX_ROWS)), learner.n_members, seed)
 
 
-def learn_shares(learner: ForestLearner, parts: Sequence[Any], deal: Deal, client: Any) -> Fit:
+def learn_shares(
+    learner: ForestLearner, parts: Sequence[Any], deal: Deal, client: Any
+) -> tuple[Fit, ScoredRows | None]:
     """Fit a forest to delayed partitions: each of them X, y, and the weights and groups or None."""
     # A metric stays behind, since it may not be picklable.
     remote = replace(learner, n_jobs=1, metric=None)
@@ -89,9 +91,12 @@ def learn_shares(learner: ForestLearner, parts: Sequence[Any], deal: Deal, clien
     origins = unknown_origins(draw_seeds(deal.seed, deal.n_trees), min(deal.n_rows, MAX_ROWS))
     is_weighted, prior, target = known.result()
     fit = replace(fit, origins=origins, is_weighted=is_weighted)
-    if learner.needs_out_of_bag:  # the predictions for a sample of the rows would match no table
-        fit = learner.scored(fit, *probed.result()).without_row_scores()
-    return finalized(learner.decided(fit), prior, target)
+    scored = None
+    if learner.needs_out_of_bag:
+        sample, drawn = probed.result()
+        scored = ScoredRows.of(fit := learner.scored(fit, sample, drawn), sample)
+    # The predictions for a sample of the rows would match no table, so the fit does not keep them.
+    return finalized(learner.decided(fit.without_row_scores()), prior, target), scored
 
 
 def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from dask.sizeof import sizeof
 
-from hornbeam.arrays import Bytes
+from hornbeam.arrays import Array, Bytes, Floats
 from hornbeam.data.targets import TrainingSet
 from hornbeam.distributed.cluster import collect, workers_of
 from hornbeam.learn.draws import Origin
@@ -19,6 +19,19 @@ from hornbeam.model.tree import Tree
 
 _TASKS_PER_THREAD = 16  # enough that no worker waits long for the last one
 _SENDINGS = 3
+
+
+class ScoredRows(NamedTuple):
+    """The rows that a fit scored out of bag: all, or a sample of a table that is larger than any worker."""
+
+    scores: Floats
+    truth: Array  # the values of their `Targets`
+    weights: Floats | None
+
+    @classmethod
+    def of(cls, fit: Fit, data: TrainingSet) -> "ScoredRows | None":
+        scores = fit.out_of_bag.scores if fit.out_of_bag else None
+        return None if scores is None else cls(scores, data.targets.values, data.weights)
 
 
 @dataclass(frozen=True)

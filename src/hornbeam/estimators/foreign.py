@@ -87,6 +87,10 @@ class ForeignCommittee(Committee):
     def member_importances(self, k: int) -> Floats:
         return np.asarray(self.members[k].feature_importances_)
 
+    def tested_features(self) -> set[int]:
+        every = np.arange(self.schema.n_features)
+        return set(np.concatenate([every if own is None else own for own in self.features]).tolist())
+
     def log_scores(self, table: Table, n_jobs: int | None) -> Floats:
         """Average the members' probabilities without leaving logarithms, in which tiny ones survive."""
         total = np.full((table.n_rows, self.width), -np.inf)

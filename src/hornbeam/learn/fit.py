@@ -30,8 +30,7 @@ class Provenance(NamedTuple):
 
     target: str | None = None  # the column's name
     weight: str | None = None  # likewise
-    baseline: Any = None  # the best constant prediction: a class or a number
-    n_copies: int = 0  # the rows that repeat another, if so many do that they inflate out-of-bag scores
+    baseline: Any = None  # only in files of format 1, which have no prior: the commonest class, or the mean
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -4,11 +4,13 @@
 Scores of numbers are worked out for each output, and then averaged.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Array, Floats
+from hornbeam.arrays import Array, Bools, Floats, Longs
+
+_LEAST = float(np.finfo(np.float64).eps)  # a lower probability or rate counts as this, so that losses are finite
 
 
 def mean(values: Array, weights: Floats | None = None) -> float:
@@ -30,13 +32,79 @@ def balanced_accuracy(truth: Array, predicted: Any, weights: Floats | None = Non
 
 
 def brier_losses(truth: Array, probabilities: Floats) -> Floats:
-    """Return each row's squared error, summed over the classes. Their `mean` is the Brier score, from 0 to 2.
+    """Return each row's squared error, summed over the classes: from 0 to 2.
 
-    `truth` holds class positions. `probabilities` has a line for each row, or is one line for all.
+    `truth` holds class positions, in which -1 is a class that has no probability. `probabilities` has a line for
+    each row, or is one line for all.
     """
-    given = np.take_along_axis(lines := np.atleast_2d(probabilities), truth[:, None], axis=1)[:, 0]
-    losses: Floats = (1 - 2 * given + np.einsum("ij,ij->i", lines, lines)).clip(0)
+    lines = np.atleast_2d(probabilities)
+    losses: Floats = (1 - 2 * _given(truth, lines) + np.einsum("ij,ij->i", lines, lines)).clip(0)
     return losses
+
+
+def brier_factor(n_classes: int) -> float:
+    """Return what turns the mean of `brier_losses` into the Brier score, which of two classes counts only one."""
+    return 0.5 if n_classes == 2 else 1.0
+
+
+def log_losses(truth: Array, probabilities: Floats) -> Floats:
+    """Return minus the logarithm of each true class's probability, from the arguments of `brier_losses`."""
+    losses: Floats = 0.0 - np.log(_given(truth, np.atleast_2d(probabilities)).clip(_LEAST, 1))
+    return losses
+
+
+def _given(truth: Array, lines: Floats) -> Floats:
+    return np.where(truth < 0, 0.0, np.take_along_axis(lines, truth[:, None], axis=1)[:, 0])
+
+
+class Ranking(NamedTuple):
+    """What each threshold flags: the rows whose score for one class is at least that high."""
+
+    thresholds: Floats  # the distinct scores, from the highest down
+    hits: Floats  # the weight of the flagged rows that are of the class
+    false_alarms: Floats  # and of those that are not
+    n_rows: Longs  # that are flagged
+
+    @classmethod
+    def of(cls, is_positive: Bools, scores: Floats, weights: Floats | None = None) -> "Ranking":
+        order = np.argsort(-scores)
+        order = order if weights is None else order[weights[order] > 0]
+        scores, is_positive = scores[order], is_positive[order]
+        amounts = np.ones(len(order)) if weights is None else weights[order] / weights.max()
+        lasts = np.flatnonzero(np.append(scores[1:] != scores[:-1], True))
+        hits, false_alarms = ((amounts * part).cumsum()[lasts] for part in (is_positive, ~is_positive))
+        return cls(scores[lasts], hits, false_alarms, lasts + 1)
+
+    @property
+    def flagged(self) -> Floats:
+        """The share of all rows."""
+        return _shares(self.hits + self.false_alarms)
+
+    @property
+    def precision(self) -> Floats:
+        return self.hits / (self.hits + self.false_alarms)
+
+    @property
+    def recall(self) -> Floats:
+        return _shares(self.hits)
+
+    @property
+    def lift(self) -> Floats:
+        """The precision over the class's frequency."""
+        return self.recall / self.flagged
+
+    def roc_auc(self) -> float:
+        """Return the chance that a row of the class outscores another row, or NaN without rows of both kinds."""
+        return float(np.trapezoid(np.append(0, self.recall), np.append(0, _shares(self.false_alarms))))
+
+    def average_precision(self) -> float:
+        """Return the mean precision at the rows of the class, or NaN if there are none."""
+        return float(np.diff(self.recall, prepend=0) @ self.precision)
+
+
+def _shares(running_totals: Floats) -> Floats:
+    shares: Floats = running_totals / (running_totals[-1] or np.nan)
+    return shares
 
 
 def r2(truth: Floats, predicted: Any, weights: Floats | None = None) -> float:
@@ -70,6 +138,13 @@ def rmse(truth: Floats, predicted: Any, weights: Floats | None = None) -> float:
 def mae(truth: Floats, predicted: Any, weights: Floats | None = None) -> float:
     """Return the mean absolute error."""
     return mean(np.abs(_errors(truth, predicted)).mean(axis=1), weights)
+
+
+def poisson_deviance(truth: Floats, predicted: Any, weights: Floats | None = None) -> float:
+    """Return the mean Poisson deviance of counts or rates, none of which is negative."""
+    counts, rates = _columns(truth), np.maximum(_columns(predicted), _LEAST)
+    logarithms = np.log(np.where(counts > 0, counts, 1.0)) - np.log(rates)
+    return mean(2 * (counts * logarithms - counts + rates).clip(0).mean(axis=1), weights)
 
 
 def best_constant(truth: Array, weights: Floats | None, n_classes: int = 0) -> Floats:

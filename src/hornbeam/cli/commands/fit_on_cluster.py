@@ -7,7 +7,7 @@ import numpy as np
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from hornbeam import distributed
-from hornbeam.cli.commands.fit import saving, say_saved, scoring
+from hornbeam.cli.commands.fit import save, say_saved
 from hornbeam.cli.commands.show import say_columns, summary
 from hornbeam.cli.models import MODELS, ModelChoice, make_estimator
 from hornbeam.cli.options import Roles, Task
@@ -15,11 +15,14 @@ from hornbeam.cli.output.console import counted, note, say
 from hornbeam.cli.output.paths import check_output
 from hornbeam.cli.reading.targets import say_dropped
 from hornbeam.cli.reading.training import MOST_NUMBERED_CLASSES, are_classes, refuse_identifiers
-from hornbeam.cli.scoring.cluster import baseline_of, count_misleading_copies, held_out_score
-from hornbeam.cli.scoring.scores import say_scores
+from hornbeam.cli.scoring.cluster import count_misleading_copies, with_hashes
+from hornbeam.cli.scoring.copies import remark_on_copies, remark_on_groups
+from hornbeam.cli.scoring.scores import evaluation_of, say_scores, say_thresholds
 from hornbeam.distributed.cluster import connected
-from hornbeam.distributed.fitting import files_matching
-from hornbeam.distributed.partitions import check_columns
+from hornbeam.distributed.fitting import files_matching, learn
+from hornbeam.distributed.partitions import Partitions, check_columns
+from hornbeam.estimators.parameters import check_parameters
+from hornbeam.inspect.scoring.outcomes import Outcomes
 from hornbeam.learn.fit import Provenance
 
 
@@ -27,6 +30,11 @@ def fit(files: str, roles: Roles, choice: ModelChoice, scheduler: str, output: P
     if not choice.kind.fits_on_cluster or roles.target is None:
         names = " or ".join(name for name, kind in MODELS.items() if kind.fits_on_cluster)
         raise ValueError(f"--scheduler takes --model {names}, and not {choice.name}.")
+    if roles.time is not None:
+        raise ValueError(
+            "--scheduler takes no --time. To score the latest rows, fit on the earlier files, and give the "
+            "others to 'hornbeam evaluate'."
+        )
     check_output(output, map(Path, files_matching(files)[1]))
     table, target = _read(files, roles.target, roles), roles.target
     with connected(scheduler) as client:
@@ -39,31 +47,30 @@ def fit(files: str, roles: Roles, choice: ModelChoice, scheduler: str, output: P
         table = table.assign(**{target: targets})
         say(f"Read {counted(n_present, 'row')}, in {counted(table.npartitions, 'partition')}.")
         say(f"Task: {task} {target!r}." + ("" if roles.task else " It was inferred; --task sets it."))
-        model = distributed.fit(make_estimator(choice, task), table, target, client, sample_weight=roles.weight)
-        with saving(model, choice, output, Provenance(target, roles.weight)) as notes:
-            notes["baseline"], baseline = baseline_of(table, roles, task is Task.CLASSIFY, client)
-            if hasattr(model, "oob_score_"):
-                notes["n_copies"] = count_misleading_copies(model, table, n_present, client)
-        schema = model.model_.schema
-        say(f"Model: {summary(model)}, on {counted(schema.n_features, 'column')}:")
-        say_columns(schema)
-        say_saved(output)
-        if not hasattr(model, "oob_score_"):
-            note("No rows are out of bag, so there is no score. Use 'hornbeam evaluate', or --set bootstrap=true.")
-            return
-        with scoring():
-            n_copies = notes["n_copies"]
-            score = held_out_score(model, table, roles, client) if n_copies else float(model.oob_score_)
-            held = f"on a held-out fifth, keeping about {n_copies:,} rows that repeat another with the original"
-            say(f"Score, {held if n_copies else 'out of bag'}:")
-            say_scores(dict.fromkeys(baseline, score), baseline, notes["baseline"])
+        model = make_estimator(choice, task, lambda: _few_of(table[target], client).tolist())
+        check_parameters(model)
+        fitted, scored = learn(model, Partitions(table, target, roles.weight, roles.group), None, client)
+        save(model._adopt(fitted), choice, output, provenance := Provenance(target, roles.weight))
+        remark = "" if roles.group is None else remark_on_groups(roles.group)
+        if scored and not remark and (n_copies := count_misleading_copies(model, table, n_present, client)):
+            # Only a fit tells which columns are identifiers, and so which rows are copies.
+            table, hashes = with_hashes(table, fitted.model.schema)
+            fitted, scored = learn(model, Partitions(table, target, roles.weight, hashes), None, client)
+            save(model._adopt(fitted), choice, output, provenance)
+            remark = remark_on_copies(n_copies, "about ")
+    say(f"Model: {summary(model)}, on {counted(fitted.model.schema.n_features, 'column')}:")
+    say_columns(fitted.model.schema)
+    say_saved(output)
+    if scored is None:
+        note("No rows are out of bag, so there is no score. Use 'hornbeam evaluate', or --set bootstrap=true.")
+    elif scores := evaluation_of(model, [Outcomes.of(fitted.model, *scored)], "out of bag"):
+        say_scores(f"Score, out of bag{remark}:", scores)
+        say_thresholds(scores)
 
 
 def _read(files: str, target: str, roles: Roles) -> Any:
     """Return the columns that the fit needs. The others are never read."""
-    if roles.weight == target:
-        raise ValueError(f"Column {target!r} cannot be both the target and the weight.")
-    table, special = distributed.read_parts(files), [target, *filter(None, [roles.weight])]
+    table, special = distributed.read_parts(files), [target, *filter(None, [roles.weight, roles.group])]
     check_columns(table.columns, [*special, *roles.drop, *roles.categories])
     features = [name for name in table.columns if name not in (*special, *roles.drop)]
     if not features:
@@ -76,7 +83,7 @@ def _task(targets: Any, n_rows: int, roles: Roles, client: Any) -> tuple[Task, A
     """Return the task and its targets. Every partition has a say, since the files may be sorted."""
     if roles.task is Task.REGRESS:
         return roles.task, targets
-    few = client.compute(targets.map_partitions(_few_distinct, meta=targets._meta), sync=True).drop_duplicates()
+    few = _few_of(targets, client)
     if is_bool_dtype(few) or not is_numeric_dtype(few):
         if roles.task is None:
             n_labels = int(client.compute(targets.nunique(), sync=True))
@@ -85,6 +92,11 @@ def _task(targets: Any, n_rows: int, roles: Roles, client: Any) -> tuple[Task, A
     if are_classes(few.to_numpy(np.float64), n_rows):
         return Task.CLASSIFY, targets.astype(np.int64)  # a partition with a gap holds whole numbers as floats
     return roles.task or Task.REGRESS, targets
+
+
+def _few_of(targets: Any, client: Any) -> Any:
+    """Return all distinct targets if they are few, and else more than a few of them."""
+    return client.compute(targets.map_partitions(_few_distinct, meta=targets._meta), sync=True).drop_duplicates()
 
 
 def _few_distinct(values: Any) -> Any:

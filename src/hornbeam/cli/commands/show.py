@@ -67,9 +67,7 @@ def show(model_path: Path, as_rules: bool) -> None:
         say(f"Target: {provenance.target}")
     if hasattr(model, "classes_") and model.n_outputs_ == 1:
         say(f"Classes: {listing(labels_of(model.classes_), 20)}")
-    if hasattr(model, "oob_score_") and provenance.n_copies:
-        say("Out-of-bag score: not shown, because training rows that repeat another inflate it.")
-    elif hasattr(model, "oob_score_"):
+    if hasattr(model, "oob_score_"):
         say(f"Out-of-bag {'accuracy' if hasattr(model, 'classes_') else 'R2'}: {model.oob_score_:.3f}")
     schema = model.model_.schema
     if not needs_target(model):  # nor then is there an impurity to drop

@@ -132,6 +132,7 @@ def _size_and_read(target: TargetKind, layouts: Sequence[str]) -> None:
 
 def _use(model: Any, X: Any) -> None:
     model.predict(X)
+    hb.partial_dependence(model, X, 0)
     if isinstance(model.model_, Additive):
         model.model_.paths(model._read(X, model.model_))
         model.model_.importances()

@@ -1,5 +1,6 @@
 """What fitting and scoring ask of targets and weights."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from hornbeam.arrays import Array, Floats
 from hornbeam.cli.output.console import counted, note
 from hornbeam.data.cells import level_of, plain
+from hornbeam.data.names import listing, suggestion
 
 
 def needs_target(model: Any) -> bool:
@@ -36,6 +38,17 @@ def say_dropped(n_present: int, n_rows: int, target: str) -> None:
         raise ValueError(f"The target {target!r} has no value in any row.")
     if n_present < n_rows:
         note(f"Dropped {counted(n_rows - n_present, 'row')} with no value for the target {target!r}.")
+
+
+def class_named(text: str, classes: Sequence[Any], option: str) -> Any:
+    """Return the class that an option's text names: to the letter, or else but for case and surrounding spaces."""
+    spelt = [str(label) for label in labels_of(np.asarray(classes))]
+    for spelling in (str, lambda name: name.strip().casefold()):
+        if len(found := [k for k, name in enumerate(spelt) if spelling(name) == spelling(text)]) == 1:
+            return plain(classes[found[0]])
+    raise ValueError(
+        f"{option} names the class {text!r}, but the classes are {listing(spelt)}.{suggestion(text, spelt)}"
+    )
 
 
 def labels_of(classes: Array) -> list[Any]:

@@ -2,6 +2,8 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
+from itertools import filterfalse, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +12,11 @@ import pandas as pd
 from hornbeam.arrays import Array, Floats
 from hornbeam.cli.options import CommandSource, Roles, Task
 from hornbeam.cli.output.console import note
+from hornbeam.cli.reading.holding_out import Groups, Times, latest_date, read_groups, read_times
 from hornbeam.cli.reading.targets import checked_weights, rows_with_target
 from hornbeam.data.files.formats import read_cells
 from hornbeam.data.files.header import Wanted, folded
-from hornbeam.data.files.learning import Columns
+from hornbeam.data.files.learning import Columns, Learnt
 from hornbeam.data.identifiers import identifier_columns
 from hornbeam.data.schema import ColumnType, Schema, Spelling
 from hornbeam.data.table import Table
@@ -34,6 +37,8 @@ class TrainingFile(NamedTuple):
     task: Task | None
     provenance: Provenance
     identifiers: list[int]  # the positions of the features that only tell the rows apart
+    groups: Groups | None
+    times: Times | None
 
 
 def read_training(source: CommandSource, roles: Roles) -> TrainingFile:
@@ -41,11 +46,16 @@ def read_training(source: CommandSource, roles: Roles) -> TrainingFile:
     header = cells.header
     target = None if roles.target is None else header.require(roles.target, "to predict")
     weight = None if roles.weight is None else header.require(roles.weight, "to take weights from")
-    if weight is not None and weight == target:
-        raise ValueError(f"Column {roles.target!r} cannot be both the target and the weight.")
+    group = None if roles.group is None else header.require(roles.group, "to take groups from")
+    time = None if roles.time is None else header.require(roles.time, "to find the latest rows by")
+    # The header matches names whatever their case, so the roles are checked again in its own spelling.
+    named = {"target": target, "weight": weight, "group": group, "time": time}
+    spelt: dict[str, Any] = {role: header.names[k] for role, k in named.items() if k is not None}
+    roles = replace(roles, **spelt)
     dropped = {header.require(name, "to drop") for name in roles.drop} - {target, weight}
+    dropped |= set() if group is None else {group}
     labels = [target] if target is not None and roles.task is Task.CLASSIFY else []
-    columns = Columns(source, cells, roles.categories, [*dropped, *labels])
+    columns = Columns(source, cells, roles.categories, [*(dropped - {time}), *labels])
     found = columns.read(columns.named({target, weight, *dropped}))
     if target is None:
         n_rows = max((len(column.values) for column in found.values()), default=0)
@@ -54,26 +64,35 @@ def read_training(source: CommandSource, roles: Roles) -> TrainingFile:
         targets, task = _read_target(columns, target, header.names[target], roles.task)
         present = rows_with_target(targets, header.names[target])
 
-    for name in [name for name, column in found.items() if column.values.isna().all()]:
-        note(f"Left out column {name!r}, which has no values.")
-        del found[name]
-    if not found:
-        raise ValueError(f"No column is left to learn from{', besides the target' * bool(task)}.")
+    found = _with_values(found, task)
     features = {name: column.values[present] for name, column in found.items()}
-    for name, values in features.items():
-        if twins := _twins(name, values):
-            note(twins)
-    weight_name = None if weight is None else header.names[weight]
+    for twins in filter(None, starmap(_twins, features.items())):
+        note(twins)
     weights = None
     if weight is not None:
         weights = checked_weights(_floats(columns.numbers(weight)), header.names[weight], present)
     # The target or the weights may be the only columns that show the decimal mark.
     spellings = [one.spelling._replace(decimal=one.spelling.decimal or columns.mark) for one in found.values()]
-    provenance = Provenance(None if target is None else header.names[target], weight_name)
-    identifiers = _point_out_identifiers(features, weights)
     return TrainingFile(
-        pd.DataFrame(features), spellings, np.asarray(targets[present]), weights, task, provenance, identifiers
+        pd.DataFrame(features),
+        spellings,
+        np.asarray(targets[present]),
+        weights,
+        task,
+        Provenance(roles.target, roles.weight),
+        _point_out_identifiers(features, weights),
+        None if group is None else read_groups(columns.levels(group).values, header.names[group], present),
+        latest_date(features) if time is None else read_times(*columns.read([time]).popitem(), present),
     )
+
+
+def _with_values(found: dict[str, Learnt], task: Task | None) -> dict[str, Learnt]:
+    kept = {name: column for name, column in found.items() if not column.values.isna().all()}
+    for name in filterfalse(kept.__contains__, found):
+        note(f"Left out column {name!r}, which has no values.")
+    if not kept:
+        raise ValueError(f"No column is left to learn from{', besides the target' * bool(task)}.")
+    return kept
 
 
 def _floats(values: Any) -> Floats:

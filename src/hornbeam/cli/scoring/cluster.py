@@ -1,4 +1,4 @@
-"""Scoring a forest that the command has fitted on a Dask cluster."""
+"""Finding the copies of rows in a table on a Dask cluster."""
 
 from typing import Any
 
@@ -6,28 +6,13 @@ import dask
 import numpy as np
 import pandas as pd
 
-from hornbeam import distributed
 from hornbeam.arrays import Array
-from hornbeam.cli.options import Roles
-from hornbeam.cli.scoring.copies import FEW_COPIES, are_copied, row_hashes
-from hornbeam.cli.scoring.held_out import N_FOLDS, unfitted_twin
-from hornbeam.cli.scoring.scores import Scores
+from hornbeam.cli.scoring.copies import are_copied, row_hashes
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import encode_table
-from hornbeam.learn.metrics import best_constant, r2_of_squares
 
 _SAMPLED_VALUES = 2_000_000
-
-
-def baseline_of(table: Any, roles: Roles, classifies: bool, client: Any) -> tuple[Any, Scores]:
-    """Return the best constant prediction, and its score on the whole table."""
-    targets, weights = table[roles.target], _weights(table, roles)
-    if not classifies:
-        return _mean(targets, weights, client), {"r2": 0.0}
-    pairs = targets.to_frame("label").assign(weight=weights)
-    totals = client.compute(pairs.groupby("label", observed=True)["weight"].sum(), sync=True).sort_index()
-    shares = best_constant(np.arange(len(totals)), totals.to_numpy(), len(totals))
-    return totals.index.tolist()[shares.argmax()], {"accuracy": float(shares.max())}
+_FEW_COPIES = 0.01  # up to this share of the rows, they hardly move a score, and are not worth a second fit
 
 
 def count_misleading_copies(model: Any, table: Any, n_rows: int, client: Any) -> int:
@@ -45,30 +30,14 @@ def count_misleading_copies(model: Any, table: Any, n_rows: int, client: Any) ->
         return 0
     sizes = np.bincount(kinds, counts).astype(np.int64)
     copied = sizes[are_copied(values[firsts], sizes, list(schema.level_counts), sampled)]
-    return round((copied - 1).sum() / sampled) if copied.sum() > FEW_COPIES * sizes.sum() else 0
+    return round((copied - 1).sum() / sampled) if copied.sum() > _FEW_COPIES * sizes.sum() else 0
 
 
-def held_out_score(model: Any, table: Any, roles: Roles, client: Any) -> float:
-    """Return the accuracy or R2 on a fifth of the distinct rows, of a like forest that is fitted on the others."""
-    schema = dask.delayed(model.model_.schema, traverse=False)
-    is_held = table.map_partitions(_is_held, schema, meta=(None, bool))
-    twin = distributed.fit(unfitted_twin(model), table[~is_held], roles.target, client, sample_weight=roles.weight)
-    held = table[is_held]
-    truth, predicted, weights = held[roles.target], distributed.predict(twin, held), _weights(held, roles)
-    if hasattr(model, "classes_"):
-        return _mean(predicted == truth, weights, client)
-    variance = _mean((truth - _mean(truth, weights, client)) ** 2, weights, client)
-    return r2_of_squares(_mean((truth - predicted) ** 2, weights, client), variance)
-
-
-def _weights(table: Any, roles: Roles) -> Any:
-    return (table[roles.target].notnull() if roles.weight is None else table[roles.weight]).astype(np.float64)
-
-
-def _mean(values: Any, weights: Any, client: Any) -> float:
-    """Return `metrics.mean` of a column that stays on the cluster."""
-    amount, total = client.compute([(values.astype(np.float64) * weights).sum(), weights.sum()], sync=True)
-    return float(amount / total)
+def with_hashes(table: Any, schema: Schema) -> tuple[Any, str]:
+    """Return the table with one more column, in which equal rows have one value, and that column's name."""
+    name = "_" + max(map(str, table.columns), key=len)
+    hashes = table.map_partitions(_hashes, dask.delayed(schema, traverse=False), meta=(None, np.uint64))
+    return table.assign(**{name: hashes}), name
 
 
 def _values(part: Any, schema: Schema) -> Array:
@@ -84,5 +53,5 @@ def _sample(part: Any, schema: Schema, sampled: float) -> tuple[Array, Array, Ar
     return values[firsts[is_taken]], hashes[is_taken], counts[is_taken]
 
 
-def _is_held(part: Any, schema: Schema) -> Any:
-    return pd.Series(row_hashes(_values(part, schema)) % N_FOLDS == 0, part.index)
+def _hashes(part: Any, schema: Schema) -> Any:
+    return pd.Series(row_hashes(_values(part, schema)), part.index)

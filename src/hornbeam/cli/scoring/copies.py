@@ -3,16 +3,52 @@
 In a table of a few columns with a few values each, new rows repeat old ones too, and a score should count that.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from hornbeam.arrays import Array, Bools, Floats, Longs
+from hornbeam.cli.output.console import counted
+from hornbeam.cli.reading.training import TrainingFile
+from hornbeam.data.table import Table
 
-FEW_COPIES = 0.01  # up to this share of the rows, they hardly move an out-of-bag score
 _BEYOND_CHANCE = 3
 _MOST_EXPECTED = 0.03  # rows like it: columns are seldom independent, so only a far rarer row is surely a copy
 _FEW_KINDS = 4  # times the rows that a kind has on average
 _MOST_CODES = 32  # more distinct numbers than this are measurements, which a model interpolates
+
+
+class Grouping(NamedTuple):
+    """Which rows are drawn and held out together."""
+
+    groups: Array | None = None
+    remark: str = ""  # how the line above a score ends
+
+
+def grouping_of(table: Table, training: TrainingFile) -> Grouping:
+    """Return the groups that a column gives, or else those of each row and its copies, if it has any."""
+    if training.groups is not None:
+        return Grouping(training.groups.numbers, remark_on_groups(training.groups.name))
+    # A copy may have been given an identifier of its own, so those columns do not count.
+    features = [f for f in range(table.schema.n_features) if f not in training.identifiers]
+    found = np.arange(table.n_rows)
+    rows = found.copy() if training.weights is None else np.flatnonzero(training.weights)
+    is_whole = len(rows) == table.n_rows and not training.identifiers
+    values = table.values if is_whole else table.values[np.ix_(rows, features)]
+    categories = [k for k, feature in enumerate(features) if feature in table.schema.level_counts]
+    found[rows] = rows[originals(values, categories)]
+    n_copies = int(np.count_nonzero(found != np.arange(table.n_rows)))
+    return Grouping(found, remark_on_copies(n_copies)) if n_copies else Grouping()
+
+
+def remark_on_groups(column: str) -> str:
+    return f", keeping the rows of each {column!r} together"
+
+
+def remark_on_copies(n_copies: int, about: str = "") -> str:
+    verb = "repeats" if n_copies == 1 else "repeat"
+    return f", keeping {about}{counted(n_copies, 'row')} that {verb} another with the original"
 
 
 def row_hashes(values: Array) -> Array:

@@ -8,13 +8,14 @@ from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet, read_weights
 from hornbeam.inspect.reading.arguments import read_targets
-from hornbeam.inspect.reading.models import is_plain_mean, model_that
+from hornbeam.inspect.reading.models import averages_predictions, model_that
 from hornbeam.jit import dispatched, helper, read_flag, short_loop_kernel
 from hornbeam.learn.held_out import Loss, mean_and_error, relative_weights
 from hornbeam.learn.training_rows import were_fitted_on
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import SparseLines
 from hornbeam.model.lookup import position_of
+from hornbeam.model.model import Model
 from hornbeam.model.routing import FlatTree, branch_for
 from hornbeam.model.rows import rows_of
 from hornbeam.model.tree import EVERY_BRANCH
@@ -23,7 +24,7 @@ from hornbeam.threads import run_all, stop_flag
 if TYPE_CHECKING:
     import pandas as pd
 
-_GROUPS = 64  # of rows, between which the standard error is taken
+N_GROUPS = 64  # of rows, between which the standard error is taken
 _NONE = -1
 
 
@@ -47,11 +48,10 @@ def oob_importance(
     -------
     DataFrame
         Indexed by feature, in the order of the columns. `importance` is the rise in a tree's mean squared error,
-        or in its Brier score for classes. `std_error` is its standard error between rows.
+        or for classes in its Brier score, summed over them and before any calibration. `std_error` is its standard
+        error between rows.
     """
-    import pandas as pd
-
-    model = model_that(is_plain_mean, forest, "oob_importance")
+    model = model_that(averages_predictions, forest, "oob_importance")
     table = forest._read(X, model)
     targets = read_targets(model, y, table.n_rows)
     _check_rows(forest, model, TrainingSet(table, targets))
@@ -60,6 +60,13 @@ def oob_importance(
     rises, totals = _rises_by_group(forest, model, table, (loss, weights), random_state)
     if not totals.any():
         raise ValueError("oob_importance needs rows that are out of bag, and none is. Fit with bootstrap=True.")
+    return importance_table(model, loss, rises, totals)
+
+
+def importance_table(model: Model, loss: Loss, rises: Floats, totals: Floats) -> "pd.DataFrame":
+    """Return each feature's mean rise in loss and its error, from the sums and weights of groups of rows."""
+    import pandas as pd
+
     columns = dict(zip(("importance", "std_error"), mean_and_error(rises, totals), strict=True))
     index = pd.Index(list(map(model.schema.name_of, range(model.schema.n_features))), name="feature")
     return pd.DataFrame(
@@ -72,7 +79,7 @@ def _check_rows(forest: Any, model: Additive, data: TrainingSet) -> None:
     if not origins:
         raise TypeError(
             f"oob_importance needs the rows that each tree left out, and this {type(forest).__name__} has none. "
-            "Use sklearn.inspection.permutation_importance on held-out rows."
+            "Use hb.permutation_importance on held-out rows."
         )
     for origin in origins:
         if origin.sampling.n_rows != table.n_rows:
@@ -84,7 +91,7 @@ def _check_rows(forest: Any, model: Additive, data: TrainingSet) -> None:
     if not were_fitted_on(model, origins, data):
         raise ValueError(
             "oob_importance needs the rows that the model was fitted on, in the same order, and X or y has "
-            "others. For other rows, use sklearn.inspection.permutation_importance."
+            "others. For other rows, use hb.permutation_importance."
         )
 
 
@@ -134,14 +141,14 @@ def _rises_by_group(
     (loss, weights), rows = scoring, rows_of(table)
     cells = _SparseCells(*rows) if table.is_sparse else _DenseCells(rows[0])
     data = _Data(
-        cells, loss, model.classes is not None, weights, np.random.default_rng(seed).permutation(n_rows) % _GROUPS
+        cells, loss, model.classes is not None, weights, np.random.default_rng(seed).permutation(n_rows) % N_GROUPS
     )
 
     def one_tree(index: int) -> tuple[Floats, Floats]:
         tree, unseen = model.trees[index], forest._fit.origins[index].left_out()
         unseen = unseen[weights[unseen] > 0]
         donors = np.random.default_rng([seed, index]).permutation(unseen)
-        leaves, rises = tree.leaf_lines(), np.zeros((_GROUPS, n_features))
+        leaves, rises = tree.leaf_lines(), np.zeros((N_GROUPS, n_features))
         room = _Room(
             np.empty(tree.n_nodes, np.int64),
             np.empty(tree.n_nodes),
@@ -149,9 +156,9 @@ def _rises_by_group(
             *np.full((2, n_features), _NONE),
         )
         _add_rises(FlatTree.of(tree), leaves, data, room, unseen, donors, rises, stop)
-        return rises, np.bincount(data.group[unseen], weights[unseen], _GROUPS).astype(np.float64)
+        return rises, np.bincount(data.group[unseen], weights[unseen], N_GROUPS).astype(np.float64)
 
-    rises, totals = np.zeros((_GROUPS, n_features)), np.zeros(_GROUPS)
+    rises, totals = np.zeros((N_GROUPS, n_features)), np.zeros(N_GROUPS)
     with stop_flag() as stop:
         n_trees = len(model.trees)
         for own_rises, own_totals in run_all(one_tree, range(n_trees), forest._n_jobs, 10 * n_rows * n_trees):

@@ -11,18 +11,22 @@ With d distinct features the integrand is a polynomial of degree d - 1, so Gauss
 d / 2 points is exact. All its terms are positive: nothing cancels, however deep the tree.
 """
 
+import copy
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Bytes, Floats, Longs
+from hornbeam.arrays import Array, Bytes, Floats, Longs
+from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
 from hornbeam.estimators.base import one_or_list
-from hornbeam.inspect.reading.arguments import dense
-from hornbeam.inspect.reading.models import is_additive, model_that
+from hornbeam.inspect.reading.arguments import check_output, dense
+from hornbeam.inspect.reading.focus import focus_of
+from hornbeam.inspect.reading.models import class_labels, is_additive, model_that
+from hornbeam.inspect.wording.words import Words
 from hornbeam.jit import helper, read_flag, short_loop_kernel
 from hornbeam.jit.lanes import FLOATS, load, spread, store, where
 from hornbeam.model.additive import Additive
@@ -57,6 +61,49 @@ class ShapValues:
     values: Any
     base_values: Any
     feature_names: list[str]
+    _estimator: Any = field(default=None, repr=False)
+    _table: Table | None = field(default=None, repr=False)  # the rows that are explained
+
+    def to_shap(self, focus: Any = None, output: int = 0) -> Any:
+        """Return a `shap.Explanation`, which shap's plots take. It names levels and dates as X did.
+
+        It is of one class if there are two, or if `focus` names one. For more, pick one as shap does, by
+        ``[:, :, k]``. `output` picks one of a classifier's outputs.
+        """
+        try:
+            import shap
+        except ImportError as error:
+            raise ImportError("to_shap requires shap. Install it with: pip install shap") from error
+        assert self._table is not None
+        model, values, base_values = self._estimator.model_, self.values, self.base_values
+        check_output(model, output)
+        if isinstance(values, list):
+            values, base_values = values[output], base_values[output]
+        position = focus_of(self._estimator, focus)
+        if position is not None and values.ndim == 3:
+            values, base_values = values[:, :, position], base_values[:, position]
+        names = class_labels(model)[output] if model.classes and values.ndim == 3 else None
+        cells = dense(self._table.values)
+        return shap.Explanation(
+            values,
+            base_values,
+            data=cells,
+            display_data=_as_given(cells, model.schema),
+            feature_names=self.feature_names,
+            output_names=names,
+        )
+
+
+def _as_given(cells: Floats, schema: Schema) -> Array | None:
+    """Return the cells with all but plain numbers in words, or None if there are only those."""
+    if not (others := [feature for feature, column in schema.types.items() if column.kind != "number"]):
+        return None
+    words, shown = Words(schema, "brief"), cells.astype(object)
+    for feature in others:
+        distinct, codes = np.unique(cells[:, feature], return_inverse=True)
+        texts = [words.value(feature, number) for number in distinct]
+        shown[:, feature] = "not used" if schema.type_of(feature).is_unread else np.array(texts, object)[codes]
+    return shown
 
 
 def shap_values(model: Any, X: Any) -> ShapValues:
@@ -74,16 +121,18 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     Returns
     -------
     ShapValues
-        With `values`, `base_values` and `feature_names`.
+        With `values`, `base_values` and `feature_names`. Its `to_shap()` gives a `shap.Explanation`.
     """
-    trees = model_that(is_additive, model, "shap_values")
-    values, base = contributions(trees, model._read(X, trees), model._n_jobs)
+    trees = model_that(is_additive, model := copy.copy(model), "shap_values")
+    values, base = contributions(trees, table := model._read(X, trees), model._n_jobs)
     names = list(map(trees.schema.name_of, range(trees.schema.n_features)))
     bases = np.tile(base, (len(values), 1))
     if trees.classes is None or len(base) != trees.n_slots:
-        return ShapValues(values[:, :, 0] if len(base) == 1 else values, squeeze_outputs(bases), names)
+        return ShapValues(
+            values[:, :, 0] if len(base) == 1 else values, squeeze_outputs(bases), names, model, table
+        )
     parts = np.split(values, np.cumsum(list(map(len, trees.classes)))[:-1], axis=2)
-    return ShapValues(one_or_list(parts), one_or_list(trees.by_output(bases)), names)
+    return ShapValues(one_or_list(parts), one_or_list(trees.by_output(bases)), names, model, table)
 
 
 class _Plan(NamedTuple):

@@ -1,5 +1,6 @@
-"""Matplotlib plots of a model's pruning table and of its predictions over one or two columns."""
+"""Matplotlib plots of a model's pruning table, and of its predictions over one or two columns."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,20 @@ import numpy as np
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.table import Table, read_further_table
 from hornbeam.inspect.explaining.counterfactuals import answers
+from hornbeam.inspect.explaining.dependence import Grid, read_dependence
 from hornbeam.inspect.pictures.scenes import FAINT, INK, PALETTE, blend, need_matplotlib
+from hornbeam.inspect.pictures.ticks import ticks
 from hornbeam.inspect.reading.arguments import dense, read_targets
+from hornbeam.inspect.reading.focus import focus_of
 from hornbeam.inspect.reading.models import class_labels, model_of, score_name
+from hornbeam.inspect.reading.values import is_listed
+from hornbeam.inspect.wording.numerals import TIMES
 from hornbeam.inspect.wording.words import Words, count_levels
 from hornbeam.model.model import Model
 
 _MARKERS = "os^Dv"
 _STEPS, _GRID = 4000, 400
+_LETTERS_PER_INCH = 10  # of a tick's text, with some to spare for the room that a legend takes
 
 
 def _axes(ax: Any, caller: str) -> Any:
@@ -47,6 +54,77 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.legend(framealpha=1)
     return ax
+
+
+def plot_partial_dependence(
+    model: Any,
+    X: Any,
+    feature: Any,
+    sample_weight: Any = None,
+    *,
+    focus: Any = None,
+    values: Any = None,
+    n_points: int = 30,
+    output: int = 0,
+    ax: Any = None,
+) -> Any:
+    """Plot `partial_dependence`, and return the axes: a curve for numbers and dates, and a dot for each level.
+
+    Parameters
+    ----------
+    model, X, feature, sample_weight, values, n_points, output
+        As for `partial_dependence`.
+    focus : class label, default=None
+        The class to plot. By default, the focus of two classes, or the eight most probable of more.
+    ax : Matplotlib axes, default=None
+        Where to plot. None makes a new figure.
+    """
+    model, caller = copy.copy(model), "plot_partial_dependence"
+    position, schema, grid, means = read_dependence(
+        model, X, feature, sample_weight, Grid(values, n_points), output, caller
+    )
+    words, fitted, focused = Words(schema, "brief"), model.model_, focus_of(model, focus)
+    names = class_labels(fitted)[output] if fitted.classes else ["prediction"]
+    slots = sorted(np.argsort(-means.mean(axis=0))[: len(PALETTE)].tolist()) if focused is None else [focused]
+    ax, lines = _axes(ax, caller), {f" {names[slot]}": means[:, slot] for slot in slots}
+    is_sideways = is_listed(schema.type_of(position))
+    (_plot_levels if is_sideways else _plot_curves)(ax, words, position, grid, lines)
+    title = f"mean {score_name(fitted)}" + f" of {names[slots[0]]}" * (len(slots) == 1)
+    axis = ax.xaxis if is_sideways else ax.yaxis
+    axis.set_label_text(title if fitted.classes else "mean prediction", parse_math=False)
+    if len(slots) > 1 or (np.isnan(grid).any() and not is_sideways):
+        _add_legend(ax)
+    return ax
+
+
+def _plot_levels(ax: Any, words: Words, feature: int, grid: Floats, lines: dict[str, Floats]) -> None:
+    """Ordered levels keep their order. Others go by the first line's means, with the missing value last."""
+    order = np.arange(len(grid))
+    if words.schema.type_of(feature).kind == "category":
+        order = np.lexsort((-next(iter(lines.values())), np.isnan(grid)))
+    for k, (label, means) in enumerate(lines.items()):
+        ax.plot(means[order], range(len(grid)), _MARKERS[k % len(_MARKERS)], color=_colour(k), label=label)
+    ax.set_yticks(range(len(grid)), [words.value(feature, number) for number in grid[order]], parse_math=False)
+    ax.set_ylabel(words.name(feature), parse_math=False)
+    ax.set_ylim(len(grid) - 0.5, -0.5)
+    ax.grid(axis="y", alpha=0.3)
+
+
+def _plot_curves(ax: Any, words: Words, feature: int, grid: Floats, lines: dict[str, Floats]) -> None:
+    order, gaps = np.argsort(grid), np.flatnonzero(np.isnan(grid))
+    for k, (label, means) in enumerate(lines.items()):
+        ax.plot(grid[order], means[order], ".-", color=_colour(k), label=label if len(lines) > 1 else None)
+        for gap in gaps[:1]:
+            ax.axhline(means[gap], color=_colour(k), linestyle="--", linewidth=1)
+    if len(gaps):
+        ax.plot([], [], color=FAINT, linestyle="--", linewidth=1, label=" where missing")
+    _name_axis(ax.xaxis, words, feature)
+
+
+def _add_legend(ax: Any) -> None:
+    legend = ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
 
 
 def plot_decision_surface(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
@@ -86,9 +164,7 @@ def plot_decision_surface(model: Any, X: Any, y: Any = None, *, ax: Any = None) 
     for feature, axis in enumerate((ax.xaxis, ax.yaxis)[: rows.shape[1]]):
         _name_axis(axis, Words(fitted.schema, "brief"), feature)
     if ax.get_legend_handles_labels()[0]:
-        legend = ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
+        _add_legend(ax)
     return ax
 
 
@@ -110,10 +186,16 @@ def _grid(model: Model, rows: Floats, feature: int, count: int) -> Floats:
 def _name_axis(axis: Any, words: Words, feature: int) -> None:
     column, (low, high) = words.schema.type_of(feature), axis.get_view_interval()
     axis.set_label_text(words.name(feature), parse_math=False)
-    if column.kind != "number":
-        n_levels = count_levels(words.schema, feature)
-        ticks = range(0, n_levels, 1 + n_levels // 20) if n_levels else np.linspace(low, high, 7)[1::2]
-        axis.set_ticks(ticks, [words.value(feature, tick) for tick in ticks], parse_math=False)
+    letters = round(_LETTERS_PER_INCH * axis.axes.bbox.width / axis.figure.dpi) if axis.axis_name == "x" else None
+    if n_levels := count_levels(words.schema, feature):
+        places = range(0, n_levels, 1 + n_levels // 20)
+        texts = [words.value(feature, place) for place in places]
+        is_crowded = letters is not None and len(texts) * (1 + max(map(len, texts))) > letters
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+        axis.set_ticks(places, texts, parse_math=False, **slant)
+    elif column.kind in TIMES:
+        found = ticks(low, high, letters, column)
+        axis.set_ticks([place for place, _ in found], [text for _, text in found])
 
 
 def _colour(position: int) -> str:

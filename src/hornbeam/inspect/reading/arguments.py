@@ -17,10 +17,22 @@ def check_count(name: str, value: Any, least: int) -> None:
         raise ValueError(f"The '{name}' parameter must be a whole number of at least {least}. Got {value!r}.")
 
 
-def read_targets(model: Model, y: Any, n_rows: int) -> Targets:
-    """Return y as numbers, or as positions in the model's classes."""
+def check_output(model: Model, output: Any) -> None:
+    check_count("output", output, 0)
+    if output >= model.n_outputs:
+        raise ValueError(f"output={output} is too large: the model has {model.n_outputs}, counted from 0.")
+
+
+def read_targets(model: Model, y: Any, n_rows: int, allows_unknown: bool = False) -> Targets:
+    """Return y as numbers, or as positions in the model's classes. If allowed, an unknown class has -1."""
     targets = (read_numbers if model.classes is None else read_labels)(y, n_rows)
-    return targets.coded_like(model.classes, model.n_outputs)
+    return targets.coded_like(model.classes, model.n_outputs, allows_unknown)
+
+
+def is_numeric(table: Table) -> bool:
+    """Return whether a table holds numbers. That of bagged estimators from another library is the user's own X."""
+    values = table.values
+    return (isinstance(values, np.ndarray) or sparse.issparse(values)) and values.dtype.kind in "fiub"
 
 
 def dense(values: Any) -> Floats:

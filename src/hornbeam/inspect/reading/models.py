@@ -10,6 +10,7 @@ from hornbeam.inspect.wording.numerals import rounded
 from hornbeam.inspect.wording.words import one_line
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import Threshold
+from hornbeam.model.leaves import ClassShares
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
@@ -30,6 +31,13 @@ def is_additive(model: Model) -> TypeGuard[Additive]:
 
 def is_plain_mean(model: Model) -> TypeGuard[Additive]:
     return is_additive(model) and model.is_plain_mean
+
+
+def averages_predictions(model: Model) -> TypeGuard[Additive]:
+    """Return whether each tree predicts in the model's own terms, though a link may calibrate their mean."""
+    if not is_additive(model) or model.divisor != len(model.trees) or model.bias is not None:
+        return False
+    return model.link is None or isinstance(model.trees[0].values, ClassShares)
 
 
 def is_one_tree(model: Model) -> TypeGuard[Additive]:
@@ -57,6 +65,7 @@ def has_formula(model: Model) -> TypeGuard[Additive | RuleSet | Vote]:
 _NEEDS: dict[Callable[[Model], bool], str] = {
     is_one_tree: "a single tree",
     is_plain_mean: "one tree or a mean of trees, with no link or bias",
+    averages_predictions: "one tree or a mean of trees that each predict the target",
     is_additive: "one tree, or a mean or sum of trees",
     has_rules: "a single tree, a set of rules or a vote of those",
     is_explainable: "trees or rules",
@@ -83,8 +92,8 @@ def model_that(fits: Callable[[Model], TypeGuard[M]], estimator: Any, caller: st
     if fits(model := model_of(estimator, caller)):
         return model
     others = ["hb.rules"] * has_rules(model) + ["hb.explain"] * is_explainable(model) + ["hb.report"]
-    if fits in (is_plain_mean, is_additive):  # the caller weighs columns
-        others = ["hb.shap_values"] * is_additive(model) + ["sklearn.inspection.permutation_importance"]
+    if fits in (is_plain_mean, averages_predictions, is_additive):  # the caller weighs columns
+        others = ["hb.shap_values"] * is_additive(model) + ["hb.permutation_importance"]
     elif fits is has_formula:
         others = ["the model's own predict"]
     # The trees of a sum, or those before a link, do not predict in the model's terms.

@@ -6,15 +6,19 @@ import numpy as np
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.data.table import Table
+from hornbeam.data.targets import TrainingSet
+from hornbeam.inspect.explaining.dependence import dependence, grid_of
 from hornbeam.inspect.reading.arguments import dense
-from hornbeam.inspect.report.assessment import Assessment
-from hornbeam.inspect.report.charts import Chart, Series, chart, limits
+from hornbeam.inspect.reading.values import is_listed
+from hornbeam.inspect.report.charts import Axis, Chart, Series, chart, limits
+from hornbeam.inspect.scoring.assessment import Assessment, scores_of_output
 from hornbeam.inspect.tables.splits import split_table
 from hornbeam.inspect.wording.numerals import rounded
 from hornbeam.inspect.wording.words import Words
+from hornbeam.learn.held_out import relative_weights
 from hornbeam.model.conditions import Condition
 
-_SAMPLE_ROWS, _SAMPLE_CELLS, _GRID, _MAX_LEVELS = 400, 200_000, 20, 10
+_SAMPLE_ROWS, _GRID, _MAX_LEVELS = 1000, 30, 10
 _MAX_STOPS, _RIVALS = 120, 5
 
 
@@ -24,6 +28,7 @@ class Dependence(NamedTuple):
     name: str
     chart: Chart | None
     levels: list[tuple[str, str, float]]
+    if_missing: str | None = None  # the mean where a curve's column is missing
 
 
 class Rival(NamedTuple):
@@ -40,75 +45,60 @@ def _column(table: Table, feature: int) -> Floats:
     return dense(table.values[:, [feature]])[:, 0]
 
 
-def _is_listed(words: Words, feature: int) -> bool:
-    return words.schema.type_of(feature).kind in ("category", "ordered", "boolean")
-
-
-def _axis_text(words: Words, feature: int, x: float) -> str:
-    return rounded(x, 3) if words.schema.type_of(feature).kind == "number" else words.value(feature, x)[:16]
-
-
-def dependences(case: Assessment, words: Words, features: list[int], slot: int) -> list[Dependence]:
+def dependences(case: Assessment, words: Words, features: list[int], output: int, slot: int) -> list[Dependence]:
     """Return the mean score in `slot` over a sample of rows, as each column is set to one value after another."""
-    size = min(_SAMPLE_ROWS, max(1, _SAMPLE_CELLS // case.model.schema.n_features))
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(case.weights))[:size]
-    sample = dense(case.table.values[rows])
-    curves = {}
+    model, table = case.model, case.data.table
+    weights = relative_weights(case.data.weights, table.n_rows)
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_SAMPLE_ROWS]
+    sample, curves = table.take(rows), {}
     for feature in features:
-        if len(grid := _grid(_column(case.table, feature), _is_listed(words, feature))):
-            varied = np.tile(sample, (len(grid), 1))
-            varied[:, feature] = np.repeat(grid, len(rows))
-            scores = np.empty(len(varied))
-            for block, own in case.scores(Table(varied, case.model.schema)):
-                scores[block] = own[:, slot]
-            curves[feature] = grid, np.average(scores.reshape(len(grid), -1), 1, case.weights[rows])
-    scale = limits([means for _, means in curves.values()] or [np.zeros(1)])
-    return [_dependence(words, feature, Series(*curve), scale) for feature, curve in curves.items()]
+        grid = grid_of(table, feature, weights, _MAX_LEVELS if is_listed(model.schema.type_of(feature)) else _GRID)
+        if not np.isnan(grid[0]):
+            means = dependence(model, sample, weights[rows], feature, grid, case.estimator._n_jobs)
+            curves[feature] = Series(grid, scores_of_output(model, means, output)[:, slot])
+    scale = limits([curve.y for curve in curves.values()] or [np.zeros(1)])
+    return [_dependence(words, feature, curve, scale) for feature, curve in curves.items()]
 
 
 def _dependence(words: Words, feature: int, curve: Series, scale: tuple[float, float]) -> Dependence:
-    name = words.name(feature)
-    if not _is_listed(words, feature):
-        return Dependence(name, chart([curve], ("", ""), scale, lambda x: _axis_text(words, feature, x)), [])
+    name, column, known = words.name(feature), words.schema.type_of(feature), ~np.isnan(curve.x)
+    if not is_listed(column):
+        x_axis = Axis("", None, column, whole=not (curve.x[known] % 1).any())
+        drawn = chart([Series(curve.x[known], curve.y[known])], x_axis, Axis("", scale))
+        return Dependence(name, drawn, [], None if known.all() else rounded(curve.y[-1], 3))
     places = np.interp(curve.y, scale, (0, 1))
     levels = [(words.value(feature, x), rounded(y, 3), at) for x, y, at in zip(*curve[:2], places, strict=True)]
     return Dependence(name, None, levels)
 
 
-def _grid(values: Floats, is_listed: bool) -> Array:
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if is_listed:
-        return distinct[np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])]
-    if len(distinct) <= _GRID:
-        return distinct
-    # Quantiles alone would leave a column that is mostly zero with hardly any points.
-    quantiles = np.nanquantile(values, np.linspace(0.01, 0.99, _GRID // 2), method="nearest")
-    spread = distinct[np.searchsorted(distinct, np.linspace(quantiles[0], quantiles[-1], _GRID // 2))]
-    return np.union1d(quantiles, spread if quantiles[0] < quantiles[-1] else distinct[[0, -1]])
-
-
-def rivals(case: Assessment, words: Words, features: list[int], slot: int) -> list[Rival]:
+def rivals(data: TrainingSet, words: Words, features: list[int], output: int, slot: int) -> list[Rival]:
     """Return the columns whose best split of all the rows gains the most."""
-    found = (_rival(case, words, feature, slot) for feature in features)
+    found = (_rival(data, words, feature, output, slot) for feature in features)
     return sorted((rival for rival in found if rival), key=lambda rival: -rival.gain)[:_RIVALS]
 
 
-def _rival(case: Assessment, words: Words, feature: int, slot: int) -> Rival | None:
-    rows = np.flatnonzero(case.weights)
-    x, y, weights, order = _column(case.table, feature)[rows], case.truth[rows], case.weights[rows], None
+def _rival(data: TrainingSet, words: Words, feature: int, output: int, slot: int) -> Rival | None:
+    weights, classifies = relative_weights(data.weights, data.table.n_rows), data.targets.classes is not None
+    rows = np.flatnonzero(weights)
+    x, y, weights, order = (
+        _column(data.table, feature)[rows],
+        data.targets.values[rows, output],
+        weights[rows],
+        None,
+    )
     if np.isnan(x).all():
         return None
     if feature in words.schema.level_counts:
-        known, response = ~np.isnan(x), y == slot if case.model.classes else y
+        known, response = ~np.isnan(x), y == slot if classifies else y
         levels, codes = np.unique(x[known].astype(np.int64), return_inverse=True)
         by_mean = np.argsort(np.bincount(codes, (weights * response)[known]) / np.bincount(codes, weights[known]))
         order, x[known] = levels[by_mean], np.argsort(by_mean)[codes]
-    cuts, left, gains, measures = (_class_splits if case.model.classes else _number_splits)(x, y, weights)
+    cuts, left, gains, measures = (_class_splits if classifies else _number_splits)(x, y, weights)
     if not len(cuts):
         return None
     kept = np.union1d(np.linspace(0, len(cuts) - 1, _MAX_STOPS).round().astype(np.int64), [gains.argmax()])
     series = [Series(np.arange(len(kept)), values[kept], name=name) for name, values in measures.items()]
-    drawn = chart(series, ("splits, in order", "impurity left"), x_text=lambda _: "")
+    drawn = chart(series, Axis("splits, in order", column=None), Axis("impurity left"))
     stops = []
     for k, (place, _) in zip(kept.tolist(), drawn.traces[0].points, strict=True):
         test = Condition(feature, high=float(cuts[k]), missing="yes" if left[k] else "no")

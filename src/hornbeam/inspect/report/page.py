@@ -5,32 +5,44 @@ import html
 import os
 from dataclasses import dataclass, replace
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import jinja2
 import numpy as np
 from sklearn.base import clone
 
 from hornbeam.arrays import Floats
-from hornbeam.data.targets import read_weights
+from hornbeam.data.targets import TrainingSet, read_weights
 from hornbeam.inspect.explaining.importance import oob_importance
+from hornbeam.inspect.explaining.permutation import shuffled_importance
 from hornbeam.inspect.pictures.layout import outline
 from hornbeam.inspect.pictures.tree_scene import TreeScene
-from hornbeam.inspect.reading.arguments import check_count, read_targets
+from hornbeam.inspect.reading.arguments import check_output, is_numeric, read_targets
 from hornbeam.inspect.reading.evidence import rows_text, verdicts
-from hornbeam.inspect.reading.models import class_labels, is_searched, model_of
+from hornbeam.inspect.reading.focus import focus_of
+from hornbeam.inspect.reading.models import (
+    averages_predictions,
+    class_labels,
+    has_rules,
+    is_one_tree,
+    is_searched,
+    model_of,
+    score_name,
+)
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.reading.weighting import is_weighted
 from hornbeam.inspect.report import charts
-from hornbeam.inspect.report.assessment import Assessment
+from hornbeam.inspect.report.curves import curves
 from hornbeam.inspect.report.effects import dependences, rivals
+from hornbeam.inspect.scoring.assessment import Assessment
+from hornbeam.inspect.scoring.evaluation import Evaluation
 from hornbeam.inspect.tables.rules import rules, tree_table
 from hornbeam.inspect.wording.branches import BranchTests
 from hornbeam.inspect.wording.numerals import count, percent, rounded
 from hornbeam.inspect.wording.words import Words
 from hornbeam.learn.fit import Fit
-from hornbeam.model.additive import Additive
-from hornbeam.model.rules import RuleSet
+from hornbeam.learn.held_out import relative_weights
+from hornbeam.learn.metrics import best_constant
 from hornbeam.model.votes import Vote
 from hornbeam.store.replacing import replacing
 
@@ -38,6 +50,7 @@ from hornbeam.store.replacing import replacing
 _CLASSES, _IMPORTANCES, _DEPENDENCES, _CONTENDERS, _RULES = 30, 20, 6, 30, 100
 _DRAWN_LEAVES, _LISTED_LEAVES, _LISTED_DEPTH = 10, 300, 40
 _SHUFFLED_TREES = 40  # importance is a mean over trees and the slowest part of the page, so a sample serves
+_SHUFFLED_CELLS, _FEWEST_SHUFFLED_ROWS = 1_000_000, 1000  # likewise, of held-out rows times tested columns
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,7 +73,14 @@ class Report:
 
 
 def report(
-    model: Any, X: Any, y: Any, sample_weight: Any = None, *, held_out: bool | None = None, output: int = 0
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    focus: Any = None,
+    held_out: bool | None = None,
+    output: int = 0,
 ) -> Report:
     """Describe a fitted model, and how it does on some rows, in one page.
 
@@ -69,6 +89,9 @@ def report(
     model : fitted estimator
     X, y, sample_weight
         Held-out rows, or the training rows in their order. A forest scores its training rows out of bag.
+    focus : class label, default=None
+        The class that the curves are about. Of two, by default the one that the model's threshold names, or else
+        the rarer.
     held_out : bool, default=None
         Whether the rows were kept from the fit. Only True labels them held out: a model can recognise its whole
         training table, but cannot tell a part of it from new rows.
@@ -82,25 +105,20 @@ def report(
     """
     fitted = model_of(model := copy.copy(model), "report")  # a fit in another thread leaves the copy alone
     table = model._read(X, fitted)
-    check_count("output", output, 0)
-    if output >= fitted.n_outputs:
-        raise ValueError(f"output={output} is too large: the model has {fitted.n_outputs}, counted from 0.")
-    targets = read_targets(fitted, y, table.n_rows)
-    weights = read_weights(sample_weight, table.n_rows)
-    weights = np.ones(table.n_rows) if weights is None else weights
-    case = Assessment(model, fitted, table, targets, weights, output, held_out)
-    if case.source == "out of bag":
-        importances, errors = oob_importance(_first_members(model), table, y, sample_weight).to_numpy().T
-    else:
-        # Bagged estimators of other kinds may have no importances.
-        importances, errors = getattr(model, "feature_importances_", np.zeros(fitted.schema.n_features)), None
-    parts = _settings(model) | _scores(case) | _columns(case, importances, errors) | _tree(case) | _rules(case)
+    check_output(fitted, output)
+    data = TrainingSet(table, read_targets(fitted, y, table.n_rows), read_weights(sample_weight, table.n_rows))
+    case, position = Assessment(model, data, held_out), focus_of(model, focus)
+    scores = case.evaluation(focus, output)
+    parts = _settings(model) | _scores(case, scores, output, position) | _tree(case) | _rules(case)
+    parts |= _columns(case, _importances(case, y), output, _slot(scores, position))
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     pages.filters |= {"rounded": rounded, "rows": count, "percent": percent, "counted": _counted}
     template = pages.from_string(
         files("hornbeam.inspect.report").joinpath("page.html").read_text(encoding="utf-8")
     )
-    return Report(template.render(parts, case=case, frame=charts, fit_was_weighted=is_weighted(model, fitted)))
+    return Report(
+        template.render(parts, case=case, output=output, frame=charts, fit_was_weighted=is_weighted(model, fitted))
+    )
 
 
 def _counted(rule: dict[str, Any]) -> str:
@@ -108,9 +126,29 @@ def _counted(rule: dict[str, Any]) -> str:
     return "unknown" if np.isnan(rule["rows"]) else rows_text(rule["rows"], rule.get("correct", np.nan))
 
 
-def _first_members(forest: Any) -> Any:
-    model = replace(forest.model_, trees=forest.model_.trees[:_SHUFFLED_TREES])
-    return clone(forest)._adopt(Fit(model, origins=forest._fit.origins[:_SHUFFLED_TREES]))
+class _Importances(NamedTuple):
+    kind: Literal["out of bag", "shuffled", "own"]
+    amounts: Floats
+    errors: Floats | None = None
+
+
+def _importances(case: Assessment, y: Any) -> _Importances:
+    """Return the most honest that the rows allow."""
+    estimator, model, data = case.estimator, case.model, case.data
+    if case.source == "out of bag" and averages_predictions(model):
+        first = Fit(
+            replace(model, trees=model.trees[:_SHUFFLED_TREES]), origins=estimator._fit.origins[:_SHUFFLED_TREES]
+        )
+        found = oob_importance(clone(estimator)._adopt(first), data.table, y, data.weights)
+        return _Importances("out of bag", *found.to_numpy().T)
+    weights = relative_weights(data.weights, data.table.n_rows)
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))
+    if case.source in ("held out", "unknown") and len(rows) > 1:
+        weights[rows[max(_FEWEST_SHUFFLED_ROWS, _SHUFFLED_CELLS // max(1, len(model.tested_features()))) :]] = 0
+        found = shuffled_importance(model, data._replace(weights=weights), estimator._n_jobs)
+        return _Importances("shuffled", *found.to_numpy().T)
+    # Bagged estimators of other kinds may have no importances.
+    return _Importances("own", getattr(estimator, "feature_importances_", np.zeros(model.schema.n_features)))
 
 
 def _settings(model: Any) -> dict[str, Any]:
@@ -121,30 +159,33 @@ def _settings(model: Any) -> dict[str, Any]:
     return {"title": type(model).__name__, "settings": sorted(settings, key=lambda setting: not setting[2])}
 
 
-def _scores(case: Assessment) -> dict[str, Any]:
+def _scores(case: Assessment, scores: Evaluation, output: int, focus: int | None) -> dict[str, Any]:
+    [outcomes] = scores.outcomes
+    parts = {"scores": scores, "curves": curves(case, outcomes, output, focus), "confusion": None}
     if case.model.classes is None:
-        return {"baseline": f"always {rounded(case.constant[0])}", "confusion": None, "check": case.residuals()}
-    names = class_labels(case.model)[case.output]
-    common = np.sort(np.argsort(-case.constant, kind="stable")[:_CLASSES])
-    matrix = case.confusion(common)
-    return {
-        "baseline": "the classes' frequencies",
-        "confusion": list(zip([names[k] for k in common], matrix.tolist(), strict=True)),
-        "n_classes": len(names),
-        "check": case.calibration(names[1] if len(names) == 2 else "the predicted class"),
-    }
+        return parts
+    names = class_labels(case.model)[output]
+    frequencies = best_constant(outcomes.truth, outcomes.weights, len(names))
+    common = np.sort(np.argsort(-frequencies, kind="stable")[:_CLASSES])
+    lines = zip([names[k] for k in common], outcomes.confusion(common, common).tolist(), strict=True)
+    return parts | {"confusion": list(lines), "n_classes": len(names)}
 
 
-def _columns(case: Assessment, importances: Floats, errors: Floats | None) -> dict[str, Any]:
+def _slot(scores: Evaluation, focus: int | None) -> int:
+    """Return the score that shows columns' effects: the focus, the second of two classes, or the commonest."""
+    frequencies = scores.constants[0].scores
+    return focus if focus is not None else 1 if len(frequencies) == 2 else int(frequencies.argmax())
+
+
+def _columns(case: Assessment, ranked: _Importances, output: int, slot: int) -> dict[str, Any]:
+    kind, importances, errors = ranked
     words = Words(case.model.schema, "brief", max_levels=8)
     # A model reads every value of a column whose levels it has dropped as missing, so nothing can be said of one.
     unread = {f for f, type_ in case.model.schema.types.items() if type_.has_levels and not type_.levels}
     order = [f for f in np.argsort(-importances, kind="stable").tolist() if f not in unread]
-    slot, effect = 0, "mean prediction"
+    effect, readable = "mean prediction", order if is_numeric(case.data.table) else []
     if case.model.classes is not None:
-        names = class_labels(case.model)[case.output]
-        slot = 1 if len(names) == 2 else int(case.constant.argmax())
-        effect = f"mean probability of {names[slot]}"
+        effect = f"mean {score_name(case.model)} of {class_labels(case.model)[output][slot]}"
     largest = max(importances.max(), 0) or 1
     bars = [
         (words.name(f), importances[f], max(importances[f], 0) / largest, None if errors is None else errors[f])
@@ -152,26 +193,30 @@ def _columns(case: Assessment, importances: Floats, errors: Floats | None) -> di
     ]
     return {
         "importances": bars if importances.any() else [],
+        "importance_kind": kind,
         "unread": list(map(words.name, sorted(unread))),
         "n_shuffled": _SHUFFLED_TREES,
         "effect": effect,
-        "dependences": dependences(case, words, order[:_DEPENDENCES], slot),
-        "rivals": rivals(case, words, order[:_CONTENDERS], slot),
+        "dependences": dependences(case, words, readable[:_DEPENDENCES], output, slot) if readable else [],
+        "rivals": rivals(case.data, words, readable[:_CONTENDERS], output, slot),
         "n_contenders": _CONTENDERS,
     }
 
 
 def _first_tree(case: Assessment) -> TreeReader | None:
     model = case.model.members[0] if isinstance(case.model, Vote) else case.model
-    if not isinstance(model, Additive):
+    if not averages_predictions(model):
         return None
-    alone = model if len(model.trees) == 1 else replace(model, trees=model.trees[:1])
+    alone = model if model.is_one_tree else replace(model, trees=model.trees[:1], link=None, decision=None)
     return TreeReader(case.estimator, alone, model.trees[0])
 
 
 def _tree(case: Assessment) -> dict[str, Any]:
     if (reader := _first_tree(case)) is None:
         return {"picture": None}
+    picture = TreeScene(reader, outline(reader.tree, _DRAWN_LEAVES), ()).scene().svg()
+    if not is_one_tree(case.model):  # a member's own leaves are pure, and say nothing of the ensemble
+        return {"picture": picture, "branches": [], "is_member": True}
     shown, words = outline(reader.tree, _LISTED_LEAVES, _LISTED_DEPTH), reader.words("tidy", max_levels=12)
     splits, said = BranchTests(reader.tree, reader.model.schema), verdicts(reader, list(shown))
     texts = {child: words.test(test) for node in shown if shown[node] for child, test in splits.of(node)}
@@ -181,19 +226,19 @@ def _tree(case: Assessment) -> dict[str, Any]:
         folded = not children and reader.tree.feature[node] >= 0
         nodes[node] = {"verdict": said[node], "branches": branches, "folded": folded}
     return {
-        "picture": TreeScene(reader, outline(reader.tree, _DRAWN_LEAVES), ()).scene().svg(),
+        "picture": picture,
         "branches": nodes[0]["branches"],
-        "is_member": isinstance(case.model, Vote) or len(getattr(case.model, "trees", ())) > 1,
+        "is_member": False,
     }
 
 
 def _rules(case: Assessment) -> dict[str, Any]:
-    if reader := _first_tree(case):
+    if is_one_tree(case.model) and (reader := _first_tree(case)):
         leaves = np.flatnonzero(reader.tree.is_leaf)
         heaviest = leaves[np.argsort(-reader.tree.weight[leaves], kind="stable")[:_RULES]]
         (table, note), n_rules = tree_table(reader, heaviest.tolist()), len(leaves)
         table = table.sort_values("support", ascending=False, kind="stable")
-    elif isinstance(case.model, RuleSet | Vote):
+    elif has_rules(case.model):
         table = rules(case.estimator)
         note, n_rules = table.attrs["note"], len(table)
     else:
