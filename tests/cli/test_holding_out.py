@@ -131,3 +131,10 @@ def test_evaluate_gives_what_python_does(hornbeam, panel, monkeypatch):
     assert (found["source"], found["rows"]) == ("unknown", 499)
     assert expected.metrics.items() <= found.items()
     assert found["thresholds"] == expected.thresholds.to_dict("records")
+
+
+@pytest.mark.parametrize("labels", ["a", "ab", "aaa"])
+def test_the_default_forest_fits_the_smallest_tables(hornbeam, labels):
+    pd.DataFrame({"x": range(len(labels)), "y": list(labels)}).to_csv("t.csv", index=False)
+    assert hornbeam("fit t.csv --target y -o m.hbm").status == 0
+    assert hornbeam("predict m.hbm t.csv").table()["prediction"].tolist() == list(labels)

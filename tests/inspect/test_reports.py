@@ -49,7 +49,7 @@ def test_a_tree_knows_its_training_rows():
     page = hb.report(tree, X[200:], SIGNAL[200:], held_out=True)
     assert source(page) == "Held out"
     by_mean = r2_score(SIGNAL[200:], np.full(100, SIGNAL[:200].mean()))
-    assert score(page, "R2") == pytest.approx([tree.score(X[200:], SIGNAL[200:]), by_mean], abs=1e-3)
+    assert score(page, "R²") == pytest.approx([tree.score(X[200:], SIGNAL[200:]), by_mean], abs=1e-3)
 
 
 @pytest.mark.parametrize(

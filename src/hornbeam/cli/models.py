@@ -73,10 +73,10 @@ def parse_threshold(assignment: str | None) -> tuple[str, float] | None:
     )
 
 
-def make_estimator(choice: ModelChoice, task: Task | None, classes: Callable[[], Sequence[Any]] = list) -> Any:
+def make_estimator(choice: ModelChoice, task: Task | None, classes: Callable[[], Sequence[Any]]) -> Any:
     """Return the unfitted estimator. Where it can choose its own size or calibrate, it does, unless the user has.
 
-    `classes` lists the target's, if a threshold has to be matched with one.
+    `classes` lists the target's, or more than ten of them. It is called only for a classifier.
     """
     from hornbeam.data.names import listing, suggestion
 
@@ -90,7 +90,8 @@ def make_estimator(choice: ModelChoice, task: Task | None, classes: Callable[[],
     defaults = {name: value for name, value in common.items() if name in known} | dict(choice.kind.defaults)
     if (known | choice.settings).get("bootstrap"):
         defaults |= choice.kind.bootstrap_defaults
-        if "calibrate" in known and choice.settings.get("class_weight") is None:  # it would undo class weights
+        # Calibration would undo class weights.
+        if "calibrate" in known and choice.settings.get("class_weight") is None and len(classes()) > 1:
             defaults["calibrate"] = True
     if choice.threshold:
         defaults["threshold"] = _threshold(choice, task, classes)

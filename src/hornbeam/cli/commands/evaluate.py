@@ -106,8 +106,8 @@ def evaluate(model_path: Path, source: CommandSource, asked: Asked, as_json: boo
         )
         return
     rows = counted(file.n_rows, "weighted row" if scores.is_weighted else "row")
-    say_scores(f"Score for {file.target!r}, on {rows}:", scores)
     say(scores.source_note())
+    say_scores(f"Score for {file.target!r}, on {rows}:", scores)
     if out_of_bag:
         say_scores("Score out of bag, where each row has only the members that did not see it:", out_of_bag)
     if 0 < len(file.classes) <= _MOST_CLASSES_SHOWN:

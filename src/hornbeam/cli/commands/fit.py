@@ -39,7 +39,7 @@ def fit(source: CommandSource, roles: Roles, choice: ModelChoice, output: Path |
             f"--model {choice.name} only classifies, and {roles.target!r} looks like a quantity. Pass --task "
             "classify if its values are classes, or use --model tree."
         )
-    model = make_estimator(choice, training.task, lambda: np.unique(training.targets).tolist())
+    model = make_estimator(choice, training.task, lambda: sorted(set(training.targets.tolist())))
     table = read_training_table(training.features, model.categorical_features)
     table = table._replace(schema=with_spellings(table.schema, training.spellings))
     say(f"Read {counted(table.n_rows, 'row')}, with {counted(table.schema.n_features, 'column')} to learn from:")

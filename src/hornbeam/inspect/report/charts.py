@@ -10,7 +10,7 @@ from hornbeam.data.schema import NUMBER, ColumnType
 from hornbeam.inspect.pictures.scenes import FAINT, PALETTE
 from hornbeam.inspect.pictures.ticks import Ticks, ticks
 
-LEFT, RIGHT, TOP, BOTTOM = 66, 316, 12, 172  # the frame, in a picture of 340 by 215
+LEFT, RIGHT, TOP, BOTTOM = 66, 316, 24, 176  # the frame, in a picture of 340 by 215
 _LETTERS = 40  # that fit along the frame
 
 

@@ -68,11 +68,11 @@ def _calibration(ranking: Ranking, name: str) -> Curve:
     """Compare the probability that is given to a class with how often that class is true.
 
     Bins of equal width would put nearly all rows of a rare class into one, and bins of equal weight nearly all its
-    probability. So each bin takes a like share of the two together.
+    probability. So each bin takes a like share of the expected rows of the class and of the others together.
     """
     hits, weights = (np.diff(total, prepend=0) for total in (ranking.hits, ranking.hits + ranking.false_alarms))
     expected = weights * ranking.thresholds
-    shares = (weights / weights.sum() + expected / (expected.sum() or 1)) / 2
+    shares = np.mean([part / (part.sum() or 1) for part in (expected, weights - expected)], axis=0)
     bins = np.minimum((shares.cumsum() - shares / 2) * _BINS, _BINS - 1).astype(np.int64)
     totals = np.bincount(bins, weights)
     x, y = (np.bincount(bins, amounts)[totals > 0] / totals[totals > 0] for amounts in (expected, hits))

@@ -2,8 +2,10 @@
 
 import copy
 import html
+import math
 import os
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.resources import files
 from typing import Any, Literal, NamedTuple
 
@@ -187,8 +189,14 @@ def _columns(case: Assessment, ranked: _Importances, output: int, slot: int) -> 
     if case.model.classes is not None:
         effect = f"mean {score_name(case.model)} of {class_labels(case.model)[output][slot]}"
     largest = max(importances.max(), 0) or 1
+    shown = partial(_on_scale, max(largest, -importances.min()))
     bars = [
-        (words.name(f), importances[f], max(importances[f], 0) / largest, None if errors is None else errors[f])
+        (
+            words.name(f),
+            shown(importances[f]),
+            max(importances[f], 0) / largest,
+            None if errors is None else shown(errors[f]),
+        )
         for f in order[:_IMPORTANCES]
     ]
     return {
@@ -201,6 +209,14 @@ def _columns(case: Assessment, ranked: _Importances, output: int, slot: int) -> 
         "rivals": rivals(case.data, words, readable[:_CONTENDERS], output, slot),
         "n_contenders": _CONTENDERS,
     }
+
+
+def _on_scale(largest: float, number: float) -> str:
+    """Return a number with as many places as give the largest of its kind three digits."""
+    if not 1e-6 < largest < 1e15:
+        return rounded(number, 3)
+    places = 2 - math.floor(math.log10(largest))
+    return f"{round(number, places):z,.{max(places, 0)}f}"
 
 
 def _first_tree(case: Assessment) -> TreeReader | None:

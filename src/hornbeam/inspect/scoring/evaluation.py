@@ -216,7 +216,9 @@ def _is_poisson(estimator: Any) -> bool:
 def _shown(name: str, value: float) -> str:
     if math.isnan(value):
         return "undefined"
-    return f"{value:z.3f}" if name in _UP_TO_ONE else rounded(value)
+    if name in _UP_TO_ONE:
+        return f"{value:z.3f}"
+    return f"{value:#.4g}" if 0 < value < 999 else rounded(value)
 
 
 def _percent(share: float) -> str:
