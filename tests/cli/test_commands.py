@@ -198,6 +198,24 @@ def test_rules_and_explanations(hornbeam, penguins):
     )
 
 
+@pytest.mark.parametrize(
+    ("labels", "typed"), [("ab", "a"), ((0, 1), "0"), ((False, True), "false"), ((0.0, 1.0), "0")]
+)
+def test_the_readers_speak_of_the_rare_class_or_of_a_named_one(hornbeam, labels, typed):
+    common, rare = labels
+    model = hb.DecisionTreeClassifier(threshold={rare: 0.2}).fit([[0]] * 6 + [[1]] * 4, [common] * 9 + [rare])
+    hb.save(model, "m.hbm")
+    Path("x.csv").write_text("x\n1\n")
+    assert f"class: {rare}  (4 rows; {rare} rate 25%, lift 2.5)" in hornbeam("show m.hbm").out
+    assert "is at least 20%" in hornbeam("show m.hbm").out
+    assert f"{common} rate 75%" in hornbeam(f"show m.hbm --focus {typed}").out
+    assert f"the {common} rate is 90%" in hornbeam(f"show m.hbm --rules --focus {typed}").out
+    assert f"of {common} is 75%" in hornbeam(f"explain m.hbm x.csv --focus {typed}").out
+    assert hornbeam(f"export m.hbm --to svg --focus {typed}").out == hb.draw(model, focus=common).svg
+    assert "but the classes are" in hornbeam("show m.hbm --focus z").error()
+    assert "--to svg" in hornbeam(f"export m.hbm --to sql --focus {typed}").error()
+
+
 @pytest.mark.parametrize("target", ["species", "body_mass_g"])
 def test_a_report_says_where_its_scores_come_from(hornbeam, penguins, target):
     hornbeam(f"fit p.csv --target {target} -o m.hbm --set n_estimators=10")

@@ -30,6 +30,10 @@ TABLES = {
 }
 
 
+def last_class(model):
+    return model.model_.classes[0][-1] if model.model_.classes else None
+
+
 def text(model, rows, y):
     assert "|---" in hb.export_text(model, show_weights=True)
     assert hb.export_graphviz(model, filled=True).endswith("}")
@@ -37,15 +41,18 @@ def text(model, rows, y):
 
 def pictures(model, rows, y):
     assert ElementTree.fromstring(hb.draw(model, rows[:1]).svg).tag.endswith("svg")
+    assert hb.draw(model, focus=last_class(model), show_missing=True).svg.startswith("<svg")
     assert hb.plot_tree(model, max_depth=1, filled=True)
 
 
 def rules(model, rows, y):
     assert "then" in str(hb.rules(model))
+    assert ("rate" in hb.rules(model, focus=last_class(model), show_missing=True)) == is_classifier(model)
 
 
 def explain(model, rows, y):
     assert [hb.explain(model, rows[k : k + 1]).prediction for k in range(3)] == model.predict(rows[:3]).tolist()
+    assert hb.explain(model, rows[:1], focus=last_class(model)).focus == last_class(model)
 
 
 def shap(model, rows, y):

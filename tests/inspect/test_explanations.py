@@ -17,10 +17,10 @@ def test_a_path_is_told_with_the_rows_own_values():
         "The prediction is bad, with a probability of 100%.",
         "  home is rent.",
         "  income is 31, which is ≤ 35.",
-        f"The row reaches leaf {leaf}: bad 100%, 3 of 3 in training.",
+        f"The row reaches leaf {leaf}: bad rate 100%, lift 2.7, 3 of 3 rows in training.",
         "The smallest change to one column that alters the answer:",
-        "  If income rose to just above 35, it would be good.",
-        "  Or if home were own, it would be good.",
+        "  If income rose to just above 35, it would be good, with bad at 0%.",
+        "  Or if home were own, it would be good, with bad at 0%.",
     ]
 
 

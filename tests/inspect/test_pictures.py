@@ -1,3 +1,4 @@
+import warnings
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -10,6 +11,7 @@ from sklearn.datasets import load_iris
 
 import hornbeam as hb
 from hornbeam.inspect.pictures.scenes import INK
+from hornbeam.inspect.wording.abridging import abridged
 
 X, SIGNAL = mixed_table(0)
 Y = classes_of(SIGNAL)
@@ -22,6 +24,7 @@ TREES = {
     "long names": lambda: hb.DecisionTreeClassifier(max_depth=2).fit(
         X.add_suffix(" WIDE" * 30), np.char.multiply(Y, 9)
     ),
+    "focus": lambda: hb.DecisionTreeClassifier(threshold={"bad": 0.2}).fit(X, np.where(Y == "bad", Y, "ok")),
     "one leaf": lambda: hb.DecisionTreeRegressor().fit([[0]], [0]),
 }
 
@@ -56,11 +59,16 @@ def test_rendered_text_neither_overlaps_nor_leaves_the_picture(name):
 
 
 def test_leaves_read_plainly_and_share_a_baseline():
-    model = hb.DecisionTreeClassifier().fit([[0]] * 6 + [[1]] * 3 + [[2]] * 2, list("aaaabbbbbaa"))
+    model = hb.DecisionTreeClassifier().fit([[0]] * 6 + [[1]] * 3 + [[2]] * 2, list("aaaabbbbbcc"))
     picture = hb.draw(model)
-    assert {"x[0]?", "a 67%", "4 of 6", "b 100%", "≤ 0.5", "or missing"} <= set(texts_of(picture))
-    assert len({label.y for label in picture.scene.labels if label.text.endswith("%")}) == 1
+    assert {"x[0]?", "11 rows", "b 45%", "a 67%", "4 of 6", "b 100%", "≤ 0.5"} <= set(texts_of(picture))
+    assert len({label.y for label in picture.scene.labels if label.bold and label.text.endswith("%")}) == 1
     assert len({edge.width for edge in picture.scene.edges}) > 2
+
+
+def test_numbers_show_their_spread():
+    picture = hb.draw(hb.DecisionTreeRegressor().fit([[0]] * 2 + [[1]] * 2, [1, 3, 10, 18]))
+    assert {"8 ± 6.67", "4 rows", "2", "± 1", "14", "± 4"} <= set(texts_of(picture))
 
 
 def test_names_stay_text():
@@ -152,6 +160,50 @@ def test_a_long_name_keeps_its_end():
         "How often in the last twelve months did you or anyone in your household make use of this service: Ferry"
     )
     assert "Ferry" in hb.draw(hb.DecisionTreeClassifier().fit(pd.DataFrame({name: [0, 1]}), [0, 1])).svg
+
+
+def test_long_names_levels_and_classes_that_differ_in_the_middle_stay_distinct():
+    def long(word):
+        return f"{'In the last twelve months, ' * 3}by {word}, {'for any reason at all ' * 4}"
+
+    rows = pd.DataFrame({long("ferry"): [0, 1, 0, 0, 0], long("train"): [0, 0, 1, 0, 0]})
+    rows["how"] = list(map(long, ["foot", "foot", "foot", "bike", "horse"]))
+    classes = list(map(long, ["car", "van", "bus", "cab", "tram"]))
+    for focus in (None, classes[0]):
+        text = " ".join(texts_of(hb.draw(hb.DecisionTreeClassifier().fit(rows, classes), focus=focus)))
+        assert all(
+            word in text
+            for word in ["ferry", "train", "foot", "bike", "horse", "car", "van", "bus", "cab", "tram"]
+        )
+        assert "…" in text
+
+
+def test_no_two_texts_are_abridged_alike():
+    rng = np.random.default_rng(0)
+    texts = {"".join(rng.choice(list("ab"), rng.integers(10, 90), p=[0.98, 0.02])) for _ in range(150)}
+    short = [abridged(text, texts, 20) for text in texts]
+    assert len(set(short)) == len(texts)
+    assert abridged("a" * 15 + "b" * 30, [], 20) == "a" * 10 + "…" + "b" * 9
+
+
+def test_letters_that_the_usual_fonts_lack_come_from_another(tmp_path):
+    name = "\U0001d49c\u2a0c\u23b0"  # in STIX, which Matplotlib brings
+    picture = hb.draw(hb.DecisionTreeClassifier().fit(pd.DataFrame({name: [0, 1]}), [0, 1]))
+    with warnings.catch_warnings(action="error"):  # as Matplotlib gives for a missing glyph
+        picture.save(tmp_path / "tree.png")
+
+
+def test_a_wide_font_stays_inside_its_cards():
+    import matplotlib
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    scene = hb.draw(hb.DecisionTreeClassifier().fit(pd.DataFrame({"ill " * 5: [0, 1]}), [0, 1])).scene
+    with matplotlib.rc_context({"font.family": "DejaVu Sans Mono"}):
+        figure = scene.figure()
+        [text] = (text for text in figure.axes[0].texts if "ill" in text.get_text())
+        width = text.get_window_extent(FigureCanvasAgg(figure).get_renderer()).width * 72 / figure.dpi
+    assert text.get_fontname() == "DejaVu Sans Mono"
+    assert width < scene.boxes[0].width
 
 
 def test_a_png_takes_the_font_that_matplotlib_was_given(tmp_path):

@@ -9,7 +9,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from mixed import GRADES, chain, classes_of, mixed_table
+from mixed import GRADES, HOSTILE, chain, classes_of, mixed_table
 
 import hornbeam as hb
 from hornbeam.inspect.wording.numerals import number_bound
@@ -148,9 +148,23 @@ def test_boosting_and_costs_apply_as_the_note_says(rules, trials, costs):
 def test_figures_of_a_worked_split():
     model = hb.DecisionTreeClassifier().fit([[0]] * 6 + [[1]] * 4, list("aaaabbabbb"))
     table = hb.rules(model)
-    assert table["rule"].tolist() == ["x[0] <= 0.5 or missing", "x[0] > 0.5"]
-    np.testing.assert_allclose(table[["support", "confidence", "lift"]], [[6, 4 / 6, 8 / 6], [4, 0.75, 1.5]])
-    assert "if x[0] > 0.5\n    then b  (4 rows, confidence 75%, lift 1.50)" in str(table)
+    assert table["rule"].tolist() == ["x[0] > 0.5", "x[0] <= 0.5"]
+    np.testing.assert_allclose(table[["support", "confidence", "lift"]], [[4, 0.75, 1.5], [6, 4 / 6, 8 / 6]])
+    np.testing.assert_allclose(table[["cases", "rate", "rate_lift"]], [[3, 0.75, 1.5], [2, 2 / 6, 4 / 6]])
+    assert "if x[0] <= 0.5\n    then a  (6 rows, confidence 67%; b rate 33%, lift 0.67)" in str(table)
+
+
+def test_numbers_come_highest_first_with_their_spread():
+    X, y = [[0]] * 4 + [[1]] * 2, [1, 1, 1, 5, 10, 16]
+    table = hb.rules(hb.DecisionTreeRegressor().fit(X, y))
+    np.testing.assert_allclose(table[["prediction", "spread", "deviation"]], [[13, 9, 3], [2, 3, 3**0.5]])
+    assert "then 13 ± 3  (2 rows)" in str(table)
+    assert hb.rules(hb.DecisionTreeRegressor(criterion="absolute_error").fit(X, y))["deviation"].tolist() == [3, 1]
+
+
+def test_the_note_stays_text_in_a_notebook():
+    model = hb.DecisionTreeClassifier(threshold={HOSTILE: 0.2}).fit([[0], [1]], [HOSTILE, "b"])
+    assert HOSTILE not in hb.rules(model)._repr_html_()
 
 
 @pytest.mark.parametrize(
@@ -166,7 +180,7 @@ def test_figures_of_a_worked_split():
     ],
 )
 def test_thresholds_print_in_the_terms_of_their_column(values, rule):
-    assert hb.rules(hb.DecisionTreeClassifier().fit(pd.DataFrame({"x": values}), [0, 1]))["rule"][0] == rule
+    assert hb.rules(hb.DecisionTreeClassifier().fit(pd.DataFrame({"x": values}), [1, 0]))["rule"][0] == rule
 
 
 def test_an_exact_bound_agrees_with_the_threshold_on_both_sides_of_it():
@@ -174,14 +188,14 @@ def test_an_exact_bound_agrees_with_the_threshold_on_both_sides_of_it():
     for threshold in (
         (rng.integers(-999, 999, (2, 2000)) / 10.0 ** rng.integers(-9, 9, 2000)).mean(axis=0).tolist()
     ):
-        text, strict = number_bound(threshold, "exact")
+        text, strict = number_bound(threshold)
         sign = operator.lt if strict else operator.le
         assert sign(threshold, float(text))
         assert not sign(math.nextafter(threshold, math.inf), float(text))
 
 
 def test_several_outputs_one_leaf_and_great_depth():
-    assert hb.rules(hb.DecisionTreeRegressor().fit([[0], [1]], [[1, 2], [3, 4]]))["prediction"][1] == (3, 4)
+    assert hb.rules(hb.DecisionTreeRegressor().fit([[0], [1]], [[1, 2], [3, 4]]))["prediction"][0] == (3, 4)
     assert hb.rules(hb.DecisionTreeClassifier().fit([[0]], ["k"]))["rule"].tolist() == ["always"]
     assert hb.rules(hb.DecisionTreeClassifier().fit(*chain()))["rule"].str.len().max() < 50
 
@@ -193,7 +207,7 @@ def test_a_forest_is_refused_with_a_way_forward():
 
 def test_a_midpoint_is_printed_without_its_rounding_error_unless_the_data_has_it():
     def first_rule(values):
-        return hb.rules(hb.DecisionTreeClassifier().fit(pd.DataFrame({"x": values}), [0, 1]))["rule"][0]
+        return hb.rules(hb.DecisionTreeClassifier().fit(pd.DataFrame({"x": values}), [1, 0]))["rule"][0]
 
     assert first_rule([14.65, 14.66]) == "x <= 14.655"
     assert first_rule([0.1 + 0.2, np.nextafter(0.1 + 0.2, 1)]) == "x <= 0.30000000000000004"

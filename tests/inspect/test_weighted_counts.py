@@ -31,10 +31,18 @@ def table(gaps=0.0):
     return X.mask(rng.random(X.shape) < gaps), y, rng.choice([0, 0.5, 1, 7], 400)
 
 
-def meeting(model, rows):
-    """Return a (rules, rows) matrix for one tree or rule set."""
+def meeting(model, rows, table):
+    """Return a (rules, rows) matrix for a model's rules, in the order of their `table`."""
+    parts = getattr(model, "members", [model])
+    trials = [part for _, part in table.groupby("trial")] if "trial" in table else [table]
+    return np.vstack([meeting_one(part, rows, own) for part, own in zip(parts, trials, strict=True)])
+
+
+def meeting_one(model, rows, table):
     lists = [rule.conditions for rule in model.rules] if hasattr(model, "rules") else None
-    every = lists if lists is not None else [tests for _, tests in leaf_conditions(model.trees[0], model.schema)]
+    every = (
+        lists if lists is not None else map(dict(leaf_conditions(model.trees[0], model.schema)).get, table.leaf)
+    )
     met = [np.all([np.ones(len(rows)), *(c.holds(rows[:, c.feature]) for c in tests)], axis=0) for tests in every]
     return np.array(met if lists is None else [*met, ~np.any([np.zeros(len(rows)), *met], axis=0)])
 
@@ -63,7 +71,7 @@ def test_rules_count_the_rows_that_meet_them(model, tmp_path):
     X, y, weights = table()
     hb.save(model.fit(X, y, weights), tmp_path / "m.hbm")
     rules, rows = hb.rules(hb.load(tmp_path / "m.hbm")), model._read(X, model.model_).values
-    met = np.vstack([meeting(part, rows) for part in getattr(model.model_, "members", [model.model_])])
+    met = meeting(model.model_, rows, rules)
     met &= weights > 0
     assert rules["rows"].tolist() == met.sum(axis=1).tolist()
     assert rules["correct"].tolist() == (met & (rules["prediction"].to_numpy()[:, None] == y)).sum(axis=1).tolist()
@@ -76,8 +84,8 @@ def test_rules_count_the_rows_that_meet_them(model, tmp_path):
 def test_boosting_weights_are_not_rows(rules):
     X, y, _ = table()
     model = hb.C50Classifier(trials=3, rules=rules).fit(X, y)
-    met = np.vstack([meeting(member, model._read(X, model.model_).values) for member in model.model_.members])
     listed = hb.rules(model)
+    met = meeting(model.model_, model._read(X, model.model_).values, listed)
     right = (met & (listed["prediction"].to_numpy()[:, None] == y)).sum(axis=1)
     assert listed["rows"].tolist() == met.sum(axis=1).tolist()
     assert listed["correct"].tolist() == right.tolist()
@@ -101,12 +109,14 @@ def test_a_row_with_gaps_is_counted_in_parts(model, monkeypatch):
 
 def test_every_reader_gives_rows_beside_the_weighted_share():
     model = hb.DecisionTreeClassifier(class_weight="balanced").fit(FLAGS, FRAUDS)
-    assert hb.rules(model)["support"].tolist() == pytest.approx([800 / 19, 1100 / 19])
-    assert "(5 of 20 rows; weight 57.9, weighted confidence 86%, weighted lift 1.73)" in str(hb.rules(model))
-    assert "fraud 86% (weighted), 5 of 20 rows in training" in str(hb.explain(model, {"flag": 1}))
+    assert hb.rules(model)["support"].tolist() == pytest.approx([1100 / 19, 800 / 19])
+    assert "(5 of 20 rows; weight 57.9, weighted confidence 86%; fraud rate 25%, lift 5.0)" in str(hb.rules(model))
+    told = str(hb.explain(model, {"flag": 1}))
+    assert "weighted probability of 86%" in told
+    assert "fraud rate 25%, lift 5.0, 5 of 20 rows in training" in told
     for text in (hb.draw(model).svg, hb.report(model, FLAGS, FRAUDS).html):
         assert ">5 of 20 rows<" in text
-        assert "(weighted)" in text
+        assert "weighted" in text
         assert stated_rows(text) <= {"20", "80", "100"}
     assert re.findall(r"samples = (\d+)", hb.export_graphviz(model)) == ["100", "80", "20"]
 
@@ -166,20 +176,20 @@ def test_a_forest_calls_its_baseline_weighted_only_if_it_is(fit, weights):
 def test_an_unweighted_fit_records_and_says_nothing_more(weights):
     model = hb.DecisionTreeClassifier().fit(FLAGS, FRAUDS, weights)
     assert model.model_.trees[0].class_counts is None
-    assert list(hb.rules(model)) == ["rule", "prediction", "support", "confidence", "lift"]
+    assert not {"rows", "correct"} & set(hb.rules(model))
     assert "weighted" not in hb.report(model, FLAGS, FRAUDS, weights).html
 
 
 def test_a_fit_to_draws_counts_no_classes():
     [model] = hb.BaggingClassifier(hb.C45Classifier(), 1, bootstrap=False).fit(FLAGS, FRAUDS, BALANCING)
     assert model.model_.trees[0].class_counts is None
-    assert hb.rules(model)["rows"].tolist() == [80, 20]
+    assert sorted(hb.rules(model)["rows"]) == [20, 80]
 
 
 def test_c50_counts_are_not_smoothed():
     model = hb.C50Classifier().fit(FLAGS, ["ok"] * 83 + ["fraud"] * 17)
-    assert "fraud 82%, 17 of 20 in training" in str(hb.explain(model, {"flag": 1}))
-    assert ">83 of 100<" in hb.draw(model, max_depth=0).svg
+    assert "fraud rate 85%, lift 5.0, 17 of 20 rows in training" in str(hb.explain(model, {"flag": 1}))
+    assert ">17 of 100 rows<" in hb.draw(model, max_depth=0).svg
 
 
 def test_boosted_models_of_the_first_format_state_no_weight_as_rows():

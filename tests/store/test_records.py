@@ -28,7 +28,8 @@ X, Y = table(60)
 # Files depend on all of this. Add to it, and change nothing.
 FINDINGS = (
     "is_weighted=False prior=None origins=() members=() out_of_bag=None intervals=None max_features=None "
-    "sizing=None min_samples_leaf=None is_optimal=None winnowed=None membership=None provenance=..."
+    "sizing=None min_samples_leaf=None is_optimal=None winnowed=None membership=None provenance=... "
+    "columns=None"
 )
 MODEL = "schema classes link=None decision=None"
 SAMPLING = "n_rows absent n_draws=None replace=True chances=None target_digest=None is_known=True"
@@ -55,6 +56,7 @@ FIELDS = {
     "sampling": SAMPLING,
     "proportional_sampling": SAMPLING,
     "origin": "seed sampling turn=0 features=None table_digest=None",
+    "column_facts": "with_gaps=None float32=None fractional=None",
     "member": "template findings",
     "membership": "origin classes",
     "provenance": "target=None weight=None baseline=None",

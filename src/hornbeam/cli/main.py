@@ -193,12 +193,14 @@ def report(
 
 @app.command()
 def show(
-    model: ModelFile, rules: Annotated[bool, Option("--rules", help="Print the model as rules.")] = False
+    model: ModelFile,
+    rules: Annotated[bool, Option("--rules", help="Print the model as rules.")] = False,
+    focus: Focus = None,
 ) -> None:
     """Describe a model, and print its tree or rules."""
     from hornbeam.cli.commands import show as showing
 
-    showing.show(model, rules)
+    showing.show(model, rules, focus)
 
 
 @app.command()
@@ -207,6 +209,7 @@ def explain(
     model: ModelFile,
     data: Data,
     row: Annotated[int, Option(min=1, metavar="N", help="The row. The first below the header is 1.")] = 1,
+    focus: Focus = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -218,7 +221,7 @@ def explain(
     """Say why a row gets its prediction."""
     from hornbeam.cli.commands import show as showing
 
-    showing.explain(model, _source(context), row)
+    showing.explain(model, _source(context), row, focus)
 
 
 @app.command()
@@ -228,11 +231,12 @@ def export(
     output: Output = None,
     table: Annotated[str, Option(metavar="NAME", help="For SQL, the table to select from.")] = "data",
     dialect: Annotated[str, Option(metavar="NAME", help="For SQL: sqlite, duckdb or postgres.")] = "sqlite",
+    focus: Focus = None,
 ) -> None:
     """Write a model as SQL, ONNX, a Graphviz graph or a picture."""
     from hornbeam.cli.commands import show as showing
 
-    showing.export(model, to, output, {"table": table, "dialect": dialect})
+    showing.export(model, to, output, {"table": table, "dialect": dialect}, focus)
 
 
 @app.command()

@@ -188,7 +188,7 @@ class Bagging(ScoredEnsemble, _Wrapper):
         template = self.estimator_ if is_plain_tree(self._template) else self._usual_member()
         positions = fit.model.classes and (np.arange(fit.model.n_slots),)  # as in scikit-learn
         for origin, model in zip(fit.origins, models, strict=True):
-            own = fit.for_member(replace(model, classes=positions))
+            own = fit.for_member(replace(model, classes=positions), origin.features)
             members.append(_fitted(copy.copy(template), own, model.classes))
             members[-1].random_state = origin.seed
         return tuple(members)

@@ -128,6 +128,9 @@ class ForeignBagging(EnsembleLearner):
     template: Any
     fit_params: Mapping[str, Any]
 
+    def column_facts(self, data: TrainingSet, fit: Fit) -> None:
+        """The table may be a frame as it was given, and no reader puts these members into words."""
+
     def plan_members(self, data: TrainingSet, added: Sequence[Origin]) -> Plan[Origin, Any]:
         if added and added[0].sampling.n_draws is None and data.is_weighted and not _takes_weights(self.template):
             raise ValueError(

@@ -16,6 +16,7 @@ from hornbeam.estimators.ensemble import ClassifierEnsemble, RegressorEnsemble, 
 from hornbeam.estimators.growth import Greedy, class_weight, number_criterion, or_oob
 from hornbeam.estimators.parameters import ParameterError, estimator
 from hornbeam.estimators.tree_base import CV_RULES, GreedyTree
+from hornbeam.learn.column_facts import ColumnFacts
 from hornbeam.learn.fit import Fit, Membership
 from hornbeam.learn.forest import ForestLearner
 from hornbeam.learn.tuning import Setting
@@ -131,7 +132,8 @@ class Forest(ScoredEnsemble, Greedy):
             Counter((own.seed, own.sampling, own.turn) for own in listed) for listed in (origins, fit.origins)
         ]
         intervals = fit.intervals if draws[0] == draws[1] else None
-        fit = replace(fit, model=model, origins=tuple(origins), intervals=intervals)
+        columns = ColumnFacts.joined(member._fit.columns for member in members)
+        fit = replace(fit, model=model, origins=tuple(origins), intervals=intervals, columns=columns)
         self.__dict__ = vars(self) | {"_fitted": fit, "_members": (members, members.copy())}
 
     def apply(self, X: Any) -> Longs:

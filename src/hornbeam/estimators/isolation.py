@@ -164,6 +164,6 @@ class IsolationForest(OutlierMixin, Ensemble):
         model = self.model_
         assert isinstance(model, Additive)
         if "_members" not in vars(self):
-            fits = (Fit(Additive(model.schema, None, (tree,))) for tree in model.trees)
+            fits = (Fit(Additive(model.schema, None, (tree,)), columns=self._fit.columns) for tree in model.trees)
             self._members = tuple(ExtraTreeRegressor(max_features=1)._adopt(fit) for fit in fits)
         return self._members

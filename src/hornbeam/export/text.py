@@ -1,5 +1,6 @@
 """A tree as indented text."""
 
+from collections.abc import Callable
 from functools import cache
 from operator import getitem
 from typing import Any
@@ -9,11 +10,13 @@ import numpy as np
 from hornbeam.arrays import Longs
 from hornbeam.inspect.pictures.node_labels import MAX_CLASSES, named_classes
 from hornbeam.inspect.reading.arguments import check_count
+from hornbeam.inspect.reading.evidence import rows_text
+from hornbeam.inspect.reading.focus import focus_of
+from hornbeam.inspect.reading.rates import node_rates, rate_text
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.wording.branches import BranchTests
 from hornbeam.inspect.wording.numerals import shortest, to_places
-from hornbeam.inspect.wording.words import one_line
-from hornbeam.model.tree import EVERY_BRANCH
+from hornbeam.inspect.wording.words import Words, one_line
 
 
 def export_text(
@@ -43,17 +46,48 @@ def export_text(
     show_weights : bool, default=False
         Whether a classifier's leaves show the weight of each class; past 100 classes, of each that they have.
     show_missing : bool, default=None
-        Whether to mark the branch that missing values take. None does so unless the tree was fitted on a bare
-        matrix and they always take the branch with more rows.
+        Whether to mark the branch that missing values take. None does so in the columns that had gaps in
+        training, unless the tree was fitted on a bare matrix and they always take the branch with more rows.
     """
     reader = TreeReader.of(decision_tree, "export_text")
     check_count("spacing", spacing, 1)
     check_count("decimals", decimals, 0)
     check_count("max_depth", max_depth or 0, 0)
+    words = reader.words(
+        "tidy", _column_names(reader, feature_names), decimals=decimals, show_missing=show_missing
+    )
+    leaves = _LeafLabels(reader, class_names, decimals, show_weights)
+    return _indented(reader, words, leaves.text, max_depth, spacing, show_missing)
+
+
+def focused_text(decision_tree: Any, focus: Any = None) -> str:
+    """Return the whole of `export_text`, with the rate of the focus beside each leaf if there is a focus."""
+    reader = TreeReader.of(decision_tree, "export_text")
+    if (position := focus_of(decision_tree, focus)) is None:
+        return export_text(decision_tree, max_depth=None)
+    plain, label = _LeafLabels(reader, None, 2, False), reader.labels[0][position]
+    rates = node_rates(reader, reader.shares(), position)
+    lifts = rates.lift
+
+    def leaf_text(node: int) -> str:
+        rate = rate_text(label, rates.rate[node], lifts[node], rates.is_weighted)
+        return f"{plain.text(node)}  ({rows_text(reader.rows[node])}{'; ' * bool(rate)}{rate})"
+
+    return _indented(
+        reader, reader.words("tidy", _column_names(reader, None), decimals=2), leaf_text, None, 3, None
+    )
+
+
+def _indented(
+    reader: TreeReader,
+    words: Words,
+    leaf_text: Callable[[int], str],
+    max_depth: int | None,
+    spacing: int,
+    show_missing: bool | None,
+) -> str:
     tree = reader.tree
     branches = BranchTests(tree, reader.model.schema, reader.states_missing(show_missing), max_depth)
-    words = reader.words("tidy", _column_names(reader, feature_names), decimals=decimals)
-    leaves = _LeafLabels(reader, class_names, decimals, show_weights)
     lines: list[str] = []
     heights = None if max_depth is None else _heights(reader, max_depth + 1)
     name_of, step, stem = cache(words.name), f"|{' ' * spacing}", f"|{'-' * spacing} "
@@ -64,7 +98,7 @@ def export_text(
             lines.append(test)
         feature, indent = tree.feature.item(node), step * depth + stem
         if feature < 0:
-            lines.append(indent + leaves.text(node))
+            lines.append(indent + leaf_text(node))
         elif heights is not None and heights[node]:
             lines.append(f"{indent}truncated branch of depth {heights[node]}")
         else:
@@ -72,7 +106,7 @@ def export_text(
             for child, condition in reversed(branches.of(node)):
                 test = words.test(condition, name).replace(f"{name} > ", f"{name} >  ", 1)
                 waiting.append((child, depth + 1, indent + test))
-    if show_missing is not False and (tree.missing == EVERY_BRANCH).any():
+    if reader.tells_of_sharing(words):
         total = "weight" if reader.is_weighted else "rows"
         lines.append(f"A missing value that no branch names goes down every branch, by its share of the {total}.")
     return "\n".join(lines) + "\n"

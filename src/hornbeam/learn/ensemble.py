@@ -15,6 +15,7 @@ from hornbeam.data.identifiers import without_identifiers
 from hornbeam.data.schema import Schema
 from hornbeam.data.targets import TrainingSet
 from hornbeam.learn.calibration import calibration_of
+from hornbeam.learn.column_facts import ColumnFacts
 from hornbeam.learn.draws import N_TURNS, Origin, RowSampling, count_in_effect, draw_seeds
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.growth import count_from
@@ -96,6 +97,10 @@ class EnsembleLearner(Learner):
         if self.calibrates_intervals and isinstance(model, Additive):
             fit = replace(fit, intervals=calibrate(model, data, scores, in_bag.bits, self.n_jobs))
         return replace(fit, out_of_bag=judge(model, data, model.linked(scores), self.metric))
+
+    def column_facts(self, data: TrainingSet, fit: Fit) -> ColumnFacts | None:
+        own = super().column_facts(data, fit)
+        return ColumnFacts.joined([self.kept.columns, own]) if self.kept else own
 
     def kept_trees(self, schema: Schema) -> tuple[Tree, ...]:
         """Return the trees that a warm start keeps, under the new schema."""

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
-from hornbeam.arrays import Array, Bools, Floats
+from hornbeam.arrays import Array, Bools, Floats, Longs
+from hornbeam.learn.column_facts import ColumnFacts
 from hornbeam.learn.draws import Origin
 from hornbeam.learn.intervals import IntervalCalibration
 from hornbeam.learn.out_of_bag import OutOfBag
@@ -39,6 +40,7 @@ class Findings:
 
     is_weighted: bool = False  # whether rows counted unequally, by their own weights or by their classes'
     prior: Floats | None = None  # the best constant scores: the training rows' class frequencies, or their means
+    columns: ColumnFacts | None = None  # of the training table
     origins: tuple[Origin, ...] = ()  # of an ensemble's members, in order
     members: tuple[Member, ...] = ()  # of bagging, unless they grew as a forest's trees do
     out_of_bag: OutOfBag | None = None
@@ -67,9 +69,10 @@ class Fit(Findings):
 
     model: Model
 
-    def for_member(self, model: Model) -> "Fit":
-        """Return the fit of one of an ensemble's trees, which knows what the ensemble knows of the table."""
-        return Fit(model, is_weighted=self.is_weighted, prior=self.prior, provenance=self.provenance)
+    def for_member(self, model: Model, features: Longs | None = None) -> "Fit":
+        """Return the fit of an ensemble's tree on some `features`, with what the ensemble knows of the table."""
+        fit = Fit(model, is_weighted=self.is_weighted, prior=self.prior, provenance=self.provenance)
+        return replace(fit, columns=self.columns and self.columns.narrowed(features))
 
     def without_row_scores(self) -> "Fit":
         """Return the fit with its out-of-bag score, and not the prediction of each row behind that."""

@@ -10,6 +10,7 @@ import numpy as np
 from hornbeam.arrays import Array, Bytes, Floats
 from hornbeam.data.targets import TrainingSet
 from hornbeam.learn.class_weights import ClassWeight, with_class_weights
+from hornbeam.learn.column_facts import ColumnFacts
 from hornbeam.learn.decisions import Costs, Thresholds, decision_rule
 from hornbeam.learn.draws import Seed
 from hornbeam.learn.fit import Fit
@@ -55,7 +56,11 @@ class Learner(ABC):
         parts = self.collect((run or self.run)(plan), len(plan.tasks)) if plan.tasks else []
         finish = plan.finish
         del plan  # and with it the encoded table
-        return finalized(self.decided(finish(parts)), prior_of(data), data.targets.name)
+        fit = finalized(self.decided(finish(parts)), prior_of(data), data.targets.name)
+        return replace(fit, columns=self.column_facts(data, fit))
+
+    def column_facts(self, data: TrainingSet, fit: Fit) -> ColumnFacts | None:
+        return ColumnFacts.of(data.table, fit.model.schema)
 
     def decided(self, fit: Fit) -> Fit:
         """Return the fit with the decision rule that the settings ask for."""

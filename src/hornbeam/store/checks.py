@@ -170,6 +170,9 @@ def check_fit(fit: Fit) -> None:
     require(fit.prior is None or fit.prior.shape == (model.n_slots or width,), "the prior has another length")
     require(not fit.sizing or fit.sizing.table.shape[1:] == (len(TABLE_COLUMNS),), "a pruning table is malformed")
     require(fit.winnowed is None or fit.winnowed.shape == (model.schema.n_features,), "a mask has another length")
+    for listed in fit.columns or ():
+        is_sound = listed is None or (listed.ndim == 1 and within(listed, 0, model.schema.n_features))
+        require(is_sound, "a column does not exist")
     if fit.origins or fit.members:
         _check_members(fit)
 

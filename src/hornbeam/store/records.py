@@ -13,7 +13,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Bools, Bytes, Floats, Ints, Longs
 from hornbeam.data import schema
-from hornbeam.learn import draws, fit, intervals, out_of_bag, sizing
+from hornbeam.learn import column_facts, draws, fit, intervals, out_of_bag, sizing
 from hornbeam.model import additive, committee, conditions, decisions, links, rules, votes
 from hornbeam.store import checks
 from hornbeam.store.container import unknown
@@ -42,6 +42,7 @@ RECORDS = {
     "member": Record(fit.Member),
     "membership": Record(fit.Membership),
     "provenance": Record(fit.Provenance),
+    "column_facts": Record(column_facts.ColumnFacts),
     "out_of_bag": Record(out_of_bag.OutOfBag),
     "intervals": Record(intervals.IntervalCalibration),
     "sizing": Record(sizing.Sizing),

@@ -1,7 +1,6 @@
 """The commands that present a model: show, explain and export."""
 
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,9 @@ from hornbeam.cli.reading.targets import labels_of, needs_target
 from hornbeam.data.files.applying import Batch, Reader
 from hornbeam.data.names import listing
 from hornbeam.data.schema import Schema
+from hornbeam.export.text import focused_text
+from hornbeam.inspect.reading.decisions import decision_note
+from hornbeam.inspect.reading.focus import focus_of
 from hornbeam.inspect.wording.numerals import rounded
 from hornbeam.model.additive import Additive
 from hornbeam.store.replacing import replacing
@@ -57,16 +59,32 @@ def _type_name(schema: Schema, feature: int) -> str:
     return type_.kind + (f" ({counted(len(type_.levels), 'level')})" if type_.levels else "")
 
 
-def show(model_path: Path, as_rules: bool) -> None:
+def _named_class(model: Any, focus: str | None) -> Any:
+    """Return the class that is printed as `focus`. Other text is passed on, for the reader to refuse."""
+    if focus is None or not model.model_.classes:
+        return focus
+    classes = model.model_.classes[0]
+    texts = [str(label) for label in labels_of(classes)]
+    if classes.dtype == bool:
+        focus = focus.capitalize()
+    elif classes.dtype.kind == "f" and focus not in texts:
+        texts = [text.removesuffix(".0") for text in texts]
+    return classes[texts.index(focus)] if focus in texts else focus
+
+
+def show(model_path: Path, as_rules: bool, focus: str | None = None) -> None:
     model = hb.load(model_path)
+    position = focus_of(model, label := _named_class(model, focus))
     if as_rules:
-        _say_rules(model)
+        _say_rules(model, label)
         return
     say(f"Model: {summary(model)}")
     if (provenance := model._fit.provenance).target is not None:
         say(f"Target: {provenance.target}")
     if hasattr(model, "classes_") and model.n_outputs_ == 1:
         say(f"Classes: {listing(labels_of(model.classes_), 20)}")
+    for note in decision_note(model.model_, position) if needs_target(model) else ():
+        say(note)
     if hasattr(model, "oob_score_"):
         say(f"Out-of-bag {'accuracy' if hasattr(model, 'classes_') else 'R2'}: {model.oob_score_:.3f}")
     schema = model.model_.schema
@@ -78,21 +96,21 @@ def show(model_path: Path, as_rules: bool) -> None:
     order = np.argsort(-(importances := model.feature_importances_), kind="stable")[:_MOST_COLUMNS].tolist()
     say_table((schema.name_of(f), _type_name(schema, f), f"{importances[f]:.3f}") for f in order)
     if hasattr(model, "tree_"):
-        say("\n" + hb.export_text(model, max_depth=None).rstrip("\n"))
+        say("\n" + focused_text(model, label).rstrip("\n"))
     elif getattr(model, "rules", False) and getattr(model, "trials", 1) == 1:
         say()
-        _say_rules(model)
+        _say_rules(model, label)
 
 
-def _say_rules(model: Any) -> None:
-    table = hb.rules(model)
+def _say_rules(model: Any, focus: Any) -> None:
+    table = hb.rules(model, focus=focus)
     say(table.attrs["note"])
     names = [*table.columns.drop("rule"), "rule"]  # the one long column goes last
     rows = table[names].itertuples(index=False)
     say_table([names, *([rounded(item) if isinstance(item, float) else item for item in row] for row in rows)])
 
 
-def explain(model_path: Path, source: CommandSource, row: int) -> None:
+def explain(model_path: Path, source: CommandSource, row: int, focus: str | None = None) -> None:
     model = hb.load(model_path)
     n_rows = 0
     reader = Reader(model.model_.schema, source)
@@ -100,16 +118,20 @@ def explain(model_path: Path, source: CommandSource, row: int) -> None:
         n_rows += len(batch.cells)
         if row <= n_rows:
             one = Batch(batch.cells.slice(row - 1 - batch.offset, 1), row - 1)
-            say(str(hb.explain(model, reader.frame(one))))
+            say(str(hb.explain(model, reader.frame(one), focus=_named_class(model, focus))))
             return
     raise ValueError(f"There is no row {row}: the table has {counted(n_rows, 'row')}.")
 
 
-def export(model_path: Path, to: Format, output: Path | None, sql_options: dict[str, str]) -> None:
+def export(
+    model_path: Path, to: Format, output: Path | None, sql_options: dict[str, str], focus: str | None = None
+) -> None:
+    if focus is not None and to is not Format.SVG:
+        raise ValueError("--focus is for pictures. Leave it out, or pass --to svg.")
     check_output(output, [model_path])
     if output is None and to is Format.ONNX and sys.stdout.isatty():
         raise ValueError("ONNX is a binary format. Name a file with -o.")
-    data = _exported(hb.load(model_path), to, sql_options)
+    data = _exported(hb.load(model_path), to, sql_options, focus)
     if output is not None:
         with replacing(output) as draft:
             draft.write_bytes(data)
@@ -119,12 +141,10 @@ def export(model_path: Path, to: Format, output: Path | None, sql_options: dict[
         sys.stdout.buffer.write(data)
 
 
-def _exported(model: Any, to: Format, sql_options: dict[str, str]) -> bytes:
+def _exported(model: Any, to: Format, sql_options: dict[str, str], focus: str | None) -> bytes:
     if to is Format.ONNX:
         return bytes(hb.to_onnx(model).SerializeToString())
     if to is Format.SVG:
-        with tempfile.TemporaryDirectory() as folder:
-            hb.draw(model).save(path := Path(folder, "tree.svg"))
-            return path.read_bytes()
+        return hb.draw(model, focus=_named_class(model, focus)).svg.encode()
     text = hb.to_sql(model, **sql_options) if to is Format.SQL else hb.export_graphviz(model)
     return f"{str(text).rstrip()}\n".encode()

@@ -19,6 +19,7 @@ from hornbeam.estimators.bagging_base import Bagging
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.export.bridge.float32 import thresholds_before_rounding
+from hornbeam.learn.column_facts import ColumnFacts
 from hornbeam.learn.draws import unknown_origins
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.out_of_bag import OutOfBag, unstacked
@@ -69,8 +70,10 @@ def from_sklearn(model: Any) -> Any:
         converted = [_convert(member.tree_, schema, _slots_of(member)) for member in members]
     result = Additive(schema, classes, tuple(converted))
     is_weighted = getattr(model, "class_weight", None) is not None
+    facts = ColumnFacts(float32=np.array(sorted(result.tested_features()), np.int64))  # as scikit-learn reads them
+    fit = Fit(result, is_weighted=is_weighted, columns=facts)
     if not isinstance(estimator, Ensemble):
-        return estimator._adopt(Fit(result, is_weighted=is_weighted))
+        return estimator._adopt(fit)
     seeds = [int(member.random_state) if isinstance(member.random_state, Integral) else 0 for member in members]
     # A forest that was assembled from trees, as by `to_sklearn`, does not say how many rows it was fitted on.
     n_rows = getattr(model, "_n_samples", max(int(tree.n_rows[0]) for tree in converted))
@@ -78,8 +81,7 @@ def from_sklearn(model: Any) -> Any:
     if isinstance(estimator, Bagging):
         columns = (np.sort(drawn).astype(np.int64) for drawn in model.estimators_features_)
         origins = tuple(origin._replace(features=own) for origin, own in zip(origins, columns, strict=True))
-    fit = Fit(result, origins=origins, out_of_bag=_out_of_bag(model, result), is_weighted=is_weighted)
-    return estimator._adopt(fit)
+    return estimator._adopt(replace(fit, origins=origins, out_of_bag=_out_of_bag(model, result)))
 
 
 def _out_of_bag(model: Any, converted: Additive) -> OutOfBag | None:

@@ -54,7 +54,8 @@ class NodeLabels:
 
     @cached_property
     def words(self) -> Words:
-        return self.reader.words("tidy", self.feature_names, decimals=1, max_levels=_MAX_LEVELS)
+        options = {"decimals": 1, "max_levels": _MAX_LEVELS, "show_missing": self.show_missing}
+        return self.reader.words("tidy", self.feature_names, **options)
 
     @cached_property
     def _shown(self) -> Longs:
@@ -79,7 +80,8 @@ class NodeLabels:
 
     def _split(self, node: int, tests: list[Test]) -> tuple[list[str], list[str]]:
         name = self.words.name(tests[0].feature)
-        shared = ["missing: every branch"] * (self.reader.tree.missing.item(node) == EVERY_BRANCH)
+        is_shared = self.reader.tree.missing.item(node) == EVERY_BRANCH
+        shared = ["missing: every branch"] * (is_shared and self.words.says_missing(tests[0].feature))
         if not self.is_yes_or_no(node):
             return [f"{name}?", *shared], list(map(self.words.answer, tests))
         return [self.words.test(tests[0], name), *shared], ["True", "False"] if node == 0 else ["", ""]
@@ -152,8 +154,7 @@ class NodeLabels:
     def fill(self, node: int) -> str:
         """Return the colour of the node's class, the paler the less pure it is."""
         if len(self._hues) > 1:
-            first, second = self._shares.margin(node)
-            hue, strength = self._hues[self._shares.choice(node)[0]], min((first - second) / (1 - second), 1)
+            hue, strength = self._hues[self._shares.choice(node)[0]], self._shares.certainty(node)
         else:
             hue, strength = self._hues[0], self._strengths[node]
         return "#" + "".join(f"{round(strength * part + (1 - strength) * 255):02x}" for part in hue)

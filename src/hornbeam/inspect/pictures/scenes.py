@@ -6,10 +6,12 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from hornbeam.inspect.pictures.fonts import USUAL_FONTS, fitted_font, font_families
+
 INK, FAINT, LINE = "#1f2933", "#59636e", "#c9d1d9"
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#333333")
-_FONTS = ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"]
+_SLACK = 8  # by which a line may outgrow its estimated width, and stay inside its box
 
 
 class Box(NamedTuple):
@@ -73,14 +75,10 @@ def _em(letter: str) -> float:
     return 0.78 if letter.isupper() else 0.58 if letter.isascii() else 0.7
 
 
-def wrapped(text: str, letters: int, max_lines: int) -> list[str]:
-    """Break text into lines. They grow by up to half to keep a long word whole.
-
-    Too long a text loses its middle, since long names mostly differ at their ends.
-    """
+def wrapped(text: str, letters: int) -> list[str]:
+    """Break text into lines. They grow by up to half to keep a long word whole."""
     width = min(max([letters, *map(len, text.split(" "))]), letters * 3 // 2)
-    lines = textwrap.wrap(text, width, break_on_hyphens=False) or [""]
-    return lines if len(lines) <= max_lines else [*lines[: max_lines - 1], "…" + " ".join(lines[-2:])[-width:]]
+    return textwrap.wrap(text, width, break_on_hyphens=False) or [""]
 
 
 def blend(colour: str, strength: float) -> str:
@@ -107,7 +105,7 @@ class Scene:
             [
                 f'<svg xmlns="http://www.w3.org/2000/svg" {size} role="img" '
                 f'aria-label="{html.escape(self.title)}" '
-                f'font-family="{", ".join(_FONTS)}, sans-serif" text-anchor="middle">',
+                f'font-family="{", ".join(USUAL_FONTS)}, sans-serif" text-anchor="middle">',
                 '<rect width="100%" height="100%" fill="#fff"/>',
                 *map(_svg_edge, self.edges),
                 *map(_svg_box, self.boxes),
@@ -119,9 +117,7 @@ class Scene:
 
     def figure(self) -> Any:
         """Return a Matplotlib figure in which a unit of the scene is a point."""
-        from matplotlib import rcParams, rcParamsDefault
         from matplotlib.figure import Figure
-        from matplotlib.font_manager import get_font_names
         from matplotlib.patches import FancyBboxPatch, PathPatch
         from matplotlib.path import Path
 
@@ -135,14 +131,11 @@ class Scene:
             look: dict[str, Any] = {"facecolor": box.fill, "edgecolor": box.stroke, "linewidth": box.stroke_width}
             style = f"round,pad=0,rounding_size={box.radius}"
             ax.add_artist(FancyBboxPatch((box.x, box.y), box.width, box.height, style, **look))
-        installed = set(get_font_names())
-        has_chosen = any(rcParams[key] != rcParamsDefault[key] for key in ("font.family", "font.sans-serif"))
-        families = rcParams["font.family"] * has_chosen + [name for name in _FONTS if name in installed]
-        font: dict[str, Any] = {"family": families, "parse_math": False}
-        for x, y, text, size, colour, bold in self.labels:
-            # A font that was chosen for its letters may lack them in bold.
-            weight = "bold" if bold and (text.isascii() or not has_chosen) else "normal"
-            ax.text(x, y + 0.35 * size, text, size=size, color=colour, weight=weight, ha="center", **font)
+        families = font_families(label.text for label in self.labels)
+        for label in self.labels:
+            x, y, text, size, colour, bold = label
+            font = fitted_font(families, text, size, bold, label.width + _SLACK)
+            ax.text(x, y + 0.35 * size, text, color=colour, font=font, ha="center", parse_math=False)
         return figure
 
 

@@ -3,52 +3,45 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-import numpy as np
-
+from hornbeam.arrays import Floats
+from hornbeam.inspect.pictures.cards import Look, cards_of
 from hornbeam.inspect.pictures.layout import Outline, place
-from hornbeam.inspect.pictures.scenes import (
-    FAINT,
-    INK,
-    LINE,
-    PALETTE,
-    Box,
-    Edge,
-    Label,
-    Scene,
-    blend,
-    text_width,
-    wrapped,
-)
-from hornbeam.inspect.reading.evidence import class_verdicts, verdicts
+from hornbeam.inspect.pictures.scenes import FAINT, INK, LINE, Box, Edge, Label, Scene, text_width, wrapped
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.wording.branches import BranchTests
-from hornbeam.inspect.wording.numerals import rounded
 from hornbeam.inspect.wording.words import Test
 from hornbeam.model.conditions import Condition
-from hornbeam.model.tree import EVERY_BRANCH
 
 _MARGIN, _GAP, _PAD, _LEADING, _BEND, _BAR = 16, 10, 8, 15, 40, 60
 _MARKED = "#3d4752"
+_NAME_LETTERS, _LEVEL_LETTERS = 70, 32
 
 
 class TreeScene:
-    """Lays out the `shown` nodes, and draws those on `path` darker."""
+    """Lays out the `shown` nodes, and draws those on `path` darker. The other arguments are as in `words_of`."""
 
-    def __init__(self, reader: TreeReader, shown: Outline, path: Collection[int]) -> None:
+    def __init__(
+        self,
+        reader: TreeReader,
+        shown: Outline,
+        path: Collection[int],
+        focus: int | None = None,
+        show_missing: bool | None = None,
+        row: Floats | None = None,
+    ) -> None:
         self._reader, self._shown, self._path = reader, shown, path
-        self._words, self._exact = reader.words("brief", max_levels=6), reader.words("exact", max_levels=100)
+        self._words = reader.words(
+            "brief", show_missing=show_missing, row=row, max_levels=6, max_letters=_LEVEL_LETTERS
+        )
+        in_full = reader.words("tidy", show_missing=show_missing, row=row, max_levels=100)
         self._leaf_counts = reader.tree.sum_over_subtrees(reader.tree.is_leaf)
         self._ends = [node for node, children in shown.items() if not children]
-        self._shares = shares = reader.shares(list(shown)) if reader.labels else None
-        self._verdicts = class_verdicts(reader, shares) if shares else verdicts(reader, list(shown))
+        self._cards = cards_of(reader, list(shown), self._ends, focus)
         self._answers: dict[int, list[str]] = {}
         self._hints: dict[int, str] = {}
         for child, test in self._reachable_tests():
-            self._answers[child], self._hints[child] = self._answer(test), self._exact.test(test)
+            self._answers[child], self._hints[child] = self._answer(test), in_full.test(test)
         self._texts = {node: self._question(node) if shown[node] else self._leaf_text(node) for node in shown}
-        self._colours = self._class_colours()
-        values = np.zeros(1) if shares else reader.numbers[self._ends, 0]
-        self._range = min(values.min(), 0.0), max(values.max(), 0.0)
 
     def _reachable_tests(self) -> Iterator[tuple[int, Test]]:
         """Yield the test on each edge, without the levels and gaps that a split above has sent elsewhere."""
@@ -66,29 +59,15 @@ class TreeScene:
         text = self._words.answer(test)
         head, gap, _ = text.rpartition(" or missing")
         text = (head if gap else text).replace("≤ ", "≤\xa0").replace("> ", ">\xa0")
-        return [line.replace("\xa0", " ") for line in wrapped(text, 16, 7)] + ["or missing"] * bool(gap)
+        return [line.replace("\xa0", " ") for line in wrapped(text, 16)] + ["or missing"] * bool(gap)
 
     def _question(self, node: int) -> list[Label]:
-        name = self._words.name(int(self._reader.tree.feature[node]))
-        return [Label(0, 0, line, 13, bold=True) for line in wrapped(f"{name}?", 24, 3)]
+        name = replace(self._words, max_letters=_NAME_LETTERS).name(int(self._reader.tree.feature[node]))
+        return [Label(0, 0, line, 13, bold=True) for line in wrapped(f"{name}?", 24)] + self._cards.summary(node)
 
     def _leaf_text(self, node: int) -> list[Label]:
-        prediction, evidence, is_weighted = self._verdicts[node]
-        lines = [Label(0, 0, line, bold=True) for line in wrapped(prediction, 16, 4)]
-        folded = [f"{self._leaf_counts[node]:,.0f} leaves"] * bool(self._leaf_counts[node] > 1)
-        return lines + [
-            Label(0, 0, text, 11, FAINT) for text in (*["(weighted)"] * is_weighted, evidence, *folded)
-        ]
-
-    def _class_colours(self) -> dict[int, str]:
-        """The palette goes to the classes that the most rows are given. The rest are grey, and told by name."""
-        reader = self._reader
-        if self._shares is None or len(reader.labels) != 1:
-            return {}
-        chosen = [self._shares.choice(node)[0] for node in self._ends]
-        given = np.bincount(chosen, reader.rows[self._ends], len(reader.labels[0]))
-        leading = np.argsort(-given, kind="stable")[: len(PALETTE)]
-        return dict(zip(sorted(leading.tolist()), PALETTE, strict=False))
+        lines, n_leaves = self._cards.lines(node), self._leaf_counts[node]
+        return lines + [Label(0, 0, f"{n_leaves:,.0f} leaves", 11, lines[-1].colour)] * bool(n_leaves > 1)
 
     def scene(self) -> Scene:
         shown, depths = self._shown, self._reader.depths
@@ -110,7 +89,7 @@ class TreeScene:
         ]
         for node, children in shown.items():
             x, top = centres[node] + (full - width) / 2, tops[depths[node] if children else -1]
-            self._draw_node(scene, node, Box(x - own[node] / 2, top, own[node], self._height(node), "#f6f8fa"))
+            self._draw_node(scene, node, Box(x - own[node] / 2, top, own[node], self._height(node), Look().fill))
             for child in children:
                 end_x, end_y = x + centres[child] - centres[node], tops[depths[child] if shown[child] else -1]
                 start = top + self._height(node)
@@ -146,11 +125,9 @@ class TreeScene:
 
     def _draw_node(self, scene: Scene, node: int, box: Box) -> None:
         x, is_end, marked = box.x + box.width / 2, not self._shown[node], node in self._path
-        hint = str(self._verdicts[node])
-        box = box._replace(stroke=INK if marked else "#9aa5b1", radius=6, hint=hint, stroke_width=1 + marked)
-        if is_end and self._shares and self._colours:
-            colour = self._colours.get(self._shares.choice(node)[0], FAINT)
-            box = box._replace(fill=blend(colour, 0.1), stroke=INK if marked else colour)
+        look = self._cards.look(node) if is_end else Look()
+        look = look._replace(stroke=INK, stroke_width=look.stroke_width + 1) if marked else look
+        box = box._replace(radius=6, hint=self._cards.hint(node), **look._asdict())
         if is_end and self._leaf_counts[node] > 1:
             scene.boxes.append(box._replace(x=box.x + 3, y=box.y + 3, stroke_width=1))
         scene.boxes.append(box)
@@ -158,34 +135,14 @@ class TreeScene:
         scene.labels += [
             text._replace(x=x, y=top + _LEADING * (k + 0.5)) for k, text in enumerate(self._texts[node])
         ]
-        if is_end and self._reader.model.n_outputs == 1:
+        if is_end and (parts := self._cards.bar(node)) is not None:
             bar = Box(x - _BAR / 2, box.y + 9, _BAR, 10, "#dde2e7")
-            parts = self._bar_parts(node)
             scene.boxes += [bar, *(bar._replace(x=bar.x + a * _BAR, width=w * _BAR, fill=c) for a, w, c in parts)]
 
-    def _bar_parts(self, node: int) -> list[tuple[float, float, str]]:
-        """Return the start, length and colour of each part of a leaf's bar, on a scale from 0 to 1."""
-        if self._shares is None:
-            (low, high), value = self._range, self._reader.numbers[node, 0]
-            return (
-                [((min(value, 0) - low) / (high - low), abs(value) / (high - low), PALETTE[int(value < 0)])]
-                if value
-                else []
-            )
-        [own] = self._shares.choice(node)
-        colours = self._colours if own in self._colours else {own: FAINT} | self._colours
-        shares = self._shares.of(node)[list(colours)]
-        parts = zip(shares.cumsum() - shares, shares, colours.values(), strict=True)
-        return [part for part in parts if part[1] > 0]
-
     def _caption(self) -> list[str]:
-        tree, notes = self._reader.tree, ["Edge width shows training rows."]
-        if self._colours:
-            notes.append(f"Bars show {'weighted ' * self._reader.is_weighted}class shares.")
-        elif self._reader.model.n_outputs == 1:
-            notes.append("Bars run from {} to {}.".format(*map(rounded, self._range)))
-        if (tree.missing == EVERY_BRANCH).any():
+        notes = ["Edge width shows training rows.", *self._cards.caption()]
+        if self._reader.tells_of_sharing(self._words):
             notes.append("A missing value is shared among the branches.")
         if (self._leaf_counts[self._ends] > 1).any():
             notes.append(f"Stacked cards are folded branches; the tree has {self._leaf_counts[0]:,.0f} leaves.")
-        return wrapped(" ".join(notes), max(60, 16 * len(self._ends)), 9)
+        return wrapped(" ".join(notes), max(60, 16 * len(self._ends)))

@@ -12,6 +12,7 @@ from hornbeam.inspect.pictures.node_labels import NodeLabels
 from hornbeam.inspect.pictures.scenes import Scene, need_matplotlib, text_width
 from hornbeam.inspect.pictures.tree_scene import TreeScene
 from hornbeam.inspect.reading.arguments import check_count, read_row
+from hornbeam.inspect.reading.focus import focus_of
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.model.routing import nodes_passed
 from hornbeam.store.replacing import replacing
@@ -59,7 +60,13 @@ class Picture:
 
 
 def draw(
-    model: Any, highlight: Any = None, *, max_leaves: int | None = 16, max_depth: int | None = None
+    model: Any,
+    highlight: Any = None,
+    *,
+    max_leaves: int | None = 16,
+    max_depth: int | None = None,
+    focus: Any = None,
+    show_missing: bool | None = None,
 ) -> Picture:
     """Draw a tree, with the question in each node and the answer on each edge.
 
@@ -72,6 +79,12 @@ def draw(
         A tree with more leaves is folded, keeping open the branches that matter most.
     max_depth : int, default=None
         Deeper branches are folded.
+    focus : class label, default=None
+        The class whose rate each node gives, and by which leaves are shaded. With two classes, None means the
+        one that the model's threshold names, or else the rarer.
+    show_missing : bool, default=None
+        Whether to mark the branch that missing values take. None does so in the columns that had gaps in
+        training, or have one in the highlighted row.
 
     Returns
     -------
@@ -83,7 +96,8 @@ def draw(
     check_count("max_depth", max_depth or 0, 0)
     row = None if highlight is None else read_row(model, reader.model, highlight, "highlight")
     path = {} if row is None else nodes_passed(reader.tree, row)
-    return Picture(TreeScene(reader, outline(reader.tree, max_leaves, max_depth, path), path).scene())
+    shown = outline(reader.tree, max_leaves, max_depth, path)
+    return Picture(TreeScene(reader, shown, path, focus_of(model, focus), show_missing, row).scene())
 
 
 def plot_tree(

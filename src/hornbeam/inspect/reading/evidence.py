@@ -3,11 +3,15 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from hornbeam.arrays import Floats
 from hornbeam.inspect.reading.node_values import NodeShares
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.wording.numerals import count, percent, rounded
 
 _MAX_OUTPUTS = 3
+_SPREADS = {"absolute_error": "mean absolute deviation", "poisson": "standard deviation that the deviance implies"}
 
 
 class Verdict(NamedTuple):
@@ -36,6 +40,21 @@ def rule_figures(support: float, confidence: float, counts: tuple[float, float] 
     return f"{rows}weight {count(support)}, {weighted}"
 
 
+def spread_name(reader: TreeReader) -> str | None:
+    """Return what `spreads` measures, or None if the tree does not predict one number."""
+    if reader.labels or reader.model.n_outputs > 1:
+        return None
+    return _SPREADS.get(getattr(reader.estimator, "criterion", ""), "standard deviation")
+
+
+def spreads(reader: TreeReader, nodes: list[int]) -> Floats:
+    """Return how far the targets in some nodes lie from their predictions, in the targets' unit."""
+    impurity, criterion = reader.tree.impurity[nodes].clip(0), getattr(reader.estimator, "criterion", "")
+    if criterion == "poisson":  # the impurity is half the deviance, which is near the variance over the mean
+        impurity = 2 * impurity * reader.numbers[nodes, 0]
+    return impurity if criterion == "absolute_error" else np.sqrt(impurity)
+
+
 def few(parts: list[str]) -> str:
     """Join the first few outputs' predictions."""
     return ", ".join(parts[:_MAX_OUTPUTS] + ["…"] * (len(parts) > _MAX_OUTPUTS))
@@ -44,18 +63,18 @@ def few(parts: list[str]) -> str:
 def verdicts(reader: TreeReader, nodes: list[int]) -> dict[int, Verdict]:
     """Return the verdict of each of some nodes."""
     if reader.labels:
-        return class_verdicts(reader, reader.shares(nodes))
+        return class_verdicts(reader, reader.shares(nodes), reader.labels)
     return {
         node: Verdict(few(list(map(rounded, reader.numbers[node]))), rows_text(rows), reader.is_weighted)
         for node, rows in zip(nodes, reader.rows[nodes].tolist(), strict=True)
     }
 
 
-def class_verdicts(reader: TreeReader, shares: NodeShares) -> dict[int, Verdict]:
+def class_verdicts(reader: TreeReader, shares: NodeShares, all_names: list[list[str]]) -> dict[int, Verdict]:
     found, weighted = {}, reader.is_weighted
     figures = shares.nodes, reader.rows[shares.nodes], reader.correct(shares), shares.confidences[:, 0]
     for node, rows, correct, confidence in zip(*(part.tolist() for part in figures), strict=True):
-        names = [labels[k] for labels, k in zip(reader.labels, shares.choice(node), strict=True)]
+        names = [labels[k] for labels, k in zip(all_names, shares.choice(node), strict=True)]
         if len(names) > 1 or reader.tree.weight[node] == 0:
             found[node] = Verdict(few(names), rows_text(rows), weighted)
         else:

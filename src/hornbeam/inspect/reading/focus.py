@@ -8,6 +8,7 @@ from hornbeam.arrays import Floats
 from hornbeam.data.cells import plain
 from hornbeam.data.names import listing, suggestion
 from hornbeam.data.targets import class_positions
+from hornbeam.inspect.reading.weighting import rule_frequencies
 from hornbeam.model.additive import Additive
 from hornbeam.model.committee import Committee
 from hornbeam.model.decisions import Threshold
@@ -55,9 +56,7 @@ def _own_frequencies(model: Model) -> Floats:
     if isinstance(model, Committee):
         parts = [_own_frequencies(member) for member in model.members if member.n_slots == 2]
     elif isinstance(model, RuleSet):
-        rules = [rule for rule in (*model.rules, model.default) if rule.lift > 0]
-        known = [(rule.label, rule.confidence / rule.lift) for rule in rules]
-        parts = [np.where(np.arange(2) == label, share, 1 - share) for label, share in known]
+        parts = [np.nan_to_num(rule_frequencies(model))]
     elif isinstance(model, Additive) and model.trees[0].values.width == 2:
         parts = [
             tree.weight @ tree.leaf_lines().matrix()

@@ -6,10 +6,8 @@ from typing import Any, TypeGuard, TypeVar
 
 from hornbeam.estimators.base import Estimator
 from hornbeam.estimators.tree_base import CV_RULES
-from hornbeam.inspect.wording.numerals import rounded
 from hornbeam.inspect.wording.words import one_line
 from hornbeam.model.additive import Additive
-from hornbeam.model.decisions import Threshold
 from hornbeam.model.leaves import ClassShares
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
@@ -123,16 +121,6 @@ def class_labels(model: Model) -> list[list[str]]:
 def score_name(model: Model) -> str:
     """Return what a classifier's scores are called."""
     return "probability" if model.link is None else model.link.score_name
-
-
-def decision_note(model: Model, on_costs: str) -> list[str]:
-    """Return a sentence on the model's decision rule, if it has one. For least cost, that is `on_costs`."""
-    if isinstance(rule := model.decision, Threshold):
-        label = class_labels(model)[0][rule.position]
-        return [
-            f"The answer is {label} where the {score_name(model)} of {label} is at least {rounded(rule.level)}."
-        ]
-    return [on_costs] * (rule is not None)
 
 
 def is_searched(value: Any) -> bool:

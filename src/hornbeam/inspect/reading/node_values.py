@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Ints, Longs
+from hornbeam.inspect.reading.decisions import expected_costs
 from hornbeam.jit import short_loop_kernel
 from hornbeam.model.decisions import choose
 from hornbeam.model.model import Model
@@ -53,17 +54,21 @@ class NodeShares:
         chosen: list[int] = self.choices[self._line_of.item(node)].tolist()
         return chosen
 
-    def margin(self, node: int) -> tuple[float, float]:
-        """Return the two largest shares of a node's first output."""
+    def certainty(self, node: int) -> float:
+        """Return how clear the class of a node's first output is, from 0 for a tie to 1 for a pure node."""
+        if (decision := self._model.decision) is not None:
+            least, next_least = np.sort(expected_costs(self.of(node)[None], decision)[0])[:2].tolist()
+            return float(1 - least / next_least) if next_least else 0.0
         line = self._line_of.item(node)
-        return self._leaders.first.item(line, 0), self._leaders.second.item(line, 0)
+        first, second = self._leaders.first.item(line, 0), self._leaders.second.item(line, 0)
+        return min((first - second) / (1 - second), 1.0)
 
     @cached_property
     def choices(self) -> Longs:
         """The position of each node's class, as a (nodes, outputs) matrix."""
         if (costs := self._model.decision) is None:
             return self._leaders.position
-        return choose(self._lines.matrix().toarray(), costs)[:, None]  # C5.0's leaves list every class anyway
+        return choose(self._lines.matrix().toarray(), costs)[:, None]
 
     @cached_property
     def confidences(self) -> Floats:

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Longs
-from hornbeam.estimators.quinlan import C50Classifier, ErrorPruned
+from hornbeam.estimators.quinlan import C50Classifier
 from hornbeam.inspect.reading.models import class_labels, is_one_tree, model_that
 from hornbeam.inspect.reading.node_values import NodeShares
+from hornbeam.inspect.reading.vocabulary import words_of
 from hornbeam.inspect.reading.weighting import counts_before_smoothing, is_weighted
 from hornbeam.inspect.wording.numerals import Fidelity
 from hornbeam.inspect.wording.words import Words
 from hornbeam.model.conditions import Condition, branch_conditions
 from hornbeam.model.model import Model
-from hornbeam.model.tree import Tree
+from hornbeam.model.tree import EVERY_BRANCH, Tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +57,18 @@ class TreeReader:
 
     def correct(self, shares: NodeShares) -> Floats:
         """Return how many of the `rows` of some nodes are in the class that they predict. NaN is unknown."""
+        return self.rows_in(shares, shares.choices[:, 0])
+
+    def rows_in(self, shares: NodeShares, classes: Array) -> Floats:
+        """Return how many of the `rows` of each of some nodes are in one class of its own. NaN is unknown."""
         tree, counts = self.tree, self.tree.class_counts
         if len(self.labels) > 1 or (counts is None and self.is_weighted):
             return np.full(len(shares.nodes), np.nan)
         if counts is None and not isinstance(self.estimator, C50Classifier):
-            return shares.confidences[:, 0] * tree.weight[shares.nodes]
+            return shares.shares_of(classes) * tree.weight[shares.nodes]
         # If all nodes weigh one, pooling the leaves adds them up.
         counting = replace(tree, weight=np.ones(tree.n_nodes), values=counts or counts_before_smoothing(tree))
-        return NodeShares(self.model, counting, shares.nodes).shares_of(shares.choices[:, 0])
+        return NodeShares(self.model, counting, shares.nodes).shares_of(classes)
 
     @cached_property
     def labels(self) -> list[list[str]]:
@@ -75,14 +80,14 @@ class TreeReader:
 
     def words(self, fidelity: Fidelity, names: Any = None, **options: Any) -> Words:
         """Return the words for this tree's columns, under other `names` if given."""
-        schema = self.model.schema
+        words = words_of(self.estimator, self.model, fidelity, **options)
         if names is not None:
-            schema = replace(schema, names=tuple(map(str, names)))
-        # C4.5's thresholds are values from the data and not midpoints, so none of their digits is noise.
-        # Nor are those of a split between values that nearly touch.
-        if fidelity == "tidy" and (isinstance(self.estimator, ErrorPruned) or self.tree.fine_splits):
-            fidelity = "exact"
-        return Words(schema, fidelity, **options)
+            words = replace(words, schema=replace(words.schema, names=tuple(map(str, names))))
+        return words
+
+    def tells_of_sharing(self, words: Words) -> bool:
+        """Return whether a split shares missing values among its branches, in a column that had some."""
+        return any(map(words.says_missing, set(self.tree.feature[self.tree.missing == EVERY_BRANCH].tolist())))
 
     def branches(self, node: int, with_missing: bool = True) -> list[tuple[int, Condition]]:
         """Return a node's children, each with the condition that leads to it."""
@@ -99,7 +104,7 @@ class TreeReader:
                 waiting += reversed(self.tree.children(node))
 
     def states_missing(self, wish: bool | None) -> bool:
-        """Return whether scikit-learn's layouts get the words "or missing".
+        """Return whether scikit-learn's layouts get the words "or missing", in the columns that had gaps.
 
         They stay as they are for a bare matrix whose missing values always take the branch with more rows.
         """

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.arrays import Floats
+from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import ClassShares
 from hornbeam.model.model import Model
@@ -28,7 +28,7 @@ def is_weighted(estimator: Any, model: Model) -> bool:
     if isinstance(estimator.model_, Vote) and model is not estimator.model_.members[0]:
         return True  # boosting weighs the rows anew for each trial
     if isinstance(model, RuleSet):
-        figures = np.concatenate(_stated_counts(model))
+        figures = np.concatenate(rule_weights(model, own_classes(model)))
         return model.class_counts is not None or bool(np.abs(figures - figures.round()).max() > 1e-6)
     if not isinstance(model, Additive):
         return False
@@ -45,18 +45,61 @@ def _weighs_rows(tree: Tree) -> bool:
     return bool(max(excess.item(excess.argmax()), -excess.item(0)) <= _ROUNDING * tree.n_rows.item(0))
 
 
-def rule_counts(model: RuleSet, weighted: bool) -> tuple[Floats, Floats]:
-    """Return the rows under each rule and the default, and those of them in its class. NaN is unknown."""
+def counts_rows(estimator: Any, tree: Tree | None = None) -> bool:
+    """Return whether a class's frequency is its share of the rows, as it is unless the rows had weights.
+
+    Class weights leave a tree's counts in the proportions of the prior, and the rows' own weights do not.
+    """
+    fit = estimator._fit
+    if not fit.is_weighted:
+        return True
+    if tree is None or tree.class_counts is None or fit.prior is None:
+        return False
+    totals = tree.class_counts.matrix().sum(axis=0)
+    has_class_weights = getattr(estimator, "class_weight", None) is not None
+    return has_class_weights and np.allclose(totals / totals.sum(), fit.prior, _ROUNDING, 0)
+
+
+def rule_counts(model: RuleSet, weighted: bool, classes: Array | None = None) -> tuple[Floats, Floats]:
+    """Return the rows under each rule and the default, and those of them in one class of its own.
+
+    That is the class that it was made for, unless `classes` names another. NaN is unknown.
+    """
+    classes = own_classes(model) if classes is None else classes
     if model.class_counts is not None:
-        labels = [rule.label for rule in (*model.rules, model.default)]
-        return model.class_counts.sum(axis=1), model.class_counts[np.arange(len(labels)), labels]
-    rows, correct = _stated_counts(model)
-    return (rows * np.nan, correct * np.nan) if weighted else (rows, correct.round())
+        return model.class_counts.sum(axis=1), model.class_counts[np.arange(len(classes)), classes]
+    rows, inside = rule_weights(model, classes)
+    return (rows * np.nan, inside * np.nan) if weighted else (rows, inside.round())
 
 
-def _stated_counts(model: RuleSet) -> tuple[Floats, Floats]:
+def own_classes(model: RuleSet) -> Longs:
+    """Return the class that each rule, and the default, was made for. Its figures are of that class."""
+    return np.array([rule.label for rule in (*model.rules, model.default)])
+
+
+def rule_weights(model: RuleSet, classes: Array) -> tuple[Floats, Floats]:
+    """As `rule_counts`, but weighted. A rule records only its own class, which of two tells the other."""
     support, confidence = np.array([(rule.support, rule.confidence) for rule in (*model.rules, model.default)]).T
-    return support, confidence * (support + 2) - 1
+    own = (confidence * (support + 2) - 1).clip(0, support)
+    return support, np.where(classes == own_classes(model), own, support - own if model.n_slots == 2 else np.nan)
+
+
+def rule_frequencies(model: RuleSet) -> Floats:
+    """Return each class's share of the training weight, as the rules' lifts tell it. NaN is unknown."""
+    frequencies = np.full(model.n_slots, np.nan)
+    for rule in (*model.rules, model.default):
+        if rule.lift > 0:
+            frequencies[rule.label] = rule.confidence / rule.lift
+    if np.count_nonzero(unknown := np.isnan(frequencies)) == 1:
+        frequencies[unknown] = 1 - np.nansum(frequencies)
+    return frequencies
+
+
+def tree_frequencies(tree: Tree) -> Floats:
+    """Return each class's share of the whole training weight."""
+    start, slot, share, n_slots = tree.leaf_lines()
+    weights = np.bincount(slot, share * tree.weight.repeat(start[1:] - start[:-1]), n_slots)
+    return np.asarray(weights / tree.weight[0])
 
 
 def counts_before_smoothing(tree: Tree) -> ClassShares:

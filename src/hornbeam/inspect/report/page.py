@@ -111,7 +111,7 @@ def report(
     data = TrainingSet(table, read_targets(fitted, y, table.n_rows), read_weights(sample_weight, table.n_rows))
     case, position = Assessment(model, data, held_out), focus_of(model, focus)
     scores = case.evaluation(focus, output)
-    parts = _settings(model) | _scores(case, scores, output, position) | _tree(case) | _rules(case)
+    parts = _settings(model) | _scores(case, scores, output, position) | _tree(case, position) | _rules(case)
     parts |= _columns(case, _importances(case, y), output, _slot(scores, position))
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     pages.filters |= {"rounded": rounded, "rows": count, "percent": percent, "counted": _counted}
@@ -227,10 +227,10 @@ def _first_tree(case: Assessment) -> TreeReader | None:
     return TreeReader(case.estimator, alone, model.trees[0])
 
 
-def _tree(case: Assessment) -> dict[str, Any]:
+def _tree(case: Assessment, focus: int | None) -> dict[str, Any]:
     if (reader := _first_tree(case)) is None:
         return {"picture": None}
-    picture = TreeScene(reader, outline(reader.tree, _DRAWN_LEAVES), ()).scene().svg()
+    picture = TreeScene(reader, outline(reader.tree, _DRAWN_LEAVES), (), focus).scene().svg()
     if not is_one_tree(case.model):  # a member's own leaves are pure, and say nothing of the ensemble
         return {"picture": picture, "branches": [], "is_member": True}
     shown, words = outline(reader.tree, _LISTED_LEAVES, _LISTED_DEPTH), reader.words("tidy", max_levels=12)

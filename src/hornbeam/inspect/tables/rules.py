@@ -1,27 +1,39 @@
 """A tree or rule set as a table of rules that can be applied as printed."""
 
-from typing import Any
+import html
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hornbeam.arrays import Floats
-from hornbeam.inspect.reading.evidence import rule_figures
-from hornbeam.inspect.reading.models import decision_note, has_rules, model_that
+from hornbeam.arrays import Array, Floats
+from hornbeam.inspect.reading.decisions import decision_note
+from hornbeam.inspect.reading.evidence import rule_figures, spread_name, spreads
+from hornbeam.inspect.reading.focus import focus_of
+from hornbeam.inspect.reading.models import class_labels, has_rules, model_that
+from hornbeam.inspect.reading.rates import Rates, node_rates, rate_text, rule_rates
 from hornbeam.inspect.reading.tree_reader import TreeReader
-from hornbeam.inspect.reading.weighting import is_weighted, rule_counts
+from hornbeam.inspect.reading.vocabulary import words_of
+from hornbeam.inspect.reading.weighting import (
+    is_weighted,
+    own_classes,
+    rule_counts,
+    rule_frequencies,
+    tree_frequencies,
+)
 from hornbeam.inspect.wording.branches import leaf_tests
-from hornbeam.inspect.wording.numerals import rounded
-from hornbeam.inspect.wording.words import Words, one_line
+from hornbeam.inspect.wording.numerals import fine_percent, rounded
+from hornbeam.inspect.wording.words import one_line
 from hornbeam.model.decisions import choose
 from hornbeam.model.rules import RuleSet
-from hornbeam.model.tree import EVERY_BRANCH, Tree
 from hornbeam.model.votes import Vote
 
 _MAX_PRINTED = 200
 _GAPS = "A missing value or unseen level meets only the tests that take missing values."
+_HIDDEN_GAPS = 'Tests say "or missing" only in columns that had gaps in training, unless show_missing=True.'
 _SHARED = "A row that meets no rule, for lack of a value, is shared among the rules that its other values meet."
 _WEIGHTED = "The counts of rows are true ones, and every other figure is weighted."
+_WEIGHTED_BUT_RATES = "The counts of rows and the rates are true ones, and every other figure is weighted."
 
 
 class RuleTable(pd.DataFrame):
@@ -32,71 +44,119 @@ class RuleTable(pd.DataFrame):
             return super().__repr__()
         rows = zip(self.index, self.head(_MAX_PRINTED).to_dict("records"), strict=False)
         more = [f"... and {len(self) - _MAX_PRINTED:,} more rules"] * (len(self) > _MAX_PRINTED)
-        return "\n".join([self.attrs.get("note", ""), *(_sentence(*row) for row in rows), *more])
+        return "\n".join([self.attrs.get("note", ""), *(self._sentence(*row) for row in rows), *more])
 
     def _repr_html_(self) -> str:
         with pd.option_context("display.max_colwidth", None):
-            return f"<p>{self.attrs.get('note', '')}</p>{self.to_html(max_rows=_MAX_PRINTED)}"
+            return f"<p>{html.escape(self.attrs.get('note', ''))}</p>{self.to_html(max_rows=_MAX_PRINTED)}"
+
+    def _sentence(self, number: object, row: dict[Any, Any]) -> str:
+        counts = (row["rows"], row.get("correct", np.nan)) if "rows" in row else None
+        figures, prediction = (
+            rule_figures(row["support"], row.get("confidence", np.nan), counts),
+            row["prediction"],
+        )
+        if "spread" in row:
+            prediction = ", ".join(map(rounded, np.atleast_1d(prediction)))
+            prediction += f" ± {rounded(row['deviation'], 3)}" if "deviation" in row else ""
+        elif "rate" in row and "focus" in self.attrs:
+            lift, weighted = row.get("rate_lift", np.nan), self.attrs["rates_are_weighted"]
+            rate = rate_text(one_line(self.attrs["focus"]), row["rate"], lift, weighted)
+            figures += f"; {rate}" * bool(rate)
+        else:
+            figures += f", {'weighted ' * (counts is not None)}lift {row['lift']:.2f}"
+        start = f"trial {row['trial']}, " if "trial" in row else ""
+        premise = row["rule"] if row["rule"] in ("always", "otherwise") else f"if {row['rule']}"
+        return f"{start}{number}: {premise}\n    then {one_line(prediction)}  ({figures})"
 
 
-def _sentence(number: object, row: dict[Any, Any]) -> str:
-    counts = (row["rows"], row.get("correct", np.nan)) if "rows" in row else None
-    figures, prediction = rule_figures(row["support"], row.get("confidence", np.nan), counts), row["prediction"]
-    if "spread" in row:
-        prediction = ", ".join(map(rounded, np.atleast_1d(prediction)))
-    else:
-        figures += f", {'weighted ' * (counts is not None)}lift {row['lift']:.2f}"
-    start = f"trial {row['trial']}, " if "trial" in row else ""
-    premise = row["rule"] if row["rule"] in ("always", "otherwise") else f"if {row['rule']}"
-    return f"{start}{number}: {premise}\n    then {one_line(prediction)}  ({figures})"
+class _Rules(NamedTuple):
+    """The rules of one tree or rule set."""
+
+    columns: dict[str, Any]
+    note: str  # on how to apply them
+    rates: Rates | None = None
+    hides_gaps: bool = False  # whether a test that takes missing values does not say so
+    order: Array | None = None  # in which to show them, if not as they are
+
+    def frame(self) -> pd.DataFrame:
+        rates = self.rates
+        added = {"cases": rates.cases.round(9), "rate": rates.rate, "rate_lift": rates.lift} if rates else {}
+        frame = pd.DataFrame(self.columns | added)
+        return frame if self.order is None else frame.take(self.order).reset_index(drop=True)
+
+    def notes(self) -> str:
+        if "rows" not in self.columns:
+            return self.note
+        return f"{self.note} {_WEIGHTED_BUT_RATES if self.rates and not self.rates.is_weighted else _WEIGHTED}"
 
 
-def rules(model: Any) -> pd.DataFrame:
+def rules(model: Any, *, focus: Any = None, show_missing: bool | None = None) -> pd.DataFrame:
     """Return a tree's leaves, or a rule set's rules, as a table.
 
     Parameters
     ----------
     model : fitted estimator
         A single tree, or a C4.5 or C5.0 model of any kind.
+    focus : class label, default=None
+        The class whose rate the table gives. With two classes, None means the one that the
+        model's threshold names, or else the rarer.
+    show_missing : bool, default=None
+        Whether tests say "or missing" where they take missing values. None does so in the columns that had gaps
+        in training.
 
     Returns
     -------
     DataFrame
         A row per `rule`, with its `prediction`; its `support`, the training weight that meets it; its
         `confidence`, the share of that in the predicted class (a rule set's is the Laplace estimate); and its
-        `lift`, the confidence over the class's frequency. In regression there is no confidence, `lift` is the
-        prediction over the root's, and `spread` is the leaf's impurity. A boosted model adds `trial`. A rule set
-        with costs or boosting adds `shares`, each rule's class probabilities. A weighted or boosted model
-        adds `rows`, the training rows that meet the rule, and for classes `correct`, those of them in the
-        predicted class; they are NaN where the model has no record. ``attrs["note"]`` says how to apply the rules.
+        `lift`, the confidence over the class's frequency. A focus adds `cases`, the rows of that class; `rate`,
+        their share of the rule's rows; and `rate_lift`, that over their share of all rows. In regression there is
+        no confidence, `lift` is the prediction over the root's, `spread` is the leaf's impurity, and `deviation`
+        is that in the target's unit. A boosted model adds `trial`. A rule set with a threshold, costs or boosting
+        adds `shares`, each rule's class probabilities. A weighted or boosted model adds `rows`, the training rows
+        that meet the rule, and for classes `correct`, those of them in the predicted class. Figures of which the
+        model has no record are NaN. ``attrs["note"]`` says how to apply the rules. A tree adds `leaf`, the node
+        number, and its rules come by falling rate or predicted number, or else by class.
     """
     fitted = model_that(has_rules, model, "rules")
-    if isinstance(fitted, Vote):
-        parts = [_table(model, member, is_trial=True) for member in fitted.members]
-        frame = pd.concat([part.assign(trial=k) for k, (part, _) in enumerate(parts, 1)], ignore_index=True)
-        note = (
-            f"Each trial votes for its most probable class, with that probability. Within a trial: {parts[0][1]}"
-        )
-    else:
-        frame, note = _table(model, fitted, is_trial=False)
-    table = RuleTable(frame)
-    decided = decision_note(fitted, "The class of least expected cost is predicted.")
-    table.attrs["note"] = " ".join([note, _GAPS, *decided])
+    position, is_vote = focus_of(model, focus), isinstance(fitted, Vote)
+    members = fitted.members if isinstance(fitted, Vote) else [fitted]
+    parts = [_rules_of(model, member, position, is_vote, show_missing) for member in members]
+    frames = [part.frame().assign(trial=k) if is_vote else part.frame() for k, part in enumerate(parts, 1)]
+    table = RuleTable(pd.concat(frames, ignore_index=True) if is_vote else frames[0])
+    notes = ["Each trial votes for its most probable class, with that probability. Within a trial:"] * is_vote
+    notes += [parts[0].notes(), _HIDDEN_GAPS if any(part.hides_gaps for part in parts) else _GAPS]
+    notes += decision_note(fitted, position, is_weighted(model, fitted))
+    if position is not None and (rates := parts[0].rates):
+        weighted = any(part.rates and part.rates.is_weighted for part in parts)
+        table.attrs |= {"focus": (fitted.classes or ())[0][position], "rates_are_weighted": weighted}
+        if not np.isnan(rates.overall):
+            label = class_labels(fitted)[0][position]
+            notes.append(f"Over all training rows, the {label} rate is {fine_percent(rates.overall)}.")
+    table.attrs["note"] = " ".join(notes)
     return table
 
 
-def _table(estimator: Any, model: Any, is_trial: bool) -> tuple[pd.DataFrame, str]:
-    if not isinstance(model, RuleSet):
-        return tree_table(TreeReader(estimator, model, model.trees[0]), is_trial=is_trial)
-    words, every = Words(model.schema), [*model.rules, model.default]
-    labels = [rule.label for rule in every] if model.decision is None else choose(model.shares, model.decision)
+def _rules_of(estimator: Any, model: Any, focus: int | None, is_trial: bool, show_missing: bool | None) -> _Rules:
+    if isinstance(model, RuleSet):
+        return _set_rules(estimator, model, focus, is_trial)
+    return _tree_rules(TreeReader(estimator, model, model.trees[0]), None, focus, is_trial, show_missing)
+
+
+def _set_rules(estimator: Any, model: RuleSet, focus: int | None, is_trial: bool) -> _Rules:
+    words, every = words_of(estimator, model, "exact"), [*model.rules, model.default]
+    chosen = own_classes(model) if model.decision is None else choose(model.shares, model.decision)
+    confidence, lift = _confidences(model, chosen)
     columns: dict[str, Any] = {
         "rule": [*(words.rule(rule.conditions) for rule in model.rules), "otherwise"],
-        "prediction": (model.classes or ())[0][labels],
+        "prediction": (model.classes or ())[0][chosen],
+        "support": [rule.support for rule in every],
+        "confidence": confidence,
+        "lift": lift,
     }
-    columns |= {name: [getattr(rule, name) for rule in every] for name in ("support", "confidence", "lift")}
     if (weighted := is_weighted(estimator, model)) or is_trial:
-        columns["rows"], columns["correct"] = rule_counts(model, weighted)
+        columns["rows"], columns["correct"] = rule_counts(model, weighted, chosen)
     if with_shares := is_trial or model.decision is not None:
         columns["shares"] = list(map(tuple, model.shares.tolist()))
     if model.ordered:
@@ -105,44 +165,61 @@ def _table(estimator: Any, model: Any, is_trial: bool) -> tuple[pd.DataFrame, st
         note = "A row's class probabilities are the mean shares of the rules that it meets."
     else:
         note = "Each rule that a row meets votes its confidence; the largest total wins, or the first such class."
-    return _framed(columns, note)
+    return _Rules(columns, note, None if focus is None else rule_rates(estimator, model, focus, weighted))
 
 
-def _framed(columns: dict[str, Any], note: str) -> tuple[pd.DataFrame, str]:
-    return pd.DataFrame(columns), f"{note} {_WEIGHTED}" if "rows" in columns else note
+def _confidences(model: RuleSet, chosen: Array) -> tuple[Floats, Floats]:
+    """Return each rule's confidence and lift. A threshold or costs may have changed its class."""
+    confidence, lift = np.array([(rule.confidence, rule.lift) for rule in (*model.rules, model.default)]).T
+    other = np.flatnonzero(chosen != own_classes(model))
+    confidence[other] = 1 - confidence[other] if model.n_slots == 2 else model.shares[other, chosen[other]]
+    frequencies = rule_frequencies(model)[chosen[other]]
+    lift[other] = confidence[other] / np.where(frequencies > 0, frequencies, np.nan)
+    return confidence, lift
 
 
 def tree_table(
-    reader: TreeReader, only: list[int] | None = None, is_trial: bool = False
+    reader: TreeReader, only: list[int] | None = None, focus: int | None = None
 ) -> tuple[pd.DataFrame, str]:
     """Return the rules of a tree's leaves, or `only` of these, and the note on how to apply them."""
-    tree, words, leaves, texts = reader.tree, reader.words("tidy"), [], []
+    found = _tree_rules(reader, only, focus, False, None)
+    return found.frame(), found.notes()
+
+
+def _tree_rules(
+    reader: TreeReader, only: list[int] | None, focus: int | None, is_trial: bool, show_missing: bool | None
+) -> _Rules:
+    tree, words, leaves, texts = reader.tree, reader.words("tidy", show_missing=show_missing), [], []
     for leaf, tests in leaf_tests(tree, reader.model.schema, only):
         leaves.append(leaf)
         texts.append(words.rule(tests))
     columns: dict[str, Any] = {"rule": texts, "prediction": None, "support": tree.weight[leaves]}
-    counts = {"rows": reader.rows[leaves]} if is_trial or reader.is_weighted else {}
+    counts, rates = {"rows": reader.rows[leaves]} if is_trial or reader.is_weighted else {}, None
+    note = _SHARED if tree.shares_rows else "Every row meets exactly one rule."
+    rank: Array
     if reader.model.classes is None:
-        parts, confidence = list(reader.numbers[leaves].T), np.full(len(leaves), np.nan)
-        root = reader.numbers[0, 0]
-        lift = parts[0] / root if len(parts) == 1 and reader.numbers.min() >= 0 and root > 0 else confidence
-        columns |= {"confidence": confidence, "lift": lift, "spread": tree.impurity[leaves]}
+        parts, rank = list(reader.numbers[leaves].T), -reader.numbers[leaves, 0]
+        columns |= _number_figures(reader, leaves)
+        note += f" ± is the {name}." if (name := spread_name(reader)) else ""
     else:
-        shares, roots = reader.shares(leaves), reader.model.by_output(_frequencies(tree)[None])
+        shares, roots = reader.shares(leaves), reader.model.by_output(tree_frequencies(tree)[None])
         parts = [labels[k] for labels, k in zip(reader.model.classes, shares.choices.T, strict=True)]
         confidence = shares.confidences.sum(axis=1) / len(parts)
         frequency = sum(root[0, k] for root, k in zip(roots, shares.choices.T, strict=True)) / len(parts)
         columns |= {"confidence": confidence, "lift": confidence / np.where(frequency > 0, frequency, np.nan)}
         counts |= {"correct": reader.correct(shares).round(9)} if counts else {}
+        rates = None if focus is None else node_rates(reader, shares, focus)
+        rank = -rates.rate.round(12) if rates else shares.choices[:, 0]
     columns["prediction"] = parts[0] if len(parts) == 1 else list(zip(*(p.tolist() for p in parts), strict=True))
-    shared = (tree.missing == EVERY_BRANCH).any()
-    return _framed(columns | counts, _SHARED if shared else "Every row meets exactly one rule.")
+    routing = set(tree.feature[~tree.is_leaf & (tree.missing >= 0)].tolist())
+    hides_gaps = not all(map(words.says_missing, routing))
+    order = np.lexsort((-tree.weight[leaves], rank))
+    return _Rules(columns | counts | {"leaf": leaves}, note, rates, hides_gaps, order)
 
 
-def _frequencies(tree: Tree) -> Floats:
-    """Return each class's share of the whole training weight."""
-    start, slot, share, n_slots = tree.leaf_lines()
-    frequencies: Floats = (
-        np.bincount(slot, share * tree.weight.repeat(start[1:] - start[:-1]), n_slots) / tree.weight[0]
-    )
-    return frequencies
+def _number_figures(reader: TreeReader, leaves: list[int]) -> dict[str, Floats]:
+    numbers, unknown = reader.numbers, np.full(len(leaves), np.nan)
+    has_lift = numbers.shape[1] == 1 and numbers.min() >= 0 and numbers[0, 0] > 0
+    lift = numbers[leaves, 0] / numbers[0, 0] if has_lift else unknown
+    figures = {"confidence": unknown, "lift": lift, "spread": reader.tree.impurity[leaves]}
+    return figures | ({"deviation": spreads(reader, leaves)} if spread_name(reader) else {})

@@ -4,10 +4,21 @@ import json
 import math
 import re
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from hornbeam.data.schema import ColumnType, Schema
-from hornbeam.inspect.wording.numerals import TIMES, Bound, Fidelity, number_bound, shortest, time_text
+from hornbeam.inspect.wording.abridging import abridged
+from hornbeam.inspect.wording.numerals import (
+    TIMES,
+    Bound,
+    Fidelity,
+    briefly,
+    float32_bound,
+    float32_text,
+    number_bound,
+    shortest,
+    time_text,
+)
 from hornbeam.model.conditions import Condition, Missing
 
 _PUNCTUATION = re.compile(r'[",{}()<>=]|^\s|\s$|^$|(^|\s)(and|or|in|is|not|missing|always|otherwise)(\s|$)')
@@ -77,9 +88,20 @@ class Words:
     fidelity: Fidelity = "exact"
     decimals: int = 0  # the fewest that a threshold is printed with
     max_levels: int | None = None  # longer lists of levels are cut short
+    max_letters: int | None = None  # longer names and levels lose a part that does not tell them apart
+    with_gaps: frozenset[int] | None = None  # the columns whose tests say where missing values go; None for all
+    float32: frozenset[int] = field(default_factory=frozenset)  # the columns whose values were float32
+    fine: frozenset[int] = field(default_factory=frozenset)  # those whose thresholds' last digits are no noise
 
     def name(self, feature: int) -> str:
-        return one_line(self.schema.name_of(feature))
+        return one_line(abridged(self.schema.name_of(feature), self.schema.names or (), self.max_letters))
+
+    def has_levels(self, feature: int) -> bool:
+        return count_levels(self.schema, feature) > 0
+
+    def says_missing(self, feature: int) -> bool:
+        """Return whether the tests on a column say where missing values go."""
+        return self.with_gaps is None or feature in self.with_gaps
 
     def value(self, feature: int, number: float) -> str:
         """Return one of a column's numbers as the value that it stands for."""
@@ -90,20 +112,24 @@ class Words:
             return self._level(feature, int(number))
         if column.kind == "boolean" and number in (0, 1):
             return "true" if number else "false"
-        return time_text(number, column) if column.kind in TIMES else shortest(number)
+        if column.kind in TIMES:
+            return time_text(number, column)
+        return float32_text(number) if feature in self.float32 else shortest(number)
 
     def bound(self, feature: int, threshold: float) -> Bound:
         column = self.schema.type_of(feature)
-        if column.kind == "number":
-            return number_bound(threshold, self.fidelity, self.decimals)
-        return Bound(self.value(feature, math.floor(threshold)))
+        if column.kind != "number":
+            return Bound(self.value(feature, math.floor(threshold)))
+        spell = float32_bound if feature in self.float32 else number_bound
+        bound = spell(threshold, self.fidelity != "exact" and feature not in self.fine, self.decimals)
+        return briefly(bound) if self.fidelity == "brief" else bound
 
     def test(self, condition: Test, name: str | None = None) -> str:
         """Return a condition such as ``2 < age <= 7`` or ``home in {rent, other} or missing``."""
         name = name or quoted(self.schema.name_of(condition.feature))
         if isinstance(condition, Exclusion):
             others = ", ".join(self._levels(condition.feature, condition.levels))
-            return f"{name} not in {{{others}}}{' or missing' * (condition.missing == 'yes')}"
+            return f"{name} not in {{{others}}}{' or missing' * self._adds_missing(condition)}"
         condition = self._listing(condition)
         missing = condition.missing == "yes"
         if condition.is_empty:
@@ -113,7 +139,7 @@ class Words:
         if (exceptions := self._exceptions(condition)) is not None:
             return self.test(Exclusion(condition.feature, exceptions), name)
         present = self._range(condition, name) if condition.levels is None else self._set(condition, name)
-        return f"{present} or missing" if missing else present
+        return f"{present} or missing" if self._adds_missing(condition) else present
 
     def rule(self, conditions: Sequence[Test]) -> str:
         """Return the test that all of the conditions hold."""
@@ -126,13 +152,13 @@ class Words:
         """Return a condition without its column, such as "≤ 7" or "rent, other, or missing"."""
         if isinstance(condition, Exclusion):
             others = listed(self._levels(condition.feature, condition.levels)) or "nothing"
-            return f"anything but {others}{'; or missing' * (condition.missing == 'yes')}"
+            return f"anything but {others}{'; or missing' * self._adds_missing(condition)}"
         condition = self._listing(condition)
-        missing = ["missing"] * (condition.missing == "yes")
         if condition.is_empty:
-            return "missing" if missing else "nothing"
+            return "missing" if condition.missing == "yes" else "nothing"
         if self._takes_all(condition):
-            return "anything" if missing else "not missing"
+            return "anything" if condition.missing == "yes" else "not missing"
+        missing = ["missing"] * self._adds_missing(condition)
         if condition.levels is None:
             sides = [f"{sign} {text}" for sign, text in self._sides(condition)]
             return listed([" and ".join(sides).replace("<= ", "≤ ").replace(">= ", "≥ "), *missing])
@@ -144,6 +170,9 @@ class Words:
         if isinstance(condition, Exclusion):
             return not condition.levels
         return condition.missing == "yes" and self._takes_all(self._listing(condition))
+
+    def _adds_missing(self, condition: Test) -> bool:
+        return condition.missing == "yes" and self.says_missing(condition.feature)
 
     def _listing(self, condition: Condition) -> Condition:
         """Turn a short range of a boolean or ordered column into a list of its levels."""
@@ -200,5 +229,6 @@ class Words:
         text = _level_text(level := column.levels[position])
         if isinstance(level, str) and text in _typed_texts(column):  # the text "1" beside the number 1
             return json.dumps(text)
+        text = abridged(text, column.levels, self.max_letters)
         # A picture has no grammar to protect, so there a level is quoted only if it would pass for a gap.
         return one_line(text) if self.fidelity == "brief" and text.strip() not in ("", "missing") else quoted(text)

@@ -1,0 +1,157 @@
+"""The reasons for one row's answer, as each kind of model has them: a path, rules, votes or SHAP values."""
+
+import numpy as np
+
+from hornbeam.arrays import Floats
+from hornbeam.inspect.explaining.case import Case
+from hornbeam.inspect.explaining.shapley import contributions
+from hornbeam.inspect.reading.evidence import rows_text, rule_figures, verdicts
+from hornbeam.inspect.reading.models import score_name
+from hornbeam.inspect.reading.rates import node_rates, rate_text
+from hornbeam.inspect.reading.tree_reader import TreeReader
+from hornbeam.inspect.reading.weighting import own_classes, rule_counts
+from hornbeam.inspect.wording.numerals import count, fine_percent, percent, rounded
+from hornbeam.inspect.wording.words import listed
+from hornbeam.learn.isolation import OUTLIER
+from hornbeam.model.additive import Additive
+from hornbeam.model.conditions import merged
+from hornbeam.model.links import Calibration
+from hornbeam.model.routing import nodes_passed
+from hornbeam.model.rules import RuleSet
+from hornbeam.model.votes import Vote
+
+_MAX_STEPS = 20  # a longer path is told by column
+
+
+def path(case: Case, reader: TreeReader, top: int) -> tuple[list[str], dict[int, float]]:
+    """Return the lines on a row's way through a tree, and the share of the row that reaches each leaf."""
+    tree, reached, steps = reader.tree, nodes_passed(reader.tree, case.row), []
+    for node in (node for node in reached if tree.feature[node] >= 0):
+        taken = [test for child, test in reader.branches(node) if child in reached]
+        steps.append(taken[0])
+        if len(taken) > 1:
+            break
+    lines = [case.step(step) for step in (steps if len(steps) <= _MAX_STEPS else merged(steps))]
+    leaves = {node: float(share) for node, share in reached.items() if tree.feature[node] < 0}
+    for leaf, evidence in _evidence(case, reader, sorted(leaves, key=lambda leaf: -leaves[leaf])[:top]).items():
+        who = "The row" if len(leaves) == 1 else f"{percent(leaves[leaf])} of the row"
+        lines.append(f"{who} reaches leaf {leaf}: {evidence}.")
+    return lines + [f"The rest reaches {len(leaves) - top:,} more leaves."] * (len(leaves) > top), leaves
+
+
+def _evidence(case: Case, reader: TreeReader, leaves: list[int]) -> dict[int, str]:
+    if case.focus is None:
+        return {leaf: f"{verdict} in training" for leaf, verdict in verdicts(reader, leaves).items()}
+    rates, found = node_rates(reader, reader.shares(leaves), case.focus), {}
+    for leaf, cases, rate, lift in zip(leaves, rates.cases, rates.rate, rates.lift, strict=True):
+        text, rows = rate_text(case.names[0][case.focus], rate, lift, rates.is_weighted), reader.rows[leaf]
+        found[leaf] = f"{text}{', ' * bool(text)}{rows_text(rows, cases)} in training"
+    return found
+
+
+def fired_rules(case: Case, model: RuleSet, top: int) -> list[str]:
+    met = [k for k, rule in enumerate(model.rules) if all(c.holds(case.row[c.feature]) for c in rule.conditions)]
+    if not met:
+        return ["The row meets no rule, so the default applies."]
+    met, lines = met[:1] if model.ordered else sorted(met, key=lambda k: -model.rules[k].confidence), []
+    (rows, correct), labels = rule_counts(model, True), own_classes(model)
+    # Under a threshold or costs, the class that a rule was made for need not be its answer.
+    says = "says" if model.decision is None else "points to"
+    does = f"is the first that the row meets, and {says}" if model.ordered else "votes"
+    for k in met[:top]:
+        rule = model.rules[k]
+        figures = f"confidence {percent(rule.confidence)}, {rows_text(rule.support)}"
+        if case.is_weighted:
+            figures = rule_figures(rule.support, rule.confidence, (rows[k], correct[k]))
+        lines += [f"Rule {k} {does} {case.names[0][labels[k]]} ({figures}):", *map(case.step, rule.conditions)]
+    return lines + [f"{count(len(met) - top)} more rules vote."] * (len(met) > top)
+
+
+def votes(case: Case, model: Vote) -> list[str]:
+    scores = np.concatenate([member.scores(case.table) for member in model.members])
+    chosen, lines = scores.argmax(axis=1), []
+    for k in sorted(set(chosen.tolist()), key=lambda k: -case.scores[k]):
+        trials = [str(trial + 1) for trial in np.flatnonzero(chosen == k)]
+        voters = f"trial{'s' * (len(trials) > 1)} {listed(trials, 'and')}"
+        lines.append(f"  {case.names[0][k]} gets votes worth {scores[chosen == k, k].sum():.2f}, from {voters}.")
+    return lines
+
+
+def largest_parts(case: Case, model: Additive, top: int) -> tuple[list[str], dict[str, float], dict[str, float]]:
+    """Return the lines on a row's SHAP values; those of its prediction, by column; and those that the lines tell.
+
+    The two are of different classes if each class has a raw score of its own, and the focus is not predicted.
+    """
+    is_by_class = model.trees[0].values.width == model.n_slots
+    slots = (int(case.answer[0]), case.subject) if is_by_class else (0, 0)
+    (own, _), (parts, base) = _shap_values(case, model, slots)
+    lines = _odd_parts(case, parts, base, top) if case.is_anomaly else _parts(case, model, parts, base, top)
+    return lines, _by_name(case, own), _by_name(case, parts)
+
+
+def _shap_values(case: Case, model: Additive, slots: tuple[int, int]) -> list[tuple[Floats, float]]:
+    """Return the values and the base value of each of two raw scores, in as few walks as will do."""
+    if slots[0] != slots[1] and model.n_slots == 2:
+        values, bases = contributions(model, case.table, case.estimator._n_jobs)
+        return [(values[0, :, slot], bases.item(slot)) for slot in slots]
+    found = {slot: contributions(model, case.table, case.estimator._n_jobs, slot) for slot in set(slots)}
+    return [(found[slot][0][0, :, 0], found[slot][1].item()) for slot in slots]
+
+
+def _largest_first(parts: Floats) -> list[int]:
+    order: list[int] = np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(parts)].tolist()
+    return order
+
+
+def _by_name(case: Case, parts: Floats) -> dict[str, float]:
+    return {case.model.schema.name_of(feature): parts.item(feature) for feature in _largest_first(parts)}
+
+
+def _parts(case: Case, model: Additive, parts: Floats, base: float, top: int) -> list[str]:
+    width, link, order = model.trees[0].values.width, model.link, _largest_first(parts)
+    what = link.raw_name if link else "probability" if case.names else "prediction"
+    of_class = f" of {case.names[0][case.subject]}" if width == model.n_slots else ""
+    of_class += " (first output)" * (model.n_outputs > 1 or width not in (1, model.n_slots))
+    is_calibrated, weighted = isinstance(link, Calibration), "weighted " * case.is_weighted
+    is_share = bool(case.names) and (link is None or is_calibrated)
+    spell = fine_percent if is_share else rounded
+    mean = f"trees' {weighted}{what}" if is_calibrated else f"{weighted}mean {what}"
+    lines = [f"Over the training rows, the {mean}{of_class} is {spell(base)}."]
+    lines += [f"  {case.fact(feature)}, which {_effect(parts[feature], is_share)}." for feature in order[:top]]
+    if rest := order[top:]:
+        lines.append(f"  The rest of the row {_effect(parts[rest].sum(), is_share)}.")
+    if link is None:
+        return lines
+    raw = model.raw_scores(case.table).item(case.subject if width == model.n_slots else 0)
+    end = f"So this row's {what}{of_class} is {spell(raw)}."
+    if is_calibrated:
+        score = case.score(case.scores, case.subject)
+        end += f" Calibration on out-of-bag rows turns that into a {score_name(model)} of {score}."
+    return [*lines, end]
+
+
+def _effect(amount: float, is_share: bool) -> str:
+    points = 100 * abs(amount)
+    size = (
+        f"{points:.1f} points"
+        if points >= 0.05
+        else f"{points:.1g} points"
+        if points >= 1e-4
+        else "next to nothing"
+    )
+    return f"{'raises' if amount > 0 else 'lowers'} it by {size if is_share else rounded(abs(amount), 3)}"
+
+
+def _odd_parts(case: Case, parts: Floats, base: float, top: int) -> list[str]:
+    """Name the values that shorten a row's paths in an isolation forest."""
+    odd = [feature for feature in _largest_first(parts) if parts[feature] <= -0.005][:top]
+    heading = "What is odd about it:" if case.answer[0] == OUTLIER else "Its least usual values:"
+    lines = [
+        f"Random splits isolate odd rows sooner. This row takes {base + parts.sum():.2f} splits on average, "
+        f"and a training row {base:.2f}.",
+        heading if odd else "None of its values is odd.",
+        *(f"  {case.fact(feature)}, which saves {-parts[feature]:.2f} splits." for feature in odd),
+    ]
+    if odd and abs(rest := parts.sum() - parts[odd].sum()) >= 0.005:
+        lines.append(f"  The rest of the row {'saves' if rest < 0 else 'adds'} {abs(rest):.2f} splits.")
+    return lines
