@@ -87,6 +87,10 @@ class ForeignCommittee(Committee):
     def member_importances(self, k: int) -> Floats:
         return np.asarray(self.members[k].feature_importances_)
 
+    def tested_features(self) -> set[int]:
+        every = np.arange(self.schema.n_features)
+        return set(np.concatenate([every if own is None else own for own in self.features]).tolist())
+
     def log_scores(self, table: Table, n_jobs: int | None) -> Floats:
         """Average the members' probabilities without leaving logarithms, in which tiny ones survive."""
         total = np.full((table.n_rows, self.width), -np.inf)
@@ -123,6 +127,9 @@ class ForeignBagging(EnsembleLearner):
 
     template: Any
     fit_params: Mapping[str, Any]
+
+    def column_facts(self, data: TrainingSet, fit: Fit) -> None:
+        """The table may be a frame as it was given, and no reader puts these members into words."""
 
     def plan_members(self, data: TrainingSet, added: Sequence[Origin]) -> Plan[Origin, Any]:
         if added and added[0].sampling.n_draws is None and data.is_weighted and not _takes_weights(self.template):
