@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from sklearn import metrics
 
 from hornbeam.arrays import Array, Bools, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets, TrainingSet
 from hornbeam.inspect.report.charts import Chart, Series, chart
 from hornbeam.inspect.wording.numerals import rounded
+from hornbeam.learn import metrics
 from hornbeam.learn.training_rows import fill_leaves, were_fitted_on
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import choose
@@ -81,7 +81,7 @@ class Assessment:
         return bool(np.ptp(self.weights[self.weights > 0]) > 0)
 
     def _blocks(self, n_rows: int, width: int = 1) -> list[slice]:
-        size = max(1, _BLOCK_CELLS // max(width, sum(map(len, self.model.classes or ()))) // 8) * 8
+        size = max(1, _BLOCK_CELLS // max(width, self.model.n_slots) // 8) * 8
         return [slice(start, start + size) for start in range(0, n_rows, size)]
 
     def scores(self, table: Table) -> Iterator[tuple[slice, Floats]]:
@@ -114,7 +114,7 @@ class Assessment:
                 every[block],
                 self.model.predictor.leaves(self.table.take(block), self.estimator._n_jobs),
             )
-            width = sum(map(len, self.model.classes or ())) or self.model.n_outputs
+            width = self.model.n_slots or self.model.n_outputs
             sums, counts = np.zeros((len(rows), width)), np.zeros(len(rows))
             for k, (tree, bits) in enumerate(zip(trees, left_out, strict=True)):
                 unseen = np.unpackbits(bits[block.start // 8 :], count=len(rows)).nonzero()[0]
@@ -141,8 +141,8 @@ class Assessment:
             return _Outcomes(rows[kept], scores[kept, 0], np.empty(0), np.empty(0))
         lines, predicted = np.arange(len(rows)), choose(scores, self.model.decision)
         said = scores[lines, 1 if self.n_classes == 2 else predicted]
-        brier = 1 - 2 * scores[lines, self.truth[rows]] + np.einsum("ij,ij->i", scores, scores)
-        return _Outcomes(rows[kept], predicted[kept], said[kept], brier.clip(0)[kept])
+        brier = metrics.brier_losses(self.truth[rows], scores)
+        return _Outcomes(rows[kept], predicted[kept], said[kept], brier[kept])
 
     @cached_property
     def _cases(self) -> tuple[Array, _Outcomes, Floats]:
@@ -157,9 +157,7 @@ class Assessment:
     def constant(self) -> Floats:
         """The baseline's scores: the mean, or the class shares, of the scored rows."""
         truth, _, weights = self._cases
-        if self.model.classes is None:
-            return np.array([np.average(truth, weights=weights)])
-        return np.bincount(truth, weights, self.n_classes).astype(np.float64) / float(weights.sum())
+        return metrics.best_constant(truth, weights, self.n_classes)
 
     def figures(self) -> list[tuple[str, str, str]]:
         """Return the name of each score, with the model's value and the baseline's."""
@@ -167,7 +165,7 @@ class Assessment:
         if self.model.classes is None:
             always, brier = constant[0], outcomes.brier
         else:
-            always, brier = choose(constant, self.model.decision), 1 - 2 * constant[truth] + (constant**2).sum()
+            always, brier = choose(constant, self.model.decision), metrics.brier_losses(truth, constant)
         ours = self._measures(outcomes.predicted, outcomes.brier)
         baseline = self._measures(np.full(len(truth), always), brier)
         return [(name, rounded(ours[name]), rounded(baseline[name])) for name in ours]
@@ -176,17 +174,14 @@ class Assessment:
         truth, _, weights = self._cases
         if self.model.classes is None:
             return {
-                "R²": round(metrics.r2_score(truth, predicted, sample_weight=weights), 9),
-                "Root mean squared error": metrics.root_mean_squared_error(
-                    truth, predicted, sample_weight=weights
-                ),
-                "Mean absolute error": metrics.mean_absolute_error(truth, predicted, sample_weight=weights),
+                "R²": round(metrics.r2(truth, predicted, weights), 9),
+                "Root mean squared error": metrics.rmse(truth, predicted, weights),
+                "Mean absolute error": metrics.mae(truth, predicted, weights),
             }
-        right, totals = np.bincount(truth, weights * (truth == predicted)), np.bincount(truth, weights)
         return {
-            "Accuracy": right.sum() / totals.sum(),
-            "Balanced accuracy": np.mean(right[totals > 0] / totals[totals > 0]),
-            "Brier score (lower is better)": np.average(brier, weights=weights),
+            "Accuracy": metrics.accuracy(truth, predicted, weights),
+            "Balanced accuracy": metrics.balanced_accuracy(truth, predicted, weights),
+            "Brier score (lower is better)": metrics.mean(brier, weights),
         }
 
     def confusion(self, classes: Array) -> Longs:
