@@ -24,13 +24,8 @@ class ForestGrower:
         self, growth: Growth, data: TrainingSet, first: Origin, balances: bool, n_threads: int = 1
     ) -> None:
         """`data` has the class weights in its weights, unless the grower `balances` the classes of each draw."""
-        self.growth, self.data, self._first, self._balances, self.n_threads = (
-            growth,
-            data,
-            first,
-            balances,
-            n_threads,
-        )
+        self.growth, self.data, self.n_threads = growth, data, n_threads
+        self._first, self._balances = first, balances
         self.n_features = data.table.schema.n_features
         self.recipe = growth.recipe(data, True, None if first.features is None else len(first.features))
         self.steps_per_tree = steps_per_tree(data, self.recipe)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from hornbeam.learn.fit import Fit
-from hornbeam.store import format_1
 from hornbeam.store.container import HEAD_BYTES, ModelFileError, check_head, seal, unseal
+from hornbeam.store.format_1 import Format1Reader
 from hornbeam.store.hooks import Hooks
-from hornbeam.store.values import Reader, Writer
+from hornbeam.store.values import ValueReader, ValueWriter
 
 # What Python, NumPy and pandas raise when a document holds a value of the wrong type, size or form.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -19,14 +19,16 @@ _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, Type
 
 def to_bytes(value: Any, hooks: Hooks, foreign: list[Any] | None = None) -> bytes:
     """Return a file's bytes. For a pickle, pass a list that takes the objects which the file cannot hold."""
-    writer = Writer(hooks, foreign)
+    writer = ValueWriter(hooks, foreign)
     content = writer.write(value)
     return seal({"fields": writer.field_names, "content": content}, writer.blocks)
 
 
 def from_bytes(data: bytes | memoryview, hooks: Hooks) -> Any:
     version, document, blocks = unseal(memoryview(data).toreadonly())
-    reader = format_1.Reader(blocks, hooks, []) if version == 1 else Reader(document["fields"], blocks, hooks, [])
+    reader = (
+        Format1Reader(blocks, hooks, []) if version == 1 else ValueReader(document["fields"], blocks, hooks, [])
+    )
     return reader.read(document["content"])
 
 
@@ -35,8 +37,8 @@ def unpickle_fit(data: bytes, foreign: list[Any], hooks: Hooks, parameters: Mapp
     with explained("Cannot unpickle the estimator"):
         version, document, blocks = unseal(memoryview(data))
         if version == 1:
-            return format_1.Reader(blocks, hooks, foreign).fit(document["content"], parameters)
-        fit: Fit = Reader(document["fields"], blocks, hooks, foreign).read(document["content"])
+            return Format1Reader(blocks, hooks, foreign).fit(document["content"], parameters)
+        fit: Fit = ValueReader(document["fields"], blocks, hooks, foreign).read(document["content"])
         return fit
 
 

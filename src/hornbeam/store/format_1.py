@@ -16,10 +16,10 @@ from hornbeam.learn.out_of_bag import unstacked
 from hornbeam.model.committee import Committee, bagged
 from hornbeam.model.model import Model
 from hornbeam.model.votes import Vote
-from hornbeam.store import values
 from hornbeam.store.container import Blocks
 from hornbeam.store.hooks import Hooks
 from hornbeam.store.records import RECORDS, build_record
+from hornbeam.store.values import ValueReader
 
 _RECORDS = {  # by class name: today's tag, and the fields in their order
     "ColumnType": ("column", "kind levels time_zone"),
@@ -41,7 +41,7 @@ def _checked(tag: str, /, **fields: Any) -> Any:
     return build_record(tag, RECORDS[tag], fields)
 
 
-class Reader(values.Reader):
+class Format1Reader(ValueReader):
     """Builds today's records from those of format 1."""
 
     def __init__(self, blocks: Blocks, hooks: Hooks, foreign: list[Any]) -> None:

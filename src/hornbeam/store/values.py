@@ -31,7 +31,7 @@ class UnsavableError(TypeError):
         super().__init__(f"{owner.__module__}.{owner.__qualname__}")
 
 
-class Writer:
+class ValueWriter:
     """Turns values into JSON. With a list for `foreign`, what is no record or array is left there for pickle."""
 
     def __init__(self, hooks: Hooks, foreign: list[Any] | None) -> None:
@@ -99,8 +99,8 @@ def _unit(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype({"U": "i4", "S": "i1"}.get(dtype.kind, f"i{dtype.itemsize}"))
 
 
-class Reader:
-    """Builds what a `Writer` wrote, and checks each record as it is built."""
+class ValueReader:
+    """Builds what a `ValueWriter` wrote, and checks each record as it is built."""
 
     def __init__(self, field_names: dict[str, Any], blocks: Blocks, hooks: Hooks, foreign: list[Any]) -> None:
         self._field_names, self._blocks, self._hooks, self._foreign = field_names, blocks, hooks, foreign

@@ -55,7 +55,7 @@ def _thresholds(model: Model, feature: int) -> Floats:
 
 
 def _candidates(model: Model, feature: int, own: float) -> list[Change]:
-    """Return one value from each stretch of the column over which the model cannot change, nearest first."""
+    """Return one value from each interval of the column over which the model cannot change, nearest first."""
     if n_levels := count_levels(model.schema, feature):
         graded = model.schema.type_of(feature).kind == "ordered" and not math.isnan(own)
         sizes = {level: abs(level - own) / n_levels if graded else 1.0 for level in range(n_levels)}

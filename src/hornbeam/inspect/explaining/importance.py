@@ -114,13 +114,13 @@ class _Data(NamedTuple):
     cells: _DenseCells | _SparseCells
     loss: Loss
     is_classes: bool
-    weights: Floats
-    group: Longs
+    weights: Floats  # per row
+    group: Longs  # per row; the spread between groups gives the standard error
 
 
-class _Room(NamedTuple):
-    waiting: Longs
-    shares: Floats
+class _ImportanceWorkspace(NamedTuple):
+    waiting: Longs  # the nodes that parts of a shared row have yet to go down from
+    shares: Floats  # of the row, at each of those
     errors: Floats  # by slot
     tested: Longs  # the distinct features on the row's own way down
     tested_for: Longs  # by feature: the last row that met it
@@ -142,13 +142,13 @@ def _rises_by_group(
         unseen = unseen[weights[unseen] > 0]
         donors = np.random.default_rng([seed, index]).permutation(unseen)
         leaves, rises = tree.leaf_lines(), np.zeros((_GROUPS, n_features))
-        room = _Room(
+        work = _ImportanceWorkspace(
             np.empty(tree.n_nodes, np.int64),
             np.empty(tree.n_nodes),
             np.empty(leaves.width),
             *np.full((2, n_features), _NONE),
         )
-        _add_rises(FlatTree.of(tree), leaves, data, room, unseen, donors, rises, stop)
+        _add_rises(FlatTree.of(tree), leaves, data, work, unseen, donors, rises, stop)
         return rises, np.bincount(data.group[unseen], weights[unseen], _GROUPS).astype(np.float64)
 
     rises, totals = np.zeros((_GROUPS, n_features)), np.zeros(_GROUPS)
@@ -165,7 +165,7 @@ def _add_rises(
     tree: FlatTree,
     leaves: SparseLines,
     data: _Data,
-    room: _Room,
+    work: _ImportanceWorkspace,
     rows: Longs,
     donors: Longs,
     rises: Floats,
@@ -176,36 +176,42 @@ def _add_rises(
         if read_flag(stop):
             return
         row = rows[i]
-        own_loss, n_tested = _loss_with(tree, leaves, data, room, row, _NONE, 0.0)
+        own_loss, n_tested = _loss_with(tree, leaves, data, work, row, _NONE, 0.0)
         for k in range(n_tested):
-            feature = room.tested[k]
+            feature = work.tested[k]
             donated = cell(data.cells, donors[(i + feature) % len(donors)], feature)
             if donated != cell(data.cells, row, feature):
-                loss, _ = _loss_with(tree, leaves, data, room, row, feature, donated)
+                loss, _ = _loss_with(tree, leaves, data, work, row, feature, donated)
                 rises[data.group[row], feature] += data.weights[row] * (loss - own_loss)
 
 
 @helper
 def _loss_with(
-    tree: FlatTree, leaves: SparseLines, data: _Data, room: _Room, row: int, swapped: int, donated: float
+    tree: FlatTree,
+    leaves: SparseLines,
+    data: _Data,
+    work: _ImportanceWorkspace,
+    row: int,
+    swapped: int,
+    donated: float,
 ) -> tuple[float, int]:
     """Return a row's loss with one feature's value swapped. With none swapped, also list the tested features."""
-    start, slot, value, errors = leaves.start, leaves.slot, leaves.value, room.errors
+    start, slot, value, errors = leaves.start, leaves.slot, leaves.value, work.errors
     _start_errors(data, row, errors)
-    room.waiting[0], room.shares[0] = 0, 1.0
+    work.waiting[0], work.shares[0] = 0, 1.0
     count, n_tested = 1, 0
     while count:
         count -= 1
-        node, share = room.waiting[count], room.shares[count]
+        node, share = work.waiting[count], work.shares[count]
         while node != _NONE and tree.feature[node] >= 0:
             feature, first = tree.feature[node], tree.child[node]
-            if swapped == _NONE and room.tested_for[feature] != row:
-                room.tested_for[feature], room.tested[n_tested] = row, feature
+            if swapped == _NONE and work.tested_for[feature] != row:
+                work.tested_for[feature], work.tested[n_tested] = row, feature
                 n_tested += 1
             branch = branch_for(tree, node, donated if feature == swapped else cell(data.cells, row, feature))
             if branch == EVERY_BRANCH:
                 for child in range(first, first + tree.n_branches[node]):
-                    room.waiting[count], room.shares[count] = child, share * tree.share[child]
+                    work.waiting[count], work.shares[count] = child, share * tree.share[child]
                     count += 1
             node = _NONE if branch == EVERY_BRANCH else first + branch
         if node != _NONE:
