@@ -17,7 +17,7 @@ from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegres
 
 
 @estimator
-class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
+class BaggingClassifier(Classifier, Bagging, ClassifierEnsemble):
     """Copies of a classifier, each fitted on a random draw of rows and columns. Their probabilities are averaged.
 
     Members without `predict_proba` vote.
@@ -26,7 +26,7 @@ class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
     ----------
     estimator : an estimator with fit and predict or None, default=None
         What to fit many times. None is a decision tree.
-    n_estimators : an int in the range [1, inf), default=100
+    n_estimators : an int in the range [1, inf), default=10
         The number of members.
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
@@ -122,14 +122,14 @@ class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
 
 
 @estimator
-class BaggingRegressor(Regressor, RegressorEnsemble, Bagging):
+class BaggingRegressor(Regressor, Bagging, RegressorEnsemble):
     """Copies of a regressor, each fitted on a random draw of rows and columns. Their predictions are averaged.
 
     Parameters
     ----------
     estimator : an estimator with fit and predict or None, default=None
         What to fit many times. None is a decision tree.
-    n_estimators : an int in the range [1, inf), default=100
+    n_estimators : an int in the range [1, inf), default=10
         The number of members.
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string

@@ -77,7 +77,10 @@ def inherited(owner: Any, name: str, default: Any) -> Any:
 
 @dataclass_transform(eq_default=False)
 def estimator(cls: type[T]) -> type[T]:
-    """Write a class's constructor from its parameters. `tools/docstrings.py` copies them into its docstring."""
+    """Write a class's constructor from its parameters. `tools/docstrings.py` copies them into its docstring.
+
+    Where two bases have a parameter, the first one's holds, even if it only inherits it.
+    """
     return dataclasses.dataclass(eq=False, repr=False)(cls)
 
 
