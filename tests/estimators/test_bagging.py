@@ -188,7 +188,11 @@ def test_metadata_reaches_the_members_row_by_row():
     ("settings", "message"),
     [
         ({"estimator": Ridge}, "estimator with fit and predict"),
-        ({"estimator": hb.DecisionTreeClassifier()}, "for the other task"),
+        ({"estimator": hb.DecisionTreeClassifier()}, "for another task"),
+        ({"estimator": hb.IsolationForest()}, "for another task"),
+        ({"estimator": hb.BaggingRegressor(hb.DecisionTreeClassifier())}, "for another task"),
+        ({"estimator": hb.BaggingRegressor(hb.DecisionTreeRegressor(max_depth=-1))}, "'max_depth' parameter"),
+        ({"estimator": hb.RandomForestRegressor(ccp_alpha="cv")}, "is for single trees"),
         ({"estimator": hb.DecisionTreeRegressor(max_depth=0)}, "'max_depth' parameter of DecisionTreeRegressor"),
         ({"estimator": Ridge(), "categorical_features": [0]}, "not a Ridge"),
         ({"max_features": 11}, "which is 10"),

@@ -3,7 +3,6 @@
 import calendar
 import math
 import re
-import warnings
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -17,6 +16,7 @@ from hornbeam.data.frames import Coded, Column, Frame, Scaled, Text
 from hornbeam.data.levels import UNSEEN, aliases_of
 from hornbeam.data.precision import refuse_merged_in_column
 from hornbeam.data.schema import NUMBER, PLAIN, ColumnType, Kind, Schema, Spelling
+from hornbeam.warning import warn
 
 _MANY_CODES = 20
 _GLANCE = 20  # distinct texts
@@ -121,7 +121,7 @@ def _spelt_type(column: Coded, cells: dict[int, Any], mention: str, is_typed: bo
             error.problem += f" Convert the column, or read its file with hb.read_table({error.option}=...)."
         if kind == "number" or len(texts) < len(cells):
             raise Misfit(error.value, f"{error.problem} {_AS_CATEGORY}", error.row) from None
-        warnings.warn(f"{error.naming(mention)} Until then it is read as categories, not as dates.", stacklevel=7)
+        warn(f"{error.naming(mention)} Until then it is read as categories, not as dates.")
         return None
     if kind == "datetime" and len(texts) < len(cells):
         zone = _scaled_type(column, {k: cell for k, cell in cells.items() if k not in texts}).time_zone
@@ -135,7 +135,7 @@ def _are_codes(texts: list[str], kind: Kind, mention: str) -> bool:
         return False
     if len(texts) > _MANY_CODES:
         message = f"{mention} holds whole numbers as text, which are read as {len(texts):,} categories."
-        warnings.warn(f"{message} Convert it to a numeric or a categorical type.", stacklevel=8)
+        warn(f"{message} Convert it to a numeric or a categorical type.")
     return True
 
 

@@ -1,7 +1,6 @@
 """Turning values into a schema's numbers, one by one or a column at a time. Both ways give the same numbers."""
 
 import math
-import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -16,6 +15,7 @@ from hornbeam.data.levels import UNSEEN, Levels
 from hornbeam.data.names import listing
 from hornbeam.data.parsing import marked_numbers, parse
 from hornbeam.data.schema import ColumnType, Schema
+from hornbeam.warning import warn
 
 Encoder = Callable[[Any], float]
 
@@ -170,9 +170,8 @@ def _warn_of_unseen(unseen: Counter[Any], n_rows: int, schema: Schema, feature: 
     by_chance = 4 * math.sqrt(expected * (1 - expected) / n_rows)
     if count / n_rows > min(2 * expected, (1 + expected) / 2) + 0.05 + by_chance:
         commonest = listing([str(value)[:40] for value, _ in unseen.most_common()], 3)
-        warnings.warn(
+        warn(
             f"{schema.mention(feature)} has levels that the model has not seen in {count:,} of {n_rows:,} rows, "
             f"and its training rows suggest {expected:.0%}. They are treated as missing: {commonest}.",
             UnseenLevelsWarning,
-            stacklevel=6,
         )

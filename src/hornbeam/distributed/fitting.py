@@ -15,7 +15,7 @@ from hornbeam.distributed.shares import learn_shares, plan
 from hornbeam.distributed.survey import Reading, layout_of, survey
 from hornbeam.distributed.whole import learn_whole
 from hornbeam.estimators.forest_base import Forest
-from hornbeam.estimators.parameters import check_parameters, whole
+from hornbeam.estimators.parameters import whole
 from hornbeam.learn.fit import Fit
 
 F = TypeVar("F", bound=Forest)
@@ -51,7 +51,7 @@ def fit(
             f"Only hornbeam's random forests and extra trees are fitted on a cluster, not {type(forest).__name__} "
             f"from {type(forest).__module__}. For bagged trees, use a random forest with max_features=None."
         )
-    check_parameters(forest)
+    forest._check_parameters()
     if share_rows is not None and not (whole(1).test(share_rows) and dask.is_dask_collection(X)):
         raise ValueError(f"share_rows must be an int of at least 1, and needs a Dask table. Got {share_rows!r}.")
     if dask.is_dask_collection(X):

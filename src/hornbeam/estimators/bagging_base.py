@@ -21,21 +21,11 @@ from hornbeam.estimators.bagging_members import (
     split_member,
 )
 from hornbeam.estimators.bagging_routing import routed, router
-from hornbeam.estimators.base import Classifier
+from hornbeam.estimators.base import Classifier, Regressor
 from hornbeam.estimators.ensemble import Ensemble, ScoredEnsemble
 from hornbeam.estimators.foreign import ForeignBagging, ForeignCommittee, raw_table
 from hornbeam.estimators.growth import Greedy
-from hornbeam.estimators.parameters import (
-    FLAG,
-    NONE,
-    Allowed,
-    check_parameters,
-    estimator,
-    fraction,
-    inherited,
-    parameter,
-    whole,
-)
+from hornbeam.estimators.parameters import FLAG, NONE, Allowed, estimator, fraction, inherited, parameter, whole
 from hornbeam.learn.bagging import BaggingLearner
 from hornbeam.learn.ensemble import EnsembleLearner
 from hornbeam.learn.fit import Fit
@@ -111,12 +101,17 @@ class Bagging(ScoredEnsemble, _Wrapper):
             return BaggingLearner(template=template, member_learner=partial(learner_of, template), **settings)
         return ForeignBagging(template=template, fit_params=fit_params or {}, **settings)
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if is_ours(template := self._template):
+            template._check_parameters()
+            if not isinstance(template, Classifier if isinstance(self, Classifier) else Regressor):
+                raise ValueError(
+                    f"{type(self).__name__} cannot bag a {type(template).__name__}, which is for another task."
+                )
+
     def _read_training_table(self, X: Any) -> Table:
         template, listed, name = self._template, self.categorical_features, type(self).__name__
-        if is_ours(template):
-            check_parameters(template)
-            if isinstance(template, Classifier) != isinstance(self, Classifier):
-                raise ValueError(f"{name} cannot bag a {type(template).__name__}, which is for the other task.")
         if kept := self._kept:
             was_ours = not isinstance(kept.model, ForeignCommittee)
             if is_ours(template) != was_ours or is_plain_tree(template) != (was_ours and not kept.members):

@@ -1,7 +1,6 @@
 """What all estimators share: the steps of a fit, and prediction from the fitted model."""
 
 import copy
-import warnings
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -14,9 +13,11 @@ from hornbeam.data.table import Table, encode_table, read_training_table
 from hornbeam.data.targets import TrainingSet, class_positions, read_labels, read_numbers, read_weights
 from hornbeam.estimators.parameters import NONE, SEQUENCE, check_parameters, estimator, one_of, parameter
 from hornbeam.learn.fit import Fit
+from hornbeam.learn.metrics import mean
 from hornbeam.learn.plans import Learner
 from hornbeam.model.model import Model
 from hornbeam.store.hooks import Hooks
+from hornbeam.warning import warn
 
 T = TypeVar("T")
 _FROM_FIT = ("_fitted", "_members")  # the `Fit`, and an ensemble's members once they have been asked for
@@ -66,13 +67,18 @@ class Estimator(BaseEstimator):
         """Return what the parameters, which have been checked one by one, ask for."""
         raise NotImplementedError
 
-    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+    def _check_parameters(self) -> None:
         check_parameters(self)
+
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        self._check_parameters()
         table = self._read_training_table(X)
         targets = (read_labels if isinstance(self, ClassifierMixin) else read_numbers)(y, table.n_rows)
         self._check_shapes(table, targets.n_outputs)
-        if targets.n_outputs == 1 and (self._warns_of_column or not self._takes_several_outputs):
-            _warn_of_column_vector(y)
+        wants_vector = self._warns_of_column or not self._takes_several_outputs
+        if wants_vector and targets.n_outputs == 1 and np.asarray(y).ndim == 2:
+            message = "A column-vector y was passed when a 1d array was expected. It is read as y.ravel()."
+            warn(message, DataConversionWarning)
         return TrainingSet(table, targets, read_weights(sample_weight, table.n_rows))
 
     def _read_training_table(self, X: Any) -> Table:
@@ -222,7 +228,7 @@ class Classifier(ClassifierMixin, Estimator):
         outputs = zip(model.classes or (), truth.classes or (), truth.values.T, strict=True)
         for (known, own, codes), chosen in zip(outputs, model.choices(table, self._n_jobs), strict=True):
             is_right &= class_positions(known, own)[codes] == chosen
-        return float(np.average(is_right, weights=read_weights(sample_weight, table.n_rows)))
+        return mean(is_right, read_weights(sample_weight, table.n_rows))
 
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithms of `predict_proba`."""
@@ -242,9 +248,3 @@ class Regressor(RegressorMixin, Estimator):
 
 def one_or_list(parts: list[Any]) -> Any:
     return parts[0] if len(parts) == 1 else parts
-
-
-def _warn_of_column_vector(y: Any) -> None:
-    if np.asarray(y).ndim == 2:
-        message = "A column-vector y was passed when a 1d array was expected. It is read as y.ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)

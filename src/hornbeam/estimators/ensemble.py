@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, ClassVar
@@ -15,6 +14,7 @@ from hornbeam.estimators.base import Estimator, present
 from hornbeam.estimators.parameters import CALLABLE, FLAG, JOBS, NONE, estimator, fraction, parameter, whole
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.out_of_bag import stacked
+from hornbeam.warning import warn
 
 
 @estimator
@@ -51,10 +51,9 @@ class Ensemble(Estimator):
 
     def _read_training_table(self, X: Any) -> Table:
         if self.warm_start and isinstance(getattr(self, "class_weight", None), str):
-            warnings.warn(
+            warn(
                 f"With warm_start, class_weight={self.class_weight!r} balances the rows of each fit on their "
-                "own. If the fits see different rows, pass a dict from scikit-learn's compute_class_weight.",
-                stacklevel=4,
+                "own. If the fits see different rows, pass a dict from scikit-learn's compute_class_weight."
             )
         if kept := self._kept:
             return read_further_table(X, kept.model.schema, type(self).__name__)

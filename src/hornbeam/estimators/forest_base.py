@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 
 from hornbeam.arrays import Floats, Longs
-from hornbeam.data.targets import TrainingSet
 from hornbeam.estimators.base import Classifier, Regressor, present
 from hornbeam.estimators.ensemble import ClassifierEnsemble, RegressorEnsemble, ScoredEnsemble
 from hornbeam.estimators.growth import Greedy, class_weight, number_criterion, or_oob
@@ -34,12 +33,12 @@ class Forest(ScoredEnsemble, Greedy):
 
     _member: ClassVar[type[GreedyTree]]
 
-    def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+    def _check_parameters(self) -> None:
         if isinstance(self.ccp_alpha, str) and self.ccp_alpha in CV_RULES:
             raise ParameterError(
                 f"ccp_alpha={self.ccp_alpha!r} is for single trees. To size a forest, set min_samples_leaf='oob'."
             )
-        return super()._read_training_set(X, y, sample_weight)
+        super()._check_parameters()
 
     def _learner(self) -> ForestLearner:
         if self.max_samples is not None and not self.bootstrap:

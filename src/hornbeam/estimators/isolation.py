@@ -1,7 +1,6 @@
 """The isolation forest."""
 
 import math
-import warnings
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,20 +12,13 @@ from hornbeam.data.targets import Targets, TrainingSet, read_weights
 from hornbeam.estimators.bagging_base import Bagging
 from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.estimators.growth import Greedy
-from hornbeam.estimators.parameters import (
-    check_parameters,
-    estimator,
-    fraction,
-    inherited,
-    one_of,
-    parameter,
-    whole,
-)
+from hornbeam.estimators.parameters import estimator, fraction, inherited, one_of, parameter, whole
 from hornbeam.estimators.trees import ExtraTreeRegressor
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.isolation import OUTLIER, IsolationLearner
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import Threshold
+from hornbeam.warning import warn
 
 _USUAL_ROWS = 256
 
@@ -113,13 +105,12 @@ class IsolationForest(OutlierMixin, Ensemble):
         return super().fit(X, y, sample_weight)
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
-        check_parameters(self)
+        self._check_parameters()
         table = self._read_training_table(X)
         if isinstance(self.max_samples, Integral) and int(self.max_samples) > table.n_rows:
-            warnings.warn(
+            warn(
                 f"max_samples ({self.max_samples}) is greater than the total number of samples ({table.n_rows}). "
-                "max_samples will be set to n_samples for estimation.",
-                stacklevel=4,
+                "max_samples will be set to n_samples for estimation."
             )
         return TrainingSet(table, Targets(np.zeros((table.n_rows, 1))), read_weights(sample_weight, table.n_rows))
 

@@ -1,7 +1,6 @@
 """What forests and bagging share: drawing rows and columns, warm starts, and out-of-bag scores."""
 
 import math
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +22,7 @@ from hornbeam.learn.plans import Learner, Plan
 from hornbeam.learn.training_rows import were_fitted_on
 from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
+from hornbeam.warning import warn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,8 +99,7 @@ class EnsembleLearner(Learner):
                 "warm_start==True."
             )
         if self.n_members == n_kept:
-            message = "Warm-start fitting without increasing n_estimators does not fit new trees."
-            warnings.warn(message, stacklevel=5)
+            warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
 
     def count_draws(self, n_rows: int) -> int:
         """Return how many of so many rows a member draws."""

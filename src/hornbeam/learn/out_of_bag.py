@@ -1,6 +1,5 @@
 """Scoring each row with only the members of an ensemble that did not draw it."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +12,7 @@ from hornbeam.learn.metrics import accuracy, r2
 from hornbeam.model.additive import Additive
 from hornbeam.model.committee import Committee
 from hornbeam.model.model import Model, squeeze_outputs
+from hornbeam.warning import warn
 
 Metric: TypeAlias = Callable[[Array, Array, Floats | None], float]  # of truth, predictions and weights
 
@@ -58,10 +58,9 @@ def judge(model: Model, data: TrainingSet, scores: Floats, metric: Metric | None
     known = ~np.isnan(scores[:, 0])
     present = np.ones(len(known), bool) if data.weights is None else data.weights > 0
     if (present & ~known).any():
-        warnings.warn(
+        warn(
             f"Some inputs do not have OOB scores: {np.count_nonzero(present & ~known)} rows were drawn by every "
-            "estimator. They are NaN, and left out of oob_score_. More estimators would cover them.",
-            stacklevel=6,
+            "estimator. They are NaN, and left out of oob_score_. More estimators would cover them."
         )
     if not (scored := known & present).any():
         return OutOfBag(float("nan"), scores)

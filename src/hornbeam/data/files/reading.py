@@ -1,7 +1,6 @@
 """The public reader of files."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from hornbeam.data.files.header import Wanted
 from hornbeam.data.files.learning import Columns
 from hornbeam.data.files.source import Source
 from hornbeam.data.schema import DecimalMark
+from hornbeam.warning import warn
 
 
 def read_table(
@@ -86,7 +86,7 @@ def read_table(
     source = Source(Path(path), encoding, sheet, decimal, date_format, last_year, missing, given_names)
     frame = _read(source, drop, category) if model is None else _read_for(model, source, keep, category)
     for note in source.notes:
-        warnings.warn(note, stacklevel=2)
+        warn(note)
     return frame
 
 
