@@ -263,6 +263,6 @@ def test_rows_of_no_weight_do_not_shift_the_row_that_an_error_names(kind):
 
 
 @pytest.mark.parametrize("kind", [hb.DecisionTreeClassifier, hb.ExtraTreeRegressor])
-def test_only_weights_are_metadata_to_route(kind):
+def test_only_weights_and_groups_are_metadata_to_route(kind):
     routing = kind().get_metadata_routing()
-    assert (routing.fit.requests, routing.predict.requests) == ({"sample_weight": None}, {})
+    assert (routing.fit.requests, routing.predict.requests) == ({"sample_weight": None, "groups": False}, {})

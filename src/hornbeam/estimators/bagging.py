@@ -18,7 +18,7 @@ from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegres
 
 
 @estimator
-class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
+class BaggingClassifier(Classifier, Bagging, ClassifierEnsemble):
     """Copies of a classifier, each fitted on a random draw of rows and columns. Their probabilities are averaged.
 
     Members without `predict_proba` vote.
@@ -27,7 +27,7 @@ class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
     ----------
     estimator : an estimator with fit and predict or None, default=None
         What to fit many times. None is a decision tree.
-    n_estimators : an int in the range [1, inf), default=100
+    n_estimators : an int in the range [1, inf), default=10
         The number of members.
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
@@ -46,14 +46,14 @@ class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
     oob_score : a bool or a callable, default=False
         Whether to score each row with the members that did not draw it. That sets `oob_score_` (accuracy, R2, or a
         given ``metric(y_true, y_pred)``) and `oob_decision_function_` or `oob_prediction_`.
+    calibrate : a bool, default=False
+        Whether to calibrate the probabilities on the out-of-bag rows, so that 0.1 means one case in ten.
     max_features : an int in the range [1, inf) or a float in the range (0.0, 1.0], default=1.0
         How many columns each member draws: a count or a share.
     bootstrap_features : a bool, default=False
         Whether columns are drawn with replacement.
     random_state : an int from 0 to 2**32 - 1, a RandomState or None, default=None
         The seed. It gives the same model for any number of threads.
-    calibrate : a bool, default=False
-        Whether to calibrate the probabilities on the out-of-bag rows, so that 0.1 means one case in ten.
     threshold : a dict such as {'fraud': 0.1} or None, default=None
         With two classes, {class: probability}: predict that class from this probability up. `set_params` changes
         it on a fitted model.
@@ -140,14 +140,14 @@ class BaggingClassifier(Classifier, ClassifierEnsemble, Bagging):
 
 
 @estimator
-class BaggingRegressor(Regressor, RegressorEnsemble, Bagging):
+class BaggingRegressor(Regressor, Bagging, RegressorEnsemble):
     """Copies of a regressor, each fitted on a random draw of rows and columns. Their predictions are averaged.
 
     Parameters
     ----------
     estimator : an estimator with fit and predict or None, default=None
         What to fit many times. None is a decision tree.
-    n_estimators : an int in the range [1, inf), default=100
+    n_estimators : an int in the range [1, inf), default=10
         The number of members.
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string

@@ -1,7 +1,6 @@
 """What all estimators share: the steps of a fit, and prediction from the fitted model."""
 
 import copy
-import warnings
 from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -32,10 +31,12 @@ from hornbeam.estimators.parameters import (
 )
 from hornbeam.learn.decisions import Costs, Thresholds, decision_rule
 from hornbeam.learn.fit import Fit
+from hornbeam.learn.metrics import mean
 from hornbeam.learn.plans import Learner
 from hornbeam.model.decisions import Decision
 from hornbeam.model.model import Model
 from hornbeam.store.hooks import Hooks
+from hornbeam.warning import warn
 
 T = TypeVar("T")
 _FROM_FIT = ("_fitted", "_members")  # the `Fit`, and an ensemble's members once they have been asked for
@@ -95,13 +96,18 @@ class Estimator(BaseEstimator):
         """Return the fields of `Learner` that follow from the estimator's task."""
         return {}
 
-    def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingSet:
+    def _check_parameters(self) -> None:
         check_parameters(self)
+
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingSet:
+        self._check_parameters()
         table = self._read_training_table(X)
         targets = (read_labels if isinstance(self, ClassifierMixin) else read_numbers)(y, table.n_rows)
         self._check_shapes(table, targets.n_outputs)
-        if targets.n_outputs == 1 and (self._warns_of_column or not self._takes_several_outputs):
-            _warn_of_column_vector(y)
+        wants_vector = self._warns_of_column or not self._takes_several_outputs
+        if wants_vector and targets.n_outputs == 1 and np.asarray(y).ndim == 2:
+            message = "A column-vector y was passed when a 1d array was expected. It is read as y.ravel()."
+            warn(message, DataConversionWarning)
         weights = read_weights(sample_weight, table.n_rows)
         return TrainingSet(table, targets, weights, read_groups(groups, table.n_rows, weights))
 
@@ -290,7 +296,7 @@ class Classifier(ClassifierMixin, Estimator):
         outputs = zip(model.classes or (), truth.classes or (), truth.values.T, strict=True)
         for (known, own, codes), chosen in zip(outputs, model.choices(table, self._n_jobs), strict=True):
             is_right &= class_positions(known, own)[codes] == chosen
-        return float(np.average(is_right, weights=read_weights(sample_weight, table.n_rows)))
+        return mean(is_right, read_weights(sample_weight, table.n_rows))
 
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithms of `predict_proba`."""
@@ -310,9 +316,3 @@ class Regressor(RegressorMixin, Estimator):
 
 def one_or_list(parts: list[Any]) -> Any:
     return parts[0] if len(parts) == 1 else parts
-
-
-def _warn_of_column_vector(y: Any) -> None:
-    if np.asarray(y).ndim == 2:
-        message = "A column-vector y was passed when a 1d array was expected. It is read as y.ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)

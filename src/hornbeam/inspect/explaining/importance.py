@@ -125,7 +125,7 @@ class _Data(NamedTuple):
     group: Longs
 
 
-class _Room(NamedTuple):
+class _ShuffleWorkspace(NamedTuple):
     waiting: Longs
     shares: Floats
     errors: Floats  # by slot
@@ -149,7 +149,7 @@ def _rises_by_group(
         unseen = unseen[weights[unseen] > 0]
         donors = np.random.default_rng([seed, index]).permutation(unseen)
         leaves, rises = tree.leaf_lines(), np.zeros((N_GROUPS, n_features))
-        room = _Room(
+        room = _ShuffleWorkspace(
             np.empty(tree.n_nodes, np.int64),
             np.empty(tree.n_nodes),
             np.empty(leaves.width),
@@ -172,7 +172,7 @@ def _add_rises(
     tree: FlatTree,
     leaves: SparseLines,
     data: _Data,
-    room: _Room,
+    room: _ShuffleWorkspace,
     rows: Longs,
     donors: Longs,
     rises: Floats,
@@ -194,7 +194,13 @@ def _add_rises(
 
 @helper
 def _loss_with(
-    tree: FlatTree, leaves: SparseLines, data: _Data, room: _Room, row: int, swapped: int, donated: float
+    tree: FlatTree,
+    leaves: SparseLines,
+    data: _Data,
+    room: _ShuffleWorkspace,
+    row: int,
+    swapped: int,
+    donated: float,
 ) -> tuple[float, int]:
     """Return a row's loss with one feature's value swapped. With none swapped, also list the tested features."""
     start, slot, value, errors = leaves.start, leaves.slot, leaves.value, room.errors
