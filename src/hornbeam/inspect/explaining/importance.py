@@ -140,9 +140,11 @@ def _rises_by_group(
     n_rows, n_features = table.values.shape
     (loss, weights), rows = scoring, rows_of(table)
     cells = _SparseCells(*rows) if table.is_sparse else _DenseCells(rows[0])
-    data = _Data(
-        cells, loss, model.classes is not None, weights, np.random.default_rng(seed).permutation(n_rows) % N_GROUPS
+    dealt, groups = (
+        np.random.default_rng(seed).permutation(n_rows) % N_GROUPS,
+        forest._fit.origins[0].sampling.groups,
     )
+    data = _Data(cells, loss, model.classes is not None, weights, dealt if groups is None else dealt[groups])
 
     def one_tree(index: int) -> tuple[Floats, Floats]:
         tree, unseen = model.trees[index], forest._fit.origins[index].left_out()
