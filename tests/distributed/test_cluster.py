@@ -119,6 +119,76 @@ def test_shares_with_weights_tuning_and_scores(client):
     assert np.mean((low < y[:1000]) & (y[:1000] < high)) == pytest.approx(0.9, abs=0.04)
 
 
+def panel(n_people, seed):
+    """A person's rows lie far apart and are alike, and one person in six has the event."""
+    rng = np.random.default_rng(seed)
+    person, traits = np.tile(np.arange(n_people), 4), rng.normal(size=(n_people, 2))
+    has_event = traits[:, 0] + rng.normal(size=n_people) > 1.4
+    return pd.DataFrame(traits[person], columns=["a", "b"]).assign(y=has_event[person], person=person)
+
+
+def test_groups_on_a_table_that_fits_are_those_of_a_local_fit(client):
+    frame = panel(100, 0).astype({"person": str})
+    rows, table = frame[["a", "b"]], dd.from_pandas(frame, 3)
+    forest = hb.RandomForestClassifier(25, calibrate=True, threshold={True: 0.2}, random_state=0)
+    local = clone(forest).fit(rows, frame.y, groups=frame.person)
+    for own, y, groups in [
+        (rows, frame.y, frame.person),
+        (table, "y", "person"),
+        (table[["a", "b"]], table.y, table.person.astype("category")),
+    ]:
+        assert_identical(found := distributed.fit(clone(forest), own, y, groups=groups), local)
+        np.testing.assert_array_equal(found.predict_proba(rows), local.predict_proba(rows))
+        np.testing.assert_array_equal(found.predict(rows), local.predict(rows))
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda person: person.astype(float) if person.index[0] else person,
+        # Only the last partition has a time that is not midnight.
+        lambda person: pd.to_datetime(person, unit="D") + pd.to_timedelta((person == 60) * 1, unit="h"),
+    ],
+)
+def test_a_group_is_dealt_to_one_share(client, spell):
+    frame = pd.DataFrame({"person": [*range(60)] * 3 + [60]}).assign(x=lambda own: own.person, y=np.arange(181))
+    pieces = [own.assign(person=spell(own.person)) for own in (frame[:60], frame[60:120], frame[120:])]
+    table = dd.from_map(pieces.__getitem__, range(3), meta=pieces[0][:0], enforce_metadata=False)
+    forest = hb.RandomForestRegressor(3, bootstrap=False)
+    trees = distributed.fit(forest, table, "y", groups="person", share_rows=61).model_.trees
+    assert sum(tree.n_rows[0] for tree in trees) == 181
+    assert sum(tree.n_leaves for tree in trees) == 61  # a person has a leaf in each share with any of their rows
+
+
+def test_shares_are_calibrated_for_new_groups_and_decide_by_the_threshold(client):
+    table, new = dd.from_pandas(panel(3000, 0), 4), panel(3000, 1)
+    settings = {"calibrate": True, "oob_score": True, "class_weight": "balanced", "threshold": {True: 0.2}}
+    forest = hb.RandomForestClassifier(24, min_samples_leaf=8, random_state=0, **settings)
+    distributed.fit(forest, table, "y", groups="person", share_rows=6000)
+    chances = forest.predict_proba(rows := new[["a", "b"]])[:, 1]
+    assert chances.mean() == pytest.approx(new.y.mean(), abs=0.025)
+    assert new.y[chances > 0.3].mean() == pytest.approx(chances[chances > 0.3].mean(), abs=0.06)
+    np.testing.assert_array_equal(forest.predict(rows), chances >= 0.2)
+    assert forest.oob_score_ == pytest.approx(forest.score(rows, new.y), abs=0.03)
+    assert "weighted" not in hb.explain(forest, rows.iloc[0]).sentences[0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "person", "message"),
+    [
+        ({"threshold": {"yes": 0.1}}, np.arange(40), "threshold names the class 'yes'"),
+        ({"calibrate": True, "bootstrap": False}, np.arange(40), "Set bootstrap=True"),
+        ({}, np.zeros(40), "fewer than two groups"),
+        ({}, np.arange(40) % 2, "fewer than two groups"),
+        ({}, np.append(np.arange(39), np.nan), "a label in every row"),
+    ],
+)
+def test_shares_refuse_bad_decisions_and_groups(client, settings, person, message):
+    table = dd.from_pandas(panel(10, 0).assign(y=np.arange(40) > 30, person=person), 2)
+    with pytest.raises(ValueError, match=message):
+        distributed.fit(hb.RandomForestClassifier(4, **settings), table, "y", groups="person", share_rows=10)
+
+
 def test_memory_decides_the_share_and_spare_shares_are_dropped(client, monkeypatch):
     monkeypatch.setattr(cluster, "THREAD_BYTES", 8.4e6)
     table = dd.from_pandas(X.assign(y=SIGNAL), 3)

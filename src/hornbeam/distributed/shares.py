@@ -28,6 +28,9 @@ from hornbeam.model.tree import Tree
 
 _TREES_PER_TASK = 4  # they share one encoding of the rows, and wait in memory together
 _SCORED_ROWS = 100_000
+_FEW_GROUPS = (
+    "A share has fewer than two groups, so none can be held out. Raise share_rows, or use smaller groups."
+)
 
 
 @dataclass(frozen=True)
@@ -131,8 +134,10 @@ def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
 def _hashes(groups: Any) -> Any:
     if np.ndim(groups) != 1 or groups.isna().any():
         raise ValueError("groups must be one column, with a label in every row.")
-    # A whole number is the same group in a partition of integers and in one of floats.
-    return pd.util.hash_array(groups.astype(str).str.removesuffix(".0").to_numpy(object))
+    # A label's text must not depend on its partition: whole numbers may be floats in one, and pandas leaves the
+    # time off a column of midnights.
+    codes, labels = pd.factorize(groups)
+    return pd.util.hash_array(np.array([str(label).removesuffix(".0") for label in labels], object))[codes]
 
 
 def _teaching_schema(deal: Deal, *by_partition: dict[int, Any]) -> Schema:
@@ -147,6 +152,8 @@ def _teaching_schema(deal: Deal, *by_partition: dict[int, Any]) -> Schema:
 def _join(deal: Deal, schema: Schema, *pieces: TrainingSet | None) -> TrainingSet:
     filled = [piece for piece in pieces if piece is not None and piece.table.n_rows]
     if not filled:
+        if any(piece is not None and piece.groups is not None for piece in pieces):
+            raise ValueError(_FEW_GROUPS)
         raise ValueError(
             "A share has no row of positive weight. Drop the rows of weight zero, or raise share_rows."
         )
@@ -161,7 +168,7 @@ def _join(deal: Deal, schema: Schema, *pieces: TrainingSet | None) -> TrainingSe
 
 def _share_groups(hashes: Any) -> Any:
     if not np.ptp(hashes):
-        raise ValueError("A share has only one group, so none can be held out. Raise share_rows.")
+        raise ValueError(_FEW_GROUPS)
     return read_groups(hashes, len(hashes))
 
 
