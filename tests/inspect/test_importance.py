@@ -96,3 +96,17 @@ def test_refusals():
         hb.oob_importance(hb.RandomForestRegressor(2).fit(X, y), X[:3], y[:3])
     with pytest.raises(ValueError, match="bootstrap=True"):
         hb.oob_importance(hb.RandomForestRegressor(2, bootstrap=False).fit(X, y), X, y)
+
+
+def test_the_standard_error_is_between_groups():
+    """Copies of a row tell nothing new, so as one group they leave the error as it was."""
+    rng = np.random.default_rng(0)
+    X, person = rng.normal(size=(300, 2)), np.arange(300).repeat(16)
+    y, forest = X[:, 0] + rng.normal(size=300), hb.RandomForestRegressor(40, max_depth=3, random_state=0)
+    alone = hb.oob_importance(forest.fit(X, y), X, y)
+    X, y = X[person], y[person]
+    careless = hb.oob_importance(forest.fit(X, y), X, y)
+    grouped = hb.oob_importance(forest.fit(X, y, groups=person), X, y)
+    assert_allclose(grouped.iloc[0], alone.iloc[0], rtol=0.25)
+    assert careless.std_error.iloc[0] < alone.std_error.iloc[0] / 2
+    assert_allclose(grouped.importance, brute_force(forest, X, y[:, None], np.ones(len(y))), atol=1e-12)

@@ -64,10 +64,10 @@ def relative_weights(weights: Floats | None, n_rows: int) -> Floats:
 
 
 def mean_and_error(sums: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Return weighted means and their standard errors, from a line of sums and a weight for each group of rows."""
-    n_groups, mean = np.count_nonzero(weights), sums.sum(axis=0) / weights.sum()
+    """Return weighted means and their standard errors, from a line of sums and a weight per part of the rows."""
+    n_parts, mean = np.count_nonzero(weights), sums.sum(axis=0) / weights.sum()
     deviations = (sums - weights[:, None] * mean) / weights.sum()
-    return mean, np.sqrt((deviations**2).sum(axis=0) * (n_groups / (n_groups - 1) if n_groups > 1 else np.nan))
+    return mean, np.sqrt((deviations**2).sum(axis=0) * (n_parts / (n_parts - 1) if n_parts > 1 else np.nan))
 
 
 def losses_along_path(tree: Tree, collapse: Floats, alphas: Floats, loss: Loss, visits: Visits) -> Floats:

@@ -24,7 +24,7 @@ from hornbeam.threads import run_all, stop_flag
 if TYPE_CHECKING:
     import pandas as pd
 
-N_GROUPS = 64  # of rows, between which the standard error is taken
+N_PARTS = 64  # into which the rows are dealt at random. The standard error is taken between them.
 _NONE = -1
 
 
@@ -49,7 +49,7 @@ def oob_importance(
     DataFrame
         Indexed by feature, in the order of the columns. `importance` is the rise in a tree's mean squared error,
         or for classes in its Brier score, summed over them and before any calibration. `std_error` is its standard
-        error between rows.
+        error between rows, or between groups if the fit had them.
     """
     model = model_that(averages_predictions, forest, "oob_importance")
     table = forest._read(X, model)
@@ -57,14 +57,14 @@ def oob_importance(
     _check_rows(forest, model, TrainingSet(table, targets))
     weights = relative_weights(read_weights(sample_weight, table.n_rows), table.n_rows)
     loss = Loss.of(targets, weights)
-    rises, totals = _rises_by_group(forest, model, table, (loss, weights), random_state)
+    rises, totals = _rises_by_part(forest, model, table, (loss, weights), random_state)
     if not totals.any():
         raise ValueError("oob_importance needs rows that are out of bag, and none is. Fit with bootstrap=True.")
     return importance_table(model, loss, rises, totals)
 
 
 def importance_table(model: Model, loss: Loss, rises: Floats, totals: Floats) -> "pd.DataFrame":
-    """Return each feature's mean rise in loss and its error, from the sums and weights of groups of rows."""
+    """Return each feature's mean rise in loss and its error, from the sums and weights of the rows' parts."""
     import pandas as pd
 
     columns = dict(zip(("importance", "std_error"), mean_and_error(rises, totals), strict=True))
@@ -122,7 +122,7 @@ class _Data(NamedTuple):
     loss: Loss
     is_classes: bool
     weights: Floats
-    group: Longs
+    part_of: Longs  # by row
 
 
 class _ShuffleWorkspace(NamedTuple):
@@ -133,24 +133,23 @@ class _ShuffleWorkspace(NamedTuple):
     tested_for: Longs  # by feature: the last row that met it
 
 
-def _rises_by_group(
+def _rises_by_part(
     forest: Any, model: Additive, table: Table, scoring: tuple[Loss, Floats], seed: int
 ) -> tuple[Floats, Floats]:
-    """Return the weighted rises in loss, summed by group of rows and feature, and the groups' summed weights."""
+    """Return the weighted rises in loss, summed by part and feature, and the parts' summed weights."""
     n_rows, n_features = table.values.shape
     (loss, weights), rows = scoring, rows_of(table)
     cells = _SparseCells(*rows) if table.is_sparse else _DenseCells(rows[0])
-    dealt, groups = (
-        np.random.default_rng(seed).permutation(n_rows) % N_GROUPS,
-        forest._fit.origins[0].sampling.groups,
-    )
-    data = _Data(cells, loss, model.classes is not None, weights, dealt if groups is None else dealt[groups])
+    groups = forest._fit.origins[0].sampling.groups
+    groups = np.arange(n_rows) if groups is None else groups
+    part_of = np.random.default_rng(seed).permutation(int(groups.max()) + 1)[groups] % N_PARTS
+    data = _Data(cells, loss, model.classes is not None, weights, part_of)
 
     def one_tree(index: int) -> tuple[Floats, Floats]:
         tree, unseen = model.trees[index], forest._fit.origins[index].left_out()
         unseen = unseen[weights[unseen] > 0]
         donors = np.random.default_rng([seed, index]).permutation(unseen)
-        leaves, rises = tree.leaf_lines(), np.zeros((N_GROUPS, n_features))
+        leaves, rises = tree.leaf_lines(), np.zeros((N_PARTS, n_features))
         room = _ShuffleWorkspace(
             np.empty(tree.n_nodes, np.int64),
             np.empty(tree.n_nodes),
@@ -158,9 +157,9 @@ def _rises_by_group(
             *np.full((2, n_features), _NONE),
         )
         _add_rises(FlatTree.of(tree), leaves, data, room, unseen, donors, rises, stop)
-        return rises, np.bincount(data.group[unseen], weights[unseen], N_GROUPS).astype(np.float64)
+        return rises, np.bincount(data.part_of[unseen], weights[unseen], N_PARTS).astype(np.float64)
 
-    rises, totals = np.zeros((N_GROUPS, n_features)), np.zeros(N_GROUPS)
+    rises, totals = np.zeros((N_PARTS, n_features)), np.zeros(N_PARTS)
     with stop_flag() as stop:
         n_trees = len(model.trees)
         for own_rises, own_totals in run_all(one_tree, range(n_trees), forest._n_jobs, 10 * n_rows * n_trees):
@@ -191,7 +190,7 @@ def _add_rises(
             donated = cell(data.cells, donors[(i + feature) % len(donors)], feature)
             if donated != cell(data.cells, row, feature):
                 loss, _ = _loss_with(tree, leaves, data, room, row, feature, donated)
-                rises[data.group[row], feature] += data.weights[row] * (loss - own_loss)
+                rises[data.part_of[row], feature] += data.weights[row] * (loss - own_loss)
 
 
 @helper

@@ -11,7 +11,7 @@ from scipy import sparse
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet, read_weights
-from hornbeam.inspect.explaining.importance import N_GROUPS, importance_table
+from hornbeam.inspect.explaining.importance import N_PARTS, importance_table
 from hornbeam.inspect.reading.arguments import check_count, dense, is_numeric, read_targets
 from hornbeam.inspect.reading.models import model_of
 from hornbeam.inspect.scoring.assessment import blocks
@@ -69,8 +69,8 @@ def shuffled_importance(
         return _losses(model, model.scores(part, n_jobs), data.targets.values[rows], loss.unit)
 
     own = np.concatenate([losses(part, block) for block, part in blocks(model, table)])
-    chance, (taken, given) = np.random.default_rng(seed), np.zeros((2, N_GROUPS, model.schema.n_features))
-    group = chance.permutation(table.n_rows) % N_GROUPS
+    chance, (taken, given) = np.random.default_rng(seed), np.zeros((2, N_PARTS, model.schema.n_features))
+    part_of = chance.permutation(table.n_rows) % N_PARTS
     # A row's repeats are neighbours, so they find the same nodes in the cache.
     every_row = present.repeat(n_repeats)
     every_donor = np.column_stack([_donors(present, weights, chance) for _ in range(n_repeats)]).ravel()
@@ -82,9 +82,9 @@ def shuffled_importance(
             rows, donors = every_row[some := changed[start : start + size]], every_donor[some]
             rise = losses(Table(_swapped(table.values, feature, rows, donors), table.schema), rows) - own[rows]
             for sums, members in ((taken, rows), (given, donors)):
-                sums[:, feature] += np.bincount(group[members], weights[rows] * rise / n_repeats, N_GROUPS)
+                sums[:, feature] += np.bincount(part_of[members], weights[rows] * rise / n_repeats, N_PARTS)
     # A row also sways the result by the values that it gives. That adds to the error, and nothing to the mean.
-    totals = np.bincount(group, weights, N_GROUPS).astype(np.float64)
+    totals = np.bincount(part_of, weights, N_PARTS).astype(np.float64)
     return importance_table(
         model, loss, taken + given - np.outer(totals / totals.sum(), given.sum(axis=0)), totals
     )
