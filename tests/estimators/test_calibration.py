@@ -109,3 +109,11 @@ def test_refusals():
     forest = hb.RandomForestClassifier(5, calibrate=True, warm_start=True).fit(X, Y)
     with pytest.raises(ValueError, match="calibrate needs the rows"):
         forest.set_params(n_estimators=9).fit(NEW, NEW_Y)
+
+
+def test_to_sklearn_says_how_to_get_a_forest_that_it_takes():
+    rows, y = np.arange(40.0)[:, None], np.arange(40) > 30
+    forest = hb.RandomForestClassifier(5, calibrate=True, threshold={True: 0.1}, random_state=0).fit(rows, y)
+    with pytest.raises(ValueError, match=r"calibrate=False and call set_params\(threshold=None, costs=None\)"):
+        hb.to_sklearn(forest)
+    assert len(hb.to_sklearn(forest.set_params(calibrate=False, threshold=None).fit(rows, y))) == 5

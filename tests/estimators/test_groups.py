@@ -130,3 +130,12 @@ def test_wrong_groups_are_refused(groups, weights, cause):
 
 def test_the_number_one_and_its_text_are_two_groups():
     assert read_groups([1, "1", 1], 3).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(("first", "then"), [(None, PERSON), (PERSON, None), (PERSON, PERSON // 2)])
+def test_a_warm_start_cannot_score_other_groups_out_of_bag(first, then):
+    forest = hb.RandomForestRegressor(30, max_depth=2, oob_score=True, warm_start=True, random_state=0)
+    forest.fit(X, Y, groups=first).set_params(n_estimators=31)
+    with pytest.raises(ValueError, match="oob_score needs the same groups"):
+        forest.fit(X, Y, groups=then)
+    assert len(forest.fit(X, Y, groups=None if first is None else first + 5)) == 31

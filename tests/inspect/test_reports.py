@@ -154,3 +154,32 @@ def test_bagged_pipelines_on_a_frame_have_scores_and_importances():
     )
     assert 'id="importances"' in page.html
     assert "Partial dependence" not in page.html
+
+
+@pytest.mark.parametrize("focus", ["fraud", "ok"])
+def test_the_rules_and_branches_of_a_tree_follow_the_focus(focus):
+    rows, y = rare_event()
+    tree = hb.DecisionTreeClassifier(max_leaf_nodes=4, class_weight="balanced", threshold={"fraud": 0.4})
+    page = hb.report(tree.fit(rows, y), rows, y, focus=focus).html
+    rates = sorted(100 * (y == focus).groupby(tree.apply(rows)).mean(), reverse=True)
+    branches, rules = page.split('class="tree scroll"')[1].split("<h2>Rules</h2>")
+    assert f"Rate of <bdi>{focus}</bdi>" in rules
+    assert "The answer is fraud where" in rules
+    assert list(map(float, re.findall(r"([\d.]+)%, lift", rules))) == pytest.approx(rates, abs=0.5)
+    of_leaves = re.findall(rf"</b>, <bdi>{focus} rate ([\d.]+)%", branches)
+    assert sorted(map(float, of_leaves), reverse=True) == pytest.approx(rates, abs=0.5)
+    assert branches.count(f"{focus} rate") == 6
+
+
+def test_the_rules_of_a_rule_set_follow_the_focus():
+    page = hb.report(hb.C50Classifier(rules=True).fit(X, Y), X, Y, focus=Y[0]).html
+    assert f"Rate of <bdi>{html.escape(Y[0])}</bdi>" in page
+
+
+@pytest.mark.parametrize("model", [hb.RandomForestClassifier(5, random_state=0), hb.C50Classifier(trials=4)])
+def test_a_member_in_the_picture_decides_nothing(model):
+    rows, y = rare_event()
+    page = hb.report(model.set_params(threshold={"fraud": 0.1}).fit(rows, y), rows, y).html
+    picture = page.split("The top of the first tree")[1].split("</svg>")[0]
+    assert "lift" in picture
+    assert not re.search("predicts|answer", picture)

@@ -172,6 +172,48 @@ def test_a_forest_calls_its_baseline_weighted_only_if_it_is(fit, weights):
     assert ("weighted mean probability" in str(hb.explain(fit(weights), {"flag": 1}))) == (weights is not None)
 
 
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (hb.RandomForestClassifier(20), lambda y: y),
+        (hb.RandomForestRegressor(20), lambda y: 1.0 * (y == "u")),
+        (hb.BaggingClassifier(hb.C45Classifier(), 20), lambda y: y == "u"),
+    ],
+)
+def test_drawing_whole_groups_is_not_weighting(model, target):
+    X, y, _ = table()
+    model.set_params(random_state=0).fit(X, y := target(y), groups=np.sqrt(np.arange(400)).round())
+    assert "weighted" not in str(hb.explain(model, X.iloc[0]))
+    assert not re.search(r"\bweighted", hb.report(model, X, y).html)
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(100) % 7 + 1])
+@pytest.mark.parametrize(
+    "model",
+    [
+        hb.RandomForestClassifier(9, class_weight="balanced"),
+        hb.BaggingClassifier(hb.DecisionTreeClassifier(class_weight="balanced")),
+        hb.BaggingClassifier(hb.DecisionTreeClassifier(class_weight="balanced", ccp_alpha="cv"), 3),
+    ],
+)
+def test_calibration_undoes_class_weights_and_no_others(model, weights, tmp_path):
+    for calibrate in (False, True):
+        hb.save(model.set_params(calibrate=calibrate, random_state=0).fit(FLAGS, FRAUDS, weights), tmp_path / "m")
+        loaded, is_weighted = hb.load(tmp_path / "m"), weights is not None or not calibrate
+        headline, base, *_ = hb.explain(loaded, {"flag": 1}).sentences
+        assert ("weighted" in headline) == is_weighted
+        assert "weighted" in base
+        assert ('id="weighted-fit"' in hb.report(loaded, FLAGS, FRAUDS).html) == is_weighted
+
+
+def test_a_forest_is_weighted_while_it_has_weighted_trees():
+    forest = hb.RandomForestClassifier(3, warm_start=True, random_state=0).fit(FLAGS, FRAUDS, BALANCING)
+    assert "weighted" in str(hb.explain(forest.set_params(n_estimators=5).fit(FLAGS, FRAUDS), {"flag": 1}))
+    plain = hb.RandomForestClassifier(3, random_state=0).fit(FLAGS, FRAUDS)
+    plain.estimators_ += forest.estimators_
+    assert "weighted" in str(hb.explain(plain, {"flag": 1}))
+
+
 @pytest.mark.parametrize("weights", [None, np.ones(100)])
 def test_an_unweighted_fit_records_and_says_nothing_more(weights):
     model = hb.DecisionTreeClassifier().fit(FLAGS, FRAUDS, weights)

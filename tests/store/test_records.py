@@ -28,6 +28,7 @@ X, Y = table(60)
 # Files depend on all of this. Add to it, and change nothing.
 FINDINGS = (
     "is_weighted=False prior=None origins=() members=() out_of_bag=None intervals=None max_features=None "
+    "has_weighted_calibration=False "
     "sizing=None min_samples_leaf=None is_optimal=None winnowed=None membership=None provenance=... "
     "columns=None"
 )

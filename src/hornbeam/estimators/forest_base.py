@@ -133,6 +133,7 @@ class Forest(ScoredEnsemble, Greedy):
         intervals = fit.intervals if draws[0] == draws[1] else None
         columns = ColumnFacts.joined(member._fit.columns for member in members)
         fit = replace(fit, model=model, origins=tuple(origins), intervals=intervals, columns=columns)
+        fit = replace(fit, is_weighted=any(member._fit.is_weighted for member in members))
         self.__dict__ = vars(self) | {"_fitted": fit, "_members": (members, members.copy())}
 
     def apply(self, X: Any) -> Longs:

@@ -80,6 +80,12 @@ class RowSampling:
     def n_drawn(self) -> int:
         return self.n_draws or self.n_present
 
+    def has_groups(self, groups: Ints | None) -> bool:
+        """Return whether these are the groups that are drawn. None stands for single rows."""
+        if groups is None or self.groups is None:
+            return groups is self.groups
+        return np.array_equal(groups, self.groups)
+
     @cached_property
     def turns(self) -> Bytes:
         """The turn that each row sits out. Rows are dealt by weight, so that the turns weigh about the same."""

@@ -66,7 +66,8 @@ class EnsembleLearner(Learner):
         tasks, grow, assemble, steps = self.plan_members(weighted, added)
 
         def finish(members: list[Any]) -> Fit:
-            fit = replace(assemble(members), origins=(*before, *added), is_weighted=self.is_weighted(data))
+            is_weighted = self.is_weighted(data) or bool(kept and kept.is_weighted)
+            fit = replace(assemble(members), origins=(*before, *added), is_weighted=is_weighted)
             return self.scored(fit, data, map(Origin.draws, fit.origins)) if self.needs_out_of_bag else fit
 
         return Plan(tasks, grow, finish, steps)
@@ -91,7 +92,8 @@ class EnsembleLearner(Learner):
         model, in_bag = fit.model, InBag.of(samples, data.table.n_rows)
         scores = in_bag.raw_scores(model, data.table, self.n_jobs)
         link = calibration_of(scores, data) if self.calibrates else None
-        fit = replace(fit, model=(model := model.with_ending(link, self.decision(model.classes))))
+        model = model.with_ending(link, self.decision(model.classes))
+        fit = replace(fit, model=model, has_weighted_calibration=self.calibrates and data.is_weighted)
         if not self.scores_out_of_bag:
             return fit
         if self.calibrates_intervals and isinstance(model, Additive):
@@ -149,13 +151,17 @@ class EnsembleLearner(Learner):
         It shows a change that no split would.
         """
         current, kept = digest(data), self.kept
-        if (self.needs_out_of_bag and kept) and (
-            any(origin.table_digest not in (None, current) for origin in kept.origins)
-            or not were_fitted_on(kept.model, kept.origins, data)
-        ):
+        if self.needs_out_of_bag and kept:
             name = "oob_score" if self.scores_out_of_bag else "calibrate"
-            raise ValueError(
-                f"{name} needs the rows that the earlier members were fitted on, in the same order, and X or y "
-                f"has others. Pass those rows, or set {name}=False or warm_start=False."
-            )
+            is_changed = any(origin.table_digest not in (None, current) for origin in kept.origins)
+            if is_changed or not were_fitted_on(kept.model, kept.origins, data):
+                raise ValueError(
+                    f"{name} needs the rows that the earlier members were fitted on, in the same order, and X or "
+                    f"y has others. Pass those rows, or set {name}=False or warm_start=False."
+                )
+            if not all(own.has_groups(data.groups) for own in {origin.sampling for origin in kept.origins}):
+                raise ValueError(
+                    f"{name} needs the same groups as the earlier members were fitted with, or none if they had "
+                    f"none. Pass those, or set {name}=False or warm_start=False."
+                )
         return [origin._replace(table_digest=current) for origin in added]

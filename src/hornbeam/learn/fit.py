@@ -44,6 +44,7 @@ class Findings:
     origins: tuple[Origin, ...] = ()  # of an ensemble's members, in order
     members: tuple[Member, ...] = ()  # of bagging, unless they grew as a forest's trees do
     out_of_bag: OutOfBag | None = None
+    has_weighted_calibration: bool = False  # whether the rows behind that link had weights of their own
     intervals: IntervalCalibration | None = None
     max_features: int | None = None  # that each node tried: in a single tree, or in a forest that tuned itself
     min_samples_leaf: int | None = None  # in a forest that tuned itself

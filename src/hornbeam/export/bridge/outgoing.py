@@ -14,7 +14,7 @@ from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.estimators.tree_view import TreeView
 from hornbeam.export.bridge.float32 import check_splits
 from hornbeam.export.bridge.incoming import BY_BITSET
-from hornbeam.inspect.reading.models import described, is_plain_mean, is_searched, model_of
+from hornbeam.inspect.reading.models import averages_predictions, described, is_plain_mean, is_searched, model_of
 from hornbeam.inspect.wording.numerals import TIMES
 from hornbeam.learn.growth import count_features
 from hornbeam.model.additive import Additive
@@ -71,8 +71,13 @@ def to_sklearn(model: Any) -> Any:
 def _representable(model: Model) -> Additive:
     if not is_plain_mean(model) or model.decision:
         found = described(model) + " that decides by costs or a threshold" * (model.decision is not None)
+        mend = ""
+        if averages_predictions(model):
+            steps = ["fit it with calibrate=False"] * (model.link is not None)
+            steps += ["call set_params(threshold=None, costs=None)"] * (model.decision is not None)
+            mend = f" To convert its trees, {' and '.join(steps)}."
         raise ValueError(
-            f"scikit-learn's trees and forests predict the mean of their leaves, and this model is {found}."
+            f"scikit-learn's trees and forests predict the mean of their leaves, and this model is {found}.{mend}"
         )
     for tree in model.trees:
         if tree.n_branches.max() > 2:

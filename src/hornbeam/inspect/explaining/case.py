@@ -13,12 +13,12 @@ from hornbeam.inspect.reading.decisions import answer_names, decision_note, scor
 from hornbeam.inspect.reading.evidence import few
 from hornbeam.inspect.reading.models import score_name
 from hornbeam.inspect.reading.vocabulary import words_of
-from hornbeam.inspect.reading.weighting import is_weighted
+from hornbeam.inspect.reading.weighting import has_weighted_scores, is_weighted
 from hornbeam.inspect.wording.numerals import rounded
 from hornbeam.inspect.wording.words import Words
 from hornbeam.learn.isolation import OUTLIER
 from hornbeam.model.conditions import Condition
-from hornbeam.model.links import AnomalyScore, Calibration
+from hornbeam.model.links import AnomalyScore
 from hornbeam.model.model import Model
 
 _MOVES = {">": "rose to just above", "≥": "rose to", "≤": "fell to", "<": "fell to just below"}
@@ -43,9 +43,7 @@ class Case:
             return f"The row is {answer}. Its anomaly score is {score}, and outliers score above {limit}."
         if len(self.names) != 1:
             return f"The prediction is {answer}."
-        # Calibration undoes class weights.
-        is_undone = isinstance(model.link, Calibration) and getattr(self.estimator, "class_weight", None)
-        weighted = self.is_weighted and not is_undone
+        weighted = has_weighted_scores(self.estimator, model)
         name, score = "weighted " * weighted + score_name(model), self.score(self.scores, self.subject)
         text = f"The prediction is {answer}, with a {name} of {score}."
         if self.subject != self.answer[0]:

@@ -7,7 +7,7 @@ from hornbeam.inspect.explaining.case import Case
 from hornbeam.inspect.explaining.shapley import contributions
 from hornbeam.inspect.reading.evidence import rows_text, rule_figures, verdicts
 from hornbeam.inspect.reading.models import score_name
-from hornbeam.inspect.reading.rates import node_rates, rate_text
+from hornbeam.inspect.reading.rates import rate_evidence
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.reading.weighting import own_classes, rule_counts
 from hornbeam.inspect.wording.numerals import count, fine_percent, percent, rounded
@@ -33,20 +33,12 @@ def path(case: Case, reader: TreeReader, top: int) -> tuple[list[str], dict[int,
             break
     lines = [case.step(step) for step in (steps if len(steps) <= _MAX_STEPS else merged(steps))]
     leaves = {node: float(share) for node, share in reached.items() if tree.feature[node] < 0}
-    for leaf, evidence in _evidence(case, reader, sorted(leaves, key=lambda leaf: -leaves[leaf])[:top]).items():
+    told = sorted(leaves, key=lambda leaf: -leaves[leaf])[:top]
+    said = verdicts(reader, told) if case.focus is None else rate_evidence(reader, told, case.focus)
+    for leaf, evidence in said.items():
         who = "The row" if len(leaves) == 1 else f"{percent(leaves[leaf])} of the row"
-        lines.append(f"{who} reaches leaf {leaf}: {evidence}.")
+        lines.append(f"{who} reaches leaf {leaf}: {evidence} in training.")
     return lines + [f"The rest reaches {len(leaves) - top:,} more leaves."] * (len(leaves) > top), leaves
-
-
-def _evidence(case: Case, reader: TreeReader, leaves: list[int]) -> dict[int, str]:
-    if case.focus is None:
-        return {leaf: f"{verdict} in training" for leaf, verdict in verdicts(reader, leaves).items()}
-    rates, found = node_rates(reader, reader.shares(leaves), case.focus), {}
-    for leaf, cases, rate, lift in zip(leaves, rates.cases, rates.rate, rates.lift, strict=True):
-        text, rows = rate_text(case.names[0][case.focus], rate, lift, rates.is_weighted), reader.rows[leaf]
-        found[leaf] = f"{text}{', ' * bool(text)}{rows_text(rows, cases)} in training"
-    return found
 
 
 def fired_rules(case: Case, model: RuleSet, top: int) -> list[str]:

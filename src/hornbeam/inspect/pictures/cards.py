@@ -10,6 +10,7 @@ from hornbeam.inspect.reading.decisions import decision_note
 from hornbeam.inspect.reading.evidence import class_verdicts, rows_text, spread_name, spreads, verdicts
 from hornbeam.inspect.reading.rates import lift_text, node_rates, rate_text
 from hornbeam.inspect.reading.tree_reader import TreeReader
+from hornbeam.inspect.reading.weighting import is_weighted
 from hornbeam.inspect.wording.abridging import abridged
 from hornbeam.inspect.wording.numerals import fine_percent, percent, rounded
 
@@ -48,6 +49,8 @@ class Cards:
 
     def __init__(self, reader: TreeReader, nodes: list[int]) -> None:
         self._reader, self._shares = reader, reader.shares(nodes) if reader.labels else None
+        # Shown as part of its ensemble, a member is not called weighted just for drawing a row twice.
+        self._is_weighted = is_weighted(reader.estimator, reader.estimator.model_)
         self._names = [[abridged(name, own, _MAX_LETTERS) for name in own] for own in reader.labels]
         self._verdicts = (
             class_verdicts(reader, self._shares, self._names) if self._shares else verdicts(reader, nodes)
@@ -59,11 +62,11 @@ class Cards:
 
     def lines(self, node: int) -> list[Label]:
         """Return the lines of an end."""
-        prediction, evidence, is_weighted = self._verdicts[node]
-        return _bold(prediction) + _small("(weighted)" * is_weighted, evidence)
+        prediction, evidence, _ = self._verdicts[node]
+        return _bold(prediction) + _small("(weighted)" * self._is_weighted, evidence)
 
     def hint(self, node: int) -> str:
-        return str(self._verdicts[node])
+        return str(self._verdicts[node]._replace(is_weighted=self._is_weighted))
 
     def look(self, node: int) -> Look:
         return Look()
@@ -99,7 +102,7 @@ class _NumberCards(Cards):
 
     def caption(self) -> list[str]:
         ends = "Bars run from {} to {}.".format(*map(rounded, self._range))
-        return [ends, f"± is the {'weighted ' * self._reader.is_weighted}{spread_name(self._reader)}."]
+        return [ends, f"± is the {'weighted ' * self._is_weighted}{spread_name(self._reader)}."]
 
 
 class _ClassCards(Cards):
@@ -128,11 +131,9 @@ class _ClassCards(Cards):
         return [part for part in parts if part[1] > 0]
 
     def caption(self) -> list[str]:
-        weighted = self._reader.is_weighted
-        return [
-            f"Bars show {'weighted ' * weighted}class shares.",
-            *decision_note(self._reader.model, None, weighted),
-        ]
+        weighted = self._is_weighted
+        rule = decision_note(self._reader.model, None, weighted) if self._reader.decides else []
+        return [f"Bars show {'weighted ' * weighted}class shares.", *rule]
 
 
 class _FocusCards(Cards):
@@ -142,7 +143,8 @@ class _FocusCards(Cards):
         super().__init__(reader, nodes)
         assert self._shares
         self._focus, self._label, self._line = focus, self._names[0][focus], {n: k for k, n in enumerate(nodes)}
-        self._rates, self._chosen = node_rates(reader, self._shares, focus), self._shares.choices[:, 0]
+        rates, self._chosen = node_rates(reader, self._shares, focus), self._shares.choices[:, 0]
+        self._rates = rates._replace(is_weighted=rates.is_weighted and self._is_weighted)
         self._probabilities = self._shares.shares_of(np.full(len(nodes), focus))
         self._lifts, has_rows = self._rates.lift, reader.tree.is_leaf & (reader.rows > 0)
         flagged = has_rows & (reader.shares().choices[:, 0] == focus)
@@ -157,7 +159,9 @@ class _FocusCards(Cards):
         return rows_text(self._reader.rows[node], self._rates.cases.item(self._line[node]))
 
     def _answer(self, node: int) -> str:
-        """A folded branch answers as its leaves do."""
+        """A folded branch answers as its leaves do, and an ensemble's member does not answer."""
+        if not self._reader.decides:
+            return ""
         if self._reader.tree.feature[node] < 0:
             return f"predicts {self._names[0][self._chosen[self._line[node]]]}"
         if n_flagged := self._n_flagged[node]:
@@ -168,7 +172,8 @@ class _FocusCards(Cards):
 
     def _is_flagged(self, node: int) -> bool:
         is_leaf = self._reader.tree.feature[node] < 0
-        return bool(self._chosen[self._line[node]] == self._focus if is_leaf else self._n_flagged[node])
+        is_chosen = self._chosen[self._line[node]] == self._focus if is_leaf else self._n_flagged[node]
+        return self._reader.decides and bool(is_chosen)
 
     def summary(self, node: int) -> list[Label]:
         return _small(*wrapped(self._rate(node), 24)) + super().summary(node)
@@ -176,7 +181,7 @@ class _FocusCards(Cards):
     def lines(self, node: int) -> list[Label]:
         lift, rate, answer = self._lifts.item(self._line[node]), self._rate(node), self._answer(node)
         figures = "(weighted)" * self._rates.is_weighted, "" if math.isnan(lift) else lift_text(lift)
-        answers = [Label(0, 0, line, 11, INK, self._is_flagged(node)) for line in wrapped(answer, 20)]
+        answers = [Label(0, 0, line, 11, INK, self._is_flagged(node)) for line in wrapped(answer, 20) if line]
         return _bold(rate)[: None if rate else 0] + _small(*figures, self._evidence(node), colour=INK) + answers
 
     def hint(self, node: int) -> str:
@@ -184,7 +189,7 @@ class _FocusCards(Cards):
         rate = rate_text(
             reader.labels[0][self._focus], self._rates.rate[line], self._lifts[line], self._rates.is_weighted
         )
-        probability = f"{'weighted ' * reader.is_weighted}probability {percent(self._probabilities[line])}"
+        probability = f"{'weighted ' * self._is_weighted}probability {percent(self._probabilities[line])}"
         decided = [probability, self._answer(node)] * bool(reader.tree.feature[node] < 0)
         return "; ".join(filter(None, [rate, self._evidence(node), *decided]))
 
@@ -204,5 +209,7 @@ class _FocusCards(Cards):
             f"Shade and bar show the {'weighted ' * rates.is_weighted}rate of {self._label}.",
             f"Lift is that over the {fine_percent(rates.overall)} of all rows.",
         ]
+        if not reader.decides:
+            return notes
         notes += ["The answers follow the class weights."] * (reader.is_weighted and not rates.is_weighted)
         return notes + decision_note(reader.model, self._focus, reader.is_weighted)

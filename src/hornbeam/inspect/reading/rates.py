@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Floats
+from hornbeam.inspect.reading.evidence import rows_text
 from hornbeam.inspect.reading.node_values import NodeShares
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.reading.weighting import (
@@ -43,6 +44,15 @@ def node_rates(reader: TreeReader, shares: NodeShares, focus: int) -> Rates:
         return Rates(cases, rate, tree_frequencies(reader.tree).item(focus), True)
     overall = reader.rows_in(reader.shares([0]), classes[:1]).item() / reader.rows.item(0)
     return Rates(cases, _share(cases, rows), overall, False)
+
+
+def rate_evidence(reader: TreeReader, nodes: list[int], focus: int) -> dict[int, str]:
+    """Return text such as "fraud rate 24%, lift 4.1, 6 of 25 rows" for each of some nodes."""
+    rates, found = node_rates(reader, reader.shares(nodes), focus), {}
+    for node, cases, rate, lift in zip(nodes, rates.cases, rates.rate, rates.lift, strict=True):
+        text = rate_text(reader.labels[0][focus], rate, lift, rates.is_weighted)
+        found[node] = f"{text}{', ' * bool(text)}{rows_text(reader.rows[node], cases)}"
+    return found
 
 
 def rule_rates(estimator: Any, model: RuleSet, focus: int, weighted: bool) -> Rates:

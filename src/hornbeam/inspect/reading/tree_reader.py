@@ -43,6 +43,11 @@ class TreeReader:
         """Return what some nodes of a classifier predict, or else its leaves."""
         return NodeShares(self.model, self.tree, nodes)
 
+    @property
+    def decides(self) -> bool:
+        """Whether the tree's answers are the estimator's. Those of one member among several are not."""
+        return is_one_tree(self.estimator.model_)
+
     @cached_property
     def is_weighted(self) -> bool:
         """Whether the tree's weights, and so its predictions, count some rows for more or less than one."""

@@ -1,7 +1,7 @@
 """Telling weights from rows, in models of any origin.
 
-An estimator knows whether its own fit was weighted. A converted model, an ensemble's member or one from an
-older file may not, so the figures in its trees and rules are asked too.
+A fit knows whether it was weighted. A converted model or one from a file of format 1 may not, and an ensemble's
+member weighs rows by its draws, so the figures in their trees and rules are asked too.
 """
 
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import ClassShares
+from hornbeam.model.links import Calibration
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import Tree
@@ -30,6 +31,10 @@ def is_weighted(estimator: Any, model: Model) -> bool:
     if isinstance(model, RuleSet):
         figures = np.concatenate(rule_weights(model, own_classes(model)))
         return model.class_counts is not None or bool(np.abs(figures - figures.round()).max() > 1e-6)
+    is_one_tree = isinstance(model, Additive) and model.is_one_tree
+    if estimator._fit.prior is not None and not is_one_tree:  # only a fit that knows has a prior
+        settings = estimator.get_params().items()  # bagged members may have class weights of their own
+        return any(name.endswith("__class_weight") and value is not None for name, value in settings)
     if not isinstance(model, Additive):
         return False
     if len(model.trees) > 1 and getattr(estimator, "bootstrap", False):
@@ -37,6 +42,13 @@ def is_weighted(estimator: Any, model: Model) -> bool:
         totals = {tree.weight.item(0) for tree in model.trees}
         return 2 * len(totals) > len(model.trees) or not all(map(float.is_integer, totals))
     return model.trees[0].class_counts is not None or not _weighs_rows(model.trees[0])
+
+
+def has_weighted_scores(estimator: Any, model: Model) -> bool:
+    """Return whether a model's final scores are weighted. Calibration undoes class weights, and no others."""
+    if isinstance(model.link, Calibration):
+        return bool(estimator._fit.has_weighted_calibration)
+    return is_weighted(estimator, model)
 
 
 def _weighs_rows(tree: Tree) -> bool:

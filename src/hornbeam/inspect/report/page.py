@@ -20,7 +20,7 @@ from hornbeam.inspect.explaining.permutation import shuffled_importance
 from hornbeam.inspect.pictures.layout import outline
 from hornbeam.inspect.pictures.tree_scene import TreeScene
 from hornbeam.inspect.reading.arguments import check_output, is_numeric, read_targets
-from hornbeam.inspect.reading.evidence import rows_text, verdicts
+from hornbeam.inspect.reading.evidence import Verdict, rows_text, verdicts
 from hornbeam.inspect.reading.focus import focus_of
 from hornbeam.inspect.reading.models import (
     averages_predictions,
@@ -31,16 +31,17 @@ from hornbeam.inspect.reading.models import (
     model_of,
     score_name,
 )
+from hornbeam.inspect.reading.rates import lift_text, rate_evidence
 from hornbeam.inspect.reading.tree_reader import TreeReader
-from hornbeam.inspect.reading.weighting import is_weighted
+from hornbeam.inspect.reading.weighting import has_weighted_scores
 from hornbeam.inspect.report import charts
 from hornbeam.inspect.report.curves import curves
 from hornbeam.inspect.report.effects import dependences, rivals
 from hornbeam.inspect.scoring.assessment import Assessment
 from hornbeam.inspect.scoring.evaluation import Evaluation
-from hornbeam.inspect.tables.rules import rules, tree_table
+from hornbeam.inspect.tables.rules import rule_table
 from hornbeam.inspect.wording.branches import BranchTests
-from hornbeam.inspect.wording.numerals import count, percent, rounded
+from hornbeam.inspect.wording.numerals import count, fine_percent, percent, rounded
 from hornbeam.inspect.wording.words import Words
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.held_out import relative_weights
@@ -92,8 +93,8 @@ def report(
     X, y, sample_weight
         Held-out rows, or the training rows in their order. A forest scores its training rows out of bag.
     focus : class label, default=None
-        The class that the curves are about. Of two, by default the one that the model's threshold names, or else
-        the rarer.
+        The class that the curves, tree and rules are about. Of two, by default the one that the model's
+        threshold names, or else the rarer.
     held_out : bool, default=None
         Whether the rows were kept from the fit. Only True labels them held out: a model can recognise its whole
         training table, but cannot tell a part of it from new rows.
@@ -111,21 +112,30 @@ def report(
     data = TrainingSet(table, read_targets(fitted, y, table.n_rows), read_weights(sample_weight, table.n_rows))
     case, position = Assessment(model, data, held_out), focus_of(model, focus)
     scores = case.evaluation(focus, output)
-    parts = _settings(model) | _scores(case, scores, output, position) | _tree(case, position) | _rules(case)
-    parts |= _columns(case, _importances(case, y), output, _slot(scores, position))
+    parts = _settings(model) | _scores(case, scores, output, position) | _tree(case, position)
+    parts |= _rules(case, position) | _columns(case, _importances(case, y), output, _slot(scores, position))
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    pages.filters |= {"rounded": rounded, "rows": count, "percent": percent, "counted": _counted}
+    pages.filters |= {"rounded": rounded, "rows": count, "percent": percent, "counted": _counted, "rate": _rate}
     template = pages.from_string(
         files("hornbeam.inspect.report").joinpath("page.html").read_text(encoding="utf-8")
     )
-    return Report(
-        template.render(parts, case=case, output=output, frame=charts, fit_was_weighted=is_weighted(model, fitted))
-    )
+    weighted = has_weighted_scores(model, fitted)
+    return Report(template.render(parts, case=case, output=output, frame=charts, fit_was_weighted=weighted))
 
 
 def _counted(rule: dict[str, Any]) -> str:
     """Return a weighted rule's true rows."""
     return "unknown" if np.isnan(rule["rows"]) else rows_text(rule["rows"], rule.get("correct", np.nan))
+
+
+def _rate(rule: dict[str, Any]) -> str:
+    """Return a rule's rate of the focus, with its lift."""
+    rate, lift = rule["rate"], rule["rate_lift"]
+    return (
+        "unknown"
+        if math.isnan(rate)
+        else fine_percent(rate) + ("" if math.isnan(lift) else f", {lift_text(lift)}")
+    )
 
 
 class _Importances(NamedTuple):
@@ -234,7 +244,7 @@ def _tree(case: Assessment, focus: int | None) -> dict[str, Any]:
     if not is_one_tree(case.model):  # a member's own leaves are pure, and say nothing of the ensemble
         return {"picture": picture, "branches": [], "is_member": True}
     shown, words = outline(reader.tree, _LISTED_LEAVES, _LISTED_DEPTH), reader.words("tidy", max_levels=12)
-    splits, said = BranchTests(reader.tree, reader.model.schema), verdicts(reader, list(shown))
+    splits, said = BranchTests(reader.tree, reader.model.schema), _branch_verdicts(reader, list(shown), focus)
     texts = {child: words.test(test) for node in shown if shown[node] for child, test in splits.of(node)}
     nodes: dict[int, dict[str, Any]] = {}
     for node, children in reversed(shown.items()):
@@ -248,15 +258,26 @@ def _tree(case: Assessment, focus: int | None) -> dict[str, Any]:
     }
 
 
-def _rules(case: Assessment) -> dict[str, Any]:
-    if is_one_tree(case.model) and (reader := _first_tree(case)):
-        leaves = np.flatnonzero(reader.tree.is_leaf)
-        heaviest = leaves[np.argsort(-reader.tree.weight[leaves], kind="stable")[:_RULES]]
-        (table, note), n_rules = tree_table(reader, heaviest.tolist()), len(leaves)
-        table = table.sort_values("support", ascending=False, kind="stable")
-    elif has_rules(case.model):
-        table = rules(case.estimator)
-        note, n_rules = table.attrs["note"], len(table)
-    else:
+def _branch_verdicts(reader: TreeReader, nodes: list[int], focus: int | None) -> dict[int, Verdict]:
+    """With a focus, every node gives its rate, and only a leaf gives an answer."""
+    if focus is None:
+        return verdicts(reader, nodes)
+    [labels], shares = reader.labels, reader.shares(nodes)
+    return {
+        node: Verdict(labels[shares.choice(node)[0]] if reader.tree.feature[node] < 0 else "", evidence, False)
+        for node, evidence in rate_evidence(reader, nodes, focus).items()
+    }
+
+
+def _rules(case: Assessment, focus: int | None) -> dict[str, Any]:
+    if not has_rules(model := case.model):
         return {"rules": None}
-    return {"rules": table.head(_RULES).to_dict("records"), "rules_note": note, "n_rules": n_rules}
+    only = None
+    if is_one_tree(model):
+        leaves = np.flatnonzero(model.trees[0].is_leaf)
+        only = leaves[np.argsort(-model.trees[0].weight[leaves], kind="stable")[:_RULES]].tolist()
+    table = rule_table(case.estimator, model, focus, None, only)
+    shown = table.head(_RULES).to_dict("records")
+    if only and focus is None:  # with one, they come by falling rate
+        shown.sort(key=lambda rule: -rule["support"])
+    return {"rules": shown, "rules_about": table.attrs, "n_rules": len(leaves) if only else len(table)}

@@ -1,6 +1,7 @@
 """A tree or rule set as a table of rules that can be applied as printed."""
 
 import html
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from hornbeam.inspect.wording.branches import leaf_tests
 from hornbeam.inspect.wording.numerals import fine_percent, rounded
 from hornbeam.inspect.wording.words import one_line
 from hornbeam.model.decisions import choose
+from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
 
@@ -119,15 +121,26 @@ def rules(model: Any, *, focus: Any = None, show_missing: bool | None = None) ->
         model has no record are NaN. ``attrs["note"]`` says how to apply the rules. A tree adds `leaf`, the node
         number, and its rules come by falling rate or predicted number, or else by class.
     """
-    fitted = model_that(has_rules, model, "rules")
-    position, is_vote = focus_of(model, focus), isinstance(fitted, Vote)
-    members = fitted.members if isinstance(fitted, Vote) else [fitted]
-    parts = [_rules_of(model, member, position, is_vote, show_missing) for member in members]
+    return rule_table(model, model_that(has_rules, model, "rules"), focus_of(model, focus), show_missing)
+
+
+def rule_table(
+    estimator: Any, fitted: Model, position: int | None, show_missing: bool | None, only: list[int] | None = None
+) -> RuleTable:
+    """Return what `rules` does, given the focus's `position`. A single tree may give `only` some leaves."""
+    is_vote = isinstance(fitted, Vote)
+    members: Sequence[Any] = fitted.members if isinstance(fitted, Vote) else [fitted]
+    parts = [
+        _set_rules(estimator, own, position, is_vote)
+        if isinstance(own, RuleSet)
+        else _tree_rules(TreeReader(estimator, own, own.trees[0]), only, position, is_vote, show_missing)
+        for own in members
+    ]
     frames = [part.frame().assign(trial=k) if is_vote else part.frame() for k, part in enumerate(parts, 1)]
     table = RuleTable(pd.concat(frames, ignore_index=True) if is_vote else frames[0])
     notes = ["Each trial votes for its most probable class, with that probability. Within a trial:"] * is_vote
     notes += [parts[0].notes(), _HIDDEN_GAPS if any(part.hides_gaps for part in parts) else _GAPS]
-    notes += decision_note(fitted, position, is_weighted(model, fitted))
+    notes += decision_note(fitted, position, is_weighted(estimator, fitted))
     if position is not None and (rates := parts[0].rates):
         weighted = any(part.rates and part.rates.is_weighted for part in parts)
         table.attrs |= {"focus": (fitted.classes or ())[0][position], "rates_are_weighted": weighted}
@@ -136,12 +149,6 @@ def rules(model: Any, *, focus: Any = None, show_missing: bool | None = None) ->
             notes.append(f"Over all training rows, the {label} rate is {fine_percent(rates.overall)}.")
     table.attrs["note"] = " ".join(notes)
     return table
-
-
-def _rules_of(estimator: Any, model: Any, focus: int | None, is_trial: bool, show_missing: bool | None) -> _Rules:
-    if isinstance(model, RuleSet):
-        return _set_rules(estimator, model, focus, is_trial)
-    return _tree_rules(TreeReader(estimator, model, model.trees[0]), None, focus, is_trial, show_missing)
 
 
 def _set_rules(estimator: Any, model: RuleSet, focus: int | None, is_trial: bool) -> _Rules:
@@ -176,14 +183,6 @@ def _confidences(model: RuleSet, chosen: Array) -> tuple[Floats, Floats]:
     frequencies = rule_frequencies(model)[chosen[other]]
     lift[other] = confidence[other] / np.where(frequencies > 0, frequencies, np.nan)
     return confidence, lift
-
-
-def tree_table(
-    reader: TreeReader, only: list[int] | None = None, focus: int | None = None
-) -> tuple[pd.DataFrame, str]:
-    """Return the rules of a tree's leaves, or `only` of these, and the note on how to apply them."""
-    found = _tree_rules(reader, only, focus, False, None)
-    return found.frame(), found.notes()
 
 
 def _tree_rules(
