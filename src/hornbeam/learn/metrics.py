@@ -97,5 +97,5 @@ def _exponents(columns: Floats) -> Array:
 
 
 def _relative(weights: Floats | None) -> Floats | None:
-    """Return weights of at most one, whose sums cannot overflow."""
-    return None if weights is None else weights / weights.max()
+    """Return weights below one, whose sums cannot overflow. A power of two changes no mean's bits."""
+    return None if weights is None else np.ldexp(weights, -np.frexp(weights.max())[1], dtype=np.float64)
