@@ -1,10 +1,16 @@
 from .data.files.reading import read_table as read_table
 from .estimators.bagging import BaggingClassifier as BaggingClassifier
 from .estimators.bagging import BaggingRegressor as BaggingRegressor
+from .estimators.boosted_trees import BoostedTreesClassifier as BoostedTreesClassifier
+from .estimators.boosted_trees import BoostedTreesRegressor as BoostedTreesRegressor
+from .estimators.exact_boosting import GradientBoostingClassifier as GradientBoostingClassifier
+from .estimators.exact_boosting import GradientBoostingRegressor as GradientBoostingRegressor
 from .estimators.forests import ExtraTreesClassifier as ExtraTreesClassifier
 from .estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
 from .estimators.forests import RandomForestClassifier as RandomForestClassifier
 from .estimators.forests import RandomForestRegressor as RandomForestRegressor
+from .estimators.hist_boosting import HistGradientBoostingClassifier as HistGradientBoostingClassifier
+from .estimators.hist_boosting import HistGradientBoostingRegressor as HistGradientBoostingRegressor
 from .estimators.isolation import IsolationForest as IsolationForest
 from .estimators.optimal import OptimalTreeClassifier as OptimalTreeClassifier
 from .estimators.optimal import OptimalTreeRegressor as OptimalTreeRegressor

@@ -175,6 +175,13 @@ class Pool(Scope):
             future.set_result(self.run(work, item))
         return future
 
+    def offer(self, work: Callable[[Item], object], item: Item) -> None:
+        """Start ``work(item)`` on a further thread. If none can be started, it is not done."""
+        n_started = len(self._done)
+        self._start_thread()
+        if len(self._done) > n_started:
+            self._tasks.put(functools.partial(self._settle, Future(), work, item))
+
     def close(self) -> None:
         """Let the threads go once they have done what was submitted."""
         self._tasks.put(None)

@@ -21,6 +21,7 @@ class ModelKind(NamedTuple):
 _TUNED = {"oob_score": True, "max_features": "oob", "min_samples_leaf": "oob"}
 MODELS = {
     "forest": ModelKind("RandomForest", bootstrap_defaults=_TUNED, fits_on_cluster=True),
+    "boost": ModelKind("BoostedTrees"),
     "tree": ModelKind("DecisionTree", defaults={"ccp_alpha": "cv_1se"}),
     "extra-trees": ModelKind("ExtraTrees", bootstrap_defaults=_TUNED, fits_on_cluster=True),
     "bagging": ModelKind("Bagging", defaults={"n_estimators": 100}, bootstrap_defaults={"oob_score": True}),

@@ -83,7 +83,7 @@ class TrainingSet(NamedTuple):
         )
 
     def present(self) -> "TrainingSet":
-        """Return the rows of positive weight, of a dense table."""
+        """Return the rows of positive weight."""
         if self.weights is None or self.weights.all():
             return self
         self.table.refuse_infinity()  # while rows have the numbers that the user knows

@@ -32,6 +32,12 @@ ESTIMATORS = {
     "c50_classifier": "quinlan:C50Classifier",
     "optimal_tree_classifier": "optimal:OptimalTreeClassifier",
     "optimal_tree_regressor": "optimal:OptimalTreeRegressor",
+    "boosted_trees_classifier": "boosted_trees:BoostedTreesClassifier",
+    "boosted_trees_regressor": "boosted_trees:BoostedTreesRegressor",
+    "hist_gradient_boosting_classifier": "hist_boosting:HistGradientBoostingClassifier",
+    "hist_gradient_boosting_regressor": "hist_boosting:HistGradientBoostingRegressor",
+    "gradient_boosting_classifier": "exact_boosting:GradientBoostingClassifier",
+    "gradient_boosting_regressor": "exact_boosting:GradientBoostingRegressor",
     "isolation_forest": "isolation:IsolationForest",
 }
 _CLASS_NAMES = {tag: f"hornbeam.estimators.{name}" for tag, name in ESTIMATORS.items()}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from hornbeam.arrays import Array, Bools, Floats, Longs
 from hornbeam.learn.column_facts import ColumnFacts
 from hornbeam.learn.draws import Origin
+from hornbeam.learn.history import History
 from hornbeam.learn.intervals import IntervalCalibration
 from hornbeam.learn.out_of_bag import OutOfBag
 from hornbeam.learn.sizing import Sizing
@@ -48,6 +49,7 @@ class Findings:
     intervals: IntervalCalibration | None = None
     max_features: int | None = None  # that each node tried: in a single tree, or in a forest that tuned itself
     min_samples_leaf: int | None = None  # in a forest that tuned itself
+    history: History | None = None  # of a booster
     sizing: Sizing | None = None
     is_optimal: bool | None = None  # whether the search for an optimal tree finished
     winnowed: Bools | None = None  # the columns that C5.0 removed

@@ -48,7 +48,7 @@ class Growth:
             min_decrease=float(self.min_impurity_decrease),
             max_features=count_features(self.max_features, n_features or data.table.schema.n_features),
             max_leaves=int(min(self.max_leaf_nodes or 0, _UNLIMITED)),
-            direction=_directions(self.monotonic_cst, data),
+            direction=directions(self.monotonic_cst, data),
         )
         return Recipe(limits, self.random_splits, in_ensemble)
 
@@ -85,7 +85,7 @@ def _check_counts(data: TrainingSet, in_ensemble: bool) -> None:
         raise ValueError(f"Sum of y is not {positive} which is necessary for Poisson regression.")
 
 
-def _directions(setting: Any, data: TrainingSet) -> NDArray[np.int8]:
+def directions(setting: Any, data: TrainingSet) -> NDArray[np.int8]:
     if setting is None:
         return np.empty(0, np.int8)
     schema, targets = data.table.schema, data.targets

@@ -1,5 +1,6 @@
 """The model of one tree or many, whoever learnt them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -56,6 +57,13 @@ class Additive(Model):
         sums = self.predictor.sums(table, n_jobs, divisor=self.divisor)
         return sums if self.bias is None else sums + self.bias
 
+    def staged_raw_scores(self, table: Table, step: int, n_jobs: int | None = 1) -> Iterator[Floats]:
+        """Yield the raw scores of the first `step` trees, then of twice as many, and so on."""
+        sums = np.zeros((table.n_rows, self.trees[0].values.width))
+        for start in range(0, len(self.trees), step):
+            sums += Predictor(self.trees[start : start + step], self.schema.n_features).sums(table, n_jobs)
+            yield sums / self.divisor + (0.0 if self.bias is None else self.bias)
+
     def winners(self, table: Table, n_jobs: int | None = 1) -> Winners:
         if not self.is_plain_mean or (len(self.trees) == 1 and self.predictor.sums_densely):
             return super().winners(table, n_jobs)  # for one tree, once for each leaf
@@ -66,7 +74,10 @@ class Additive(Model):
 
     def importances(self) -> Floats:
         decreases = (tree.impurity_decreases(self.schema.n_features) for tree in self.trees)
-        return as_shares(sum(map(as_shares, decreases), np.zeros(self.schema.n_features)))
+        # Members of a mean each have the same say. The later trees of a sum only mend the earlier ones.
+        return as_shares(
+            sum(map(as_shares, decreases) if self.is_mean else decreases, np.zeros(self.schema.n_features))
+        )
 
     def tested_features(self) -> set[int]:
         counts = sum(np.bincount(tree.feature + 1, minlength=self.schema.n_features + 1) for tree in self.trees)

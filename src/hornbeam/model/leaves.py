@@ -12,7 +12,7 @@ from scipy import sparse
 
 from hornbeam.arrays import Array, Bools, Floats, Ints, Longs, for_kernel
 from hornbeam.model.pooling import Children, ClassLists, pool_densely, pool_sparsely
-from hornbeam.model.sinks import MIXED, Sink, SumShares, SumValues
+from hornbeam.model.sinks import MIXED, Sink, SumShares, SumSlots, SumValues
 
 
 class SparseLines(NamedTuple):
@@ -113,6 +113,46 @@ class Numbers(NamedTuple):
     def summing_sink(cls, trees: Sequence["Numbers"]) -> Sink:
         numbers = np.concatenate([tree.numbers for tree in trees]) if trees[0].width > 1 else np.empty((0, 1))
         return SumValues(np.ascontiguousarray(numbers))
+
+
+class OneSlot(NamedTuple):
+    """A number at every node for one of several slots, as in a booster that has a tree for each class."""
+
+    numbers: Floats  # (nodes, 1)
+    slot: int
+    n_slots: int
+
+    @property
+    def width(self) -> int:
+        return self.n_slots
+
+    def dense(self, tree: TreeShape) -> Floats:
+        return np.where(np.arange(self.n_slots) == self.slot, self.numbers, 0.0)
+
+    def lines_at(self, tree: TreeShape, nodes: Array) -> SparseLines:
+        return self._in_slot(Numbers(self.numbers).lines_at(tree, nodes))
+
+    def leaf_lines(self, tree: TreeShape) -> SparseLines:
+        return self._in_slot(Numbers(self.numbers).leaf_lines(tree))
+
+    def _in_slot(self, lines: SparseLines) -> SparseLines:
+        return lines._replace(slot=np.full_like(lines.slot, self.slot), width=self.n_slots)
+
+    def pruned(self, tree: TreeShape, cut: Bools, kept: Bools) -> "OneSlot":
+        return self._replace(numbers=self.numbers[kept])
+
+    def largest(self) -> float:
+        return Numbers(self.numbers).largest()
+
+    def divided(self, unit: float) -> "OneSlot":
+        return self._replace(numbers=self.numbers / unit)
+
+    def inline_values(self) -> Floats:
+        return self.numbers[:, 0]
+
+    @classmethod
+    def summing_sink(cls, trees: Sequence["OneSlot"]) -> Sink:
+        return SumSlots(np.array([tree.slot for tree in trees]))
 
 
 class ClassShares(NamedTuple):

@@ -147,3 +147,36 @@ class AnomalyScore(Link):
         ratio = arithmetic.divide(raw, arithmetic.number(self.usual_length))
         outlier = arithmetic.keep(arithmetic.exp(arithmetic.multiply(ratio, arithmetic.number(-math.log(2)))))
         return arithmetic.join([outlier, arithmetic.subtract(arithmetic.number(1), outlier)])
+
+
+@dataclass(frozen=True)
+class Logistic(Link):
+    """From one raw score to two classes: the log-odds of the second are `factor` times the score."""
+
+    factor: float = 1.0
+
+    raw_name = "log-odds"
+
+    def apply(self, arithmetic: Arithmetic[V], raw: V) -> V:
+        odds = raw if self.factor == 1 else arithmetic.multiply(raw, arithmetic.number(self.factor))
+        return arithmetic.softmax(arithmetic.join([arithmetic.number(0), odds]))
+
+
+@dataclass(frozen=True)
+class Softmax(Link):
+    """From a raw score for each class to probabilities in proportion to their exponentials."""
+
+    raw_name = "log-odds"
+
+    def apply(self, arithmetic: Arithmetic[V], raw: V) -> V:
+        return arithmetic.softmax(raw)
+
+
+@dataclass(frozen=True)
+class Exponential(Link):
+    """From a logarithm to the predicted number."""
+
+    raw_name = "logarithm"
+
+    def apply(self, arithmetic: Arithmetic[V], raw: V) -> V:
+        return arithmetic.exp(raw)

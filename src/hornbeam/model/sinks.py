@@ -29,6 +29,13 @@ class SumValues(NamedTuple):
                 out[arrival.row, k] += arrival.share * self.values[arrival.node, k]
 
 
+class SumSlots(NamedTuple):
+    slot: Longs  # the one that each tree adds to
+
+    def arrive(self, arrival: Arrival, out: Floats) -> None:
+        out[arrival.row, self.slot[arrival.tree]] += arrival.share * arrival.inline_value
+
+
 class SumShares(NamedTuple):
     """All trees' `ClassShares`, end to end."""
 
@@ -71,7 +78,7 @@ class Reached(NamedTuple):
             self.share[place] = arrival.share
 
 
-Sink: TypeAlias = SumValues | SumShares | NameLeaves | Reached
+Sink: TypeAlias = SumValues | SumSlots | SumShares | NameLeaves | Reached
 
 
 @dispatched

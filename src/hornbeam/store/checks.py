@@ -16,7 +16,7 @@ from hornbeam.learn.sizing import TABLE_COLUMNS
 from hornbeam.model.additive import Additive
 from hornbeam.model.committee import Committee, members_of
 from hornbeam.model.decisions import LeastCost, Threshold
-from hornbeam.model.leaves import ClassShares, Numbers
+from hornbeam.model.leaves import ClassShares, Numbers, OneSlot
 from hornbeam.model.links import Calibration
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
@@ -62,7 +62,7 @@ def _check_model(model: Model, raw_width: int) -> None:
 @singledispatch
 def check_leaves(leaves: object, tree: Tree, model: Additive) -> None:
     """Check that leaves suit their tree and model. A kind that is stored as a record registers its own check."""
-    if isinstance(leaves, ClassShares):
+    if isinstance(leaves, ClassShares | OneSlot):
         require(leaves.width == model.n_slots, "the leaves do not match the outputs")
     else:
         require(isinstance(leaves, Numbers) and (model.link or not model.classes), "leaves are of another kind")
@@ -173,6 +173,9 @@ def check_fit(fit: Fit) -> None:
     for listed in fit.columns or ():
         is_sound = listed is None or (listed.ndim == 1 and within(listed, 0, model.schema.n_features))
         require(is_sound, "a column does not exist")
+    if fit.history:
+        n_trees = len(model.trees) if isinstance(model, Additive) else 0
+        require(0 < fit.history.trees_per_round <= n_trees, "the rounds do not match the trees")
     if fit.origins or fit.members:
         _check_members(fit)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Ints, Longs, for_kernel
-from hornbeam.model.leaves import ClassShares, Leaves, Numbers
+from hornbeam.model.leaves import ClassShares, Leaves, Numbers, OneSlot
 from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
 from hornbeam.store.container import Blocks, require, unknown
 from hornbeam.store.delta_coding import Splits, Statistics, decode_deltas, encode_deltas
@@ -24,12 +24,13 @@ _ENTRIES = {
     *("n_slots", "n_outputs", "leaves", "sizes", "splits", "feature", "child", "missing", "threshold"),
     *(f"{place}_{name}" for place in ("leaf", "inner") for name in ("n_rows", "weight", "impurity", "values")),
     *(*_SHARES, *_CLASS_COUNTS, *_LEVELS),
+    *("width", "tree_slot", "order_table"),
     *("order_counts", "order_feature", "order_sizes", "order", "fine_counts", "fine"),
 }
 
 
 def pack_trees(trees: Sequence[Tree], blocks: Blocks, write: Callable[[Any], Any]) -> list[dict[str, Any]]:
-    """Leaves that are neither `Numbers` nor `ClassShares` are records, and are left to `write`."""
+    """Leaves other than `Numbers`, `OneSlot` and `ClassShares` are records, and are left to `write`."""
     return [_pack_batch(batch, blocks, write) for batch in _batches(trees)]
 
 
@@ -59,13 +60,17 @@ def _join(parts: Iterable[Any], dtype: type = np.int32) -> Array:
 
 def _pack_batch(trees: list[Tree], blocks: Blocks, write: Callable[[Any], Any]) -> dict[str, Any]:
     sizes, values = np.array([tree.n_nodes for tree in trees]), [tree.values for tree in trees]
-    n_slots, n_outputs = (values[0].width * (type(values[0]) is kind) for kind in (ClassShares, Numbers))
+    n_slots = values[0].width * (type(values[0]) is ClassShares)
+    lines = [own.numbers for own in values if isinstance(own, Numbers | OneSlot)]
+    n_outputs = lines[0].shape[1] if lines else 0
+    tables = {id(order): order for tree in trees for order in tree.level_orders.values()}  # trees may share them
+    table_of = {key: k for k, key in enumerate(tables)}
     feature = _join(tree.feature for tree in trees)
     inner, leaves = np.flatnonzero(feature >= 0), np.flatnonzero(feature < 0)
     first_child = (_join(tree.child for tree in trees) + np.repeat(sizes.cumsum() - sizes, sizes))[inner]
     n_branches = _join(tree.n_branches for tree in trees)[inner]
     splits = Splits(inner.astype(np.int32), (first_child - inner).astype(np.int32), n_branches)
-    numbers = _join((tree.node_values().ravel() for tree in trees if n_outputs), np.float64)
+    numbers = _join((own.ravel() for own in lines), np.float64)
     known = Statistics(
         _join(tree.n_rows for tree in trees),
         _join((tree.weight for tree in trees), np.float64),
@@ -86,12 +91,15 @@ def _pack_batch(trees: list[Tree], blocks: Blocks, write: Callable[[Any], Any]) 
         **_list_columns(_LEVELS, [tree.level_splits for tree in trees], sizes, inner),
         "order_counts": np.array([len(tree.level_orders) for tree in trees]),
         "order_feature": _join(list(tree.level_orders) for tree in trees),
-        "order_sizes": _join(list(map(len, tree.level_orders.values())) for tree in trees),
-        "order": _join(order for tree in trees for order in tree.level_orders.values()),
+        "order_table": _join([table_of[id(order)] for order in tree.level_orders.values()] for tree in trees),
+        "order_sizes": _join([list(map(len, tables.values()))]),
+        "order": _join(tables.values()),
+        "tree_slot": _join([[own.slot for own in values if isinstance(own, OneSlot)]]),
         "fine_counts": np.array([len(tree.fine_splits) for tree in trees]),
         "fine": _join(tree.fine_splits for tree in trees),
     }
     widths: dict[str, Any] = {"n_slots": n_slots, "n_outputs": n_outputs}
+    widths |= {"width": values[0].width} if isinstance(values[0], OneSlot) else {}
     packed = widths if n_slots or n_outputs else {"leaves": write(values)}
     for name, column in columns.items():
         if len(column):
@@ -152,6 +160,13 @@ class _Batch:
         columns = [[column[span] for span in self.spans] for column in (*tests, *known[:-1])]
         if self.n_slots:
             leaves = self._class_lists(_SHARES, 1.001)
+        elif "width" in self._packed:
+            width = self._packed["width"]
+            require(
+                type(width) is int and width < _INT32 and self.n_outputs == 1, "the leaves' width is impossible"
+            )
+            slots = self._integers("tree_slot", len(self.spans), 0, width).tolist()
+            leaves = [OneSlot(known.values[span], k, width) for span, k in zip(self.spans, slots, strict=True)]
         elif self.n_outputs:
             leaves = [Numbers(known.values[span]) for span in self.spans]
         absent = [None] * len(self.spans)
@@ -206,9 +221,11 @@ class _Batch:
     def _orders(self) -> list[dict[int, Ints]]:
         firsts = _starts(self._integers("order_counts", len(self.spans))).tolist()
         features = self._integers("order_feature", firsts[-1]).tolist()
-        starts = _starts(self._integers("order_sizes", firsts[-1])).tolist()
+        starts = _starts(self._integers("order_sizes", None)).tolist()
         places = self._integers("order", starts[-1], -_INT32)
         tables = [places[start:stop] for start, stop in pairwise(starts)]
+        if "order_table" in self._packed:  # else each tree has its own
+            tables = [tables[k] for k in self._integers("order_table", firsts[-1], 0, len(tables))]
         return [dict(zip(features[low:high], tables[low:high], strict=True)) for low, high in pairwise(firsts)]
 
     def _fine_splits(self) -> list[tuple[int, ...]]:

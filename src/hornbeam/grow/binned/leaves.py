@@ -1,0 +1,90 @@
+"""The values of a grown tree."""
+
+import math
+
+from hornbeam.grow.binned import state as s
+from hornbeam.grow.binned.state import Booster
+from hornbeam.jit import helper
+from hornbeam.jit.lanes import larger, smaller
+
+_LEAST_HESSIAN = 1e-150
+
+
+@helper
+def solve_leaves(booster: Booster) -> None:
+    """Give each leaf its Newton step and its weight, from the sums of the spans in their order."""
+    nodes, sums, limits, width = booster.nodes, booster.rows.sums, booster.limits, len(booster.steps)
+    step, n_nodes = 2 * width + 2, booster.job[s.N_NODES]
+    for span in range(1, len(sums)):
+        for k in range((n_nodes + 1) // 2 * step):
+            sums[0, k] += sums[span, k]
+    for node in range(n_nodes):
+        if nodes.links[s.FEATURE, node] < 0:
+            own = sums[0][nodes.leaf[node] * step :]
+            for k in range(width):
+                newton = -own[2 * k] / larger(own[2 * k + 1] + limits.l2, _LEAST_HESSIAN)
+                booster.steps[k, nodes.leaf[node]] = smaller(larger(newton, -limits.max_step), limits.max_step)
+            has_weights = len(booster.derivatives.weights) > 0
+            nodes.amounts[s.WEIGHT, node] = own[2 * width] if has_weights else nodes.links[s.N_ROWS, node]
+
+
+@helper
+def finish_tree(booster: Booster) -> None:
+    """Turn the leaves' steps into the values of all nodes, and put those of the leaves back for the update."""
+    nodes, steps, n_nodes = booster.nodes, booster.steps, booster.job[s.N_NODES]
+    for node in range(n_nodes):
+        for k in range(len(steps) if nodes.links[s.FEATURE, node] < 0 else 0):
+            nodes.values[node, k] = booster.limits.learning_rate * steps[k, nodes.leaf[node]]
+    _pool_upward(booster)
+    if len(booster.limits.direction):
+        _make_monotonic(booster)
+        _pool_upward(booster)
+    for node in range(n_nodes):
+        for k in range(len(steps) if nodes.links[s.FEATURE, node] < 0 else 0):
+            steps[k, nodes.leaf[node]] = nodes.values[node, k]
+
+
+@helper
+def _pool_upward(booster: Booster) -> None:
+    """An inner node has the mean of its leaves. Its impurity is what the splits below it gain, per weight."""
+    nodes, weight, impurity = booster.nodes, booster.nodes.amounts[s.WEIGHT], booster.nodes.amounts[s.IMPURITY]
+    for node in range(booster.job[s.N_NODES] - 1, -1, -1):
+        impurity[node] = 0.0
+        if nodes.links[s.FEATURE, node] >= 0:
+            left = nodes.links[s.CHILD, node]
+            weight[node] = weight[left] + weight[left + 1]
+            share = weight[left] / weight[node]
+            impurity[node] = (
+                nodes.gain[node] / weight[node] + share * impurity[left] + (1 - share) * impurity[left + 1]
+            )
+            for k in range(nodes.values.shape[1]):
+                nodes.values[node, k] = share * nodes.values[left, k] + (1 - share) * nodes.values[left + 1, k]
+
+
+@helper
+def _make_monotonic(booster: Booster) -> None:
+    """Keep the two sides of each constrained split on their own sides of the middle between them.
+
+    The search has done so for Newton steps of rounded words. This holds for any steps.
+    """
+    nodes, values = booster.nodes, booster.nodes.values
+    nodes.low[0], nodes.high[0] = -math.inf, math.inf
+    for node in range(booster.job[s.N_NODES]):
+        if nodes.links[s.FEATURE, node] < 0:
+            values[node, 0] = smaller(larger(values[node, 0], nodes.low[node]), nodes.high[node])
+        else:
+            left = nodes.links[s.CHILD, node]
+            middle = smaller(
+                larger((values[left, 0] + values[left + 1, 0]) / 2, nodes.low[node]), nodes.high[node]
+            )
+            bound_children(booster, node, booster.limits.direction[nodes.column[node]], middle)
+
+
+@helper
+def bound_children(booster: Booster, node: int, direction: int, middle: float) -> None:
+    """Pass a node's bounds on. With a direction of 1 the right child stays above `middle`, and with -1 the left."""
+    nodes, left = booster.nodes, booster.nodes.links[s.CHILD, node]
+    for branch in range(2):
+        is_upper = (branch == 1) == (direction > 0)
+        nodes.low[left + branch] = middle if direction and is_upper else nodes.low[node]
+        nodes.high[left + branch] = middle if direction and not is_upper else nodes.high[node]

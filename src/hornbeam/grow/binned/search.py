@@ -1,0 +1,163 @@
+"""Finding the best cuts of a split's two children, in a shard's columns."""
+
+import math
+
+from hornbeam.arrays import Longs
+from hornbeam.grow.binned import state as s
+from hornbeam.grow.binned.cuts import Scoring, best_cut, ratio_of, score_without_cut
+from hornbeam.grow.binned.histograms import accumulate, gather_shards, order_levels, reorder
+from hornbeam.grow.binned.state import Booster
+from hornbeam.grow.binned.words import GRADIENT, HESSIAN, LARGEST_HESSIAN, hessian_in
+from hornbeam.jit import helper
+from hornbeam.jit.chance import below, scramble, uniform
+from hornbeam.jit.lanes import FLOATS, larger, load, store
+
+_PRIOR_ROWS = 10  # of no gradient, that each level is taken to have when it is ordered
+_NOISE = 4.0  # a bound on what rounding the words can make a cut gain, in its variances
+
+
+@helper
+def scoring_of(booster: Booster, node: int) -> Scoring:
+    limits, scale, nodes = booster.limits, booster.scale, booster.nodes
+    unit = float(1 << booster.layout.count_bits)  # of a word's Hessian
+    return Scoring(
+        booster.layout,
+        nodes.word[node],
+        limits.l2 * scale[HESSIAN] * unit,
+        limits.min_leaf,
+        larger(limits.min_hessian * scale[HESSIAN], 1.0) * unit,
+        limits.min_leaf * (scale[LARGEST_HESSIAN] * scale[HESSIAN] + 2) * unit,
+        nodes.low[node],
+        nodes.high[node],
+        len(limits.direction) > 0,
+    )
+
+
+@helper
+def score_to_beat(booster: Booster, node: int) -> float:
+    """Return the score of a node as it is, plus the most that a cut can gain by the rounding of words alone."""
+    scoring = scoring_of(booster, node)
+    ratio = ratio_of(scoring, scoring.total) * (1 << booster.layout.count_bits)
+    noise = (
+        _NOISE
+        * (1 + ratio * ratio)
+        * booster.nodes.links[s.N_ROWS, node]
+        / hessian_in(booster.layout, scoring.total)
+    )
+    return score_without_cut(scoring) + noise
+
+
+@helper
+def gain_in_loss(booster: Booster, node: int, score: float) -> float:
+    """Return what a cut of this score lowers the weighted squared error of the steps by."""
+    unit = booster.scale[HESSIAN] * (1 << booster.layout.count_bits) / booster.scale[GRADIENT]
+    return (score - score_without_cut(scoring_of(booster, node))) * unit / booster.scale[GRADIENT]
+
+
+@helper
+def search_columns(booster: Booster, shard: int) -> None:
+    """Take the smaller child's bins from the shards, subtract them from the parent's, and search both."""
+    table, shards, nodes, job = booster.table, booster.shards, booster.nodes, booster.job
+    n_sides, first, last = (
+        1 + (job[s.LARGE] != s.UNSET),
+        shards.first_column[shard],
+        shards.first_column[shard + 1],
+    )
+    for column in range(first, last):
+        bins = gather_shards(shards.filled, column, table.n_bins[column])
+        if table.order_row[column] >= 0:
+            _put_in_order(booster, shard, column, bins)
+        sums = _sums_of(booster, job[s.SMALL], column)
+        accumulate(bins, sums)
+        if n_sides == 2:
+            rest = _sums_of(booster, job[s.LARGE], column)
+            for b in range(0, len(sums), FLOATS):
+                store(rest, b, load(rest, b) - load(sums, b))
+    for side in range(n_sides):
+        node, found = job[s.SMALL + side], shards.found[shard][s.CUTS + side * s.CUT_SIZE :]
+        scoring, best, found[0] = scoring_of(booster, node), score_to_beat(booster, node), s.UNSET
+        seed = scramble(job[s.SEED], 2 * node + 1)
+        is_random = uniform(seed, -1) < booster.limits.random_cuts
+        floor = best
+        for column in range(first, last):
+            if booster.tried[side, column]:
+                direction = booster.limits.direction[column] if scoring.is_bounded else 0
+                sums, own_seed = _sums_of(booster, node, column), scramble(seed, column) if is_random else -1
+                factor = (
+                    math.exp(booster.limits.noise * (uniform(seed, -2 - column) - 0.5))
+                    if booster.limits.noise
+                    else 1.0
+                )
+                cut = best_cut(
+                    scoring,
+                    sums,
+                    table.n_bins[column],
+                    direction,
+                    floor + (best - floor) / factor,
+                    own_seed,
+                    shards.floats[shard],
+                )
+                if cut.score > floor:
+                    best, found[0], found[1], found[2], found[3] = (
+                        floor + (cut.score - floor) * factor,
+                        column,
+                        cut.last_bin,
+                        cut.way,
+                        cut.left,
+                    )
+        shards.scores[shard, side] = best
+
+
+@helper
+def _sums_of(booster: Booster, node: int, column: int) -> Longs:
+    return booster.pool[booster.nodes.histogram[node]][
+        booster.table.start[column] : booster.table.start[column + 1]
+    ]
+
+
+@helper
+def _put_in_order(booster: Booster, shard: int, column: int, bins: Longs) -> None:
+    """Move a category's bins to their places in the tree's order, which the root's bins decide."""
+    places = booster.places[booster.table.order_row[column]][: booster.table.n_bins[column]]
+    if booster.job[s.LARGE] == s.UNSET:
+        mean = hessian_in(booster.layout, booster.nodes.word[0]) / booster.nodes.links[s.N_ROWS, 0]
+        order_levels(booster.layout, bins, _PRIOR_ROWS * mean, booster.shards.floats[shard], places)
+    reorder(bins, places, booster.shards.spare[2 * shard])
+
+
+@helper
+def choose_columns(booster: Booster, side: int, node: int, may_split: bool) -> None:
+    """Mark the columns that a node tries: a random share of those that its constraints allow."""
+    tried, allowed, count = booster.tried[side], booster.shards.spare[0], 0
+    for column in range(len(tried)):
+        tried[column] = 0
+    if not may_split:
+        return
+    is_constrained = len(booster.limits.set_start) > 0
+    if is_constrained:
+        _mark_interacting(booster, node)
+    for k in range(booster.job[s.N_COLUMNS]):
+        allowed[count] = booster.columns[k]
+        count += not is_constrained or booster.marks[booster.table.feature[booster.columns[k]]] > 1
+    seed, wanted = scramble(booster.job[s.SEED], 2 * node + 2), math.ceil(booster.limits.column_share * count)
+    for k in range(wanted):
+        pick = k + below(seed, k, count - k) if wanted < count else k
+        tried[allowed[pick]], allowed[pick] = 1, allowed[k]
+
+
+@helper
+def _mark_interacting(booster: Booster, node: int) -> None:
+    """Set the bit 1 in the marks of the features above a node, and 2 in those of the sets that hold them all."""
+    marks, nodes, limits, n_above = booster.marks, booster.nodes, booster.limits, 0
+    for feature in range(len(marks)):
+        marks[feature] = 0
+    while node:
+        node = nodes.parent[node]
+        n_above += marks[nodes.links[s.FEATURE, node]] == 0
+        marks[nodes.links[s.FEATURE, node]] = 1
+    for k in range(len(limits.set_start) - 1):
+        members, n_held = limits.set_feature[limits.set_start[k] : limits.set_start[k + 1]], 0
+        for i in range(len(members)):
+            n_held += marks[members[i]] & 1
+        for i in range(len(members) if n_held == n_above else 0):
+            marks[members[i]] |= 2
