@@ -187,6 +187,7 @@ def _open_children(booster: Booster) -> None:
         _release(booster, node)
     for child in range(left, left + 2):
         nodes.parent[child], nodes.depth[child] = node, nodes.depth[node] + 1
+        nodes.low[child], nodes.high[child] = -math.inf, math.inf
     if len(limits.direction):
         scoring = scoring_of(booster, node)
         middle = (ratio_of(scoring, nodes.word[left]) + ratio_of(scoring, nodes.word[left + 1])) / 2
