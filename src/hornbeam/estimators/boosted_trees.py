@@ -36,7 +36,7 @@ class BoostedTrees(BinnedBooster):
     max_features: Any = parameter("auto", "The share of the features that each node tries.", _AUTO, fraction())
     subsample: Any = parameter("auto", "The share of the rows that each round draws.", _AUTO, number(0, 1, "(]"))
 
-    def _loss(self) -> losses.Loss:
+    def _loss(self) -> losses.BoostingLoss:
         raise NotImplementedError
 
     def _learner(self, validation: TrainingSet | None = None) -> AutomaticLearner:
@@ -74,8 +74,6 @@ class BoostedTreesClassifier(BoostedClassifier, BoostedTrees):
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
         and categorical columns.
-    learning_rate : 'auto' or a number in the range (0.0, inf), default='auto'
-        What each tree's values are multiplied by.
     monotonic_cst : a sequence or None, default=None
         Per feature, 1 if the prediction may only rise with it, -1 if it may only fall, else 0; or a dict of those
         by column name. With two classes, the prediction is the second one's probability.
@@ -90,6 +88,8 @@ class BoostedTreesClassifier(BoostedClassifier, BoostedTrees):
     interaction_cst : 'pairwise', 'no_interactions', a sequence or None, default=None
         The sets of features, by position or name, that one path of a tree may test together. Features that no set
         names make one more. 'pairwise' allows any two, and 'no_interactions' one.
+    learning_rate : 'auto' or a number in the range (0.0, inf), default='auto'
+        What each tree's values are multiplied by.
     max_leaf_nodes : 'auto' or an int in the range [2, inf), default='auto'
         The most leaves in a tree.
     max_depth : an int in the range [1, inf) or None, default=None
@@ -147,7 +147,7 @@ class BoostedTreesClassifier(BoostedClassifier, BoostedTrees):
 
     class_weight: Any = class_weight()
 
-    def _loss(self) -> losses.Loss:
+    def _loss(self) -> losses.BoostingLoss:
         return losses.LogLoss()
 
 
@@ -162,8 +162,6 @@ class BoostedTreesRegressor(BoostedRegressor, BoostedTrees):
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
         and categorical columns.
-    learning_rate : a number in the range [0.0, inf), default=0.1
-        What each tree's values are multiplied by.
     monotonic_cst : a sequence or None, default=None
         Per feature, 1 if the prediction may only rise with it, -1 if it may only fall, else 0; or a dict of those
         by column name. With two classes, the prediction is the second one's probability.
@@ -178,6 +176,8 @@ class BoostedTreesRegressor(BoostedRegressor, BoostedTrees):
     interaction_cst : 'pairwise', 'no_interactions', a sequence or None, default=None
         The sets of features, by position or name, that one path of a tree may test together. Features that no set
         names make one more. 'pairwise' allows any two, and 'no_interactions' one.
+    learning_rate : 'auto' or a number in the range (0.0, inf), default='auto'
+        What each tree's values are multiplied by.
     max_leaf_nodes : 'auto' or an int in the range [2, inf), default='auto'
         The most leaves in a tree.
     max_depth : an int in the range [1, inf) or None, default=None
@@ -237,5 +237,5 @@ class BoostedTreesRegressor(BoostedRegressor, BoostedTrees):
         1.5, "For loss='tweedie', the power of the mean that the variance follows.", number(1, 2)
     )
 
-    def _loss(self) -> losses.Loss:
+    def _loss(self) -> losses.BoostingLoss:
         return losses.Tweedie(self.power) if self.loss == "tweedie" else losses.named(self.loss, self.quantile)

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hornbeam.arrays import Array, Floats
-from hornbeam.data.table import Table, encode_table, read_further_table
+from hornbeam.data.table import encode_table
 from hornbeam.data.targets import TrainingSet, read_labels, read_numbers, read_weights
-from hornbeam.estimators.base import Classifier, Estimator, Regressor
+from hornbeam.estimators.base import Classifier, Regressor
 from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.estimators.growth import Greedy
 from hornbeam.estimators.parameters import (
@@ -21,6 +21,7 @@ from hornbeam.estimators.parameters import (
     one_of,
     parameter,
 )
+from hornbeam.estimators.warm_start import WarmStarting
 from hornbeam.learn.boosting.learner import BoostingLearner
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.history import History
@@ -28,11 +29,15 @@ from hornbeam.model.additive import Additive
 from hornbeam.model.model import squeeze_outputs
 
 
+def learning_rate() -> Any:
+    """Declare scikit-learn's parameter of that name."""
+    return parameter(0.1, "What each tree's values are multiplied by.", number(0, ends="[)"))
+
+
 @estimator
-class Booster(Estimator):
+class Booster(WarmStarting):
     """A sum of trees, each of which mends the errors of those before it."""
 
-    learning_rate: float = parameter(0.1, "What each tree's values are multiplied by.", number(0, ends="[)"))
     monotonic_cst: Any = inherited(Greedy, "monotonic_cst", None)
     warm_start: bool = parameter(False, "Whether `fit` keeps the fitted trees and only adds more rounds.", FLAG)
     random_state: Any = inherited(Greedy, "random_state", None)
@@ -45,22 +50,13 @@ class Booster(Estimator):
     def _learner(self) -> BoostingLearner:
         raise NotImplementedError
 
-    @property
-    def _kept(self) -> Fit | None:
-        """The fit that a warm start goes on from."""
-        return self._fit if self.warm_start and self.__sklearn_is_fitted__() else None
-
-    def _read_training_table(self, X: Any) -> Table:
-        if kept := self._kept:
-            return read_further_table(X, kept.model.schema, type(self).__name__)
-        return super()._read_training_table(X)
-
     def _booster_settings(self, rounds: str) -> dict[str, Any]:
         """Return the fields that every `BoostingLearner` has, given the parameter that counts the rounds."""
         n_rounds, kept = getattr(self, rounds), self._kept
         if kept and not isinstance(n_rounds, str) and n_rounds < self.n_iter_:
             raise ValueError(
-                f"{rounds}={n_rounds} must be larger than or equal to n_iter_={self.n_iter_} when warm_start==True."
+                f"{rounds}={n_rounds} must be larger than or equal to n_iter_={self.n_iter_} "
+                "when warm_start==True."
             )
         return self._learner_settings() | {
             "n_rounds": n_rounds,
@@ -74,9 +70,8 @@ class Booster(Estimator):
         """Yield the model, and its raw scores after each round."""
         fit = self._fit
         assert isinstance(fit.model, Additive)
-        for raw in fit.model.staged_raw_scores(
-            self._read(X, fit.model), _history(fit).trees_per_round, self.n_jobs
-        ):
+        table = self._read(X, fit.model)
+        for raw in fit.model.staged_raw_scores(table, _history(fit).trees_per_round, self.n_jobs):
             yield fit.model, raw
 
     @property
@@ -154,15 +149,25 @@ class BinnedBooster(Booster):
         if X is None and y is None and weights is None:
             return None
         if X is None or y is None:
-            given, lacking = (
-                ("y_val" if y is not None else "sample_weight_val", "X_val") if X is None else ("X_val", "y_val")
-            )
+            given = "X_val" if X is not None else "sample_weight_val" if y is None else "y_val"
+            lacking = "X_val" if X is None else "y_val"
             raise ValueError(f"{given} is provided, but {lacking} was not provided.")
-        table, classes = encode_table(X, data.table.schema, type(self).__name__), data.targets.classes
-        self._check_shapes(table, 1)
-        targets = (read_labels if classes else read_numbers)(y, table.n_rows)
-        targets = targets.coded_like(kept.model.classes if (kept := self._kept) else classes, 1)
-        return TrainingSet(table, targets, read_weights(weights, table.n_rows))
+        classes = kept.model.classes if (kept := self._kept) else data.targets.classes
+        try:
+            table = encode_table(X, data.table.schema, type(self).__name__)
+            table.refuse_infinity()
+            targets = (read_labels if classes else read_numbers)(y, table.n_rows)
+            self._check_shapes(table, targets.n_outputs)
+            return TrainingSet(table, targets.coded_like(classes, 1), read_weights(weights, table.n_rows))
+        except ValueError as error:
+            raise ValueError(f"In X_val, y_val or sample_weight_val: {error}") from error
+
+    def get_metadata_routing(self) -> Any:
+        """Return what metadata routing is to pass on. With automatic requests, that includes validation rows."""
+        requests = super().get_metadata_routing()
+        if hasattr(requests.fit, "add_auto_request"):  # since scikit-learn 1.10
+            requests.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
+        return requests
 
 
 class BoostedClassifier(Classifier, Booster):

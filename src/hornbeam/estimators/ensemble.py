@@ -9,16 +9,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Ints
-from hornbeam.data.table import Table, read_further_table
-from hornbeam.estimators.base import Estimator, present
+from hornbeam.data.table import Table
+from hornbeam.estimators.base import present
 from hornbeam.estimators.parameters import CALLABLE, FLAG, JOBS, NONE, estimator, fraction, parameter, whole
-from hornbeam.learn.fit import Fit
+from hornbeam.estimators.warm_start import WarmStarting
 from hornbeam.learn.out_of_bag import stacked
 from hornbeam.warning import warn
 
 
 @estimator
-class Ensemble(Estimator):
+class Ensemble(WarmStarting):
     """The mean of estimators that each see their own draw of the rows."""
 
     n_estimators: int = parameter(100, "The number of members.", whole(1), kw_only=False)
@@ -44,19 +44,12 @@ class Ensemble(Estimator):
 
     _warns_of_column: ClassVar[bool] = True
 
-    @property
-    def _kept(self) -> Fit | None:
-        """The fit that a warm start goes on from."""
-        return self._fit if self.warm_start and self.__sklearn_is_fitted__() else None
-
     def _read_training_table(self, X: Any) -> Table:
         if self.warm_start and isinstance(getattr(self, "class_weight", None), str):
             warn(
                 f"With warm_start, class_weight={self.class_weight!r} balances the rows of each fit on their "
                 "own. If the fits see different rows, pass a dict from scikit-learn's compute_class_weight."
             )
-        if kept := self._kept:
-            return read_further_table(X, kept.model.schema, type(self).__name__)
         return super()._read_training_table(X)
 
     def _ensemble_settings(self) -> dict[str, Any]:

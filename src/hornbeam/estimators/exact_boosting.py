@@ -10,13 +10,15 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from hornbeam.arrays import Array, Floats
 from hornbeam.estimators.base import present
-from hornbeam.estimators.boosting_base import BoostedClassifier, BoostedRegressor, Booster
+from hornbeam.estimators.boosting_base import BoostedClassifier, BoostedRegressor, Booster, learning_rate
 from hornbeam.estimators.growth import Greedy
 from hornbeam.estimators.parameters import NONE, estimator, inherited, number, one_of, parameter, whole
 from hornbeam.estimators.trees import DecisionTreeRegressor
+from hornbeam.grow.binned.gradients import LOGISTIC, SQUARED
 from hornbeam.learn.boosting import losses
 from hornbeam.learn.boosting.exact_run import ExactGrowth
-from hornbeam.learn.boosting.learner import BoostingLearner, Stopping
+from hornbeam.learn.boosting.learner import BoostingLearner
+from hornbeam.learn.boosting.stopping import Stopping
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.growth import count_features
 from hornbeam.model.additive import Additive
@@ -25,6 +27,7 @@ from hornbeam.model.leaves import Numbers
 
 @estimator
 class ExactBooster(Booster):
+    learning_rate: float = learning_rate()
     n_estimators: int = parameter(
         100, "The most rounds. With three classes or more, each has a tree for each.", whole(1)
     )
@@ -92,7 +95,7 @@ class ExactBooster(Booster):
         data = self._read_training_set(X, y, sample_weight, groups)
         return self._adopt(replace(self._learner(), watch=watch if monitor else None).fit(data))
 
-    def _loss(self) -> losses.Loss:
+    def _loss(self) -> losses.BoostingLoss:
         raise NotImplementedError
 
     def _member(self) -> DecisionTreeRegressor:
@@ -119,8 +122,8 @@ class ExactBooster(Booster):
     @property
     def _loss_factor(self) -> float:
         """scikit-learn reports twice the losses that it halves elsewhere."""
-        is_half = self.loss in ("squared_error", "absolute_error")  # type: ignore[attr-defined]
-        return 2.0 if is_half or (self.loss == "log_loss" and self.n_trees_per_iteration_ == 1) else 1.0
+        is_half = self._loss().kind in (SQUARED, LOGISTIC)
+        return 2.0 if is_half and self.n_trees_per_iteration_ == 1 else 1.0
 
     @property
     def n_estimators_(self) -> int:
@@ -180,8 +183,6 @@ class GradientBoostingClassifier(BoostedClassifier, ExactBooster):
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
         and categorical columns.
-    learning_rate : a number in the range [0.0, inf), default=0.1
-        What each tree's values are multiplied by.
     monotonic_cst : a sequence or None, default=None
         Per feature, 1 if the prediction may only rise with it, -1 if it may only fall, else 0; or a dict of those
         by column name. With two classes, the prediction is the second one's probability.
@@ -193,6 +194,8 @@ class GradientBoostingClassifier(BoostedClassifier, ExactBooster):
         Threads for fitting and predicting. -1 is every core, and None as many as OMP_NUM_THREADS allows.
     verbose : an int in the range [0, inf) or a bool, default=0
         Whether to show a progress bar while fitting.
+    learning_rate : a number in the range [0.0, inf), default=0.1
+        What each tree's values are multiplied by.
     n_estimators : an int in the range [1, inf), default=100
         The most rounds. With three classes or more, each has a tree for each.
     subsample : a number in the range (0.0, 1.0], default=1.0
@@ -273,7 +276,8 @@ class GradientBoostingClassifier(BoostedClassifier, ExactBooster):
 
     Examples
     --------
-    >>> GradientBoostingClassifier().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"]).predict([[7]]).tolist()
+    >>> model = GradientBoostingClassifier().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"])
+    >>> model.predict([[7]]).tolist()
     ['high']
     """
 
@@ -283,7 +287,7 @@ class GradientBoostingClassifier(BoostedClassifier, ExactBooster):
         one_of("log_loss", "exponential"),
     )
 
-    def _loss(self) -> losses.Loss:
+    def _loss(self) -> losses.BoostingLoss:
         return losses.LogLoss() if self.loss == "log_loss" else losses.ExponentialLoss()
 
 
@@ -298,8 +302,6 @@ class GradientBoostingRegressor(BoostedRegressor, ExactBooster):
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
         and categorical columns.
-    learning_rate : a number in the range [0.0, inf), default=0.1
-        What each tree's values are multiplied by.
     monotonic_cst : a sequence or None, default=None
         Per feature, 1 if the prediction may only rise with it, -1 if it may only fall, else 0; or a dict of those
         by column name. With two classes, the prediction is the second one's probability.
@@ -311,6 +313,8 @@ class GradientBoostingRegressor(BoostedRegressor, ExactBooster):
         Threads for fitting and predicting. -1 is every core, and None as many as OMP_NUM_THREADS allows.
     verbose : an int in the range [0, inf) or a bool, default=0
         Whether to show a progress bar while fitting.
+    learning_rate : a number in the range [0.0, inf), default=0.1
+        What each tree's values are multiplied by.
     n_estimators : an int in the range [1, inf), default=100
         The most rounds. With three classes or more, each has a tree for each.
     subsample : a number in the range (0.0, 1.0], default=1.0
@@ -398,5 +402,5 @@ class GradientBoostingRegressor(BoostedRegressor, ExactBooster):
         number(0, 1, "()"),
     )
 
-    def _loss(self) -> losses.Loss:
+    def _loss(self) -> losses.BoostingLoss:
         return losses.Huber(self.alpha) if self.loss == "huber" else losses.named(self.loss, self.alpha)

@@ -9,7 +9,7 @@ from sklearn.metrics import check_scoring, get_scorer_names
 from hornbeam.arrays import Floats
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
-from hornbeam.estimators.boosting_base import BinnedBooster, BoostedClassifier, BoostedRegressor
+from hornbeam.estimators.boosting_base import BinnedBooster, BoostedClassifier, BoostedRegressor, learning_rate
 from hornbeam.estimators.growth import Greedy, class_weight
 from hornbeam.estimators.parameters import (
     CALLABLE,
@@ -28,7 +28,8 @@ from hornbeam.grow.binned.table import MOST_BINS
 from hornbeam.learn.boosting import losses
 from hornbeam.learn.boosting.binned_run import BinnedGrowth
 from hornbeam.learn.boosting.columns import Binning
-from hornbeam.learn.boosting.learner import BoostingLearner, Stopping
+from hornbeam.learn.boosting.learner import BoostingLearner
+from hornbeam.learn.boosting.stopping import Stopping
 from hornbeam.learn.fit import Fit
 from hornbeam.model.additive import Additive
 
@@ -47,6 +48,7 @@ class _Running(Additive):
 
 @estimator
 class HistBooster(BinnedBooster):
+    learning_rate: float = learning_rate()
     max_iter: int = parameter(
         100, "The most rounds. With three classes or more, each has a tree for each.", whole(1)
     )
@@ -62,7 +64,8 @@ class HistBooster(BinnedBooster):
     )
     early_stopping: Any = parameter(
         "auto",
-        f"Whether to stop once the score no longer rises. 'auto' does so above {_STOPS_ABOVE:,} rows, or with `X_val`.",
+        f"Whether to stop once the score no longer rises. 'auto' does so above {_STOPS_ABOVE:,} rows, or with "
+        "`X_val`.",
         one_of("auto"),
         FLAG,
     )
@@ -85,7 +88,7 @@ class HistBooster(BinnedBooster):
     n_iter_no_change: int = parameter(10, "The rounds without a better score after which it stops.", whole(1))
     tol: float = parameter(1e-7, "The least rise that counts as a better score.", number(0, ends="[)"))
 
-    def _loss(self) -> losses.Loss:
+    def _loss(self) -> losses.BoostingLoss:
         raise NotImplementedError
 
     def _learner(self, validation: TrainingSet | None = None) -> BoostingLearner:
@@ -114,13 +117,12 @@ class HistBooster(BinnedBooster):
         )
 
     def _negated_score(self, model: Additive, data: TrainingSet, raw: Floats) -> float:
-        running = _Running(
-            **{own.name: getattr(model, own.name) for own in fields(model)}, known=(data.table, raw)
-        )
-        fitted, y = copy.copy(self)._adopt(Fit(running)), data.targets.values[:, 0]
+        own = {declared.name: getattr(model, declared.name) for declared in fields(model)}
+        fitted = copy.copy(self)._adopt(Fit(_Running(**own, known=(data.table, raw))))
+        X = data.table.values if model.schema.is_numeric else data.table
+        y = model.labels([data.targets.values[:, 0]]) if model.classes else data.targets.values[:, 0]
         weights = {} if data.weights is None else {"sample_weight": data.weights}
-        y = model.labels([y]) if model.classes else y
-        return -float(check_scoring(fitted, self.scoring)(fitted, data.table, y, **weights))
+        return -float(check_scoring(fitted, self.scoring)(fitted, X, y, **weights))
 
     @property
     def do_early_stopping_(self) -> bool:
@@ -151,8 +153,6 @@ class HistGradientBoostingClassifier(BoostedClassifier, HistBooster):
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
         and categorical columns.
-    learning_rate : a number in the range [0.0, inf), default=0.1
-        What each tree's values are multiplied by.
     monotonic_cst : a sequence or None, default=None
         Per feature, 1 if the prediction may only rise with it, -1 if it may only fall, else 0; or a dict of those
         by column name. With two classes, the prediction is the second one's probability.
@@ -167,6 +167,8 @@ class HistGradientBoostingClassifier(BoostedClassifier, HistBooster):
     interaction_cst : 'pairwise', 'no_interactions', a sequence or None, default=None
         The sets of features, by position or name, that one path of a tree may test together. Features that no set
         names make one more. 'pairwise' allows any two, and 'no_interactions' one.
+    learning_rate : a number in the range [0.0, inf), default=0.1
+        What each tree's values are multiplied by.
     max_iter : an int in the range [1, inf), default=100
         The most rounds. With three classes or more, each has a tree for each.
     max_leaf_nodes : an int in the range [2, inf) or None, default=31
@@ -240,7 +242,7 @@ class HistGradientBoostingClassifier(BoostedClassifier, HistBooster):
     loss: str = parameter("log_loss", "The loss that the trees lower.", one_of("log_loss"), kw_only=False)
     class_weight: Any = class_weight()
 
-    def _loss(self) -> losses.Loss:
+    def _loss(self) -> losses.BoostingLoss:
         return losses.LogLoss()
 
 
@@ -257,8 +259,6 @@ class HistGradientBoostingRegressor(BoostedRegressor, HistBooster):
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
         and categorical columns.
-    learning_rate : a number in the range [0.0, inf), default=0.1
-        What each tree's values are multiplied by.
     monotonic_cst : a sequence or None, default=None
         Per feature, 1 if the prediction may only rise with it, -1 if it may only fall, else 0; or a dict of those
         by column name. With two classes, the prediction is the second one's probability.
@@ -273,6 +273,8 @@ class HistGradientBoostingRegressor(BoostedRegressor, HistBooster):
     interaction_cst : 'pairwise', 'no_interactions', a sequence or None, default=None
         The sets of features, by position or name, that one path of a tree may test together. Features that no set
         names make one more. 'pairwise' allows any two, and 'no_interactions' one.
+    learning_rate : a number in the range [0.0, inf), default=0.1
+        What each tree's values are multiplied by.
     max_iter : an int in the range [1, inf), default=100
         The most rounds. With three classes or more, each has a tree for each.
     max_leaf_nodes : an int in the range [2, inf) or None, default=31
@@ -340,5 +342,5 @@ class HistGradientBoostingRegressor(BoostedRegressor, HistBooster):
     )
     quantile: float | None = parameter(None, "The level that loss='quantile' predicts.", number(0, 1, "()"), NONE)
 
-    def _loss(self) -> losses.Loss:
+    def _loss(self) -> losses.BoostingLoss:
         return losses.named(self.loss, self.quantile)

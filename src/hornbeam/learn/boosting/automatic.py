@@ -14,7 +14,7 @@ from hornbeam.learn.boosting.binned_run import BinnedGrowth
 from hornbeam.learn.boosting.columns import Binning
 from hornbeam.learn.boosting.holding_out import Division
 from hornbeam.learn.boosting.learner import BoostingLearner
-from hornbeam.learn.boosting.losses import Huber, Loss, SoftmaxLoss
+from hornbeam.learn.boosting.losses import Huber, BoostingLoss, SoftmaxLoss
 from hornbeam.learn.boosting.rounds import Run
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.history import History
@@ -99,7 +99,7 @@ def _folds(data: TrainingSet, seed: int) -> list[Division]:
     return [division for division in divisions if 0 < division.n_training < n_rows]
 
 
-def usual_growth(data: TrainingSet, loss: Loss) -> BinnedGrowth:
+def usual_growth(data: TrainingSet, loss: BoostingLoss) -> BinnedGrowth:
     is_many = isinstance(loss, SoftmaxLoss)
     hessian = loss.usual_hessian(data.targets.values[:, 0], data.weights)
     kind = "m" if is_many else "b" if data.targets.classes else "r"

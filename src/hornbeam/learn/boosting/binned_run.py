@@ -132,6 +132,6 @@ def _interacting(setting: Any, schema: Schema) -> Sequence[Sequence[int]]:
         if not isinstance(item, Integral) or item not in every:
             raise ValueError(
                 "Interaction constraints must consist of integer indices in [0, n_features - 1] = "
-                f"[0, {len(every) - 1}], or of the columns' names, and interaction_cst holds {item!r}."
+                f"[0, {len(every) - 1}], specifying the position of features, or of their names. It holds {item!r}."
             )
     return [sorted(set(own)) for own in (*sets, set(every).difference(*sets))]

@@ -31,13 +31,17 @@ class Division(NamedTuple):
             [np.ones(own.table.n_rows) if own.weights is None else own.weights for own in parts]
         )
         is_even = training.weights is None and validation.weights is None
-        return cls(
-            TrainingSet(table, targets, None if is_even else weights, training.groups), training.table.n_rows
+        groups = training.groups  # the validation rows make one more
+        groups = (
+            None
+            if groups is None
+            else np.pad(groups, (0, validation.table.n_rows), constant_values=groups.max() + 1)
         )
+        return cls(TrainingSet(table, targets, None if is_even else weights, groups), training.table.n_rows)
 
     @classmethod
     def holding(cls, data: TrainingSet, is_held: Bools) -> "Division":
-        """Hold some rows out; but not all of a class, since a model that has never seen it cannot be judged on it."""
+        """Hold some rows out; but never all of a class, since a model is not judged on what it cannot know."""
         if data.targets.classes:
             labels = data.targets.values[:, 0]
             needed = np.bincount(labels[~is_held], minlength=data.targets.n_scores)[labels] == 0

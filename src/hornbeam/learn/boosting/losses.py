@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from hornbeam.arrays import Array, Floats, Ints
+from hornbeam.arrays import Array, Floats
 from hornbeam.data.targets import TrainingSet
 from hornbeam.grow.binned import gradients
 from hornbeam.learn.metrics import best_constant, mean
@@ -17,19 +17,24 @@ _LEAST_SHARE = float(np.finfo(np.float64).eps)  # of a class that no training ro
 
 
 @dataclass(frozen=True)
-class Loss:
-    """Half the squared error, and what every loss can do."""
+class BoostingLoss:
+    """What every loss can do. By itself, it is half the squared error."""
 
     kind: ClassVar[int] = gradients.SQUARED
     degree: ClassVar[int] = 2  # the loss is in the targets' unit to this power; 0 if they cannot be rescaled
     solves_leaves: ClassVar[bool] = False  # whether a leaf's best value is found by `best_step`, not by Newton's
+    factor: ClassVar[float] = 1.0  # the loss is that of the kernels times this
 
     @property
     def link(self) -> Link | None:
         return None
 
     def check(self, data: TrainingSet) -> None:
-        """Refuse targets that are outside the loss's domain."""
+        """Refuse targets that cannot be trained on."""
+        self.check_domain(data, "y")
+
+    def check_domain(self, data: TrainingSet, name: str) -> None:
+        """Refuse targets that have no loss."""
 
     def baseline(self, truth: Array, weights: Floats | None) -> Floats:
         """Return the best constant raw scores."""
@@ -47,7 +52,7 @@ class Loss:
         return 1.0
 
     def solve(
-        self, leaves: Ints, residuals: Floats, weights: Floats | None, parameter: float, steps: Floats
+        self, leaves: Array, residuals: Floats, weights: Floats | None, parameter: float, steps: Floats
     ) -> None:
         """Write each leaf's best step. Rows whose leaf is -1 do not count."""
         for leaf, rows in _rows_by_leaf(leaves):
@@ -55,17 +60,16 @@ class Loss:
 
 
 @dataclass(frozen=True)
-class Quantile(Loss):
-    """The pinball loss. At a level of one half, it is half the absolute error."""
+class Quantile(BoostingLoss):
+    """The pinball loss."""
 
     level: float = 0.5
 
     kind, degree, solves_leaves = gradients.QUANTILE, 1, True
 
     def baseline(self, truth: Array, weights: Floats | None) -> Floats:
-        return np.array(
-            [np.quantile(truth, self.level) if weights is None else quantile(truth, weights, self.level)]
-        )
+        best = np.quantile(truth, self.level) if weights is None else quantile(truth, weights, self.level)
+        return np.array([best])
 
     def parameter(self, truth: Array, raw: Floats, weights: Floats | None) -> float:
         return self.level
@@ -75,7 +79,14 @@ class Quantile(Loss):
 
 
 @dataclass(frozen=True)
-class Huber(Loss):
+class AbsoluteLoss(Quantile):
+    """The absolute error, which is twice the pinball loss at a level of one half."""
+
+    factor = 2.0
+
+
+@dataclass(frozen=True)
+class Huber(BoostingLoss):
     """Squared for errors up to a delta, and absolute beyond. Each round's delta is a quantile of their sizes."""
 
     level: float = 0.9
@@ -91,11 +102,14 @@ class Huber(Loss):
     def best_step(self, residuals: Floats, weights: Floats | None, parameter: float) -> float:
         """One step from the median (Friedman, 2001)."""
         median = quantile(residuals, weights, 0.5)
-        return median + mean((residuals - median).clip(-parameter, parameter), weights)
+        pulls = np.minimum(np.maximum(residuals - median, -parameter), parameter)
+        return median + float(
+            pulls.sum() / len(pulls) if weights is None else (pulls * weights).sum() / weights.sum()
+        )
 
 
 @dataclass(frozen=True)
-class Tweedie(Loss):
+class Tweedie(BoostingLoss):
     """Half the deviance, with a logarithm for the raw score. A power of 1 is Poisson's, and 2 the gamma's."""
 
     power: float = 1.5
@@ -107,17 +121,25 @@ class Tweedie(Loss):
         return Exponential()
 
     def check(self, data: TrainingSet) -> None:
+        super().check(data)
+        if not (largest := data.targets.counted(data.weights).max()):
+            raise ValueError(f"{self._demand}, and y is zero in every row.")
+        if not 1e-20 < largest < 1e20:
+            raise ValueError(f"loss={self._name!r} needs the largest y to be from 1e-20 to 1e20. Change its unit.")
+
+    def check_domain(self, data: TrainingSet, name: str) -> None:
         y, counts = data.targets.values[:, 0], True if data.weights is None else data.weights > 0
-        name = {1: "poisson", 2: "gamma"}.get(self.power, "tweedie")  # type: ignore[call-overload]
-        needs = "strictly positive y" if self.power == 2 else "non-negative y and sum(y) > 0"
         if (outside := counts & (y <= 0 if self.power == 2 else y < 0)).any():
-            raise ValueError(
-                f"loss={name!r} requires {needs}, and y is {y[outside][0]:g} in row {outside.argmax()}."
-            )
-        if not (counts & (y > 0)).any():
-            raise ValueError(f"loss={name!r} requires {needs}, and y is zero in every row.")
-        if not 1e-20 < y[counts & (y > 0)].max() < 1e20:
-            raise ValueError(f"loss={name!r} needs the largest y to be between 1e-20 and 1e20. Change its unit.")
+            raise ValueError(f"{self._demand}, and {name} is {y[outside][0]:g} in row {outside.argmax()}.")
+
+    @property
+    def _name(self) -> str:
+        return {1.0: "poisson", 2.0: "gamma"}.get(self.power, "tweedie")
+
+    @property
+    def _demand(self) -> str:
+        needs = "strictly positive y" if self.power == 2 else "non-negative y and sum(y) > 0"
+        return f"loss={self._name!r} requires {needs}"
 
     def baseline(self, truth: Array, weights: Floats | None) -> Floats:
         return np.log(best_constant(truth, weights).clip(1e-30))  # the rows that are not held out may all be zero
@@ -134,7 +156,7 @@ class Tweedie(Loss):
 
 
 @dataclass(frozen=True)
-class LogLoss(Loss):
+class LogLoss(BoostingLoss):
     """Of two classes, with the log-odds of the second for the raw score."""
 
     kind, degree = gradients.LOGISTIC, 0
@@ -162,7 +184,7 @@ class ExponentialLoss(LogLoss):
 
 
 @dataclass(frozen=True)
-class SoftmaxLoss(Loss):
+class SoftmaxLoss(BoostingLoss):
     """The log loss of any number of classes, with a raw score for each."""
 
     n_classes: int
@@ -178,24 +200,24 @@ class SoftmaxLoss(Loss):
         return np.asarray(logarithms - logarithms.mean())
 
 
-def named(name: str, level: float | None) -> Loss:
+def named(name: str, level: float | None) -> BoostingLoss:
     """Return a loss for numbers by its usual name. `level` is for the quantile loss."""
     if name == "quantile":
         if level is None:
             raise ValueError("loss='quantile' needs the level to predict, such as quantile=0.9.")
         return Quantile(float(level))
-    others = {"absolute_error": Quantile(), "huber": Huber(), "poisson": Tweedie(1.0), "gamma": Tweedie(2.0)}
-    return others.get(name, Loss())
+    others = {"absolute_error": AbsoluteLoss(), "huber": Huber(), "poisson": Tweedie(1.0), "gamma": Tweedie(2.0)}
+    return others.get(name, BoostingLoss())
 
 
-def for_classes(loss: Loss, data: TrainingSet) -> Loss:
+def for_classes(loss: BoostingLoss, data: TrainingSet) -> BoostingLoss:
     """Return the form of a loss that suits the number of classes."""
     if (n_classes := sum(data.targets.class_counts)) in (0, 2):
         return loss
     if isinstance(loss, ExponentialLoss):
         raise ValueError(
-            f"loss='exponential' is only suitable for a binary classification problem, you have n_classes={n_classes}. "
-            "Please use loss='log_loss' instead."
+            "loss='exponential' is only suitable for a binary classification problem, you have "
+            f"n_classes={n_classes}. Please use loss='log_loss' instead."
         )
     return SoftmaxLoss(n_classes)
 
@@ -209,10 +231,8 @@ def quantile(values: Array, weights: Floats | None, level: float) -> float:
     return float(values[order[running.searchsorted(level * running[-1] * (1 - 1e-12))]])
 
 
-def _rows_by_leaf(leaves: Ints) -> Iterator[tuple[int, Array]]:
-    counts = np.bincount(leaves + 1)
-    order = leaves.astype(np.int16 if len(counts) < 2**15 else np.int32).argsort(
-        kind="stable"
-    )  # short keys are quick
+def _rows_by_leaf(leaves: Array) -> Iterator[tuple[int, Array]]:
+    counts = np.bincount(shifted := leaves + 1)
+    order = shifted.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")  # short keys sort quickly
     ends = counts.cumsum().tolist()
     return ((leaf, order[ends[leaf] : ends[leaf + 1]]) for leaf in np.flatnonzero(counts[1:]).tolist())

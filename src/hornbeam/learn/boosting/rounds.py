@@ -1,5 +1,6 @@
 """A run of boosting: the raw scores of some rows, and the trees that each round adds to them."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,22 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Array, Bools, Bytes, Floats, Ints, aligned_zeros
+from hornbeam.arrays import Array, Bools, Bytes, Floats, aligned_zeros
 from hornbeam.grow.binned.gradients import Derivatives, write_losses
 from hornbeam.grow.binned.table import padded
 from hornbeam.jit.lanes import FLOATS
 from hornbeam.learn.boosting.holding_out import Division
-from hornbeam.learn.boosting.losses import Loss
+from hornbeam.learn.boosting.losses import BoostingLoss
+from hornbeam.model.links import Exponential
 from hornbeam.model.tree import Tree
 
 _ROWS_AT_ONCE = 1 << 16
+_FAR_BEYOND = 1e6  # times the largest target
+_LARGEST_LOGARITHM = 700.0
 
 
 class Start(NamedTuple):
     """What a run starts from."""
 
     division: Division
-    loss: Loss
+    loss: BoostingLoss
     raw: Floats  # (rows, slots) in the division's order, or one line for all rows
     seed: int
     n_threads: int
@@ -43,11 +47,9 @@ class Run(ABC):
             *(aligned_zeros((n_slots + n_spare_lines, padded(n_rows)), precision) for _ in range(2)),
         )
         self.raw = self.derivatives.raw[:, :n_rows]
-        self.raw[:] = start.raw.T
-        self.training, self.validation = (
-            slice(0, self.division.n_training),
-            slice(self.division.n_training, n_rows),
-        )
+        self.raw[:], self._first_size = start.raw.T, _size(start.raw)
+        self.training = slice(0, self.division.n_training)
+        self.validation = slice(self.division.n_training, n_rows)
         self.set_parameter()
 
     @abstractmethod
@@ -70,16 +72,30 @@ class Run(ABC):
         truth, raw = self.derivatives.truth[self.training], self.raw[0, self.training]
         self.derivatives.parameter[0] = self.loss.parameter(truth, raw, self.weights(self.training))
 
-    def solve(self, leaves: Ints, steps: Floats) -> None:
+    def solve(self, leaves: Array, steps: Floats) -> None:
         """Write the best step of each leaf, given those of the training rows."""
         residuals = self.derivatives.truth[self.training] - self.raw[0, self.training]
         self.loss.solve(leaves, residuals, self.weights(self.training), self.derivatives.parameter[0], steps)
+
+    def refuse_divergence(self) -> None:
+        """Raise an error if the raw scores have overflowed, or predict numbers far beyond any target."""
+        low, high = -math.inf, math.inf
+        if self.loss.link is None:
+            high = _FAR_BEYOND * max(self._first_size, _size(self.derivatives.truth))
+            low = -high
+        elif isinstance(self.loss.link, Exponential):
+            high = _LARGEST_LOGARITHM
+        if not (np.isfinite(_size(self.raw)) and low <= self.raw.min() and self.raw.max() <= high):
+            raise self.divergence()
+
+    def divergence(self) -> ValueError:
+        return ValueError("Boosting has diverged. Lower learning_rate, or make the leaves larger.")
 
     def mean_loss(self, rows: slice, marked: Bools | None = None) -> float:
         """Return the weighted mean loss of a run of rows, or of those among them that are `marked`."""
         weights, total, first = self.weights(rows), 0.0, rows.start - rows.start % FLOATS
         if marked is not None:
-            weights = marked * (1.0 if weights is None else weights)
+            weights = marked.astype(np.float64) if weights is None else weights * marked
         losses = np.empty(min(padded(rows.stop - first), _ROWS_AT_ONCE))
         for start in range(first, rows.stop, _ROWS_AT_ONCE):
             stop, skipped = min(start + _ROWS_AT_ONCE, rows.stop), max(rows.start - start, 0)
@@ -88,7 +104,12 @@ class Run(ABC):
             if weights is not None:
                 own *= weights[start + skipped - rows.start : stop - rows.start]
             total += float(own.sum())
-        return total / (rows.stop - rows.start if weights is None else float(weights.sum())) if total else 0.0
+        weight = rows.stop - rows.start if weights is None else float(weights.sum())
+        return self.loss.factor * total / weight if weight else 0.0
+
+
+def _size(numbers: Array) -> float:
+    return float(np.maximum(numbers.max(), -numbers.min()))
 
 
 def _padded(by_row: Array) -> Floats:
