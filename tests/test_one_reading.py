@@ -130,7 +130,7 @@ if "categorical_features" not in DecisionTreeRegressor().get_params():  # scikit
 
 
 @cache
-def case(name):
+def case(name, estimator=hb.DecisionTreeRegressor):
     """Return a fitted tree, rows to predict, and the right answers."""
     column, rng = COLUMNS[name], np.random.default_rng([SEED, *name.encode()])
     values = column.make(sorted(rng.choice(np.arange(1, 121), 5, replace=False).tolist()))
@@ -146,7 +146,7 @@ def case(name):
     if column.marks:
         marked = table.schema.type_of(1).spelt(missing=tuple(map(str, column.marks)))
         table = table._replace(schema=replace(table.schema, types={1: marked}))
-    model = hb.DecisionTreeRegressor().fit(table, known * 2)
+    model = estimator().fit(table, known * 2)
 
     # An ordered column knows all its levels. Without gaps to learn from, an unseen one has no answer of its own.
     has_unseen = column.is_category and gap and len(values) > n_known and table.schema.types[1].kind != "ordered"
@@ -233,6 +233,7 @@ def as_measurements(column, model):
     return hb.read_table("rows.csv", model=model)[NAME]
 
 
+ONE_STEP = {"max_iter": 1, "learning_rate": 1.0, "min_samples_leaf": 1}
 LIBRARIES = {"pandas": lambda X: X, "arrow": as_arrow, "polars": lambda X: pl.from_arrow(as_arrow(printed(X)))}
 ROUTES = {
     "dict": lambda model, X: np.concatenate([model.predict(row) for row in X.to_dict("records")]),
@@ -258,6 +259,15 @@ def test_one_answer_or_a_refusal_by_name(name, route, tmp_path, monkeypatch):
     else:
         answers = ROUTES[route](model, X)
         assert answers.tolist() == right[: 12 if route.endswith(" by 1") else None].tolist()
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_a_booster_gives_the_same_answers(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, X, right = case(name, partial(hb.HistGradientBoostingRegressor, **ONE_STEP))
+    for route in ("arrow by 10", "saved", "sqlite", "onnx"):
+        if not any(fnmatch(name, pattern) for pattern in REFUSED.get(route.split()[0], ())):
+            np.testing.assert_allclose(ROUTES[route](model, X), right, atol=1e-3)
 
 
 @pytest.mark.parametrize("route", ROUTES)

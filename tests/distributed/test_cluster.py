@@ -232,6 +232,16 @@ def test_prediction_is_lazy_and_by_partition(client):
         distributed.predict(forest, table.drop(columns="many"))
 
 
+@pytest.mark.parametrize("booster", [hb.BoostedTreesClassifier(5), hb.HistGradientBoostingClassifier(max_iter=3)])
+def test_a_booster_predicts_on_the_cluster_and_is_not_fitted_there(booster, client):
+    table = dd.from_pandas(X, 3)
+    with pytest.raises(TypeError, match="fit it on one machine"):
+        distributed.fit(booster, table, dd.from_pandas(pd.Series(LABELS), 3))
+    booster.set_params(costs={("top", "mid"): 9}).fit(X, LABELS)
+    assert distributed.predict(booster, table).compute().tolist() == booster.predict(X).tolist()
+    np.testing.assert_array_equal(distributed.predict_proba(booster, table).compute(), booster.predict_proba(X))
+
+
 def test_prediction_for_an_array(client):
     rows = np.random.default_rng(0).normal(size=(50, 2))
     tree = hb.DecisionTreeRegressor().fit(rows, rows.sum(axis=1))

@@ -141,8 +141,8 @@ def test_to_sklearn_refuses_other_ways_to_predict(model, cause):
 def test_from_sklearn_refusals():
     with pytest.raises(NotFittedError):
         hb.from_sklearn(ensemble.RandomForestClassifier())
-    with pytest.raises(TypeError, match="GradientBoostingRegressor"):
-        hb.from_sklearn(ensemble.GradientBoostingRegressor())
+    with pytest.raises(TypeError, match="AdaBoostRegressor"):
+        hb.from_sklearn(ensemble.AdaBoostRegressor())
     with pytest.raises(TypeError, match="this is of LinearRegression"):
         hb.from_sklearn(ensemble.BaggingRegressor(LinearRegression(), 2).fit(np.nan_to_num(X), NUMBERS))
 

@@ -122,7 +122,20 @@ REFUSALS = {
 }
 TREE, MEAN = {importance}, {text, pictures, rules}
 RULES = {text, pictures, shap, importance, there_and_back}
+SUM, FEW = MEAN | {importance, there_and_back}, {"n_estimators": 4, "random_state": 0}
+HIST = {"max_iter": 3, "min_samples_leaf": 5, "random_state": 0}
 PAIRS = [
+    (hb.BoostedTreesClassifier(learning_rate=0.5, costs=COSTS, **FEW), "levels", SUM),
+    (hb.BoostedTreesClassifier(threshold={"bad": 0.29}, class_weight={"bad": 1.1}, **FEW), "two", SUM),
+    (hb.BoostedTreesClassifier(**FEW), "one leaf", SUM),
+    (hb.BoostedTreesRegressor(loss="poisson", **FEW), "dates", SUM),
+    (hb.BoostedTreesRegressor(1, loss="huber", random_state=0), "codes", SUM),
+    (hb.HistGradientBoostingClassifier(max_bins=5, **HIST), "levels", SUM),
+    (hb.HistGradientBoostingClassifier(costs=COSTS, **HIST), "two", SUM),
+    (hb.HistGradientBoostingRegressor("quantile", quantile=0.8, **HIST), "levels", SUM),
+    (hb.GradientBoostingClassifier(subsample=0.7, **FEW), "dates", SUM),
+    (hb.GradientBoostingClassifier(loss="exponential", **FEW), "two", SUM),
+    (hb.GradientBoostingRegressor(categorical_features=[0], **FEW), "codes", SUM),
     (hb.DecisionTreeClassifier(max_depth=3), "dates", TREE | {there_and_back}),
     (hb.DecisionTreeClassifier(max_depth=3, categorical_features=[0]), "codes", TREE),
     (hb.ExtraTreeClassifier(max_depth=3, random_state=0), "codes", TREE),

@@ -51,6 +51,9 @@ def test_every_kind_of_column(engine, model, y):
         hb.C50Classifier(trials=3, rules=True),
         hb.C50Classifier(costs={("mid", "low"): 3.3, ("top", "mid"): 0.7}),
         hb.BaggingClassifier(n_estimators=3, max_features=0.5, random_state=0),
+        hb.BoostedTreesClassifier(5, learning_rate=0.3, random_state=0),
+        hb.HistGradientBoostingClassifier(max_iter=4, max_bins=6, costs={("mid", "low"): 1.7}, random_state=0),
+        hb.GradientBoostingClassifier(n_estimators=4, random_state=0),
     ],
     ids=str,
 )
@@ -82,6 +85,8 @@ def test_the_forms_for_large_models(engine, monkeypatch):
     for model, y in [(hb.DecisionTreeRegressor(), SIGNAL), (hb.RandomForestClassifier(4, random_state=0), LABELS)]:
         assert assert_same(engine, model.fit(X, y), NEW) == 0
         assert "coalesce" in hb.to_sql(model, dialect=engine)
+    booster = hb.HistGradientBoostingRegressor(max_iter=5, max_bins=6, min_samples_leaf=5, random_state=0)
+    assert assert_same(engine, booster.fit(X, SIGNAL), NEW) == 0
     test_values_on_and_beside_thresholds(engine)
 
 

@@ -1,13 +1,11 @@
-import math
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import reference
 import tables
 from numpy.testing import assert_allclose, assert_array_equal
+from plain_shapley import brute_force
 from random_trees import N_FEATURES, random_rows, random_tree
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
@@ -20,33 +18,8 @@ from hornbeam.inspect.explaining import shapley
 from hornbeam.inspect.explaining.shapley import contributions
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import Numbers
+from hornbeam.model.routing import JoinedOrders
 from hornbeam.model.tree import Tree
-
-
-def expectation(tree, values, row, known, node=0):
-    """The tree's value when only the `known` features of the row are looked at."""
-    feature = tree.feature[node]
-    if feature < 0:
-        return values[node]
-    if feature in known and (branch := reference.branch_of(tree, node, row[feature])) >= 0:
-        return expectation(tree, values, row, known, tree.child[node] + branch)
-    below = [expectation(tree, values, row, known, child) for child in tree.children(node)]
-    return np.average(below, axis=0, weights=tree.weight[list(tree.children(node))])
-
-
-def brute_force(trees, row):
-    n = len(row)
-    values = [tree.node_values() for tree in trees]
-    worth = {
-        frozenset(known): np.mean([expectation(*pair, row, known) for pair in zip(trees, values, strict=True)], 0)
-        for size in range(n + 1)
-        for known in combinations(range(n), size)
-    }
-    parts = [
-        sum((worth[s | {i}] - worth[s]) / (n * math.comb(n - 1, len(s))) for s in worth if i not in s)
-        for i in range(n)
-    ]
-    return np.array(parts), worth[frozenset()]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -124,7 +97,8 @@ def test_several_outputs_of_classes_come_as_a_list():
 
 def test_a_stopped_kernel_does_no_more_work():
     rng, stop = np.random.default_rng(0), np.zeros(1, np.uint8)
-    plans, X = [shapley._plan(random_tree(rng, 20), N_FEATURES, stop)], random_rows(rng, 8)
+    tree = random_tree(rng, 20)
+    plans, X = [shapley._plan(tree, JoinedOrders([tree]), N_FEATURES, stop, None)], random_rows(rng, 8)
     assert shapley._block_contributions(plans, 1, X, stop).any()
     assert not shapley._block_contributions(plans, 1, X, stop + 1).any()
 

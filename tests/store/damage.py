@@ -99,8 +99,13 @@ def exercise(model, rng):
     assert len(model.feature_importances_) == schema.n_features
     if hasattr(model.model_, "paths"):
         assert sparse.issparse(model.model_.paths(table))
-    for member in getattr(model, "estimators_", ()):
+    for member in members(model):
         exercise(member, rng)
+
+
+def members(model):
+    found = getattr(model, "estimators_", ())
+    return found.flat if isinstance(found, np.ndarray) else found
 
 
 def fuzz(count, seed, path):

@@ -32,6 +32,12 @@ def models():
         "optimal": lambda: hb.OptimalTreeClassifier(max_depth=2),
         "optimal_regression": lambda: hb.OptimalTreeRegressor(max_depth=2),
         "isolation": lambda: hb.IsolationForest(max_samples=16, contamination=0.25, **few),
+        "boosted_trees": lambda: hb.BoostedTreesClassifier(max_leaf_nodes=5, learning_rate=0.5, **few),
+        # Its four towns are more than its bins, so its trees share one table of their places.
+        "hist_poisson": lambda: hb.HistGradientBoostingRegressor(
+            "poisson", max_iter=4, max_bins=3, min_samples_leaf=5, random_state=0
+        ),
+        "exact_boosting": lambda: hb.GradientBoostingClassifier(subsample=0.8, **few),
     }
 
 

@@ -30,7 +30,7 @@ FINDINGS = (
     "is_weighted=False prior=None origins=() members=() out_of_bag=None intervals=None max_features=None "
     "has_weighted_calibration=False "
     "sizing=None min_samples_leaf=None is_optimal=None winnowed=None membership=None provenance=... "
-    "columns=None"
+    "columns=None history=None fingerprint=None"
 )
 MODEL = "schema classes link=None decision=None"
 SAMPLING = "n_rows absent n_draws=None replace=True chances=None target_digest=None is_known=True"
@@ -51,6 +51,11 @@ FIELDS = {
     "least_cost": "costs",
     "threshold": "position level",
     "anomaly_score": "usual_length",
+    "logistic": "factor=1.0",
+    "softmax": "",
+    "exponential": "",
+    "history": "seed trees_per_round training validation out_of_bag",
+    "fingerprint": "n_rows digest",
     "calibration": "slope floor offsets",
     "fit": f"model {FINDINGS}",
     "findings": FINDINGS,
@@ -81,6 +86,12 @@ TAGS = {
     "c50_classifier": hb.C50Classifier,
     "optimal_tree_classifier": hb.OptimalTreeClassifier,
     "optimal_tree_regressor": hb.OptimalTreeRegressor,
+    "boosted_trees_classifier": hb.BoostedTreesClassifier,
+    "boosted_trees_regressor": hb.BoostedTreesRegressor,
+    "hist_gradient_boosting_classifier": hb.HistGradientBoostingClassifier,
+    "hist_gradient_boosting_regressor": hb.HistGradientBoostingRegressor,
+    "gradient_boosting_classifier": hb.GradientBoostingClassifier,
+    "gradient_boosting_regressor": hb.GradientBoostingRegressor,
     "isolation_forest": hb.IsolationForest,
 }
 

@@ -13,7 +13,8 @@ from store.make_saved import SAVED
 import hornbeam as hb
 from hornbeam.estimators.saving import HOOKS
 from hornbeam.model.decisions import LeastCost, Threshold
-from hornbeam.model.links import AnomalyScore
+from hornbeam.model.links import AnomalyScore, Exponential, Softmax
+from hornbeam.store import trees
 from hornbeam.store.container import ModelFileError
 from hornbeam.store.files import to_bytes
 
@@ -90,6 +91,10 @@ def with_model(**changes):
     return lambda fit: fit.with_model(dataclasses.replace(fit.model, **changes))
 
 
+def with_history(**changes):
+    return lambda fit: dataclasses.replace(fit, history=fit.history._replace(**changes))
+
+
 def with_columns(features):
     return lambda fit: dataclasses.replace(fit, origins=tuple(o._replace(features=features) for o in fit.origins))
 
@@ -120,6 +125,13 @@ def with_first_member(change):
         ("saved/forest", lambda fit: dataclasses.replace(fit, origins=()), "has no draws"),
         ("saved/bagged_trees", with_columns(np.array([3])), "did not draw"),
         ("saved/bagged_trees", with_columns(np.array([0, 1, 2, 3, 4])), "column does not exist"),
+        ("saved/boosted_trees", with_model(link=Exponential()), "link suits no such target"),
+        ("saved/hist_poisson", with_model(link=Softmax()), "link suits no such target"),
+        ("saved/exact_boosting", with_model(link=None), "leaves are of another kind"),
+        ("saved/exact_boosting", with_history(trees_per_round=2), "rounds do not match the trees"),
+        ("saved/exact_boosting", with_history(trees_per_round=0), "rounds are impossible"),
+        ("saved/exact_boosting", with_history(training=np.zeros((2, 2))), "losses are no lists"),
+        ("saved/exact_boosting", lambda fit: dataclasses.replace(fit, history=None), "booster has no rounds"),
         ("released/bagged_rules", lambda fit: dataclasses.replace(fit, members=()), "lack their fits"),
         ("released/bagged_forests", with_first_member(with_columns(np.array([9]))), "column does not exist"),
     ],
@@ -152,6 +164,8 @@ def with_levels(tree, **parts):
         ("tree", lambda t: with_levels(t, level=t.level_splits.level * 0), "out of order"),
         ("tree", lambda t: {"missing": changed(t.missing, -1), "weight": t.weight * 0}, "have no weight"),
         ("tree", lambda t: {"weight": changed(t.weight, np.nan)}, "negative weight"),
+        ("exact_boosting", lambda t: {"values": t.values._replace(slot=3)}, "'tree_slot' is out of range"),
+        ("exact_boosting", lambda t: {"values": t.values._replace(n_slots=4)}, "do not match the outputs"),
         ("forest", lambda t: {"level_orders": {1: np.arange(3)}}, "does not match its column's levels"),
         ("forest", lambda t: {"level_orders": {0: np.arange(4)}}, "does not match its column's levels"),
     ],
@@ -161,6 +175,20 @@ def test_an_index_that_would_lead_a_kernel_astray_is_refused(name, change, cause
     first, *others = model.model_.trees
     damaged = dataclasses.replace(model.model_, trees=(dataclasses.replace(first, **change(first)), *others))
     assert_refused(to_bytes(model._adopt(model._fit.with_model(damaged)), HOOKS), cause, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda columns: columns | {"order_table": columns["order_table"] + 9}, "'order_table' is out of range"),
+        (lambda columns: columns | {"order_table": columns["order_table"][:0]}, "orders do not match the trees"),
+        (lambda columns: columns | {"order_feature": columns["order_feature"] * 0}, "match its column's levels"),
+    ],
+)
+def test_a_shared_order_that_is_absent_or_of_another_column_is_refused(change, cause, tmp_path, monkeypatch):
+    model, written = hb.load(SAVED / "hist_poisson.hbm"), trees._order_columns
+    monkeypatch.setattr(trees, "_order_columns", lambda batch: change(written(batch)))
+    assert_refused(to_bytes(model, HOOKS), cause, tmp_path)
 
 
 def test_damaged_files_are_refused_or_harmless(tmp_path):

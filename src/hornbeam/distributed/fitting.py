@@ -56,9 +56,15 @@ def fit(
         `random_state` set, the same partitions give the same forest on any cluster.
     """
     if not isinstance(forest, Forest):
+        mend = "For bagged trees, use a random forest with max_features=None."
+        if hasattr(forest, "staged_predict"):
+            mend = (
+                "Each round of boosting needs all the rows, so fit it on one machine, on a sample if need be. "
+                "hornbeam.distributed.predict then runs it on the cluster."
+            )
         raise TypeError(
             f"Only hornbeam's random forests and extra trees are fitted on a cluster, not {type(forest).__name__} "
-            f"from {type(forest).__module__}. For bagged trees, use a random forest with max_features=None."
+            f"from {type(forest).__module__}. {mend}"
         )
     forest._check_parameters()
     if share_rows is not None and not (whole(1).test(share_rows) and dask.is_dask_collection(X)):

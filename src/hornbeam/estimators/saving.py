@@ -116,6 +116,7 @@ def _build(saved: SavedEstimator) -> Any:
         return estimator
     require(not isinstance(estimator, Regressor if fit.model.classes else Classifier), "it mixes up the tasks")
     require(fit.origins or not isinstance(estimator, Ensemble), "an ensemble has no draws")
+    require(fit.history or not hasattr(estimator, "staged_predict"), "a booster has no rounds")
     require(all(isinstance(member.template, Estimator) for member in fit.members), "a member is no estimator")
     return estimator._adopt(fit)
 

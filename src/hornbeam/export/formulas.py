@@ -7,6 +7,7 @@ two classes falls the same way. Only a link's functions, such as exp, round as e
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import TypeAlias
 
@@ -18,6 +19,7 @@ from hornbeam.data.schema import Schema
 from hornbeam.export.levels import Among, Test, as_test, branch_tests
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import Decision, LeastCost
+from hornbeam.model.leaves import Numbers, OneSlot
 from hornbeam.model.links import Arithmetic, V
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
@@ -118,12 +120,24 @@ def _additive_scores(language: Language[V], model: Additive) -> V:
             "min_samples_leaf."
         )
     language.expect(model.trees)
-    total = language.constant(np.zeros(model.trees[0].values.width))
-    for tree in model.trees:
-        [total] = language.settle(_add_tree(language, total, tree))
+    total = _sum_of_trees(language, model.trees)
     if model.divisor != 1:
         total = language.divide(total, language.number(model.divisor))
     return total if model.bias is None else language.add(total, language.constant(model.bias))
+
+
+def _sum_of_trees(language: Language[V], trees: Sequence[Tree]) -> V:
+    """Where each tree serves one class, each class has a total of its own, so that no leaf lists the others."""
+    first = trees[0].values
+    widths = [1] * first.width if isinstance(first, OneSlot) else [first.width]
+    totals = [language.constant(np.zeros(width)) for width in widths]
+    for tree in trees:
+        slot, leaves = 0, tree.values
+        if isinstance(leaves, OneSlot):
+            slot, tree = leaves.slot, replace(tree, values=Numbers(leaves.numbers))
+        totals[slot] = _add_tree(language, totals[slot], tree)
+        totals = list(language.settle(*totals))
+    return language.join(totals) if len(totals) > 1 else totals[0]
 
 
 def _total(language: Language[V], terms: Iterable[V]) -> V:

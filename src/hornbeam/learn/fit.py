@@ -10,6 +10,7 @@ from hornbeam.learn.history import History
 from hornbeam.learn.intervals import IntervalCalibration
 from hornbeam.learn.out_of_bag import OutOfBag
 from hornbeam.learn.sizing import Sizing
+from hornbeam.learn.training_rows import Fingerprint
 from hornbeam.model.model import Model
 
 
@@ -50,6 +51,7 @@ class Findings:
     max_features: int | None = None  # that each node tried: in a single tree, or in a forest that tuned itself
     min_samples_leaf: int | None = None  # in a forest that tuned itself
     history: History | None = None  # of a booster
+    fingerprint: Fingerprint | None = None  # of a booster's training rows
     sizing: Sizing | None = None
     is_optimal: bool | None = None  # whether the search for an optimal tree finished
     winnowed: Bools | None = None  # the columns that C5.0 removed

@@ -1,11 +1,12 @@
 """Recognising a model's training rows, of which it keeps no copy."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.arrays import Longs
-from hornbeam.data.digest import digest_of_targets
+from hornbeam.data.digest import digest, digest_of_targets
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet
 from hornbeam.learn.draws import Origin
@@ -15,6 +16,20 @@ from hornbeam.model.predictor import Predictor
 from hornbeam.model.tree import EVERY_BRANCH, Tree
 
 _TREES_CHECKED = 8
+_HASHED_ROWS = 256
+
+
+class Fingerprint(NamedTuple):
+    """What a booster notes of its training table, whose rows do not fill its leaves in known numbers."""
+
+    n_rows: int
+    digest: int  # of evenly spaced rows, as the model reads them
+
+    @classmethod
+    def of(cls, data: TrainingSet, model: Model) -> "Fingerprint":
+        n_rows = data.table.n_rows
+        sample = data.take(np.arange(0, n_rows, -(-n_rows // _HASHED_ROWS)))
+        return cls(n_rows, digest(sample._replace(table=sample.table.coded_like(model.schema))))
 
 
 def fill_leaves(tree: Tree, table: Table, rows: Longs) -> bool:

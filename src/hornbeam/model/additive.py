@@ -87,8 +87,7 @@ class Additive(Model):
         """Trees can also take more levels in the columns that they test. Those count as missing, as before."""
         if schema == self.schema:
             return self
-        moves = level_moves(self.schema, schema)
-        return replace(self, schema=schema, trees=tuple(recoded(tree, schema, moves) for tree in self.trees))
+        return replace(self, schema=schema, trees=recoded(self.trees, schema, level_moves(self.schema, schema)))
 
     def paths(self, table: Table, n_jobs: int | None = 1) -> sparse.csr_matrix:
         """Return a (rows, nodes of all trees) matrix with ones where a row passes a node."""

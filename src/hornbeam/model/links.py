@@ -161,12 +161,16 @@ class Logistic(Link):
         odds = raw if self.factor == 1 else arithmetic.multiply(raw, arithmetic.number(self.factor))
         return arithmetic.softmax(arithmetic.join([arithmetic.number(0), odds]))
 
+    def factor_for(self, position: int) -> float:
+        """Return what turns a raw score, or a part of one, into log-odds of the class at a position."""
+        return self.factor if position else -self.factor
+
 
 @dataclass(frozen=True)
 class Softmax(Link):
     """From a raw score for each class to probabilities in proportion to their exponentials."""
 
-    raw_name = "log-odds"
+    raw_name = "raw score"  # only the difference between two is a log-odds
 
     def apply(self, arithmetic: Arithmetic[V], raw: V) -> V:
         return arithmetic.softmax(raw)
@@ -177,6 +181,7 @@ class Exponential(Link):
     """From a logarithm to the predicted number."""
 
     raw_name = "logarithm"
+    score_name = "prediction"
 
     def apply(self, arithmetic: Arithmetic[V], raw: V) -> V:
         return arithmetic.exp(raw)

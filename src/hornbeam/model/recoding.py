@@ -1,6 +1,6 @@
 """Schemas and trees under other lists of levels, or other numbers for their columns."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -49,19 +49,32 @@ def level_moves(old: Schema, new: Schema) -> dict[int, Ints]:
     return moves
 
 
-def recoded(tree: Tree, schema: Schema, moves: dict[int, Ints]) -> Tree:
-    """Return the tree under a new schema, given the `level_moves` to it."""
-    # A pruned tree may still hold the order of a column that it no longer tests.
-    orders = {f: order for f, order in tree.level_orders.items() if schema.types[f].levels}
-    for feature in orders.keys() & moves.keys():
-        orders[feature] = np.full(len(schema.types[feature].levels), -1, np.int32)
-        orders[feature][moves[feature]] = tree.level_orders[feature]
+def recoded(trees: Sequence[Tree], schema: Schema, moves: dict[int, Ints]) -> tuple[Tree, ...]:
+    """Return the trees under a new schema, given the `level_moves` to it. Those that shared an order still do."""
+    known: dict[tuple[int, int], Ints] = {}
+
+    def moved(feature: int, order: Ints) -> Ints:
+        if feature in moves and (key := (feature, id(order))) not in known:
+            known[key] = np.full(len(schema.types[feature].levels), -1, np.int32)
+            known[key][moves[feature]] = order
+        return known.get((feature, id(order)), order)
+
+    def orders(tree: Tree) -> dict[int, Ints]:
+        """A pruned tree may still hold the order of a column that it no longer tests."""
+        return {f: moved(f, order) for f, order in tree.level_orders.items() if schema.types[f].levels}
+
+    return tuple(
+        replace(tree, level_orders=orders(tree), level_splits=_moved_lists(tree, moves)) for tree in trees
+    )
+
+
+def _moved_lists(tree: Tree, moves: dict[int, Ints]) -> LevelSplits | None:
     if tree.level_splits is None or not moves:
-        return replace(tree, level_orders=orders)
+        return tree.level_splits
     start, level, branch = tree.level_splits
     nodes, level = np.arange(tree.n_nodes).repeat(np.diff(start)), level.copy()
     for feature, move in moves.items():
         is_own = tree.feature[nodes] == feature
         level[is_own] = move[level[is_own]]
     ascending = np.lexsort((level, nodes))
-    return replace(tree, level_orders=orders, level_splits=LevelSplits(start, level[ascending], branch[ascending]))
+    return LevelSplits(start, level[ascending], branch[ascending])

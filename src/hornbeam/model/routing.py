@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,29 @@ from hornbeam.model.lookup import position_of
 from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
 
 _EMPTY = np.empty(0, np.int32)
+
+
+class JoinedOrders:
+    """The `level_orders` of some trees, end to end. A table that several trees share is there once."""
+
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        self._tables = distinct_orders(trees)
+        ends = accumulate(map(len, self._tables.values()), initial=0)
+        self._start = dict(zip(self._tables, ends, strict=False))
+        self.places: Ints = np.concatenate([_EMPTY, *self._tables.values()], dtype=np.int32)
+
+    def starts(self, tree: Tree) -> Longs:
+        """Return the `order_start` of one of the trees."""
+        if not self._tables:
+            return np.empty(0, np.int64)
+        by_feature = np.full(max([int(tree.feature.max()), *tree.level_orders]) + 2, -1)  # leaves read the last
+        by_feature[list(tree.level_orders)] = [self._start[id(order)] for order in tree.level_orders.values()]
+        return by_feature[tree.feature]
+
+
+def distinct_orders(trees: Sequence[Tree]) -> dict[int, Ints]:
+    """Return the tables in the trees' `level_orders` by their `id`. A booster's trees may share one."""
+    return {id(order): order for tree in trees for order in tree.level_orders.values()}
 
 
 class FlatTree(NamedTuple):
@@ -25,11 +49,12 @@ class FlatTree(NamedTuple):
     share: Floats  # of the parent's weight
     level_splits: LevelSplits  # empty if no node lists levels
     order_start: Longs  # per node, where its feature's order starts in `places`, or -1; empty without orders
-    places: Ints  # all `level_orders`, end to end
+    places: Ints  # of the `JoinedOrders`
 
     @classmethod
-    def of(cls, *trees: Tree) -> "FlatTree":
-        roots = roots_of(trees)
+    def of(cls, *trees: Tree, orders: JoinedOrders | None = None) -> "FlatTree":
+        """Trees that are flattened one by one can share the `orders` of them all."""
+        roots, orders = roots_of(trees), orders or JoinedOrders(trees)
         return cls(
             np.concatenate([tree.feature for tree in trees], dtype=np.int32),
             np.concatenate([tree.threshold for tree in trees], dtype=np.float64),
@@ -38,7 +63,8 @@ class FlatTree(NamedTuple):
             np.concatenate([tree.n_branches for tree in trees]),
             np.concatenate([tree.branch_shares() for tree in trees]),
             _joined_lists(trees),
-            *_joined_orders(trees),
+            np.concatenate([orders.starts(tree) for tree in trees]),
+            orders.places,
         )
 
 
@@ -56,18 +82,6 @@ def _joined_lists(trees: Sequence[Tree]) -> LevelSplits:
         np.concatenate([own.level for own in lists], dtype=np.int32),
         np.concatenate([own.branch for own in lists], dtype=np.int32),
     )
-
-
-def _joined_orders(trees: Sequence[Tree]) -> tuple[Longs, Ints]:
-    if not (orders := [order for tree in trees for order in tree.level_orders.values()]):
-        return np.empty(0, np.int64), _EMPTY
-    starts, end = [], 0
-    for tree in trees:
-        by_feature = np.full(max([int(tree.feature.max()), *tree.level_orders]) + 2, -1)  # leaves read the last
-        for feature, order in tree.level_orders.items():
-            by_feature[feature], end = end, end + len(order)
-        starts.append(by_feature[tree.feature])
-    return np.concatenate(starts), np.concatenate(orders, dtype=np.int32)
 
 
 @helper

@@ -12,12 +12,13 @@ from hornbeam.data.schema import NUMBER, ColumnType, Schema, Spelling
 from hornbeam.data.table import MAX_ROWS
 from hornbeam.learn.draws import N_TURNS, Origin, RowSampling
 from hornbeam.learn.fit import Fit
+from hornbeam.learn.history import History
 from hornbeam.learn.sizing import TABLE_COLUMNS
 from hornbeam.model.additive import Additive
 from hornbeam.model.committee import Committee, members_of
 from hornbeam.model.decisions import LeastCost, Threshold
 from hornbeam.model.leaves import ClassShares, Numbers, OneSlot
-from hornbeam.model.links import Calibration
+from hornbeam.model.links import Calibration, Exponential, Logistic, Softmax
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import Tree
@@ -53,6 +54,11 @@ def _check_model(model: Model, raw_width: int) -> None:
         n_scores = raw_width if model.link is None else model.linked(np.zeros((1, raw_width))).shape[1]
     require(n_scores == (model.n_slots or model.n_outputs), "the leaves do not match the outputs")
     sizes, rule = [len(own) for own in classes], model.decision
+    suited = {Logistic: sizes == [2], Softmax: len(sizes) == 1, Exponential: not sizes}
+    require(
+        all(suits for kind, suits in suited.items() if isinstance(model.link, kind)),
+        "the link suits no such target",
+    )
     if isinstance(rule, LeastCost):
         require(len(sizes) == 1 and rule.costs.shape == (model.n_slots,) * 2, "the costs do not match the classes")
     elif isinstance(rule, Threshold):
@@ -64,8 +70,9 @@ def check_leaves(leaves: object, tree: Tree, model: Additive) -> None:
     """Check that leaves suit their tree and model. A kind that is stored as a record registers its own check."""
     if isinstance(leaves, ClassShares | OneSlot):
         require(leaves.width == model.n_slots, "the leaves do not match the outputs")
-    else:
-        require(isinstance(leaves, Numbers) and (model.link or not model.classes), "leaves are of another kind")
+    if not isinstance(leaves, ClassShares):
+        is_read = model.link or not model.classes  # only a link turns numbers into probabilities
+        require(isinstance(leaves, Numbers | OneSlot) and is_read, "leaves are of another kind")
 
 
 def check_additive(model: Additive) -> None:
@@ -160,6 +167,12 @@ def check_origin(origin: Origin) -> None:
     require(0 <= origin.seed < 2**32 and 0 <= origin.turn < N_TURNS, "a draw is malformed")
 
 
+def check_history(history: History) -> None:
+    losses = history.training, history.validation, history.out_of_bag
+    require(all(own.ndim == 1 for own in losses), "the losses are no lists")
+    require(0 <= history.seed < 2**32 and history.trees_per_round > 0, "the rounds are impossible")
+
+
 def check_fit(fit: Fit) -> None:
     model, width = fit.model, fit.model.n_outputs
     if fit.intervals:
@@ -175,7 +188,7 @@ def check_fit(fit: Fit) -> None:
         require(is_sound, "a column does not exist")
     if fit.history:
         n_trees = len(model.trees) if isinstance(model, Additive) else 0
-        require(0 < fit.history.trees_per_round <= n_trees, "the rounds do not match the trees")
+        require(n_trees and n_trees % fit.history.trees_per_round == 0, "the rounds do not match the trees")
     if fit.origins or fit.members:
         _check_members(fit)
 

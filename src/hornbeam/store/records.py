@@ -13,7 +13,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Bools, Bytes, Floats, Ints, Longs
 from hornbeam.data import schema
-from hornbeam.learn import column_facts, draws, fit, history, intervals, out_of_bag, sizing
+from hornbeam.learn import column_facts, draws, fit, history, intervals, out_of_bag, sizing, training_rows
 from hornbeam.model import additive, committee, conditions, decisions, links, rules, votes
 from hornbeam.store import checks
 from hornbeam.store.container import unknown
@@ -40,7 +40,8 @@ RECORDS = {
     "logistic": Record(links.Logistic),
     "softmax": Record(links.Softmax),
     "exponential": Record(links.Exponential),
-    "history": Record(history.History),
+    "history": Record(history.History, checks.check_history),
+    "fingerprint": Record(training_rows.Fingerprint),
     "calibration": Record(links.Calibration, checks.check_calibration),
     "findings": Record(fit.Findings),
     "member": Record(fit.Member),

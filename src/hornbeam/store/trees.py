@@ -8,6 +8,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Floats, Ints, Longs, for_kernel
 from hornbeam.model.leaves import ClassShares, Leaves, Numbers, OneSlot
+from hornbeam.model.routing import distinct_orders
 from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
 from hornbeam.store.container import Blocks, require, unknown
 from hornbeam.store.delta_coding import Splits, Statistics, decode_deltas, encode_deltas
@@ -63,8 +64,6 @@ def _pack_batch(trees: list[Tree], blocks: Blocks, write: Callable[[Any], Any]) 
     n_slots = values[0].width * (type(values[0]) is ClassShares)
     lines = [own.numbers for own in values if isinstance(own, Numbers | OneSlot)]
     n_outputs = lines[0].shape[1] if lines else 0
-    tables = {id(order): order for tree in trees for order in tree.level_orders.values()}  # trees may share them
-    table_of = {key: k for k, key in enumerate(tables)}
     feature = _join(tree.feature for tree in trees)
     inner, leaves = np.flatnonzero(feature >= 0), np.flatnonzero(feature < 0)
     first_child = (_join(tree.child for tree in trees) + np.repeat(sizes.cumsum() - sizes, sizes))[inner]
@@ -89,11 +88,7 @@ def _pack_batch(trees: list[Tree], blocks: Blocks, write: Callable[[Any], Any]) 
         **_list_columns(_SHARES, values if n_slots else [], sizes),
         **_list_columns(_CLASS_COUNTS, [tree.class_counts for tree in trees], sizes),
         **_list_columns(_LEVELS, [tree.level_splits for tree in trees], sizes, inner),
-        "order_counts": np.array([len(tree.level_orders) for tree in trees]),
-        "order_feature": _join(list(tree.level_orders) for tree in trees),
-        "order_table": _join([table_of[id(order)] for order in tree.level_orders.values()] for tree in trees),
-        "order_sizes": _join([list(map(len, tables.values()))]),
-        "order": _join(tables.values()),
+        **_order_columns(trees),
         "tree_slot": _join([[own.slot for own in values if isinstance(own, OneSlot)]]),
         "fine_counts": np.array([len(tree.fine_splits) for tree in trees]),
         "fine": _join(tree.fine_splits for tree in trees),
@@ -105,6 +100,20 @@ def _pack_batch(trees: list[Tree], blocks: Blocks, write: Callable[[Any], Any]) 
         if len(column):
             packed[name] = (pack_floats if column.dtype.kind == "f" else pack_integers)(column, blocks)
     return packed
+
+
+def _order_columns(trees: list[Tree]) -> dict[str, Array]:
+    """Each table is written once. If trees share any, `order_table` says which each of their orders is."""
+    tables = distinct_orders(trees)
+    table_of = {key: k for k, key in enumerate(tables)}
+    used = [table_of[id(order)] for tree in trees for order in tree.level_orders.values()]
+    return {
+        "order_counts": np.array([len(tree.level_orders) for tree in trees]),
+        "order_feature": _join(list(tree.level_orders) for tree in trees),
+        "order_table": _join([used] if len(used) > len(tables) else []),
+        "order_sizes": _join([list(map(len, tables.values()))]),
+        "order": _join(tables.values()),
+    }
 
 
 def _list_columns(names: Sequence[str], lists: list[Any], sizes: Array, nodes: Any = ...) -> dict[str, Array]:
@@ -226,6 +235,7 @@ class _Batch:
         tables = [places[start:stop] for start, stop in pairwise(starts)]
         if "order_table" in self._packed:  # else each tree has its own
             tables = [tables[k] for k in self._integers("order_table", firsts[-1], 0, len(tables))]
+        require(len(tables) == len(features), "the orders do not match the trees")
         return [dict(zip(features[low:high], tables[low:high], strict=True)) for low, high in pairwise(firsts)]
 
     def _fine_splits(self) -> list[tuple[int, ...]]:

@@ -38,6 +38,10 @@ def summary(model: Any) -> str:
         leaves = model.get_n_leaves()
         size = f"{leaves:,} {'leaf' if leaves == 1 else 'leaves'}, depth {model.get_depth()}"
         settings.append(size + ("" if getattr(model, "is_optimal_", True) else ", not proven optimal in the time"))
+    elif model._fit.history:
+        settings.append(counted(model.n_iter_, "round"))
+        if model.n_trees_per_iteration_ > 1:
+            settings[-1] += f" of {model.n_trees_per_iteration_} trees"
     elif hasattr(model, "n_estimators"):
         settings.append(counted(len(model.model_.trees if isinstance(model.model_, Additive) else model), "tree"))
     return ", ".join([type(model).__name__, *settings])
@@ -85,14 +89,14 @@ def show(model_path: Path, as_rules: bool, focus: str | None = None) -> None:
         say(f"Classes: {listing(labels_of(model.classes_), 20)}")
     for note in decision_note(model.model_, position) if needs_target(model) else ():
         say(note)
-    if hasattr(model, "oob_score_"):
+    if model._fit.out_of_bag:  # a booster's `oob_score_` is a loss
         say(f"Out-of-bag {'accuracy' if hasattr(model, 'classes_') else 'R2'}: {model.oob_score_:.3f}")
     schema = model.model_.schema
     if not needs_target(model):  # nor then is there an impurity to drop
         say("Columns:")
         say_columns(schema)
         return
-    say("Columns, by their share of the drop in impurity:")
+    say(f"Columns, by their share of the drop in {'loss' if model._fit.history else 'impurity'}:")
     order = np.argsort(-(importances := model.feature_importances_), kind="stable")[:_MOST_COLUMNS].tolist()
     say_table((schema.name_of(f), _type_name(schema, f), f"{importances[f]:.3f}") for f in order)
     if hasattr(model, "tree_"):

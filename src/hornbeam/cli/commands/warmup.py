@@ -23,6 +23,7 @@ Step = Callable[[], None]
 _ROWS = 24
 _LONG_ROWS = 1 << 13  # from here columns are ranked by hashing, and threads share one tree
 _MANY_CLASSES = 100
+_MANY_LEAVES = 300  # a booster keeps each row's leaf in a byte, up to 256
 _DENSE, _SPARSE = ("float64", "float32"), ("sparse float64", "sparse float32")
 
 
@@ -82,7 +83,8 @@ def steps(quick: bool) -> list[Step]:
     work += [partial(_size_and_read, target, _DENSE if quick else _DENSE + _SPARSE) for target in _COMMON]
     work += [_long_table, _many_classes]
     searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
-    return work if quick else [*work, _quinlan, *(partial(_optimal, *search) for search in searches)]
+    rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters]
+    return work if quick else [*work, *rest, *(partial(_optimal, *search) for search in searches)]
 
 
 def _run(step: Step) -> None:
@@ -171,6 +173,26 @@ def _quinlan() -> None:
             _use(model.set_params(categorical_features=categories).fit(X, y), X)
     hb.C45Classifier(rules=True).fit(X, y, sample_weight=1 + y)
     hb.C50Classifier(rules=True).fit(X, X[:, 0])  # among many classes, a row has tallies for only some
+
+
+def _binned_boosters() -> None:
+    for target, (layout, categories) in itertools.product(_COMMON, _variants(_DENSE)):
+        X = _table(layout)
+        settings = {"categorical_features": categories, "min_samples_leaf": 1, "random_state": 0}
+        for stem, rounds in (("BoostedTrees", "n_estimators"), ("HistGradientBoosting", "max_iter")):
+            _use(target.estimator(stem, **settings, **{rounds: 2}).fit(X, target.y()), X)
+    for loss in ("absolute_error", "huber", "poisson"):
+        hb.BoostedTreesRegressor(2, loss=loss).fit(X, X[:, 0], sample_weight=1 + X[:, 0])
+    X = np.arange(_MANY_LEAVES + 0.0)[:, None]
+    model = hb.HistGradientBoostingRegressor(max_iter=1, max_leaf_nodes=None, min_samples_leaf=1)
+    model.set_params(early_stopping=True).fit(X, X[:, 0])
+
+
+def _exact_boosters() -> None:
+    for target, (layout, categories) in itertools.product(_COMMON, _variants(_DENSE + _SPARSE)):
+        model = target.estimator("GradientBoosting", n_estimators=2, categorical_features=categories)
+        _use(model.set_params(subsample=0.9, random_state=0).fit(X := _table(layout), target.y()), X)
+    hb.GradientBoostingRegressor(n_estimators=2, loss="huber").fit(X, target.y())
 
 
 def _optimal(target: TargetKind, extra_weight: float) -> None:

@@ -1,12 +1,13 @@
 """Scoring a model that the command has fitted, on rows that it has not seen."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from hornbeam.arrays import Bools
+from hornbeam.arrays import Bools, Longs
 from hornbeam.cli.output.console import counted, note, progress, say
 from hornbeam.cli.reading.holding_out import Times
 from hornbeam.cli.reading.training import TrainingFile
@@ -21,6 +22,7 @@ from hornbeam.learn.metrics import mean
 from hornbeam.learn.sizing import deal_folds
 
 N_FOLDS = 5
+_ENOUGH_ROWS, _ENOUGH_CASES = 5000, 500  # to score a booster on: in all, and outside the commonest class
 _LEVEL = 0.9  # of the intervals that are checked on the latest rows
 
 
@@ -39,7 +41,11 @@ class HeldOutScorer:
             )
             how, scores = "out of bag", evaluation_of(self._model, [outcomes], "out of bag")
         else:
-            how, scores = "cross-validated", evaluation_of(self._model, self._cross_validated(seed), "held out")
+            folds = deal_folds(self._data, N_FOLDS, seed)
+            n_folds = self._folds_to_score(folds)
+            scores = evaluation_of(self._model, self._cross_validated(folds, n_folds), "held out")
+            is_part = n_folds <= folds.max()
+            how = f"on {counted(scores.n_rows, 'held-out row')}" if scores and is_part else "cross-validated"
         if scores:
             say_scores(f"Score, {how}{self._remark}:", scores)
             say_thresholds(scores)
@@ -56,9 +62,19 @@ class HeldOutScorer:
         if has_intervals:
             _say_coverage(twin, latest)
 
-    def _cross_validated(self, seed: int) -> Iterator[list[Outcomes]]:
-        folds = deal_folds(self._data, N_FOLDS, seed)
-        for fold in progress(range(folds.max() + 1 if folds.max() else 0), "Cross-validating"):
+    def _folds_to_score(self, folds: Longs) -> int:
+        """A booster is dear to fit, so it gets only as many as hold enough rows."""
+        n_folds, targets = int(folds.max()) + 1, self._data.targets
+        if n_folds == 1 or not self._model._fit.history:
+            return n_folds if n_folds > 1 else 0
+        needed = _ENOUGH_ROWS / len(folds)
+        if targets.classes:
+            n_cases = len(folds) - int(np.bincount(targets.values[:, 0]).max())
+            needed = max(needed, _ENOUGH_CASES / max(n_cases, 1))
+        return min(math.ceil(needed * n_folds), n_folds)
+
+    def _cross_validated(self, folds: Longs, n_folds: int) -> Iterator[list[Outcomes]]:
+        for fold in progress(range(n_folds), "Cross-validating"):
             twin = self._fitted_on(folds != fold, unfitted_twin(self._model))
             yield from Assessment(twin, self._rows_for(twin, folds == fold), held_out=True).outcomes()
 
@@ -81,9 +97,11 @@ class HeldOutScorer:
 
 
 def unfitted_twin(model: Any, keeps_out_of_bag: bool = False) -> Any:
-    """Return an estimator to score a fitted one by. It skips the search out of bag, and keeps what that chose."""
+    """Return an estimator to score a fitted one by. It skips the searches, and keeps what they chose."""
     settings = model.get_params()
     chosen = {name: getattr(model, f"{name}_") for name, value in settings.items() if value == "oob"}
+    if settings.get("n_estimators") == "auto":
+        chosen["n_estimators"] = model.n_iter_
     skipped = ["verbose"] + ["oob_score"] * (not keeps_out_of_bag)
     return clone(model).set_params(**chosen, **{name: False for name in skipped if name in settings})
 

@@ -10,24 +10,25 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from hornbeam.arrays import Array, Bools, Floats, Longs
+from hornbeam.arrays import Array, Longs
 from hornbeam.data.cells import level_of
 from hornbeam.data.levels import aliases_of
 from hornbeam.data.schema import ColumnType, Schema, Spelling
-from hornbeam.estimators import bagging, forests, trees
+from hornbeam.estimators import bagging, exact_boosting, forests, hist_boosting, trees
 from hornbeam.estimators.bagging_base import Bagging
 from hornbeam.estimators.base import Estimator
+from hornbeam.estimators.boosting_base import Booster
 from hornbeam.estimators.ensemble import Ensemble
-from hornbeam.export.bridge.float32 import thresholds_before_rounding
+from hornbeam.export.bridge.boosters import converted_booster
+from hornbeam.export.bridge.nodes import converted_tree
 from hornbeam.learn.column_facts import ColumnFacts
 from hornbeam.learn.draws import unknown_origins
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.out_of_bag import OutOfBag, unstacked
 from hornbeam.model.additive import Additive
-from hornbeam.model.leaves import ClassShares, Numbers
-from hornbeam.model.tree import LEAF, LevelSplits, Tree
+from hornbeam.model.leaves import ClassShares
+from hornbeam.model.tree import LEAF, Tree
 
-BY_BITSET, BY_HASH = 1, 2  # scikit-learn's split kinds for categories
 _COUNTERPARTS: dict[str, Callable[..., Estimator]] = {
     "DecisionTreeClassifier": trees.DecisionTreeClassifier,
     "DecisionTreeRegressor": trees.DecisionTreeRegressor,
@@ -39,18 +40,23 @@ _COUNTERPARTS: dict[str, Callable[..., Estimator]] = {
     "ExtraTreesRegressor": forests.ExtraTreesRegressor,
     "BaggingClassifier": bagging.BaggingClassifier,
     "BaggingRegressor": bagging.BaggingRegressor,
+    "GradientBoostingClassifier": exact_boosting.GradientBoostingClassifier,
+    "GradientBoostingRegressor": exact_boosting.GradientBoostingRegressor,
+    "HistGradientBoostingClassifier": hist_boosting.HistGradientBoostingClassifier,
+    "HistGradientBoostingRegressor": hist_boosting.HistGradientBoostingRegressor,
 }
 
 
 def from_sklearn(model: Any) -> Any:
-    """Convert a fitted scikit-learn tree, forest or bagging of trees.
+    """Convert a fitted scikit-learn tree, forest, booster or bagging of trees.
 
     The result predicts what `model` predicts for any input, because each threshold is moved to where
     scikit-learn's cast to float32 puts it. Nodes are numbered anew.
 
     Parameters
     ----------
-    model : DecisionTree, ExtraTree, RandomForest, ExtraTrees or Bagging, as classifier or regressor
+    model : classifier or regressor
+        A DecisionTree, ExtraTree, RandomForest, ExtraTrees, Bagging, GradientBoosting or HistGradientBoosting.
         It is left as it is.
 
     Returns
@@ -62,12 +68,14 @@ def from_sklearn(model: Any) -> Any:
     estimator = _counterpart(model)
     check_is_fitted(model)
     schema, classes = _schema_of(model), _classes_of(model)
+    if isinstance(estimator, Booster):
+        return converted_booster(model, estimator, schema, classes)
     members = getattr(model, "estimators_", [model])
     if isinstance(estimator, Bagging):
         converted = _bagged_trees(model, schema)
         estimator.estimator = None if model.estimator is None else _counterpart(model.estimator)
     else:
-        converted = [_convert(member.tree_, schema, _slots_of(member)) for member in members]
+        converted = [converted_tree(member.tree_, schema, _slots_of(member)) for member in members]
     result = Additive(schema, classes, tuple(converted))
     is_weighted = getattr(model, "class_weight", None) is not None
     facts = ColumnFacts(float32=np.array(sorted(result.tested_features()), np.int64))  # as scikit-learn reads them
@@ -96,8 +104,9 @@ def _counterpart(model: Any) -> Estimator:
     kind = type(model)
     if not kind.__module__.startswith("sklearn.") or kind.__name__ not in _COUNTERPARTS:
         raise TypeError(
-            "from_sklearn takes scikit-learn's own trees, random forests, extra trees and bagging of trees, and "
-            f"got {kind.__module__}.{kind.__name__}. Take a pipeline's or a search's model out of it first."
+            "from_sklearn takes scikit-learn's own trees, random forests, extra trees, gradient boosting and "
+            f"bagging of trees, and got {kind.__module__}.{kind.__name__}. Take a pipeline's or a search's model "
+            "out of it first."
         )
     estimator, settings = _COUNTERPARTS[kind.__name__](), model.get_params(deep=False)
     for name in estimator.get_params().keys() & settings.keys() - {"estimator"}:
@@ -114,14 +123,20 @@ def _schema_of(model: Any) -> Schema:
     if kept := getattr(model._preprocessor, "column_types_", None):  # as `to_sklearn` left them
         types = {f: ColumnType(**parts | {"spelling": Spelling(*parts["spelling"])}) for f, parts in kept.items()}
         return replace(schema, types=types)
-    if model._categorical_encoder is None:
-        raise ValueError("This tree's levels are known only to the forest that it is part of. Convert the forest.")
-    features = np.flatnonzero(model.is_categorical_).tolist()
-    types = {
-        feature: _category(list(known[: model._categorical_counts[feature]]), schema.mention(feature))
-        for feature, known in zip(features, model._categorical_encoder.categories_, strict=True)
-    }
+    pairs = zip(np.flatnonzero(model.is_categorical_).tolist(), _known_values(model), strict=True)
+    types = {feature: _category(list(known), schema.mention(feature)) for feature, known in pairs}
     return replace(schema, types=types)
+
+
+def _known_values(model: Any) -> list[Array]:
+    """Return the levels of each categorical column, without the NaN that the encoder lists last."""
+    if hasattr(model, "_bin_mapper"):
+        encoder, counts = model._preprocessor.named_transformers_["encoder"], model._bin_mapper.n_bins_non_missing_
+    elif (encoder := model._categorical_encoder) is None:
+        raise ValueError("This tree's levels are known only to the forest that it is part of. Convert the forest.")
+    else:
+        counts = model._categorical_counts[model.is_categorical_]
+    return [known[:count] for known, count in zip(encoder.categories_, counts, strict=False)]
 
 
 def _category(values: list[Any], mention: str) -> ColumnType:
@@ -164,7 +179,7 @@ def _bagged_trees(model: Any, schema: Schema) -> list[Tree]:
                 "Each of these bagged trees codes its categorical columns in its own way. Fit a random forest "
                 "with max_features=None instead."
             )
-        tree = _convert(member.tree_, schema, _slots_of(member))
+        tree = converted_tree(member.tree_, schema, _slots_of(member))
         if hasattr(member, "classes_"):
             start, slot, share, _ = tree.leaf_lines()
             shares = ClassShares(start, member.classes_.astype(np.int32)[slot], share, model.n_classes_)
@@ -172,66 +187,3 @@ def _bagged_trees(model: Any, schema: Schema) -> list[Tree]:
         feature = np.where(tree.is_leaf, LEAF, features[tree.feature]).astype(np.int32)
         converted.append(replace(tree, feature=feature))
     return converted
-
-
-def _convert(source: Any, schema: Schema, slots: Longs | None) -> Tree:
-    nodes = source.__getstate__()["nodes"]
-    inner = nodes["left_child"] >= 0
-    right_levels = {
-        feature: (own, _levels_going_right(nodes[own], count))
-        for feature, count in schema.level_counts.items()
-        if len(own := np.flatnonzero(inner & (nodes["feature"] == feature)))
-    }
-    # A list of levels must name the last branch, so a split of all levels against missing values is mirrored.
-    mirrored, on_levels = np.zeros((2, len(nodes)), bool)
-    for own, right in right_levels.values():
-        mirrored[own], on_levels[own] = ~right.any(axis=1), True
-    children = np.column_stack([nodes["left_child"], nodes["right_child"]])
-    order = np.append(0, np.where(mirrored[:, None], children[:, ::-1], children)[inner])
-    missing = inner & ((nodes["missing_go_to_left"] == 0) != mirrored)
-    thresholds = np.where(inner & ~on_levels, thresholds_before_rounding(nodes["threshold"]), np.nan)
-    values: Floats = source.value.reshape(len(nodes), -1)[order]
-    return Tree(
-        feature=np.where(inner, nodes["feature"], LEAF)[order].astype(np.int32),
-        threshold=thresholds[order],
-        child=np.where(inner, 2 * inner.cumsum() - 1, 0)[order].astype(np.int32),
-        missing=missing[order].astype(np.int32),
-        n_rows=nodes["n_node_samples"][order].astype(np.int32),
-        weight=nodes["weighted_n_node_samples"][order],
-        impurity=nodes["impurity"][order],
-        values=Numbers(values)
-        if slots is None
-        else ClassShares.from_matrix(values[:, slots] * ~inner[order, None]),
-        level_splits=_level_lists(
-            [(own, right != mirrored[own, None]) for own, right in right_levels.values()], missing, order
-        ),
-    )
-
-
-def _levels_going_right(nodes: Array, n_levels: int) -> Bools:
-    """Return a (nodes, levels) matrix. An extra tree routes a level by a bit of its "lowbias32" hash."""
-    words, levels = nodes["left_cat_bitset"], np.arange(n_levels, dtype=np.uint32)
-    if nodes["split_kind"][0] == BY_HASH:
-        bits = words[:, :1] ^ levels
-        for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
-            bits = (bits ^ (bits >> shift)) * np.uint32(factor)
-    else:
-        bits = words[:, levels // 32] >> (levels % 32)
-    right: Bools = bits & 1 == 0
-    return right
-
-
-def _level_lists(splits: list[tuple[Longs, Bools]], missing: Bools, order: Longs) -> LevelSplits | None:
-    """List the levels that part from the missing values, and one of the last branch."""
-    if not splits:
-        return None
-    new_id, parts = np.argsort(order), []
-    for own, right in splits:
-        listed = right != missing[own, None]
-        listed[np.arange(len(own)), right.argmax(axis=1)] = True
-        node, level = np.nonzero(listed)
-        parts.append(np.stack([new_id[own[node]], level, right[listed]], dtype=np.int32))
-    node, level, branch = np.concatenate(parts, axis=1)
-    by_node = np.argsort(node, kind="stable")
-    start = np.searchsorted(node[by_node], np.arange(len(order) + 1)).astype(np.int32)
-    return LevelSplits(start, level[by_node], branch[by_node])

@@ -13,8 +13,15 @@ from hornbeam.estimators.base import one_or_list
 from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.estimators.tree_view import TreeView
 from hornbeam.export.bridge.float32 import check_splits
-from hornbeam.export.bridge.incoming import BY_BITSET
-from hornbeam.inspect.reading.models import averages_predictions, described, is_plain_mean, is_searched, model_of
+from hornbeam.export.bridge.nodes import BY_BITSET
+from hornbeam.inspect.reading.models import (
+    averages_predictions,
+    described,
+    is_additive,
+    is_plain_mean,
+    is_searched,
+    model_of,
+)
 from hornbeam.inspect.wording.numerals import TIMES
 from hornbeam.learn.growth import count_features
 from hornbeam.model.additive import Additive
@@ -71,7 +78,7 @@ def to_sklearn(model: Any) -> Any:
 def _representable(model: Model) -> Additive:
     if not is_plain_mean(model) or model.decision:
         found = described(model) + " that decides by costs or a threshold" * (model.decision is not None)
-        mend = ""
+        mend = " Use hb.to_onnx or hb.to_sql to deploy it, and hb.shap_values for shap." * is_additive(model)
         if averages_predictions(model):
             steps = ["fit it with calibrate=False"] * (model.link is not None)
             steps += ["call set_params(threshold=None, costs=None)"] * (model.decision is not None)

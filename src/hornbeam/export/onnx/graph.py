@@ -212,11 +212,16 @@ class Graph(Builder, Language[str]):
             parts = ["X"]
         else:
             parts = [self.node("Concat", *map(self._coded, plain), axis=1)] if plain else []
-        for feature, table in tests.tables:
+        parts += [self._by_level(feature, table) for feature, table in tests.tables]
+        return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1)
+
+    def _by_level(self, feature: int, table: Ints) -> str:
+        """Return each row's entries in a (lines, levels) table. Trees that share a table share the look-up."""
+        if (key := ("table", feature, table.tobytes())) not in self._known:
             by_level = np.pad(table.T, [(1, 0), (0, 0)], constant_values=-1)
             numbers = self.gather(np.where(by_level < 0, np.nan, by_level), self._level(feature), np.float32)
-            parts.append(self.node("Cast", numbers, to=TensorProto.DOUBLE))
-        return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1)
+            self._known[key] = self.node("Cast", numbers, to=TensorProto.DOUBLE)
+        return self._known[key]
 
 
 def _is_text(type_: ColumnType) -> bool:

@@ -36,10 +36,11 @@ def _type(values: Array) -> str:
     return "DOUBLE" if values.dtype.kind == "f" else "INTEGER"
 
 
-def walk_through_lists(tree: Tree) -> tuple[str, str] | None:
+def walk_through_lists(tree: Tree, stored: dict[int, str]) -> tuple[str, str] | None:
     """Return the list of a row's values, and its leaf, counted from one, in terms of that list as ``{row}``.
 
-    The result is None for a tree that is too deep.
+    `stored` names the columns that already hold a row's place, from one, in some features' orders. The result is
+    None for a tree that is too deep.
     """
     if (depth := int(tree.depths().max())) > _MAX_DEPTH:
         return None
@@ -47,7 +48,10 @@ def walk_through_lists(tree: Tree) -> tuple[str, str] | None:
     column, threshold, tables = as_thresholds(tree, plain)
     values = [f"x{feature}" for feature in plain]
     for feature, [places] in tables:
-        values.append(f"{as_list(np.where(places < 0, np.nan, places))}[x{feature} + 1]")
+        if feature in stored:
+            values.append(f"{stored[feature]} - 1")
+        else:
+            values.append(f"{as_list(np.where(places < 0, np.nan, places))}[x{feature} + 1]")
     value = f"{{row}}[{as_list(column + 1)}[n]]"
     # A leaf is its own first child, and no value is above its threshold.
     first = as_list(np.where(tree.is_leaf, np.arange(tree.n_nodes), tree.child) + 1)

@@ -15,20 +15,18 @@ from hornbeam.export.formulas import DENSE_UP_TO, Language, Lines
 from hornbeam.export.levels import Among, Test, branch_tests
 from hornbeam.export.sql.dialects import Dialect
 from hornbeam.export.sql.lists import as_list, as_lists, walk_through_lists
+from hornbeam.export.sql.orders import MASK_BITS, Orders
 from hornbeam.export.sql.trees import as_cases, as_search
-from hornbeam.export.thresholds import splits_by_order
 from hornbeam.model.conditions import Condition
 from hornbeam.model.tree import Tree
 
 _BLOCK_COLUMNS = 200  # after this many new columns, running totals are stored and the terms dropped
 _MAX_DEPTH = 250  # of operators in one expression; SQLite and DuckDB stop at 1000
 _MAX_ARGUMENTS = 64  # SQLite's functions take 100
-_MASK_BITS = 63
 _MIDPOINT_BITS = 41  # the 24 of float32, and room for values of unlike size
 _BULK_NODES = 2000
 _FEW_LINES = 64
 _FEW_CLASSES = 3
-_FEW_SPLITS = 3  # lists of levels for so many are about as long as the order that they come from
 _LEAST_EXPONENT = -690.0  # PostgreSQL takes a result that underflows to zero for an error
 _SUM, _PRODUCT, _ATOM = range(3)
 
@@ -78,6 +76,8 @@ class Steps(Language[Value]):
         self._dialect, self._number = dialect, cache(dialect.number)
         self._floor, self._settled, self._n_nodes = 1, 0, 0
         self._kept_tests: dict[Test, Term] = {}
+        self._orders = Orders(())
+        self._stored_places: dict[tuple[int, int], Term] = {}  # by feature and the order's `id`
 
     def step_of(self, column: str) -> int:
         return self.columns[column].step if column in self.columns else 0
@@ -96,6 +96,9 @@ class Steps(Language[Value]):
     def keep_test(self, test: Among) -> None:
         flag = self._store(Term(f"CASE WHEN {self._test(test)} THEN 1 ELSE 0 END", self._read([test.feature])))
         self._kept_tests[test] = Term(f"{flag.text} = 1", flag.reads)
+
+    def expect(self, trees: Sequence[Tree]) -> None:
+        self._orders = Orders(trees)
 
     def settle(self, *totals: Value) -> Sequence[Value]:
         if len(self.columns) - self._settled < _BLOCK_COLUMNS:
@@ -208,11 +211,13 @@ class Steps(Language[Value]):
     def walk(self, tree: Tree, line_of_node: Sequence[int], lines: Lines) -> Value:
         reads = self._read(tree.feature[~tree.is_leaf].tolist())
         self._n_nodes += tree.n_nodes
-        if self._n_nodes > self._dialect.lists_from and (listed := walk_through_lists(tree)):
-            row = self._store(Term(listed[0], reads))
+        shared = self._places(tree, self._orders.shared(tree))
+        stored = {feature: place.text for feature, place in shared.items()}
+        if self._n_nodes > self._dialect.lists_from and (listed := walk_through_lists(tree, stored)):
+            row = self._store(Term(listed[0], reads | _reads(shared.values())))
             leaf = f"{as_list(np.array(line_of_node) + 1)}[{listed[1].replace('{row}', row.text)}]"
             return self._look_up_in_lists(Term(leaf, row.reads), lines)
-        places = self._places(tree)
+        places = shared | self._places(tree, self._orders.long(tree))
         tests, reads = self._node_tests(tree, places), reads | _reads(places.values())
         n_lines, width = lines.shape
         if width > _FEW_CLASSES or (width > 1 and n_lines <= width + _FEW_LINES):
@@ -241,15 +246,13 @@ class Steps(Language[Value]):
             value[slot] = Term(f"coalesce({found}, {value[slot].text})", reads)
         return value
 
-    def _places(self, tree: Tree) -> dict[int, Term]:
-        """Store a row's place, from one, in each order whose splits would otherwise take long lists of levels."""
-        features, counts = np.unique(tree.feature[splits_by_order(tree)], return_counts=True)
-        places = {}
-        for feature in features[counts > _FEW_SPLITS].tolist():
-            if len(order := tree.level_orders[feature]) > _MASK_BITS:
+    def _places(self, tree: Tree, features: list[int]) -> dict[int, Term]:
+        """Store a row's place, from one, in some of the tree's orders. Trees that share one share the column."""
+        for feature in features:
+            if (key := (feature, id(order := tree.level_orders[feature]))) not in self._stored_places:
                 place = self._dialect.item((order.clip(-1) + 1).tolist(), f"x{feature}")
-                places[feature] = self._store(Term(f"NULLIF({place}, 0)", self._read([feature])))
-        return places
+                self._stored_places[key] = self._store(Term(f"NULLIF({place}, 0)", self._read([feature])))
+        return {feature: self._stored_places[feature, id(tree.level_orders[feature])] for feature in features}
 
     def _node_tests(self, tree: Tree, places: dict[int, Term]) -> list[str]:
         """Return the test that leads to each node."""
@@ -300,7 +303,7 @@ class Steps(Language[Value]):
 
     def _test_levels(self, column: str, levels: Sequence[int]) -> str:
         """A mask costs one shift, where SQLite builds an index for each list."""
-        if len(levels) < 3 or levels[-1] - levels[0] >= _MASK_BITS:
+        if len(levels) < 3 or levels[-1] - levels[0] >= MASK_BITS:
             return self._dialect.is_among(column, levels)
         mask = self._literal(str(sum(1 << (level - levels[0]) for level in levels)), column)
         # A shift by a negative number, or by the word's size or more, differs between databases.

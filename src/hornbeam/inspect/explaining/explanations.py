@@ -32,17 +32,17 @@ class Explanation:
         For a tree, the node number of each leaf that the row reaches, with the share of the row that does.
     changes : dict
         The nearest value of each column that alters the answer, the smallest change first. Values are in the
-        model's coding: a level is its position, and a date is in microseconds. A forest of regression trees has
+        model's coding: a level is its position, and a date is in microseconds. An ensemble of regression trees has
         none, since any change alters its answer.
     contributions : dict
-        For a forest, each column's SHAP value for the prediction, the largest first. If the model has a link,
-        they are of the raw score, which the sentences name.
+        For a forest or a booster, each column's SHAP value for the prediction, the largest first. If the model
+        has a link, they are of the raw score, such as the predicted class's log-odds.
     joint_changes : dict
         If no change to one column alters the class, values of a few columns that do so together.
     focus
         The class that the sentences speak of, or None.
     focus_contributions : dict
-        For a forest with a focus, the SHAP values for that class, which are those in the sentences.
+        With a focus, the SHAP values for that class, which are those in the sentences.
     """
 
     prediction: Any
@@ -64,8 +64,8 @@ class Explanation:
 def explain(model: Any, row: Any, *, top: int = 8, focus: Any = None) -> Explanation:
     """Say why a model gives one row its answer, and what would change it.
 
-    A tree tells the row's path and the leaf's evidence, a rule set the rules that fire, a boosted model its
-    votes, a forest the largest SHAP values, and an isolation forest the values that are odd. Then come the
+    A tree tells the row's path and the leaf's evidence, a rule set the rules that fire, boosted C5.0 its
+    votes, a forest or a booster the largest SHAP values, and an isolation forest the odd values. Then come the
     smallest changes to one column that alter the answer, or failing those, to a few.
 
     Parameters

@@ -1,5 +1,9 @@
 """The reasons for one row's answer, as each kind of model has them: a path, rules, votes or SHAP values."""
 
+import math
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from hornbeam.arrays import Floats
@@ -15,7 +19,7 @@ from hornbeam.inspect.wording.words import listed
 from hornbeam.learn.isolation import OUTLIER
 from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import merged
-from hornbeam.model.links import Calibration
+from hornbeam.model.links import Calibration, Exponential, Logistic, Softmax
 from hornbeam.model.routing import nodes_passed
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
@@ -72,13 +76,16 @@ def votes(case: Case, model: Vote) -> list[str]:
 def largest_parts(case: Case, model: Additive, top: int) -> tuple[list[str], dict[str, float], dict[str, float]]:
     """Return the lines on a row's SHAP values; those of its prediction, by column; and those that the lines tell.
 
-    The two are of different classes if each class has a raw score of its own, and the focus is not predicted.
+    The two are of different classes if the raw scores speak of classes, and the focus is not predicted.
     """
-    is_by_class = model.trees[0].values.width == model.n_slots
+    is_by_class, link = model.trees[0].values.width == model.n_slots, model.link
     slots = (int(case.answer[0]), case.subject) if is_by_class else (0, 0)
     (own, _), (parts, base) = _shap_values(case, model, slots)
-    lines = _odd_parts(case, parts, base, top) if case.is_anomaly else _parts(case, model, parts, base, top)
-    return lines, _by_name(case, own), _by_name(case, parts)
+    if isinstance(link, Logistic):
+        own, factor = own * link.factor_for(int(case.answer[0])), link.factor_for(case.subject)
+        parts, base = parts * factor, base * factor
+    tell = _odd_parts if case.is_anomaly else _factors if isinstance(link, Exponential) else _parts
+    return tell(case, parts, base, top), _by_name(case, own), _by_name(case, parts)
 
 
 def _shap_values(case: Case, model: Additive, slots: tuple[int, int]) -> list[tuple[Floats, float]]:
@@ -99,27 +106,49 @@ def _by_name(case: Case, parts: Floats) -> dict[str, float]:
     return {case.model.schema.name_of(feature): parts.item(feature) for feature in _largest_first(parts)}
 
 
-def _parts(case: Case, model: Additive, parts: Floats, base: float, top: int) -> list[str]:
-    width, link, order = model.trees[0].values.width, model.link, _largest_first(parts)
+def _parts(case: Case, parts: Floats, base: float, top: int) -> list[str]:
+    model, link, raw = case.model, case.model.link, case.model.raw_scores(case.table)[0]
+    if isinstance(link, Logistic):
+        raw = raw * [link.factor_for(0), link.factor_for(1)]
     what = link.raw_name if link else "probability" if case.names else "prediction"
-    of_class = f" of {case.names[0][case.subject]}" if width == model.n_slots else ""
-    of_class += " (first output)" * (model.n_outputs > 1 or width not in (1, model.n_slots))
+    of_class = f" of {case.names[0][case.subject]}" if len(raw) == model.n_slots else ""
+    of_class += " (first output)" * (model.n_outputs > 1 or len(raw) not in (1, model.n_slots))
     is_calibrated, weighted = isinstance(link, Calibration), "weighted " * case.is_weighted
     is_share = bool(case.names) and (link is None or is_calibrated)
     spell = fine_percent if is_share else rounded
     mean = f"trees' {weighted}{what}" if is_calibrated else f"{weighted}mean {what}"
     lines = [f"Over the training rows, the {mean}{of_class} is {spell(base)}."]
-    lines += [f"  {case.fact(feature)}, which {_effect(parts[feature], is_share)}." for feature in order[:top]]
-    if rest := order[top:]:
-        lines.append(f"  The rest of the row {_effect(parts[rest].sum(), is_share)}.")
+    lines += _effects(case, parts, top, partial(_effect, is_share=is_share))
     if link is None:
         return lines
-    raw = model.raw_scores(case.table).item(case.subject if width == model.n_slots else 0)
-    end = f"So this row's {what}{of_class} is {spell(raw)}."
-    if is_calibrated:
-        score = case.score(case.scores, case.subject)
-        end += f" Calibration on out-of-bag rows turns that into a {score_name(model)} of {score}."
-    return [*lines, end]
+    own = raw.item(case.subject if len(raw) == model.n_slots else 0)
+    return [*lines, f"So this row's {what}{of_class} is {spell(own)}.{_through_link(case, raw)}"]
+
+
+def _through_link(case: Case, raw: Floats) -> str:
+    """Return how the row's raw score becomes its probability, if there is more to say than that it does."""
+    if not isinstance(link := case.model.link, Calibration | Logistic | Softmax):
+        return ""
+    score = f"a {score_name(case.model)} of {case.score(case.scores, case.subject)}"
+    if isinstance(link, Calibration):
+        return f" Calibration on out-of-bag rows turns that into {score}."
+    if isinstance(link, Logistic):
+        return f" That is {score}."
+    rival = int(np.where(np.arange(len(raw)) == case.subject, -np.inf, raw).argmax())
+    return f" The other classes have up to {rounded(raw[rival])} ({case.names[0][rival]}), which leaves {score}."
+
+
+def _factors(case: Case, parts: Floats, base: float, top: int) -> list[str]:
+    """Parts of a logarithm are factors of the prediction."""
+    mean = f"{'weighted ' * case.is_weighted}geometric mean of the predictions"
+    lines = _effects(case, parts, top, lambda part: f"multiplies it by {rounded(math.exp(part))}")
+    return [f"Over the training rows, the {mean} is {rounded(math.exp(base))}.", *lines]
+
+
+def _effects(case: Case, parts: Floats, top: int, effect: Callable[[float], str]) -> list[str]:
+    order = _largest_first(parts)
+    lines = [f"  {case.fact(feature)}, which {effect(parts.item(feature))}." for feature in order[:top]]
+    return lines + [f"  The rest of the row {effect(parts[order[top:]].sum())}."] * (len(order) > top)
 
 
 def _effect(amount: float, is_share: bool) -> str:

@@ -31,8 +31,9 @@ from hornbeam.jit import helper, read_flag, short_loop_kernel
 from hornbeam.jit.lanes import FLOATS, load, spread, store, where
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import SparseLines
+from hornbeam.model.links import Logistic
 from hornbeam.model.model import squeeze_outputs
-from hornbeam.model.routing import FlatTree, branch_for
+from hornbeam.model.routing import FlatTree, JoinedOrders, branch_for
 from hornbeam.model.tree import EVERY_BRANCH, Tree
 from hornbeam.threads import run_all, stop_flag, thread_count
 
@@ -68,7 +69,8 @@ class ShapValues:
         """Return a `shap.Explanation`, which shap's plots take. It names levels and dates as X did.
 
         It is of one class if there are two, or if `focus` names one. For more, pick one as shap does, by
-        ``[:, :, k]``. `output` picks one of a classifier's outputs.
+        ``[:, :, k]``. `output` picks one of a classifier's outputs. For a booster of two classes, it is in
+        log-odds of the focus.
         """
         try:
             import shap
@@ -82,6 +84,8 @@ class ShapValues:
         position = focus_of(self._estimator, focus)
         if position is not None and values.ndim == 3:
             values, base_values = values[:, :, position], base_values[:, position]
+        elif position is not None and isinstance(link := model.link, Logistic):
+            values, base_values = values * link.factor_for(position), base_values * link.factor_for(position)
         names = class_labels(model)[output] if model.classes and values.ndim == 3 else None
         cells = dense(self._table.values)
         return shap.Explanation(
@@ -109,12 +113,13 @@ def _as_given(cells: Floats, schema: Schema) -> Array | None:
 def shap_values(model: Any, X: Any) -> ShapValues:
     """Return exact SHAP values, with withheld features averaged over the branches of each tree.
 
-    They are of the raw scores, before any link. For a tree or a forest, those are the predictions.
+    They are of the raw scores, before any link. For a tree or a forest, those are the predictions. For a
+    booster, they are its `decision_function`; or its predictions, or under a log link their logarithms.
 
     Parameters
     ----------
     model : fitted estimator
-        One tree, a forest, or bagged trees. Its `n_jobs` sets the threads, which do not change the result.
+        One tree, a forest, a booster or bagged trees. Its `n_jobs` sets the threads, which change no result.
     X : data frame, array or sparse matrix of shape (n_rows, n_features)
         The rows to explain.
 
@@ -185,9 +190,11 @@ def contributions(
     With a `slot`, the result has that one alone.
     """
     n_rows, n_features = table.values.shape
-    n_nodes = sum(tree.n_nodes for tree in model.trees)
+    n_nodes, orders = sum(tree.n_nodes for tree in model.trees), JoinedOrders(model.trees)
     with stop_flag() as stop:
-        plans = list(run_all(lambda tree: _plan(tree, n_features, stop, slot), model.trees, n_jobs, n_nodes))
+        plans = list(
+            run_all(lambda tree: _plan(tree, orders, n_features, stop, slot), model.trees, n_jobs, n_nodes)
+        )
         base = np.sum([plan.base for plan in plans], axis=0) / model.divisor
         if model.bias is not None:
             base += model.bias if slot is None else model.bias[slot]
@@ -205,8 +212,8 @@ def contributions(
     return values, base
 
 
-def _plan(tree: Tree, n_features: int, stop: Bytes, only: int | None = None) -> _Plan:
-    flat, leaves, depth = FlatTree.of(tree), tree.leaf_lines(), int(tree.depths().max())
+def _plan(tree: Tree, orders: JoinedOrders, n_features: int, stop: Bytes, only: int | None) -> _Plan:
+    flat, leaves, depth = FlatTree.of(tree, orders=orders), tree.leaf_lines(), int(tree.depths().max())
     if only is not None:
         leaves = _one_slot(leaves, only)
     reach = np.exp(tree.sum_along_paths(np.log(flat.share.clip(_LEAST_SHARE))))

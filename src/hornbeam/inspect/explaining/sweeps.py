@@ -16,7 +16,7 @@ from hornbeam.jit import helper, read_flag, short_loop_kernel
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import SparseLines
 from hornbeam.model.model import Model
-from hornbeam.model.routing import FlatTree, branch_for
+from hornbeam.model.routing import FlatTree, JoinedOrders, branch_for
 from hornbeam.model.tree import EVERY_BRANCH
 from hornbeam.threads import run_all, stop_flag
 
@@ -47,7 +47,8 @@ def mean_scores(
     width, shares = model.n_slots or model.n_outputs, weights / weights.sum()
     copies = 1 if is_additive(model) else len(grid)
     size = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // max(model.schema.n_features * copies, len(grid) * width)))
-    trees = [(FlatTree.of(tree), tree.leaf_lines()) for tree in model.trees] if is_additive(model) else []
+    orders = JoinedOrders(members := model.trees if is_additive(model) else ())
+    trees = [(FlatTree.of(tree, orders=orders), tree.leaf_lines()) for tree in members]
 
     def total(start: int) -> Floats:
         cells = dense(table.values[start : start + size])

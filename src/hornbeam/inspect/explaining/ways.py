@@ -13,6 +13,7 @@ from hornbeam.inspect.reading.node_values import NodeShares
 from hornbeam.inspect.wording.words import count_levels
 from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition, branch_conditions
+from hornbeam.model.links import Logistic, Softmax
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.tree import Tree
@@ -32,10 +33,19 @@ def ways(model: Model, row: Floats, are_sought: Callable[[Array], Bools], most: 
             yield from ways(member, row, are_sought, most)
     elif isinstance(model, RuleSet):
         yield from _to_rules(model, row, are_sought(np.stack(model.decide(model.shares), axis=1)), most)
-    elif isinstance(model, Additive) and model.trees[0].values.width == model.n_slots:
-        for tree in model.trees[:_MEMBERS]:
-            is_sought = are_sought(NodeShares(model, tree).choices)
+    elif isinstance(model, Additive):
+        marked = ((tree, are_sought(choices)) for tree, choices in _leaf_choices(model))
+        for tree, is_sought in islice((pair for pair in marked if pair[1].any()), _MEMBERS):
             yield from islice(_to_leaves(tree, model.schema, row, is_sought, most), _PER_MEMBER)
+
+
+def _leaf_choices(model: Additive) -> Iterator[tuple[Tree, Array]]:
+    """Yield each tree with the classes of its leaves. A booster's leaf has the one that it favours most."""
+    if isinstance(model.link, Logistic | Softmax):
+        for tree in model.trees:
+            yield tree, model.linked(tree.node_values()).argmax(axis=1)[:, None]
+    elif model.trees[0].values.width == model.n_slots:
+        yield from ((tree, NodeShares(model, tree).choices) for tree in model.trees[:_MEMBERS])
 
 
 def _to_rules(model: RuleSet, row: Floats, is_sought: Bools, most: int) -> list[Way]:

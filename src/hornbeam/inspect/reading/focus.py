@@ -57,6 +57,8 @@ def _own_frequencies(model: Model) -> Floats:
         parts = [_own_frequencies(member) for member in model.members if member.n_slots == 2]
     elif isinstance(model, RuleSet):
         parts = [np.nan_to_num(rule_frequencies(model))]
+    elif isinstance(model, Additive) and model.bias is not None and not model.is_mean:
+        parts = list(model.linked(model.bias[None]))  # a booster starts from them
     elif isinstance(model, Additive) and model.trees[0].values.width == 2:
         parts = [
             tree.weight @ tree.leaf_lines().matrix()

@@ -77,7 +77,7 @@ def model_of(estimator: Any, caller: str) -> Model:
         return estimator.model_
     if not hasattr(estimator, "fit"):
         raise TypeError(f"{type(estimator).__name__} is not an estimator instance. {caller} takes a fitted model.")
-    mend = "hb.from_sklearn converts scikit-learn's trees and forests."
+    mend = "hb.from_sklearn converts scikit-learn's trees, forests and boosters."
     if hasattr(estimator, "steps"):
         mend = "Pass its last step, model[-1]."
     elif hasattr(estimator, "best_estimator_"):

@@ -1,19 +1,22 @@
 """The charts that follow the report's table of scores."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.arrays import Floats, Longs
-from hornbeam.inspect.reading.models import averages_predictions, class_labels, score_name
+from hornbeam.inspect.reading.models import averages_predictions, class_labels, is_additive, score_name
 from hornbeam.inspect.report.charts import Axis, Chart, Series, chart
 from hornbeam.inspect.scoring.assessment import Assessment, blocks, scores_of_output
 from hornbeam.inspect.scoring.outcomes import Outcomes
-from hornbeam.learn.metrics import Ranking, brier_factor, brier_losses
+from hornbeam.learn.held_out import relative_weights
+from hornbeam.learn.metrics import Ranking, brier_factor, brier_losses, log_losses, mean, rmse
 from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
 
 _MAX_DOTS, _BINS, _MAX_POINTS, _MAX_MARKS = 1500, 10, 200, 50
+_STAGED_ROWS = 10_000
 _WHOLE = (0.0, 1.0)
 
 
@@ -41,6 +44,8 @@ def curves(case: Assessment, outcomes: Outcomes, output: int, focus: int | None)
         found += [_calibration(ranking, name)] * (score_name(case.model) == "probability")
     if case.source == "out of bag" and averages_predictions(model := case.model):
         found.append(_by_number_of_trees(case, model, output))
+    if (history := case.estimator._fit.history) and is_additive(model := case.model):
+        found.append(_by_round(case, model, history.trees_per_round))
     return found
 
 
@@ -113,6 +118,20 @@ def _by_number_of_trees(case: Assessment, model: Additive, output: int) -> Curve
     y_axis = Axis("Brier score" if model.classes else "root mean squared error")
     drawn = chart([Series(x, y if model.classes else np.sqrt(y))], Axis("trees", whole=True), y_axis)
     return Curve("Out-of-bag error as trees are added", drawn)
+
+
+def _by_round(case: Assessment, model: Additive, trees_per_round: int) -> Curve:
+    present = np.flatnonzero(relative_weights(case.data.weights, case.data.table.n_rows))
+    table, targets, weights, _ = case.data.take(np.random.default_rng(0).permutation(present)[:_STAGED_ROWS])
+    n_rounds, truth = len(model.trees) // trees_per_round, targets.values[:, 0]
+    step = math.ceil(n_rounds / _MAX_MARKS)
+    stages = map(model.linked, model.staged_raw_scores(table, step * trees_per_round, case.estimator._n_jobs))
+    y = [mean(log_losses(truth, own), weights) if model.classes else rmse(truth, own, weights) for own in stages]
+    x = np.minimum(step * np.arange(1, len(y) + 1), n_rounds)
+    y_axis = Axis("log loss" if model.classes else "root mean squared error")
+    note = f"The model adds up {len(model.trees):,} trees, so no one tree or rule tells its answers."
+    drawn = chart([Series(x, np.array(y))], Axis("rounds", whole=True), y_axis)
+    return Curve("Error on these rows as rounds are added", drawn, note * (len(model.trees) > 1))
 
 
 def _losses(truth: Floats, scores: Floats, classifies: bool) -> Floats:

@@ -17,9 +17,10 @@ from hornbeam.inspect.reading.models import model_of
 from hornbeam.inspect.scoring.evaluation import Evaluation, Source, Subject
 from hornbeam.inspect.scoring.outcomes import Outcomes
 from hornbeam.learn.draws import Origin
+from hornbeam.learn.fit import Fit
 from hornbeam.learn.held_out import relative_weights
 from hornbeam.learn.out_of_bag import InBag
-from hornbeam.learn.training_rows import fill_leaves, were_fitted_on
+from hornbeam.learn.training_rows import Fingerprint, fill_leaves, were_fitted_on
 from hornbeam.model.additive import Additive
 from hornbeam.model.model import Model
 from hornbeam.model.predictor import Predictor
@@ -101,8 +102,9 @@ class Assessment:
     def source(self) -> Source:
         if self.held_out:
             return "held out"
-        if not _are_training_rows(self.model, origins := self.estimator._fit.origins, self.data):
+        if not _are_training_rows(self.estimator._fit, self.data):
             return "training" if self.held_out is False else "unknown"
+        origins = self.estimator._fit.origins
         return "out of bag" if self.out_of_bag and origins and len(origins[0].left_out()) else "training"
 
     @cached_property
@@ -147,6 +149,8 @@ def scores_of_output(model: Model, scores: Floats, output: int) -> Floats:
 def most_training_rows(estimator: Any) -> float:
     """Return a bound on the rows of a table that the model could recognise as its training table."""
     model, origins = estimator.model_, estimator._fit.origins
+    if fingerprint := estimator._fit.fingerprint:
+        return int(fingerprint.n_rows)
     if origins:
         return int(origins[0].sampling.n_rows)
     first = model.members[0] if isinstance(model, Vote) else model
@@ -155,11 +159,14 @@ def most_training_rows(estimator: Any) -> float:
     return int(first.trees[0].n_rows[0]) if isinstance(first, Additive) else 0
 
 
-def _are_training_rows(model: Model, origins: tuple[Origin, ...], data: TrainingSet) -> bool:
+def _are_training_rows(fit: Fit, data: TrainingSet) -> bool:
     """The model keeps no rows, but its training rows fill its leaves, or meet its rules, in known numbers.
 
     Other numbers prove nothing, since a part of the training table has them too.
     """
+    model, origins = fit.model, fit.origins
+    if fit.fingerprint:
+        return fit.fingerprint == Fingerprint.of(data, model)
     if origins:
         sampling = origins[0].sampling
         can_tell = sampling.is_known and (isinstance(model, Additive) or sampling.target_digest is not None)

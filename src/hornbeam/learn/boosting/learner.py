@@ -17,7 +17,8 @@ from hornbeam.learn.boosting.stopping import LossLog, Stopping
 from hornbeam.learn.boosting.units import Units
 from hornbeam.learn.draws import draw_seeds
 from hornbeam.learn.fit import Fit
-from hornbeam.learn.plans import Learner, Plan
+from hornbeam.learn.plans import Learner, Plan, Runner
+from hornbeam.learn.training_rows import Fingerprint
 from hornbeam.model.additive import Additive
 from hornbeam.threads import thread_count
 
@@ -37,6 +38,10 @@ class BoostingLearner(Learner):
     notes_training_loss: bool = False
     watch: Callable[[Fit], bool] | None = None  # is shown the fit after each round, and may end it
     kept: Fit | None = None  # of a warm start, whose trees stay
+
+    def fit(self, data: TrainingSet, run: Runner | None = None) -> Fit:
+        fit = super().fit(data, run)
+        return replace(fit, fingerprint=Fingerprint.of(data, fit.model))
 
     def plan(self, data: TrainingSet) -> Plan[None, Fit]:
         kept, is_weighted = self.kept.model if self.kept else None, self.is_weighted(data)
