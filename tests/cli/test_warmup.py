@@ -43,6 +43,15 @@ for stem, (table, levels), (task, y) in itertools.product(["RandomForest", "Extr
     forest.predict(table), forest.apply(table), hb.shap_values(forest, table[:1])
     hb.oob_importance(forest, table, y)
 
+stems = ["BoostedTrees", "HistGradientBoosting", "GradientBoosting"]
+goals = [("Classifier", X[:, 0] > 3), ("Classifier", X[:, 0] % 3), ("Regressor", read_only[:, 0])]
+for stem, (table, levels), (task, y) in itertools.product(stems, tables, goals):
+    if stem == "GradientBoosting" or not sparse.issparse(table):
+        rounds = {"max_iter": 2, "early_stopping": True} if "Hist" in stem else {"n_estimators": 2}
+        booster = getattr(hb, stem + task)(categorical_features=levels, min_samples_leaf=2, **rounds)
+        booster.fit(table, y, read_only[:, 2] + 0.5)
+        list(booster.staged_predict(table)), hb.shap_values(booster, table[:1]), hb.evaluate(booster, table, y)
+
 never, late = kernels - {name for name, _ in warmed}, {name for name, _ in met - warmed}
 print("status", status, "never called", sorted(never), "compiled later", sorted(late))
 """

@@ -11,10 +11,23 @@ X = np.random.default_rng(0).normal(size=(300, 3))
 forest = hb.RandomForestClassifier(2, random_state=0).fit(X, (X.sum(axis=1) > 0) ^ (np.arange(300) % 9 == 0))
 print(forest.apply(X).tolist())
 """
+BOOSTERS = """
+import numpy as np
+import hornbeam as hb
+X = np.random.default_rng(0).normal(size=(200, 3))
+X[:, 0], X[::9, 1] = X[:, 0].round() + 5, np.nan
+for y in (X[:, 0] + X[:, 2] > 5, (X[:, 0] + X[:, 2] // 1).clip(4, 6)):
+    model = hb.BoostedTreesClassifier(3, max_leaf_nodes=6, categorical_features=[0], random_state=0).fit(X, y)
+    print([tree.n_rows.tolist() for tree in model.model_.trees], model.decision_function(X[:5]).round(4))
+"""
 
 
-def output_with(**settings):
-    return subprocess.check_output([sys.executable, "-W", "ignore", "-c", SCRIPT], env=os.environ | settings)
+def output_with(script=SCRIPT, **settings):
+    return subprocess.check_output([sys.executable, "-W", "ignore", "-c", script], env=os.environ | settings)
+
+
+def test_the_same_booster_grows_with_the_jit_off():
+    assert output_with(BOOSTERS, NUMBA_DISABLE_JIT="1") == output_with(BOOSTERS)
 
 
 def test_the_same_forest_grows_with_the_jit_off():

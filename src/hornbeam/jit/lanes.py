@@ -279,7 +279,7 @@ def _emit_lanes_of_bits(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 @primitive(lambda view, word: Lanes(types.boolean, _filling(view).count), _emit_lanes_of_bits)
 def lanes_of_bits(view: Array, word: int) -> Any:
     """Return a condition for `where`, on lanes like those of `view`, that holds in lane i if bit i is set."""
-    return int(word) >> np.arange(BYTES // view.itemsize) & 1 == 1
+    return np.array([int(word) >> lane & 1 for lane in range(BYTES // view.itemsize)], bool)
 
 
 def _emit_count(context: Any, builder: Any, sig: Any, args: Any) -> Any:
