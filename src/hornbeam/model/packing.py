@@ -6,6 +6,8 @@ for each tree would take longer than the walk. Then the nodes look up places the
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -74,15 +76,18 @@ def _link_orders(tree: Tree, tables: dict[int, int], link: Ints, layout: BlockLa
 
 
 def _pack_orders(trees: Sequence[Tree], placed: list[int]) -> tuple[NDArray[np.float32], list[dict[int, int]]]:
-    """Return the tables end to end, and where each tree's start. One that lacks a `placed` table borrows it."""
-    parts, end, starts = [_MISSING], 1, []
+    """Return the tables end to end, and where each tree's start.
+
+    A tree that lacks a `placed` table has that of the tree before it, so that its column need not be filled again.
+    """
+    parts, end, starts, start_of = [_MISSING], 1, [], dict[int, int]()
     for tree in trees:
-        own = {}
-        for feature, order in tree.level_orders.items():
-            parts += [_MISSING, order]
-            own[feature], end = end, end + 1 + len(order)
-        starts.append(own)
+        for order in tree.level_orders.values():
+            if id(order) not in start_of:  # a booster's trees share theirs
+                parts += [_MISSING, order]
+                start_of[id(order)], end = end, end + 1 + len(order)
+        starts.append({feature: start_of[id(order)] for feature, order in tree.level_orders.items()})
     place = np.concatenate(parts, dtype=np.float32)
     place[place < 0] = np.nan
-    spare = {feature: start for own in starts for feature, start in own.items()} if placed else {}
-    return place, [spare | own for own in starts]
+    first = {feature: start for own in reversed(starts) for feature, start in own.items()}
+    return place, list(accumulate([first, *starts], or_))[1:] if placed else starts

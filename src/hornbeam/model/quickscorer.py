@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Array, Bytes, Ints, Longs
+from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
 from hornbeam.jit import helper, short_loop_kernel
-from hornbeam.jit.lanes import INTS, lane_count, load, spread, store, where
+from hornbeam.jit.lanes import INTS, lane_count, larger, load, spread, store, where
 from hornbeam.model.packing import PackedNodes
 from hornbeam.model.rows import Block, offset_of
 
@@ -28,6 +28,7 @@ class TopMasks(NamedTuple):
     missing_left: Bytes  # whether a missing value takes the left branch
     mask: Array  # a bit for each exit of the left branch, in an integer as wide as a threshold
     exit: Ints  # a node, or its complement if that is a leaf
+    value: Floats  # the inline value of an exit that is a leaf
 
     def for_float32(self) -> "TopMasks":
         """Return the same tests for float32 rows. A threshold that is rounded down parts them as before."""
@@ -39,7 +40,7 @@ class TopMasks(NamedTuple):
 
 def top_masks(nodes: PackedNodes, root: Longs, n_rows: Ints) -> TopMasks:
     """Return the tops of packed trees. A node with negative `n_rows` stays out of them."""
-    kinds: Any = (np.int32, np.float64, np.uint8, np.int64, np.int32)
+    kinds: Any = (np.int32, np.float64, np.uint8, np.int64, np.int32, np.float64)
     tops = TopMasks(np.zeros(len(root), np.int64), *(np.zeros((len(root), EXITS), kind) for kind in kinds))
     _choose_tops(nodes, root, n_rows, tops)
     return tops
@@ -70,6 +71,8 @@ def _choose_tops(nodes: PackedNodes, root: Longs, n_rows: Ints, tops: TopMasks) 
             tops.column[tree, count], tops.threshold[tree, count] = link[4 * node + 2], nodes.threshold[2 * node]
             tops.missing_left[tree, count], mask[count] = nodes.missing_left[node], 1 << best
             tops.n_splits[tree] = count + 1
+        for k in range(tops.n_splits[tree] + 1):
+            tops.value[tree, k] = nodes.threshold[2 * larger(exits[k], ~exits[k])]
 
 
 @helper

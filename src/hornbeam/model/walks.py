@@ -55,8 +55,12 @@ class BinaryWalk(NamedTuple):
     nodes: PackedNodes
     tops: TopMasks
     has_orders: bool  # whether a level's place can be missing, even if no value is
+    is_shallow: bool  # whether every tree is all top, as a booster's mostly are
 
     def walk(self, block: Block, workspace: WalkWorkspace, sink: Sink, out: Floats) -> None:
+        if self.is_shallow and block.n_rows >= TILE and not len(block.skipped):
+            _walk_tops(self, block, workspace.amounts, sink, out)
+            return
         nodes, n_trees, lines = self.nodes, len(self.root), workspace.nodes
         together = 1 if len(nodes.orders.feature) else max(1, WALKERS // block.n_rows)
         for first in range(0, n_trees, together):
@@ -141,7 +145,9 @@ def fastest_walk(trees: Sequence[Tree], n_features: int) -> Walk:
     n_rows = np.concatenate([tree.n_rows for tree in trees], dtype=np.int32)
     n_rows[nodes.link[2::4] < 0] = -1  # a tree's top cannot look up places
     kind = BinaryWalk if placed == ordered else LookUpWalk
-    return kind(roots, layout, nodes, top_masks(nodes, roots, n_rows), bool(ordered))
+    tops = top_masks(nodes, roots, n_rows)
+    is_shallow = layout.height == TILE and bool((tops.exit < 0).sum() == tops.n_splits.sum() + len(trees))
+    return kind(roots, layout, nodes, tops, bool(ordered), is_shallow)
 
 
 @dispatched
@@ -164,14 +170,32 @@ def _skips(block: Block, tree: int, i: int) -> bool:
 
 @helper
 def _place_levels(nodes: PackedNodes, tree: int, block: Block) -> None:
-    """Fill the block's columns of places from one tree's orders."""
+    """Fill the block's columns of places from one tree's orders, where those differ from the tree before it."""
     orders, layout = nodes.orders, block.layout
     for k in range(len(orders.feature)):
+        if tree and orders.start[tree, k] == orders.start[tree - 1, k]:
+            continue
         place, levels = orders.place[orders.start[tree, k] :], block.values[layout.column_of[orders.feature[k]] :]
         places = block.values[(layout.width - 2 - k) * layout.height :]
-        for i in range(block.n_rows):
-            level = levels[offset_of(layout, i)]
-            places[offset_of(layout, i)] = place[int(level) + 1 if level >= 0 else 0]
+        for first in range(0, block.n_rows, layout.height):
+            for i in range(first * layout.width, first * layout.width + min(layout.height, block.n_rows - first)):
+                places[i] = place[int(larger(np.float64(levels[i]), -1.0)) + 1]  # NaN gives way to -1
+
+
+@helper
+def _walk_tops(trees: BinaryWalk, block: Block, ruled_out: Array, sink: Sink, out: Floats) -> None:
+    """Send rows through trees whose exits are all leaves, so few at a time that they stay in the first cache."""
+    for start in range(0, block.n_rows, WALKERS):
+        size, row = min(WALKERS, block.n_rows - start), block.first_row + start
+        values = block.values[offset_of(block.layout, start) :]
+        part = Block(values, block.layout, row, size, block.has_missing, block.skipped)
+        for tree in range(len(trees.root)):
+            _place_levels(trees.nodes, tree, part)
+            rule_out(trees.tops, tree, part, 0, size, ruled_out)
+            exits, inline_values = trees.tops.exit[tree], trees.tops.value[tree]
+            for i in range(size):
+                k = lowest_bit(~ruled_out[i])
+                arrive(sink, Arrival(row + i, tree, ~exits[k], inline_values[k], 1.0), out)
 
 
 @helper

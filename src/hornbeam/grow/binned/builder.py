@@ -8,7 +8,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Bytes, Floats, Longs, aligned_zeros
 from hornbeam.grow.binned import state as s
-from hornbeam.grow.binned.cuts import GAINS
+from hornbeam.grow.binned.bundles import Bundles, bundled
 from hornbeam.grow.binned.gradients import Derivatives
 from hornbeam.grow.binned.grower import STATUS_STEP, work
 from hornbeam.grow.binned.histograms import CHUNK, STRIDE
@@ -45,17 +45,19 @@ class BinnedBuilder:
         is_sketched = len(derivatives.gradients) > n_slots
         tree_width, n_leaves = n_slots if is_sketched else 1, limits.max_leaves
         rows = _new_rows(derivatives, n_training, n_leaves, tree_width)
-        n_shards = max(1, min(n_threads, len(rows.sums), n_training * width // _VALUES_PER_SHARD))
+        bundles = bundled(table, n_leaves, n_threads)
+        n_shards = max(1, min(n_threads, len(rows.sums), n_training * len(bundles.n_codes) // _VALUES_PER_SHARD))
         n_histograms = 1 + (n_leaves if limits.is_best_first else min(n_leaves, _DEEPEST_STACK))
         self._columns = columns
         self._booster = Booster(
             table,
+            bundles,
             derivatives,
             rows,
             limits,
             WordLayout.of(n_training, limits.min_leaf),
             _new_nodes(2 * n_leaves, tree_width),
-            _new_shards(table, n_shards, len(rows.sums), FLOATS * max(n_slots, n_leaves)),
+            _new_shards(bundles, n_shards, len(rows.sums), FLOATS * max(n_slots, n_leaves)),
             new_frontier(2 * n_leaves, best_first=True),
             job=np.zeros(s.JOB_SIZE, np.int64),
             scale=np.ones(N_SCALES),
@@ -103,18 +105,14 @@ class BinnedBuilder:
     def grow(self, slot: int, seed: int, solve: Callable[[Array, Floats], None] | None = None) -> Tree:
         """Grow the tree of a slot, and add it to the raw scores. Slot 0 starts a round, with new gradients.
 
-        `solve` is given each training row's leaf, -1 if it is not drawn, and may change the leaves' steps.
+        `solve` is given each training row's leaf, and may change the leaves' steps.
         """
         booster, job = self._booster, self._booster.job
         job[s.SEED], job[s.SLOT] = seed, slot
         job[s.LINE] = len(booster.sketch) or slot
         self._work(booster, 0, s.FILL_ROOT if slot else s.DIFFERENTIATE, s.UPDATE if solve else s.DONE, self._stop)
         if solve:
-            rows = booster.rows
-            is_drawn = np.unpackbits(
-                rows.drawn.astype("<i8").view(np.uint8), count=rows.n_training, bitorder="little"
-            )
-            leaves = np.where(is_drawn, rows.leaf_of[: rows.n_training].astype(np.int32), -1)
+            leaves = booster.rows.leaf_of[: booster.rows.n_training].astype(np.int32)
             solve(leaves, booster.steps[0, : (job[s.N_NODES] + 1) // 2])
             self._work(booster, 0, s.UPDATE, s.DONE, self._stop)
         if self._stop[0]:
@@ -157,17 +155,17 @@ def _new_nodes(count: int, tree_width: int) -> BinnedNodes:
     return BinnedNodes(parent, depth, word, leaf, histogram, low, high, gain, column, last_bin, way, left, *lines)
 
 
-def _new_shards(table: BinnedTable, count: int, n_spans: int, n_floats: int) -> Shards:
-    width, room = len(table.n_bins), CHUNK + 128
-    first_column = np.searchsorted(table.start, np.arange(count + 1) * table.start[-1] / count)
+def _new_shards(bundles: Bundles, count: int, n_spans: int, n_floats: int) -> Shards:
+    width, room, costs = len(bundles.column), CHUNK + 128, np.append(0, (bundles.n_codes + 32).cumsum())
     return Shards(
         np.arange(count + 1) * n_spans // count,
-        first_column,
+        costs.searchsorted(np.arange(count + 1) * costs[-1] // count),
         aligned_zeros((count * STATUS_STEP,), np.int64),
-        aligned_zeros((count, width * STRIDE), np.int64),
+        aligned_zeros((count, len(bundles.n_codes) * STRIDE), np.int64),
+        aligned_zeros((count, STRIDE), np.int64),
         aligned_zeros((count, room), np.int32),
         aligned_zeros((2 * count, max(room, width + 1)), np.int64),
-        aligned_zeros((count, max(2 * GAINS, n_floats)), np.float64),
+        aligned_zeros((count, max(STRIDE, n_floats)), np.float64),
         aligned_zeros((count, 2 * FLOATS), np.int64),
         aligned_zeros((count, FLOATS), np.float64),
     )

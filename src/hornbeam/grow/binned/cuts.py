@@ -8,10 +8,22 @@ from hornbeam.grow.binned.words import WordLayout, count_in, gradient_in, hessia
 from hornbeam.jit import helper
 from hornbeam.jit.chance import below
 from hornbeam.jit.float_lanes import as_floats
-from hornbeam.jit.lanes import FLOATS, bits, larger, largest, load, lowest_bit, smaller, spread, store, where
+from hornbeam.jit.lanes import (
+    FLOATS,
+    bit_length,
+    bits,
+    count_from,
+    larger,
+    largest,
+    load,
+    lowest_bit,
+    smaller,
+    spread,
+    store,
+    where,
+)
 
 NO_CUT = -math.inf  # as a score
-GAINS = 256  # the room for one way of sending missing values
 
 
 class Scoring(NamedTuple):
@@ -30,7 +42,7 @@ class Scoring(NamedTuple):
 
 class ColumnCut(NamedTuple):
     score: float  # twice the drop in loss of both sides
-    last_bin: int  # that goes left
+    last_bin: int  # that goes left; -1 if there is no cut
     way: int  # the branch for missing values, or -1 if the node has none
     left: int  # the sum of the words on the left
 
@@ -43,72 +55,90 @@ def best_cut(
 
     `direction` is 1 if the prediction may only rise with the column, and -1 if it may only fall.
     """
-    missing, top = scoring.total - sums[n_bins - 1], spread(gains, NO_CUT)
-    n_ways = 2 if missing else 1
-    for way in range(n_ways):
-        own, extra = gains[way * GAINS :], missing * way
+    missing, best = scoring.total - sums[n_bins - 1], ColumnCut(to_beat, -1, 0, 0)
+    for goes_left in range(2 if missing else 1):
+        extra = missing * goes_left
+        first, last = _allowed_bins(scoring, sums, extra)
+        if first > last:
+            continue
+        if seed >= 0:
+            first = last = first + below(seed, 0, last - first + 1)
         if scoring.is_bounded:
-            top = larger(top, _scan(scoring, sums, extra, direction, True, own))
+            score = _scan(scoring, sums, extra, first, last, direction, True, gains)
         else:
-            top = larger(top, _scan(scoring, sums, extra, 0, False, own))
-    score, way, at = largest(top), 0, 0
-    if not score > to_beat:
-        return ColumnCut(NO_CUT, 0, 0, 0)
-    if seed >= 0:
-        way = below(seed, 0, n_ways)
-        at = _random_cut(gains[way * GAINS :], n_bins, seed)
-        score = gains[way * GAINS + at]
-        if not score > to_beat:
-            return ColumnCut(NO_CUT, 0, 0, 0)
-    else:
-        while not bits(load(gains, way * GAINS + at) == score):
-            at += FLOATS
-            way, at = way + (at == len(sums)), where(at == len(sums), 0, at)
-        at += lowest_bit(bits(load(gains, way * GAINS + at) == score))
-    left, end = sums[at] + missing * way, at
-    while end + 1 < n_bins and sums[end + 1] == sums[at]:
-        end += 1
-    # Bins that the node has no row in are shared between the sides, unless only missing values go right.
-    return ColumnCut(score, end if end == n_bins - 1 else (at + end) // 2, 1 - way if missing else -1, left)
+            score = _scan(scoring, sums, extra, first, last, 0, False, gains)
+        if score > best.score:
+            at = first & -FLOATS
+            while not bits(load(gains, at) == score):
+                at += FLOATS
+            at += lowest_bit(bits(load(gains, at) == score))
+            best = ColumnCut(
+                score, _middle_of_gap(sums[:n_bins], at), 1 - goes_left if missing else -1, sums[at] + extra
+            )
+    return best
 
 
 @helper
-def _random_cut(gains: Floats, n_bins: int, seed: int) -> int:
-    first, last = 0, n_bins - 1
-    while first < last and gains[first] == NO_CUT:
-        first += 1
-    while first < last and gains[last] == NO_CUT:
-        last -= 1
-    return first + below(seed, 1, last - first + 1)
+def _allowed_bins(scoring: Scoring, sums: Longs, extra: int) -> tuple[int, int]:
+    """Return the first and last bin after which a cut leaves enough on both sides, with `extra` on its left."""
+    first, last = 0, len(sums) - FLOATS
+    lefts = _holding_enough(scoring, load(sums, first) + extra)
+    while not lefts and first < len(sums) - FLOATS:
+        first += FLOATS
+        lefts = _holding_enough(scoring, load(sums, first) + extra)
+    rights = _holding_enough(scoring, scoring.total - extra - load(sums, last))
+    while not rights and last > first:
+        last -= FLOATS
+        rights = _holding_enough(scoring, scoring.total - extra - load(sums, last))
+    return first + lowest_bit(lefts | 1 << FLOATS), last + bit_length(rights) - 1 if rights else -1
 
 
 @helper
-def _scan(scoring: Scoring, sums: Longs, extra: int, direction: int, is_bounded: bool, gains: Floats) -> Any:
-    """Write the score of the cut after each bin, with `extra` on its left. Return lanes that hold the best."""
-    layout, top = scoring.layout, spread(gains, NO_CUT)
-    gradient, hessian = float(gradient_in(layout, scoring.total)), float(hessian_in(layout, scoring.total))
-    for b in range(0, len(sums), FLOATS):
+def _holding_enough(scoring: Scoring, words: Any) -> int:
+    """Return a bit for each of some sums of words, set if those rows may be a leaf."""
+    hessians = as_floats(hessian_in(scoring.layout, words))
+    has_rows = (count_in(scoring.layout, words) > scoring.min_rows - 1) | (hessians > scoring.sure_hessian)
+    return bits(has_rows & (hessians > scoring.min_hessian))
+
+
+@helper
+def _scan(
+    scoring: Scoring,
+    sums: Longs,
+    extra: int,
+    first: int,
+    last: int,
+    direction: int,
+    is_bounded: bool,
+    gains: Floats,
+) -> float:
+    """Write the scores of the cuts after the bins from `first` to `last`, and return the best."""
+    layout, top, bins = scoring.layout, spread(gains, NO_CUT), count_from(first & -FLOATS)
+    gradient = float(gradient_in(layout, scoring.total))
+    hessian = hessian_in(layout, scoring.total) + 2 * scoring.l2
+    for b in range(first & -FLOATS, last + 1, FLOATS):
         left = load(sums, b) + extra
-        g_left, h_left = as_floats(gradient_in(layout, left)), as_floats(hessian_in(layout, left))
-        g_right, h_right = gradient - g_left, hessian - h_left
-        is_allowed = _holds_enough(scoring, left, h_left) & _holds_enough(scoring, scoring.total - left, h_right)
-        h_left, h_right = h_left + scoring.l2, h_right + scoring.l2
+        g_left, h_left = as_floats(gradient_in(layout, left)), as_floats(hessian_in(layout, left)) + scoring.l2
+        g_right, h_right, is_allowed = gradient - g_left, hessian - h_left, (bins > first - 1) & (bins <= last)
         if is_bounded:
             one, other = bounded(scoring, g_left / h_left), bounded(scoring, g_right / h_right)
             score = one * (2.0 * g_left - one * h_left) + other * (2.0 * g_right - other * h_right)
             is_allowed = is_allowed & ((other - one) * float(direction) <= 0.0)  # a step is against the gradient
         else:
             score = (g_left * g_left * h_right + g_right * g_right * h_left) / (h_left * h_right)
-        score = where(is_allowed, score, NO_CUT)
+        score, bins = where(is_allowed, score, NO_CUT), bins + FLOATS
         store(gains, b, score)
         top = larger(top, score)
-    return top
+    return float(largest(top))
 
 
 @helper
-def _holds_enough(scoring: Scoring, word: Any, hessian: Any) -> Any:
-    has_rows = count_in(scoring.layout, word) > scoring.min_rows - 1
-    return (has_rows | (hessian > scoring.sure_hessian)) & (hessian > scoring.min_hessian)
+def _middle_of_gap(sums: Longs, at: int) -> int:
+    """Share the bins that a node has no row in between the sides, unless only missing values go right."""
+    end = at
+    while end + 1 < len(sums) and sums[end + 1] == sums[at]:
+        end += 1
+    return end if end == len(sums) - 1 else (at + end) // 2
 
 
 @helper

@@ -49,7 +49,7 @@ def work(booster: Booster, thread: int, first: int, last: int, stop: Bytes) -> N
             shard = _take_next(status, shard, n_shards)
             if shard == n_shards:
                 stage = _after(booster) if stage == s.UNSET else stage
-                if stage == last or read_flag(stop):
+                if stage == last or stage == s.DONE or read_flag(stop):
                     return
                 _begin(booster, stage)
                 stage, shard = s.UNSET, 0
@@ -238,7 +238,7 @@ def _may_split(booster: Booster, node: int) -> bool:
 
 @helper
 def _queue_best_cut(booster: Booster, side: int) -> None:
-    """Ties go to the first column, and so to the first shard."""
+    """Ties go to the first column in the order of the bundles, and so to the first shard."""
     job, nodes, shards, best = booster.job, booster.nodes, booster.shards, 0
     node = job[s.SMALL + side]
     for shard in range(1, len(shards.scores)):

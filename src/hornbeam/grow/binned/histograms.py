@@ -7,12 +7,12 @@ from hornbeam.jit import helper, prefetch
 from hornbeam.jit.lanes import FLOATS, load, store
 from hornbeam.jit.shuffles import last_of, running_sum
 
-# The bins from one column to the next while filling. With exactly 256, all columns' first bins would compete for
+# The bins from one bundle to the next while filling. With exactly 256, all bundles' first bins would compete for
 # one set of the cache.
 STRIDE = MISSING_BIN + 1 + FLOATS
-CHUNK = 2048  # rows that are added together
+CHUNK = 1024  # rows that are added together
 
-_WIDEST = 8  # columns in one pass over a chunk
+_WIDEST = 8  # bundles in one pass over a chunk
 _RARE = 10  # rows; a level with fewer has no place in a tree's order
 
 
@@ -25,6 +25,7 @@ def fill(by_row: Bytes, width: int, rows: Ints, words: Longs, spare: Longs, bins
         offsets[i], own[i] = rows[i] * width, words[rows[i]]
         total += own[i]
         prefetch(by_row, offsets[i])
+        prefetch(by_row, offsets[i] + width - 1)
     done, n_passes = 0, (width + _WIDEST - 1) // _WIDEST
     for passes_left in range(n_passes, 0, -1):
         count = (width - done) // passes_left
@@ -68,11 +69,11 @@ def _fill_some(codes: Bytes, offsets: Longs, words: Longs, bins: Longs, count: i
 
 
 @helper
-def gather_shards(filled: Longs, column: int, n_bins: int) -> Longs:
-    """Add a column's bins of all shards to those of the first, clear the others, and return the sums."""
-    bins = filled[0][column * STRIDE :]
+def gather_shards(filled: Longs, bundle: int, n_bins: int) -> Longs:
+    """Add a bundle's bins of all shards to those of the first, clear the others, and return the sums."""
+    bins = filled[0][bundle * STRIDE :]
     for shard in range(1, len(filled)):
-        other = filled[shard][column * STRIDE :]
+        other = filled[shard][bundle * STRIDE :]
         for b in range(0, n_bins, FLOATS):
             store(bins, b, load(bins, b) + load(other, b))
             store(other, b, 0)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Array, Bytes, Floats, Ints
+from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
 from hornbeam.grow.binned import state as s
 from hornbeam.grow.binned.gradients import differentiate, weights_at
 from hornbeam.grow.binned.histograms import CHUNK, fill
@@ -23,7 +23,10 @@ from hornbeam.jit.lanes import (
     INTS,
     add_to,
     bits,
+    compress,
     count_bits,
+    count_true,
+    has_compress,
     lane_count,
     lanes_of_bits,
     larger,
@@ -49,10 +52,9 @@ def differentiate_span(booster: Booster, span: int, spare: Floats) -> None:
     start, stop = rows.span_start[span], smaller(rows.span_start[span + 1], (rows.n_training + 63) & -64)
     for row in range(start, stop, 64):
         training = where(rows.n_training - row < 64, (1 << (rows.n_training - row & 63)) - 1, -1)
-        rows.drawn[row >> 6] = drawn = training & _draw(booster, row)
-        counted = training if booster.limits.values_from_all else drawn
+        rows.drawn[row >> 6] = training & _draw(booster, row)
         for i in range(row, row + 64, FLOATS):
-            weights = where(lanes_of_bits(spare, counted >> i - row), weights_at(derivatives, i), 0.0)
+            weights = where(lanes_of_bits(spare, training >> i - row), weights_at(derivatives, i), 0.0)
             differentiate(derivatives, i, weights, spare)
             if len(booster.sketch):
                 _sketch(booster, i)
@@ -101,20 +103,18 @@ def _sketch(booster: Booster, row: int) -> None:
 @helper
 def list_and_fill(booster: Booster, shard: int) -> None:
     """Put a shard's rows at the root, or move those of the smaller child. Add them to the shard's histogram."""
-    rows, shards, job = booster.rows, booster.shards, booster.job
+    rows, shards, job, bundles = booster.rows, booster.shards, booster.job, booster.bundles
     row, stop = rows.span_start[shards.first_span[shard]], rows.span_start[shards.first_span[shard + 1]]
-    listed, n_listed, listed_sum, width = shards.rows[shard], 0, 0, len(booster.table.n_bins)
+    listed, spare, n_listed, listed_sum = shards.rows[shard], shards.spare[2 * shard :], 0, 0
     while row < stop:
         if job[s.STAGE] == s.FILL_ROOT:
             row, count = _list_root(booster, row, stop, listed)
         else:
-            row, count = _list_moved(booster, row, stop, listed)
+            row, count = _list_moved(booster, row, stop, spare, listed)
         n_listed += count
         if job[s.SEARCHES]:
-            spare = shards.spare[2 * shard :]
-            listed_sum += fill(
-                booster.table.by_row, width, listed[:count], rows.words, spare, shards.filled[shard]
-            )
+            own, width = listed[:count], len(bundles.n_codes)
+            listed_sum += fill(bundles.by_row, width, own, rows.words, spare, shards.filled[shard])
     shards.found[shard, s.N_LISTED], shards.found[shard, s.LISTED_SUM] = n_listed, listed_sum
 
 
@@ -129,30 +129,38 @@ def _list_root(booster: Booster, row: int, stop: int, listed: Ints) -> tuple[int
         drawn = rows.drawn[row >> 6]
         if drawn:
             write_words(booster.layout, booster.scale, gradients, hessians, row, rows.words)
-        if drawn == -1:
-            for i in range(0, 64, INTS):
-                store(listed, count + i, positions(listed) + (row + i))
-            count += 64
-        else:
-            count = _list_bits(drawn, row, listed, count)
+        count = _list_bits(drawn, row, listed, count)
         row += 64
     return row, count
 
 
 @helper
-def _list_moved(booster: Booster, row: int, stop: int, listed: Ints) -> tuple[int, int]:
-    """As `_list_root`, for the rows that a split moves to its smaller child."""
-    nodes, leaf_of, drawn, count = booster.nodes, booster.rows.leaf_of, booster.rows.drawn, 0
-    parent, small = booster.job[s.PARENT], booster.job[s.SMALL]
+def _list_moved(booster: Booster, row: int, stop: int, spare: Longs, listed: Ints) -> tuple[int, int]:
+    """As `_list_root`, for the rows that a split moves to its smaller child.
+
+    Most runs of 64 have none. So a first loop without branches notes the runs that do, and a second lists them.
+    """
+    nodes, leaf_of, parent, small = (
+        booster.nodes,
+        booster.rows.leaf_of,
+        booster.job[s.PARENT],
+        booster.job[s.SMALL],
+    )
     leaf, new_leaf, cut = nodes.leaf[parent], nodes.leaf[small], cut_at(booster, parent)
-    flip = where(small == nodes.links[s.CHILD, parent], -1, 0)
-    while row < stop and count < CHUNK:
+    flip, starts, masks = where(small == nodes.links[s.CHILD, parent], -1, 0), spare[0], spare[1]
+    n_runs = n_moved = count = 0
+    while row < stop and n_moved < CHUNK:
         members = rows_at(leaf_of, row, leaf)
         moved = members & (going_right(cut, row, members) ^ flip)
+        starts[n_runs], masks[n_runs] = row, moved
+        n_runs, n_moved, row = n_runs + (moved != 0), n_moved + count_bits(moved), row + 64
+    for k in range(n_runs):
+        start, moved = starts[k], masks[k]
         for i in range(0, 64, lane_count(leaf_of)):
-            store(leaf_of, row + i, where(lanes_of_bits(leaf_of, moved >> i), new_leaf, load(leaf_of, row + i)))
-        count = _list_bits(moved & drawn[row >> 6], row, listed, count)
-        row += 64
+            store(
+                leaf_of, start + i, where(lanes_of_bits(leaf_of, moved >> i), new_leaf, load(leaf_of, start + i))
+            )
+        count = _list_bits(moved & booster.rows.drawn[start >> 6], start, listed, count)
     return row, count
 
 
@@ -203,8 +211,14 @@ def going_right(cut: RowCut, row: int, members: int) -> int:
 def _list_bits(word: int, row: int, listed: Ints, count: int) -> int:
     """List the rows of a word's set bits from `count` on, and return the new count.
 
-    Four are written at a time, wanted or not, since a branch for each would often be mispredicted.
+    Several are written at a time, wanted or not, since a branch for each would often be mispredicted.
     """
+    if has_compress():
+        for i in range(0, 64, INTS):
+            is_set = lanes_of_bits(listed, word >> i)
+            store(listed, count, compress(positions(listed) + (row + i), is_set))
+            count += count_true(is_set)
+        return count
     end = count + count_bits(word)
     while True:
         word = _list_lowest(_list_lowest(word, row, listed, count), row, listed, count + 1)

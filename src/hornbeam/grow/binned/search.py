@@ -4,6 +4,7 @@ import math
 
 from hornbeam.arrays import Longs
 from hornbeam.grow.binned import state as s
+from hornbeam.grow.binned.bundles import unbundle
 from hornbeam.grow.binned.cuts import Scoring, best_cut, ratio_of, score_without_cut
 from hornbeam.grow.binned.histograms import accumulate, gather_shards, order_levels, reorder
 from hornbeam.grow.binned.state import Booster
@@ -38,13 +39,8 @@ def score_to_beat(booster: Booster, node: int) -> float:
     """Return the score of a node as it is, plus the most that a cut can gain by the rounding of words alone."""
     scoring = scoring_of(booster, node)
     ratio = ratio_of(scoring, scoring.total) * (1 << booster.layout.count_bits)
-    noise = (
-        _NOISE
-        * (1 + ratio * ratio)
-        * booster.nodes.links[s.N_ROWS, node]
-        / hessian_in(booster.layout, scoring.total)
-    )
-    return score_without_cut(scoring) + noise
+    rows_per_hessian = booster.nodes.links[s.N_ROWS, node] / hessian_in(booster.layout, scoring.total)
+    return float(score_without_cut(scoring) + _NOISE * (1 + ratio * ratio) * rows_per_hessian)
 
 
 @helper
@@ -57,62 +53,58 @@ def gain_in_loss(booster: Booster, node: int, score: float) -> float:
 @helper
 def search_columns(booster: Booster, shard: int) -> None:
     """Take the smaller child's bins from the shards, subtract them from the parent's, and search both."""
-    table, shards, nodes, job = booster.table, booster.shards, booster.nodes, booster.job
-    n_sides, first, last = (
-        1 + (job[s.LARGE] != s.UNSET),
-        shards.first_column[shard],
-        shards.first_column[shard + 1],
-    )
-    for column in range(first, last):
-        bins = gather_shards(shards.filled, column, table.n_bins[column])
-        if table.order_row[column] >= 0:
+    bundles, shards = booster.bundles, booster.shards
+    first, last = shards.first_bundle[shard], shards.first_bundle[shard + 1]
+    for bundle in range(first, last):
+        _take_bundle(booster, shard, bundle)
+    columns = bundles.column[bundles.first_member[first] : bundles.first_member[last]]
+    for side in range(1 + (booster.job[s.LARGE] != s.UNSET)):
+        _search_node(booster, shard, side, columns)
+
+
+@helper
+def _take_bundle(booster: Booster, shard: int, bundle: int) -> None:
+    bundles, job = booster.bundles, booster.job
+    filled = gather_shards(booster.shards.filled, bundle, bundles.n_codes[bundle])
+    first, stop = bundles.first_member[bundle], bundles.first_member[bundle + 1]
+    for member in range(first, stop):
+        column, bins = bundles.column[member], filled
+        if stop > first + 1:
+            bins = booster.shards.unbundled[shard]
+            unbundle(bundles, member, filled, booster.nodes.word[job[s.SMALL]], bins)
+        if booster.table.order_row[column] >= 0:
             _put_in_order(booster, shard, column, bins)
         sums = _sums_of(booster, job[s.SMALL], column)
         accumulate(bins, sums)
-        if n_sides == 2:
+        if job[s.LARGE] != s.UNSET:
             rest = _sums_of(booster, job[s.LARGE], column)
             for b in range(0, len(sums), FLOATS):
                 store(rest, b, load(rest, b) - load(sums, b))
-    for side in range(n_sides):
-        node, found = job[s.SMALL + side], shards.found[shard][s.CUTS + side * s.CUT_SIZE :]
-        scoring, best, found[0] = scoring_of(booster, node), score_to_beat(booster, node), s.UNSET
-        seed = scramble(job[s.SEED], 2 * node + 1)
-        is_random = uniform(seed, -1) < booster.limits.random_cuts
-        floor = best
-        for column in range(first, last):
-            if booster.tried[side, column]:
-                direction = booster.limits.direction[column] if scoring.is_bounded else 0
-                sums, own_seed = _sums_of(booster, node, column), scramble(seed, column) if is_random else -1
-                factor = (
-                    math.exp(booster.limits.noise * (uniform(seed, -2 - column) - 0.5))
-                    if booster.limits.noise
-                    else 1.0
-                )
-                cut = best_cut(
-                    scoring,
-                    sums,
-                    table.n_bins[column],
-                    direction,
-                    floor + (best - floor) / factor,
-                    own_seed,
-                    shards.floats[shard],
-                )
-                if cut.score > floor:
-                    best, found[0], found[1], found[2], found[3] = (
-                        floor + (cut.score - floor) * factor,
-                        column,
-                        cut.last_bin,
-                        cut.way,
-                        cut.left,
-                    )
-        shards.scores[shard, side] = best
+    for b in range(0, bundles.n_codes[bundle] if stop > first + 1 else 0, FLOATS):
+        store(filled, b, 0)
+
+
+@helper
+def _search_node(booster: Booster, shard: int, side: int, columns: Longs) -> None:
+    shards, node = booster.shards, booster.job[s.SMALL + side]
+    found, seed = shards.found[shard][s.CUTS + side * s.CUT_SIZE :], scramble(booster.job[s.SEED], 2 * node + 1)
+    scoring, best, found[0] = scoring_of(booster, node), score_to_beat(booster, node), s.UNSET
+    is_random, gains = uniform(seed, -1) < booster.limits.random_cuts, shards.floats[shard]
+    for k in range(len(columns)):
+        column = columns[k]
+        if booster.tried[side, column]:
+            direction = booster.limits.direction[column] if scoring.is_bounded else 0
+            sums, own_seed = _sums_of(booster, node, column), scramble(seed, column) if is_random else -1
+            cut = best_cut(scoring, sums, booster.table.n_bins[column], direction, best, own_seed, gains)
+            if cut.last_bin >= 0:
+                best, found[0], found[1], found[2], found[3] = cut.score, column, cut.last_bin, cut.way, cut.left
+    shards.scores[shard, side] = best
 
 
 @helper
 def _sums_of(booster: Booster, node: int, column: int) -> Longs:
-    return booster.pool[booster.nodes.histogram[node]][
-        booster.table.start[column] : booster.table.start[column + 1]
-    ]
+    start = booster.table.start
+    return booster.pool[booster.nodes.histogram[node]][start[column] : start[column + 1]]
 
 
 @helper

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
+from hornbeam.grow.binned.bundles import Bundles
 from hornbeam.grow.binned.gradients import Derivatives
 from hornbeam.grow.binned.table import BinnedTable
 from hornbeam.grow.binned.words import WordLayout
@@ -31,10 +32,8 @@ class BinnedLimits(NamedTuple):
     max_step: float  # of a leaf, before the learning rate
     learning_rate: float
     column_share: float  # that each node tries
-    row_share: int  # that each round draws, in 256ths
+    row_share: int  # that each round's splits are chosen on, in 256ths; leaves take their values from all rows
     random_cuts: float  # the chance that a node tries one random cut of each column
-    values_from_all: bool
-    noise: float
     direction: Longs  # per column, for monotonic trees; else empty
     set_start: Longs  # the sets of features that may interact, in CSR layout; empty if all may
     set_feature: Longs
@@ -65,14 +64,15 @@ THRESHOLD, WEIGHT, IMPURITY = range(3)
 
 
 class Shards(NamedTuple):
-    """A line for each thread's part of the work: a run of spans of rows, and a run of columns."""
+    """A line for each thread's part of the work: a run of spans of rows, and a run of bundles."""
 
     first_span: Longs  # (shards + 1)
-    first_column: Longs  # (shards + 1)
-    status: Longs  # see `crew`
-    filled: Longs  # a histogram with a `STRIDE` for each column. It is clear between jobs.
+    first_bundle: Longs  # (shards + 1)
+    status: Longs  # of its task: idle, posted or taken
+    filled: Longs  # a histogram with a `STRIDE` for each bundle. It is clear between splits.
+    unbundled: Longs  # one column's bins; clear likewise
     rows: Ints  # of a chunk
-    spare: Longs  # two lines for each shard
+    spare: Longs  # two lines for each shard, each with room for a chunk or for all columns
     floats: Floats  # for gains, for a softmax, or for a span's sums by leaf
     found: Longs  # what a task reports: see below
     scores: Floats  # of the best cut of either child
@@ -93,11 +93,12 @@ class BinnedRows(NamedTuple):
     words: Longs
     leaf_of: Array  # each row's leaf
     sizes: Floats  # (spans, 3 for each line of gradients): the sums of sizes that `set_scale` takes
-    sums: Floats  # (spans, leaves times sums): each slot's gradient and Hessian; then weight and count
+    sums: Floats  # (spans, leaves times sums): each slot's gradient and Hessian, then the weight and a spare
 
 
 class Booster(NamedTuple):
     table: BinnedTable
+    bundles: Bundles
     derivatives: Derivatives  # with a further line of gradients, if they are sketched
     rows: BinnedRows
     limits: BinnedLimits

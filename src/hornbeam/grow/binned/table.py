@@ -35,7 +35,6 @@ class BinnedTable(NamedTuple):
     """The columns as kernels take them. The rows are padded to a multiple of 64."""
 
     by_column: Bytes  # (columns, rows)
-    by_row: Bytes  # flat: (rows, columns)
     edges: Floats  # (columns, 256), padded with infinity
     n_bins: Longs  # per column, without the bin of missing values
     start: Longs  # (columns + 1): where each column's segment of a histogram starts
@@ -66,7 +65,7 @@ def binned(values: Array, order: Longs, columns: Sequence[Column], n_jobs: int |
     """Bin a matrix's rows in the given order, or as they are if that is empty."""
     n_rows, width = padded(len(values)), len(columns)
     edges, n_bins = np.full((width, MOST_BINS + 1), np.inf), np.array([len(own.edges) + 1 for own in columns])
-    by_column, by_row = aligned_zeros((width, n_rows), np.uint8), aligned_zeros((n_rows * width,), np.uint8)
+    by_column = aligned_zeros((width, n_rows), np.uint8)
     for k, column in enumerate(columns):
         edges[k, : len(column.edges)] = column.edges
         if column.codes is not None:
@@ -74,7 +73,6 @@ def binned(values: Array, order: Longs, columns: Sequence[Column], n_jobs: int |
     is_reordered = np.array([column.is_reordered for column in columns])
     table = BinnedTable(
         by_column,
-        by_row,
         edges,
         n_bins,
         np.append(0, (-(-n_bins // FLOATS) * FLOATS).cumsum()),
@@ -117,16 +115,14 @@ def _bin_rows(
     matrix: Strided, order: Longs, start: int, stop: int, is_given: Array, line: Floats, table: BinnedTable
 ) -> None:
     for first in range(start, stop, _BLOCK):
-        size, width = min(_BLOCK, stop - first), len(is_given)
-        for k in range(width):
+        size = min(_BLOCK, stop - first)
+        for k in range(len(is_given)):
             codes = table.by_column[k][first : first + size]
             if not is_given[k]:
                 source = matrix.flat[table.feature[k] * matrix.column_step :]
                 for i in range(size):
                     line[i] = source[(order[first + i] if len(order) else first + i) * matrix.row_step]
                 _bin_line(line, table.edges[k], table.n_bins[k], codes)
-            for i in range(size):
-                table.by_row[(first + i) * width + k] = codes[i]
 
 
 @helper

@@ -113,7 +113,6 @@ def usual_growth(data: TrainingSet, loss: BoostingLoss) -> BinnedGrowth:
         column_share=0.8,
         row_share=0.7,
         random_cuts=0.8,
-        values_from_all=True,
         shares_trees=True,
         binning=Binning(MOST_BINS, 16, True),
     )

@@ -37,8 +37,6 @@ class BinnedGrowth:
     column_share: float = 1.0
     row_share: float = 1.0
     random_cuts: float = 0.0
-    values_from_all: bool = False
-    noise: float = 0.0
     shares_trees: bool = False  # whether one tree serves all classes
     binning: Binning = Binning(MOST_BINS, MOST_BINS)  # noqa: RUF009  a tuple
     monotonic_cst: Any = None  # see `Growth`
@@ -109,8 +107,6 @@ def _limits(growth: BinnedGrowth, start: Start, direction: Longs) -> BinnedLimit
         column_share=float(growth.column_share),
         row_share=max(1, round(256 * growth.row_share)),
         random_cuts=float(growth.random_cuts),
-        values_from_all=growth.values_from_all,
-        noise=float(growth.noise),
         direction=direction,
         set_start=np.cumsum([0, *map(len, sets)])[: len(sets) and None],
         set_feature=np.fromiter(chain.from_iterable(sets), np.int64),
