@@ -131,7 +131,7 @@ def _by_round(case: Assessment, model: Additive, trees_per_round: int) -> Curve:
     y_axis = Axis("log loss" if model.classes else "root mean squared error")
     note = f"The model adds up {len(model.trees):,} trees, so no one tree or rule tells its answers."
     drawn = chart([Series(x, np.array(y))], Axis("rounds", whole=True), y_axis)
-    return Curve("Error on these rows as rounds are added", drawn, note * (len(model.trees) > 1))
+    return Curve("Error as rounds are added", drawn, note * (len(model.trees) > 1))
 
 
 def _losses(truth: Floats, scores: Floats, classifies: bool) -> Floats:
