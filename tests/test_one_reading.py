@@ -130,7 +130,7 @@ if "categorical_features" not in DecisionTreeRegressor().get_params():  # scikit
 
 
 @cache
-def case(name, estimator=hb.DecisionTreeRegressor):
+def case(name, estimator=hb.DecisionTreeRegressor, repeats=2):
     """Return a fitted tree, rows to predict, and the right answers."""
     column, rng = COLUMNS[name], np.random.default_rng([SEED, *name.encode()])
     values = column.make(sorted(rng.choice(np.arange(1, 121), 5, replace=False).tolist()))
@@ -142,11 +142,11 @@ def case(name, estimator=hb.DecisionTreeRegressor):
 
     known = [*range(n_known), *gap]
     is_declared = column.is_category and values.dtype != "category"
-    table = read_training_table(frame(known * 2), [NAME] if is_declared else "from_dtype")
+    table = read_training_table(frame(known * repeats), [NAME] if is_declared else "from_dtype")
     if column.marks:
         marked = table.schema.type_of(1).spelt(missing=tuple(map(str, column.marks)))
         table = table._replace(schema=replace(table.schema, types={1: marked}))
-    model = estimator().fit(table, known * 2)
+    model = estimator().fit(table, known * repeats)
 
     # An ordered column knows all its levels. Without gaps to learn from, an unseen one has no answer of its own.
     has_unseen = column.is_category and gap and len(values) > n_known and table.schema.types[1].kind != "ordered"
@@ -264,7 +264,7 @@ def test_one_answer_or_a_refusal_by_name(name, route, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", COLUMNS)
 def test_a_booster_gives_the_same_answers(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    model, X, right = case(name, partial(hb.HistGradientBoostingRegressor, **ONE_STEP))
+    model, X, right = case(name, partial(hb.HistGradientBoostingRegressor, **ONE_STEP), 20)
     for route in ("arrow by 10", "saved", "sqlite", "onnx"):
         if not any(fnmatch(name, pattern) for pattern in REFUSED.get(route.split()[0], ())):
             np.testing.assert_allclose(ROUTES[route](model, X), right, atol=1e-3)
