@@ -186,6 +186,7 @@ def _binned_boosters() -> None:
     X = np.arange(_MANY_LEAVES + 0.0)[:, None]
     model = hb.HistGradientBoostingRegressor(max_iter=1, max_leaf_nodes=None, min_samples_leaf=1)
     model.set_params(early_stopping=True).fit(X, X[:, 0])
+    model.set_params(max_leaf_nodes=4).fit(X % [2, 3], X[:, 0])  # columns of few values are bundled
 
 
 def _exact_boosters() -> None:
