@@ -1,7 +1,7 @@
 """Boosting that chooses its own settings and number of rounds."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,19 +14,22 @@ from hornbeam.learn.boosting.binned_run import BinnedGrowth
 from hornbeam.learn.boosting.columns import Binning
 from hornbeam.learn.boosting.holding_out import Division
 from hornbeam.learn.boosting.learner import BoostingLearner
-from hornbeam.learn.boosting.losses import Huber, BoostingLoss, SoftmaxLoss
+from hornbeam.learn.boosting.losses import BoostingLoss, Huber, SoftmaxLoss
 from hornbeam.learn.boosting.rounds import Run
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.history import History
 from hornbeam.learn.sizing import deal_folds
+from hornbeam.model.tree import Tree
 
-MOST_ROUNDS = 5000  # of the search
+MOST_ROUNDS = 3000
 _N_FOLDS = 5
 _ENOUGH_ROWS, _ENOUGH_CASES = 2000, 100  # held out: in all, and outside the commonest class
 _FEWEST_ROWS = 10  # to hold any out
 _ROUNDS_UNSEARCHED = 50
+_HASTE = 2.5  # the search's learning rate, over that of the model
+_MORE_ROUNDS = 1.15  # for a quarter more rows
+_LEAST_PATIENCE, _PATIENCE = 30, 0.2  # the rounds to wait for a lower loss: a count, and a share of those so far
 _ROUNDS_AT_ONCE = 10
-X: dict[str, Any] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,44 +42,45 @@ class AutomaticLearner(BoostingLearner):
     def boost(self, data: TrainingSet, stop: Bytes) -> Fit:
         if self.kept and not self.n_rounds:
             raise ValueError("A warm start cannot hold out rows that its trees have seen. Set n_estimators.")
-        unit = (
-            1.0 if data.weights is None else float((data.weights / data.weights.max()).mean() * data.weights.max())
-        )
-        data = data if data.weights is None else data._replace(weights=data.weights / unit)
+        if data.weights is not None:  # so that their unit does not matter
+            data = data._replace(weights=(weights := data.weights / data.weights.max()) / weights.mean())
         growth, seed = replace(usual_growth(data, self.loss), **self.given), self.own_seed()
         division = Division.given(data, self.validation) if self.validation else Division.whole(data)
         start, model = self.start(division, seed)
-        edges, n_rounds, losses = growth.edges(start), self.n_rounds, np.empty(0)
+        edges, n_rounds, losses = growth.edges(start), self.n_rounds or _ROUNDS_UNSEARCHED, np.empty(0)
         if self.validation:
-            trees: list[Any] = []
-            losses = self._search([growth.run(start, edges)], stop, trees)
+            trees, losses = self._search([growth.run(start, edges)], stop, keeps_trees=True)
             history = History(seed, 1, np.empty(0), losses, np.empty(0))
-            return Fit(replace(model, trees=tuple(trees[: max(1, losses.argmin())])), history=history)
-        if not n_rounds and (divisions := _folds(data, seed)):
-            slow = X.get("slow", 2)
-            quick = replace(growth, learning_rate=growth.learning_rate * slow)
-            losses = self._search([quick.run(self.start(own, seed)[0], edges) for own in divisions], stop)
-            n_rounds = max(1, round(losses.argmin() * slow * X.get("more", 1.15)))
-        fit = self.add_rounds(growth.run(start, edges), model, n_rounds or _ROUNDS_UNSEARCHED, stop)
+            return Fit(replace(model, trees=tuple(trees[: max(1, int(losses.argmin()))])), history=history)
+        if not self.n_rounds and (divisions := _folds(data, seed)):
+            haste = 1.0 if "learning_rate" in self.given else _HASTE
+            hasty = replace(growth, learning_rate=growth.learning_rate * haste)
+            _, losses = self._search([hasty.run(self.start(own, seed)[0], edges) for own in divisions], stop)
+            # As far in all, in smaller steps; but in no more than the most rounds.
+            best = max(1, int(losses.argmin())) * _MORE_ROUNDS
+            n_rounds = min(round(best * haste), MOST_ROUNDS)
+            growth = replace(growth, learning_rate=hasty.learning_rate / min(max(n_rounds / best, 1), haste))
+        fit = self.add_rounds(growth.run(start, edges), model, n_rounds, stop)
         assert fit.history
         return replace(fit, history=fit.history._replace(validation=losses)) if len(losses) else fit
 
-    def _search(self, runs: list[Run], stop: Bytes, trees: list[Any] | None = None) -> Floats:
-        """Return the runs' mean held-out loss at the start and after each round, until it has stopped falling."""
-        losses = np.array([np.mean([_held_out_loss(run) for run in runs])])
+    def _search(self, runs: Sequence[Run], stop: Bytes, keeps_trees: bool = False) -> tuple[list[Tree], Floats]:
+        """Grow the runs side by side until their mean held-out loss has stopped falling.
+
+        Return any trees that are kept, and that loss at the start and after each round.
+        """
+        trees, losses = [], np.array([np.mean([_held_out_loss(run) for run in runs])])
         for first in self.counted(range(0, MOST_ROUNDS, _ROUNDS_AT_ONCE), is_search=True):
             latest = np.zeros(_ROUNDS_AT_ONCE)
             for run in runs:
                 with run.working(stop):
                     for k in range(_ROUNDS_AT_ONCE):
-                        grown = run.grow(first + k, stop)
+                        trees += run.grow(first + k, stop) * keeps_trees
                         latest[k] += _held_out_loss(run) / len(runs)
-                        if trees is not None:
-                            trees += grown
             losses = np.append(losses, np.nan_to_num(latest, nan=np.inf))
-            if len(losses) > (best := losses.argmin()) + max(X.get("pat", 30), best * X.get("relpat", 0.2)):
+            if len(losses) > (best := int(losses.argmin())) + max(_LEAST_PATIENCE, best * _PATIENCE):
                 break
-        return losses
+        return trees, losses
 
 
 def _held_out_loss(run: Run) -> float:
@@ -91,7 +95,7 @@ def _folds(data: TrainingSet, seed: int) -> list[Division]:
     """Return as many ways to hold out a fifth as it takes to judge by enough rows."""
     if (n_rows := data.table.n_rows) < _FEWEST_ROWS:
         return []
-    needed = X.get("enough", _ENOUGH_ROWS) / n_rows
+    needed = _ENOUGH_ROWS / n_rows
     if data.targets.classes:
         needed = max(needed, _ENOUGH_CASES / max(n_rows - np.bincount(data.targets.values[:, 0]).max(), 1))
     fold = deal_folds(data, _N_FOLDS, seed)
@@ -100,20 +104,23 @@ def _folds(data: TrainingSet, seed: int) -> list[Division]:
 
 
 def usual_growth(data: TrainingSet, loss: BoostingLoss) -> BinnedGrowth:
-    is_many = isinstance(loss, SoftmaxLoss)
+    """Return the settings for a table. They hold back many weak trees by chance, more than by penalties.
+
+    More rows bear larger trees, and need larger steps in order to finish. A tree that serves many classes has more
+    to tell apart, and each class's Hessians are small.
+    """
+    n_rows, has_many_classes = data.table.n_rows, isinstance(loss, SoftmaxLoss)
     hessian = loss.usual_hessian(data.targets.values[:, 0], data.weights)
-    kind = "m" if is_many else "b" if data.targets.classes else "r"
-    d = dict(
-        learning_rate=0.05 if is_many else 0.04,
-        max_leaves=64 if is_many else 31,
-        min_leaf=3,
+    return BinnedGrowth(
+        learning_rate=float(np.clip(0.04 * (n_rows / 20_000) ** 0.2, 0.04, 0.08)),
+        max_leaves=int(np.clip(n_rows ** (1 / 3) * (1.35 if has_many_classes else 1), 12, 256)),
+        min_leaf=3 if n_rows >= 30 else 1,
         min_hessian=1e-3 * hessian,
-        l2=(0.01 if is_many else 1.0) * hessian,
+        l2=(0.01 if has_many_classes else 1.0) * hessian,
         max_step=2.0 if loss.link else math.inf,
         column_share=0.8,
         row_share=0.7,
-        random_cuts=0.8,
+        random_cuts=0.7,
         shares_trees=True,
-        binning=Binning(MOST_BINS, 16, True),
+        binning=Binning(MOST_BINS, most_reordered=16, counts_levels=True),
     )
-    return BinnedGrowth(**d | {k: v for k, v in X.items() if k in BinnedGrowth.__dataclass_fields__})

@@ -20,6 +20,7 @@ from hornbeam.learn.boosting.rounds import Run, Start
 from hornbeam.learn.growth import directions
 from hornbeam.model.tree import Tree
 
+_BLOCK = 64  # rounds whose random choices are made together
 _ROUND_STEP = 1 << 20  # from one round's seed to the next, which leaves one for each class
 
 
@@ -60,6 +61,7 @@ class BinnedRun(Run):
         self._n_choices = np.array(list(map(len, by_feature)))
         self._first_choice = self._n_choices.cumsum() - self._n_choices
         self._has_choices = len(columns) > len(by_feature)
+        self._drawn_block: tuple[int, Floats, Longs] | None = None
         direction = directions(growth.monotonic_cst, data).astype(np.int64)
         limits = _limits(growth, start, direction[table.feature] if direction.any() else direction[:0])
         n_training = start.division.n_training
@@ -72,22 +74,28 @@ class BinnedRun(Run):
 
     def grow(self, number: int, stop: Bytes) -> list[Tree]:
         seed, builder, n_slots = (self.seed << 31) + number * _ROUND_STEP, self._builder, len(self.raw)
-        if self._has_choices or self._is_sketched:
-            rng = np.random.default_rng(seed)
         if self._is_sketched:
-            direction = rng.standard_normal(n_slots)
-            direction -= direction.sum() / n_slots  # the gradients of a softmax add up to zero
-            np.divide(direction, math.hypot(*direction), out=builder.sketch)
+            builder.sketch[:] = self._block(number)[0][number % _BLOCK]
         if self.loss.solves_leaves:
             self.set_parameter()
         trees = []
         for slot in range(1 if self._is_sketched else n_slots):
             if self._has_choices:
-                builder.use_columns(
-                    self._first_choice + (rng.random(len(self._n_choices)) * self._n_choices).astype(int)
-                )
+                builder.use_columns(self._block(number)[1][(number + slot) % _BLOCK])
             trees.append(builder.grow(slot, seed + slot, self.solve if self.loss.solves_leaves else None))
         return trees
+
+    def _block(self, number: int) -> tuple[Floats, Longs]:
+        """Return a direction to sketch in and a column of each feature, for each round of a block."""
+        if self._drawn_block is None or self._drawn_block[0] != number // _BLOCK:
+            rng = np.random.default_rng([self.seed, number // _BLOCK])
+            columns = self._first_choice + rng.integers(self._n_choices, size=(_BLOCK, len(self._n_choices)))
+            sketches = rng.standard_normal((_BLOCK, len(self.raw)))
+            if self._is_sketched:  # the gradients of a softmax add up to zero
+                sketches -= sketches.mean(axis=1, keepdims=True)
+                sketches /= np.linalg.norm(sketches, axis=1, keepdims=True)
+            self._drawn_block = number // _BLOCK, sketches, columns
+        return self._drawn_block[1:]
 
 
 def _limits(growth: BinnedGrowth, start: Start, direction: Longs) -> BinnedLimits:

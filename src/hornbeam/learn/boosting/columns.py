@@ -18,8 +18,6 @@ class Binning(NamedTuple):
     max_bins: int
     most_reordered: int  # the levels of a category that each tree orders for itself
     counts_levels: bool = False  # whether a category of more also gives the number of rows of each level
-    smooth: float = _PRIOR_ROWS
-    reps: int = 1
 
 
 def columns_of(division: Division, edges: list[Floats], binning: Binning, seed: int) -> list[list[Column]]:
@@ -49,31 +47,28 @@ def _statistics(
     """
     n, weights, groups = division.n_training, division.weights, division.data.groups
     weights = np.ones(n) if weights is None else weights[:n] / weights[:n].mean()
-    groups = None if groups is None else division.arranged(groups)[:n]
-    rng, statistics = np.random.default_rng(seed), []
+    groups = np.arange(n) if groups is None else division.arranged(groups)[:n]
+    folds = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % _N_FOLDS
+    keys, statistics = folds * (n_levels + 1) + levels[:n], []
 
-    def of_others(amounts: Floats, keys: Longs) -> tuple[Floats, Floats]:
+    def totals(amounts: Floats) -> tuple[Floats, Floats]:
+        """Return the sum of each level; and for each row, that of its level in the other folds."""
         by_fold = np.bincount(keys, amounts, _N_FOLDS * (n_levels + 1)).reshape(_N_FOLDS, -1)
-        return by_fold.sum(axis=0), (by_fold.sum(axis=0) - by_fold).ravel()
+        return by_fold.sum(axis=0), (by_fold.sum(axis=0) - by_fold).ravel()[keys]
 
-    for _ in range(binning.reps):
-        folds = rng.permutation(n if groups is None else groups.max() + 1) % _N_FOLDS
-        keys = (folds if groups is None else folds[groups]) * (n_levels + 1) + levels[:n]
-        totals, other_totals = of_others(weights, keys)
-        for target in _targets(division):
-            sums, other_sums = of_others((target - np.average(target, weights=weights)) * weights, keys)
-            by_level = sums / (totals + binning.smooth)
-            by_row = (other_sums / (other_totals + binning.smooth))[keys]
-            statistics.append((np.append(by_row, by_level[levels[n:]]), by_level))
-    if binning.counts_levels:
-        counts = np.bincount(levels[:n], minlength=n_levels + 1).astype(np.float64)
-        others = (
-            counts[levels[:n]] - 1
-            if groups is None
-            else of_others(np.ones(n), keys)[1][keys] * _N_FOLDS / (_N_FOLDS - 1)
+    sizes, other_sizes = totals(weights)
+    for target in _targets(division):
+        sums, other_sums = totals((target - np.average(target, weights=weights)) * weights)
+        statistics.append((other_sums / (other_sizes + _PRIOR_ROWS), sums / (sizes + _PRIOR_ROWS)))
+    if (
+        binning.counts_levels
+    ):  # a new row counts all rows of its level, and so a training row those of other groups
+        _, pairs, own = np.unique(
+            groups.astype(np.int64) * (n_levels + 1) + levels[:n], return_inverse=True, return_counts=True
         )
-        statistics.append((np.append(others, counts[levels[n:]]), counts))
-    return statistics
+        counts = np.bincount(levels[:n], minlength=n_levels + 1).astype(np.float64)
+        statistics.append((counts[levels[:n]] - own[pairs], counts))
+    return [(np.append(by_row, by_level[levels[n:]]), by_level) for by_row, by_level in statistics]
 
 
 def _targets(division: Division) -> list[Array]:
