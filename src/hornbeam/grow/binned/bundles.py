@@ -1,7 +1,7 @@
 """Columns of few bins, joined so that one addition serves them all.
 
-A *bundle* has a byte for each row, whose code stands for one combination of its members' bins. One-hot columns have
-few combinations, and so do any few small ones. A column of many bins is a bundle by itself.
+A *bundle* has a byte for each row, whose code stands for one combination of its members' bins. One-hot columns
+have few combinations, and so do any few small ones. A column of many bins is a bundle by itself.
 """
 
 from typing import NamedTuple

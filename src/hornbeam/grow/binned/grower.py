@@ -1,7 +1,7 @@
 """Growing one tree, as a series of jobs that threads share.
 
-One thread, the leader, decides between jobs what comes next. It posts a task for each other shard, does its own, and
-then any that no thread has taken. So the tree is the same, and is finished, however many others take part.
+One thread, the leader, decides between jobs what comes next. It posts a task for each other shard, does its own,
+and then any that no follower has taken. So the tree is the same, and is finished, however many take part.
 """
 
 import math
@@ -74,7 +74,7 @@ def _await_task(status: Longs, shard: int, stop: Bytes) -> bool:
 
 @helper
 def _take_next(status: Longs, done: int, n_shards: int) -> int:
-    """Take a task after the shard `done` that is still posted. If there is none, wait for all, and return `n_shards`."""
+    """Take a posted task after the shard `done`. If there is none, wait for all, and return `n_shards`."""
     for shard in range(done + 1, n_shards):
         if read_shared(status, shard * STATUS_STEP) == _POSTED and swap_shared(
             status, shard * STATUS_STEP, _POSTED, _TAKEN

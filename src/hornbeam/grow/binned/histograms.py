@@ -18,7 +18,7 @@ _RARE = 10  # rows; a level with fewer has no place in a tree's order
 
 @helper
 def fill(by_row: Bytes, width: int, rows: Ints, words: Longs, spare: Longs, bins: Longs) -> int:
-    """Add some rows' words to their bins, and return their sum. `spare` has two lines, each with room for the rows."""
+    """Add some rows' words to their bins, and return their sum. `spare` has two lines of room for them."""
     offsets, own = spare[0], spare[1][: len(rows)]
     total = 0
     for i in range(len(rows)):
@@ -71,7 +71,7 @@ def _fill_some(codes: Bytes, offsets: Longs, words: Longs, bins: Longs, count: i
 @helper
 def gather_shards(filled: Longs, bundle: int, n_bins: int) -> Longs:
     """Add a bundle's bins of all shards to those of the first, clear the others, and return the sums."""
-    bins = filled[0][bundle * STRIDE :]
+    bins: Longs = filled[0][bundle * STRIDE :]
     for shard in range(1, len(filled)):
         other = filled[shard][bundle * STRIDE :]
         for b in range(0, n_bins, FLOATS):

@@ -82,7 +82,7 @@ def _make_monotonic(booster: Booster) -> None:
 
 @helper
 def bound_children(booster: Booster, node: int, direction: int, middle: float) -> None:
-    """Pass a node's bounds on. With a direction of 1 the right child stays above `middle`, and with -1 the left."""
+    """Pass a node's bounds on. A direction of 1 keeps the right child above `middle`, and -1 the left."""
     nodes, left = booster.nodes, booster.nodes.links[s.CHILD, node]
     for branch in range(2):
         is_upper = (branch == 1) == (direction > 0)

@@ -1,7 +1,7 @@
 """The tasks that pass over a shard's rows.
 
-No list of a node's rows is kept. Each row has the number of its leaf, mostly in one byte, and a split looks through
-all of them, 64 at a time. That is quicker than moving the rows of deep nodes about, and it routes held-out rows too.
+No list of a node's rows is kept. Each row has the number of its leaf, mostly in one byte, and a split looks
+through all of them, 64 at a time. That is quicker than moving rows about, and it routes held-out rows too.
 """
 
 from typing import Any, NamedTuple
@@ -47,7 +47,7 @@ _LAST_BIT = -(1 << 63)
 
 @helper
 def differentiate_span(booster: Booster, span: int, spare: Floats) -> None:
-    """Draw a span's rows for the round, work out their gradients, and note the sizes of those that are searched."""
+    """Draw a span's rows for the round, work out their gradients, and note the sizes of those to be searched."""
     rows, derivatives = booster.rows, booster.derivatives
     start, stop = rows.span_start[span], smaller(rows.span_start[span + 1], (rows.n_training + 63) & -64)
     for row in range(start, stop, 64):

@@ -47,7 +47,7 @@ def score_to_beat(booster: Booster, node: int) -> float:
 def gain_in_loss(booster: Booster, node: int, score: float) -> float:
     """Return what a cut of this score lowers the weighted squared error of the steps by."""
     unit = booster.scale[HESSIAN] * (1 << booster.layout.count_bits) / booster.scale[GRADIENT]
-    return (score - score_without_cut(scoring_of(booster, node))) * unit / booster.scale[GRADIENT]
+    return float((score - score_without_cut(scoring_of(booster, node))) * unit / booster.scale[GRADIENT])
 
 
 @helper
@@ -103,8 +103,8 @@ def _search_node(booster: Booster, shard: int, side: int, columns: Longs) -> Non
 
 @helper
 def _sums_of(booster: Booster, node: int, column: int) -> Longs:
-    start = booster.table.start
-    return booster.pool[booster.nodes.histogram[node]][start[column] : start[column + 1]]
+    sums: Longs = booster.pool[booster.nodes.histogram[node]]
+    return sums[booster.table.start[column] : booster.table.start[column + 1]]
 
 
 @helper

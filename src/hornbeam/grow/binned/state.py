@@ -12,10 +12,19 @@ from hornbeam.grow.greedy.frontier import Frontier
 # The stages of a tree. Each is a job with a task for each shard.
 DIFFERENTIATE, FILL_ROOT, SEARCH, SPLIT, ADD_UP, UPDATE, DONE = range(7)
 
-# The items of `Booster.job`: the stage; the tree's seed; the line of gradients that is searched; the first slot that
-# the tree predicts; the number of columns that it may use; its numbers of nodes, of splits in the heap and of free
-# histograms; the node that is being split, and its children with fewer and more rows; and whether those are searched.
-STAGE, SEED, LINE, SLOT, N_COLUMNS, N_NODES, N_QUEUED, N_FREE, PARENT, SMALL, LARGE, SEARCHES, JOB_SIZE = range(13)
+# The items of `Booster.job`.
+STAGE = 0
+SEED = 1  # of the tree
+LINE = 2  # of the gradients that are searched
+SLOT = 3  # the first that the tree predicts
+N_COLUMNS = 4  # that the tree may use
+N_NODES = 5  # so far
+N_QUEUED = 6  # the splits in the heap
+N_FREE = 7  # the histograms that no node holds
+PARENT = 8  # the node that is being split
+SMALL, LARGE = 9, 10  # its children with fewer and with more rows; at the root, that and UNSET
+SEARCHES = 11  # whether those children are searched
+JOB_SIZE = 12
 
 UNSET = -1
 

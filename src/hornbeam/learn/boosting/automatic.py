@@ -97,7 +97,7 @@ def _folds(data: TrainingSet, seed: int) -> list[Division]:
         return []
     needed = _ENOUGH_ROWS / n_rows
     if data.targets.classes:
-        needed = max(needed, _ENOUGH_CASES / max(n_rows - np.bincount(data.targets.values[:, 0]).max(), 1))
+        needed = max(needed, _ENOUGH_CASES / max(n_rows - int(np.bincount(data.targets.values[:, 0]).max()), 1))
     fold = deal_folds(data, _N_FOLDS, seed)
     divisions = (Division.holding(data, fold == k) for k in range(min(math.ceil(needed * _N_FOLDS), _N_FOLDS)))
     return [division for division in divisions if 0 < division.n_training < n_rows]

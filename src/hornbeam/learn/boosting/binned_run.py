@@ -131,11 +131,14 @@ def _interacting(setting: Any, schema: Schema) -> Sequence[Sequence[int]]:
     if not all(isinstance(own, Iterable) and not isinstance(own, str) for own in setting):
         raise ValueError(f"Interaction constraints must be a sequence of tuples or lists, got: {setting!r}.")
     position = {name: feature for feature, name in enumerate(schema.names or ())}
-    sets = [[position.get(item, item) if isinstance(item, str) else item for item in own] for own in setting]
+    sets: list[Any] = [
+        [position.get(item, item) if isinstance(item, str) else item for item in own] for own in setting
+    ]
     for item in chain.from_iterable(sets):
         if not isinstance(item, Integral) or item not in every:
             raise ValueError(
                 "Interaction constraints must consist of integer indices in [0, n_features - 1] = "
-                f"[0, {len(every) - 1}], specifying the position of features, or of their names. It holds {item!r}."
+                f"[0, {len(every) - 1}], specifying the position of features, or of their names. "
+                f"It holds {item!r}."
             )
     return [sorted(set(own)) for own in (*sets, set(every).difference(*sets))]

@@ -1,4 +1,4 @@
-"""The columns that a booster searches. A category of many levels becomes numbers that are learnt for each level."""
+"""The columns that a booster searches. A category of many levels becomes numbers that are learnt by level."""
 
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ def columns_of(division: Division, edges: list[Floats], binning: Binning, seed: 
         levels = np.nan_to_num(division.arranged(table.values[:, feature]), nan=n_levels).astype(np.intp)
         if n_levels <= binning.most_reordered:
             codes, bins = np.where(levels == n_levels, MISSING_BIN, levels), np.arange(n_levels, dtype=np.int32)
-            columns.append([Column(feature, bins[1:] - 0.5, codes.astype(np.uint8), bins, is_reordered=True)])
+            columns.append([Column(feature, _between(n_levels), codes.astype(np.uint8), bins, is_reordered=True)])
         else:
             statistics = _statistics(division, levels, n_levels, binning, own_seed)
             columns.append([_column(feature, *pair, binning.max_bins) for pair in statistics])
@@ -45,9 +45,9 @@ def _statistics(
     A training row's number comes from other folds' rows alone. With its own target in it, a rare level would give
     the target away, and the trees would learn a rule that no new row obeys.
     """
-    n, weights, groups = division.n_training, division.weights, division.data.groups
+    n, weights, given = division.n_training, division.weights, division.data.groups
     weights = np.ones(n) if weights is None else weights[:n] / weights[:n].mean()
-    groups = np.arange(n) if groups is None else division.arranged(groups)[:n]
+    groups = np.arange(n) if given is None else division.arranged(given)[:n].astype(np.int64)
     folds = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % _N_FOLDS
     keys, statistics = folds * (n_levels + 1) + levels[:n], []
 
@@ -63,9 +63,7 @@ def _statistics(
     if (
         binning.counts_levels
     ):  # a new row counts all rows of its level, and so a training row those of other groups
-        _, pairs, own = np.unique(
-            groups.astype(np.int64) * (n_levels + 1) + levels[:n], return_inverse=True, return_counts=True
-        )
+        _, pairs, own = np.unique(groups * (n_levels + 1) + levels[:n], return_inverse=True, return_counts=True)
         counts = np.bincount(levels[:n], minlength=n_levels + 1).astype(np.float64)
         statistics.append((counts[levels[:n]] - own[pairs], counts))
     return [(np.append(by_row, by_level[levels[n:]]), by_level) for by_row, by_level in statistics]
@@ -78,8 +76,12 @@ def _targets(division: Division) -> list[Array]:
     return [truth == label for label in np.argsort(-np.bincount(truth), kind="stable")[:_MOST_CLASSES]]
 
 
+def _between(n_places: int) -> Floats:
+    return np.arange(0.5, n_places - 1, dtype=np.float64)
+
+
 def _column(feature: int, by_row: Floats, by_level: Floats, max_bins: int) -> Column:
     [edges] = find_edges(by_row[:, None], max_bins, 0, 1)
     *bins, missing_bin = edges.searchsorted(by_level).tolist()
     codes = edges.searchsorted(by_row).astype(np.uint8)
-    return Column(feature, np.arange(len(edges)) + 0.5, codes, np.array(bins, np.int32), missing_bin)
+    return Column(feature, _between(len(edges) + 1), codes, np.array(bins, np.int32), missing_bin)
