@@ -140,7 +140,8 @@ def test_a_run_keeps_the_raw_scores_that_the_model_predicts(name, loss, monkeypa
     monkeypatch.setattr(BoostingLearner, "add_rounds", lambda *a: runs.append(a[1]) or add_rounds(*a))
     X, y = table_for(name, 1000, n_classes=2 if loss == "exponential" else 3)
     frame = pd.DataFrame(np.where(rng.random(X.shape) < 0.1, np.nan, X), columns=list("abcd"))
-    kinds = np.array([*"uvwxyz", None])[np.where(rng.random(1000) < 0.01, 0, (X[:, 0] + 3.5).astype(int) + 1)]
+    frame["a"], levels = 0.0, np.where(rng.random(1000) < 0.005, 0, (X[:, 0] + 4.5).astype(int))
+    kinds = np.array([*"uvwxyz", None])[levels]
     settings = {"Boos": {}, "Hist": {"early_stopping": True}, "Grad": {"n_iter_no_change": 5, "subsample": 0.6}}
     for given in (frame, frame.assign(kind=kinds)):
         model = booster(name, 12, loss, **settings[name[:4]]).fit(given, y).model_

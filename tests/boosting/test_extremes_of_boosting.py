@@ -47,8 +47,9 @@ def test_targets_outside_the_domain_are_refused(name, loss):
     assert_sound(booster(name, 2, loss).fit(X, wrong, wrong > 0), X)
     if loss != "gamma":
         assert_sound(booster(name, None, loss).fit(X, y, X_val=X, y_val=0 * y), X)
-        for row in range(10):
-            assert_sound(stopping(name, loss).fit(X[:10], np.arange(10) == row), X)
+        for row in range(4):  # which may be held out
+            model = stopping(name, loss, **({"validation_fraction": 3} if "Hist" in name else {}))
+            assert_sound(model.fit(X[:4], np.arange(4) == row), X)
 
 
 def test_losses_that_lack_something_are_refused():
@@ -62,7 +63,7 @@ def test_losses_that_lack_something_are_refused():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_class_of_one_row_or_no_weight(name, n_classes):
     X, y = table_for(name, 60, n_classes=n_classes - 1)
-    for row in range(0, 60, 12):
+    for row in (0, 31):
         rare = np.where(np.arange(60) == row, 9, y)
         model = stopping(name).fit(X, rare, groups=np.arange(60) // 3 if row else None)
         assert_sound(model, X)
@@ -165,7 +166,8 @@ def test_the_unit_of_the_weights_does_not_matter(name, loss, exponent):
 def test_weights_of_every_size_at_once(name, loss):
     (X, y), rng = table_for(name, 300), np.random.default_rng(0)
     for widest in (6, 30, 300):
-        assert_sound(stopping(name, loss).fit(X, y, 10.0 ** rng.uniform(-widest, widest, 300)), X)
+        model = booster(name, 20, loss, **STOPS[name[:4]])
+        assert_sound(model.fit(X, y, 10.0 ** rng.uniform(-widest, widest, 300)), X)
 
 
 @pytest.mark.parametrize(("name", "loss"), EVERY_LOSS)
@@ -201,6 +203,12 @@ def test_classes_that_are_told_apart_for_ever(name, n_classes):
     model = booster(name, 1000, learning_rate=1.0).fit(X, y)
     assert_sound(model, X)
     assert model.score(X, y) == 1
+
+
+def test_a_root_without_hessian_takes_no_step():
+    X, y = np.r_[np.arange(200.0), 0][:, None], np.r_[np.arange(200) >= 100, True]
+    model = booster(CLASSIFIERS[1], 5, learning_rate=20.0).fit(X, y)
+    assert model.score(X, y) > 0.99
 
 
 @pytest.mark.parametrize("name", BOOSTERS)

@@ -23,7 +23,7 @@ def theirs(model):
 
 def cases_of(family):
     cases = [(name, loss, 2) for name, loss in EVERY_LOSS if name.startswith(family)]
-    return [*cases, (family + "BoostingClassifier", "log_loss", 3)]
+    return [*cases, (family + "Classifier", "log_loss", 3)]
 
 
 @pytest.mark.parametrize("name", BOOSTERS[2:])
@@ -32,7 +32,7 @@ def test_the_defaults_are_scikit_learns(name):
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
-@pytest.mark.parametrize(("name", "loss", "n_classes"), cases_of("Gradient"))
+@pytest.mark.parametrize(("name", "loss", "n_classes"), cases_of("GradientBoosting"))
 def test_exact_boosting_predicts_as_scikit_learns(name, loss, n_classes, is_weighted):
     """Gradients of two values tie in small nodes, so the leaves are large."""
     X, y = table_for(name, 1001, n_classes=n_classes)
@@ -66,7 +66,7 @@ def test_the_settings_of_exact_boosting_mean_what_they_do_there(settings):
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
-@pytest.mark.parametrize(("name", "loss", "n_classes"), cases_of("Hist"))
+@pytest.mark.parametrize(("name", "loss", "n_classes"), cases_of("HistGradientBoosting"))
 def test_the_first_histogram_trees_are_scikit_learns(name, loss, n_classes, is_weighted):
     X, y = table_for(name, 2001, n_classes=n_classes, n_values=50)
     X[::17, 1] = np.nan
@@ -81,17 +81,11 @@ def test_the_first_histogram_trees_are_scikit_learns(name, loss, n_classes, is_w
 
 def expected_failures(estimator):
     reason = "a row of weight 2 is drawn and counted as one row, and its two copies as two"
-    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return dict.fromkeys(names, reason) if type(estimator).__name__.startswith("Boosted") else {}
+    is_counted = type(estimator).__name__ in BINNED
+    return {"check_sample_weight_equivalence_on_dense_data": reason} if is_counted else {}
 
 
-@parametrize_with_checks(
-    [
-        *map(booster, BOOSTERS[:2]),
-        *(booster(name, 15, min_samples_leaf=1, max_depth=3, learning_rate=0.3) for name in BOOSTERS[2:]),
-    ],
-    expected_failed_checks=expected_failures,
-)
+@parametrize_with_checks([booster(name) for name in BOOSTERS], expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

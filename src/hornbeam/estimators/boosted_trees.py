@@ -54,7 +54,6 @@ class BoostedTrees(BinnedBooster):
         given = {name: value for name, value in named.items() if not isinstance(value, str)}
         given |= {"monotonic_cst": self.monotonic_cst, "interaction_cst": self.interaction_cst}
         settings = self._booster_settings("n_estimators")
-        settings["n_rounds"] = 0 if self.n_estimators == "auto" else self.n_estimators
         return AutomaticLearner(loss=self._loss(), given=given, validation=validation, **settings)
 
     @property

@@ -52,8 +52,9 @@ class Booster(WarmStarting):
 
     def _booster_settings(self, rounds: str) -> dict[str, Any]:
         """Return the fields that every `BoostingLearner` has, given the parameter that counts the rounds."""
-        n_rounds, kept = getattr(self, rounds), self._kept
-        if kept and not isinstance(n_rounds, str) and n_rounds < self.n_iter_:
+        setting, kept = getattr(self, rounds), self._kept
+        n_rounds = 0 if isinstance(setting, str) else int(setting)  # 'auto'
+        if kept and 0 < n_rounds < self.n_iter_:
             raise ValueError(
                 f"{rounds}={n_rounds} must be larger than or equal to n_iter_={self.n_iter_} "
                 "when warm_start==True."

@@ -23,6 +23,7 @@ def solve_leaves(booster: Booster) -> None:
             own = sums[0][nodes.leaf[node] * step :]
             for k in range(width):
                 newton = -own[2 * k] / larger(own[2 * k + 1] + limits.l2, _LEAST_HESSIAN)
+                newton = newton if node else 0.0  # a root that did not split may have next to no Hessian
                 booster.steps[k, nodes.leaf[node]] = smaller(larger(newton, -limits.max_step), limits.max_step)
             has_weights = len(booster.derivatives.weights) > 0
             nodes.amounts[s.WEIGHT, node] = own[2 * width] if has_weights else nodes.links[s.N_ROWS, node]

@@ -100,12 +100,12 @@ class BinnedRun(Run):
 
 def _limits(growth: BinnedGrowth, start: Start, direction: Longs) -> BinnedLimits:
     n_rows = start.division.n_training
-    min_leaf, max_depth = min(growth.min_leaf, n_rows), min(growth.max_depth or n_rows, n_rows)
+    min_leaf, max_depth = int(min(growth.min_leaf, n_rows)), int(min(growth.max_depth or n_rows, n_rows))
     possible = max(1, min(n_rows // min_leaf, 2 ** min(max_depth, 40)))
     sets = _interacting(growth.interaction_cst, start.division.data.table.schema)
     return BinnedLimits(
-        max_leaves=min(growth.max_leaves or possible, possible),
-        is_best_first=(growth.max_leaves or possible) < possible,
+        max_leaves=int(min(growth.max_leaves or possible, possible)),
+        is_best_first=int(growth.max_leaves or possible) < possible,
         max_depth=max_depth,
         min_leaf=min_leaf,
         min_hessian=float(growth.min_hessian),

@@ -56,10 +56,14 @@ class BoostingLearner(Learner):
         learner = replace(self, loss=loss, validation=self._validation_for(data))
         steps = data.table.n_rows * self.n_rounds * _STEPS_PER_ROW
 
+        def grow(_: None, stop: Bytes) -> Fit:
+            with np.errstate(over="ignore", invalid="ignore"):  # divergence has an error of its own
+                return learner._boost_in_units(data, stop)
+
         def finish(fits: list[Fit]) -> Fit:
             return replace(fits[0], is_weighted=is_weighted)
 
-        return Plan([None], lambda _, stop: learner._boost_in_units(data, stop), finish, steps)
+        return Plan([None], grow, finish, steps)
 
     def collect(self, results: Iterable[tuple[int, Fit]], count: int) -> list[Fit]:  # type: ignore[override]
         return [fit for _, fit in results]  # the progress bar counts rounds, and not this one task
@@ -132,7 +136,7 @@ class BoostingLearner(Learner):
             return Fit(model_so_far(), history=log.history(per_round))
 
         log.note(first, first, model_so_far)
-        with run.working(stop), np.errstate(over="ignore", invalid="ignore"):  # divergence is reported below
+        with run.working(stop):
             for number in self.counted(range(first, n_rounds)):
                 trees += (new := run.grow(number, stop))
                 per_round = len(new)

@@ -19,7 +19,6 @@ from hornbeam.model.tree import Tree
 
 _ROWS_AT_ONCE = 1 << 16
 _FAR_BEYOND = 1e6  # times the largest target
-_LARGEST_LOGARITHM = 700.0
 
 
 class Start(NamedTuple):
@@ -47,7 +46,8 @@ class Run(ABC):
             *(aligned_zeros((n_slots + n_spare_lines, padded(n_rows)), precision) for _ in range(2)),
         )
         self.raw = self.derivatives.raw[:, :n_rows]
-        self.raw[:], self._first_size = start.raw.T, _size(start.raw)
+        self.raw[:] = start.raw.T
+        self._first_extremes = np.array([start.raw.min(), start.raw.max()])
         self.training = slice(0, self.division.n_training)
         self.validation = slice(self.division.n_training, n_rows)
         self.set_parameter()
@@ -79,17 +79,20 @@ class Run(ABC):
 
     def refuse_divergence(self) -> None:
         """Raise an error if the raw scores have overflowed, or predict numbers far beyond any target."""
-        low, high = -math.inf, math.inf
-        if self.loss.link is None:
-            high = _FAR_BEYOND * max(self._first_size, _size(self.derivatives.truth))
-            low = -high
-        elif isinstance(self.loss.link, Exponential):
-            high = _LARGEST_LOGARITHM
-        if not (np.isfinite(_size(self.raw)) and low <= self.raw.min() and self.raw.max() <= high):
+        size, link, largest = _size(self.raw), self.loss.link, _size(self.derivatives.truth)
+        if link is None:
+            is_sound = size <= _FAR_BEYOND * max(largest, _size(self._first_extremes))
+        elif isinstance(link, Exponential):
+            is_sound = float(self.raw.max()) <= math.log(_FAR_BEYOND) + max(
+                math.log(largest), self._first_extremes.item(1)
+            )
+        else:
+            is_sound = True
+        if not (is_sound and math.isfinite(size)):
             raise self.divergence()
 
     def divergence(self) -> ValueError:
-        return ValueError("Boosting has diverged. Lower learning_rate, or make the leaves larger.")
+        return ValueError("Boosting has diverged. Lower learning_rate, or raise min_samples_leaf.")
 
     def mean_loss(self, rows: slice, marked: Bools | None = None) -> float:
         """Return the weighted mean loss of a run of rows, or of those among them that are `marked`."""

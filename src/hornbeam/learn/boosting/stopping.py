@@ -28,7 +28,7 @@ class Stopping(NamedTuple):
     least_rows: int = 0  # a smaller table is boosted to the end
 
     def is_due(self, losses: list[float]) -> bool:
-        if len(losses) <= self.patience:
+        if len(losses) <= self.patience or math.isnan(losses[-self.patience - 1]):
             return False
         return not min(losses[-self.patience :]) < losses[-self.patience - 1] - self.tolerance
 
