@@ -100,6 +100,15 @@ def test_a_tree_orders_a_category_by_its_mean_gradients():
     assert (model.trees[0].feature == 3).sum() > 1
 
 
+def test_random_cuts_between_present_and_missing_values_divide_the_rows_as_the_model_does():
+    X, y = table_for(REGRESSOR, 1000, 3)
+    X[np.random.default_rng(0).random(X.shape) < 0.3] = np.nan
+    model = booster("BoostedTreesRegressor", 300, subsample=1.0).fit(X, y).model_
+    assert any(np.isinf(tree.threshold).any() for tree in model.trees)
+    for tree, own in zip(model.trees, model.predictor.leaves(encode_table(X, model.schema, "")).T, strict=True):
+        assert_array_equal(tree.n_rows[tree.is_leaf], np.bincount(own, minlength=tree.n_nodes)[tree.is_leaf])
+
+
 def thresholds_of(x, max_bins):
     """A tree without limits, of a target that is the feature, cuts at every edge."""
     model = booster(REGRESSOR, 1, max_bins=max_bins, max_leaf_nodes=None, min_samples_leaf=1, early_stopping=False)

@@ -59,6 +59,7 @@ def best_cut(
     for goes_left in range(2 if missing else 1):
         extra = missing * goes_left
         first, last = _allowed_bins(scoring, sums, extra)
+        last = smaller(last, n_bins - 1)  # the sums are padded
         if first > last:
             continue
         if seed >= 0:
