@@ -12,8 +12,8 @@ from hornbeam.grow.binned.bundles import Bundles, bundled
 from hornbeam.grow.binned.gradients import Derivatives
 from hornbeam.grow.binned.grower import STATUS_STEP, work
 from hornbeam.grow.binned.histograms import CHUNK, STRIDE
-from hornbeam.grow.binned.state import BinnedLimits, BinnedNodes, BinnedRows, Booster, Shards
-from hornbeam.grow.binned.table import BinnedTable, Column
+from hornbeam.grow.binned.state import BinnedLimits, BinnedNodes, BinnedRows, Boosting, Shards
+from hornbeam.grow.binned.table import BinnedColumn, BinnedTable
 from hornbeam.grow.binned.words import N_SCALES, WordLayout
 from hornbeam.grow.greedy.frontier import new_frontier
 from hornbeam.jit import for_types_of
@@ -34,7 +34,7 @@ class BinnedBuilder:
     def __init__(
         self,
         table: BinnedTable,
-        columns: Sequence[Column],
+        columns: Sequence[BinnedColumn],
         derivatives: Derivatives,
         n_training: int,
         limits: BinnedLimits,
@@ -49,7 +49,7 @@ class BinnedBuilder:
         n_shards = max(1, min(n_threads, len(rows.sums), n_training * len(bundles.n_codes) // _VALUES_PER_SHARD))
         n_histograms = 1 + (n_leaves if limits.is_best_first else min(n_leaves, _DEEPEST_STACK))
         self._columns = columns
-        self._booster = Booster(
+        self._boosting = Boosting(
             table,
             bundles,
             derivatives,
@@ -70,19 +70,19 @@ class BinnedBuilder:
             places=np.full((table.order_row.max() + 2, 256), -1, np.int32),
             steps=np.zeros((tree_width, n_leaves)),
         )
-        self._booster.job[s.N_COLUMNS], self._booster.job[s.LINE] = width, n_slots * is_sketched
+        self._boosting.job[s.N_COLUMNS], self._boosting.job[s.LINE] = width, n_slots * is_sketched
         self._stop = np.zeros(1, np.uint8)
-        self._work = for_types_of(work, self._booster, 0, 0, 0, self._stop)
+        self._work = for_types_of(work, self._boosting, 0, 0, 0, self._stop)
         self._has_levels = any(column.bin_of_level is not None for column in columns)
 
     @contextmanager
     def working(self, stop: Bytes) -> Iterator[None]:
         """Keep the other threads at work for the length of a block. `stop` ends a tree half grown."""
-        self._stop, is_over, n_shards = stop, np.zeros(1, np.uint8), len(self._booster.shards.filled)
+        self._stop, is_over, n_shards = stop, np.zeros(1, np.uint8), len(self._boosting.shards.filled)
 
         def follow(thread: int) -> None:
             while not is_over[0]:
-                self._work(self._booster, thread, 0, 0, is_over)
+                self._work(self._boosting, thread, 0, 0, is_over)
                 time.sleep(_NAP)
 
         with Pool(n_shards - 1 or 1) as pool:
@@ -95,41 +95,43 @@ class BinnedBuilder:
 
     def use_columns(self, columns: Longs) -> None:
         """Let the next trees use only these."""
-        self._booster.columns[: len(columns)], self._booster.job[s.N_COLUMNS] = columns, len(columns)
+        self._boosting.columns[: len(columns)], self._boosting.job[s.N_COLUMNS] = columns, len(columns)
 
     @property
     def sketch(self) -> Floats:
         """The direction in which the next tree for all slots is searched. The caller writes it."""
-        return self._booster.sketch
+        return self._boosting.sketch
 
     def grow(self, slot: int, seed: int, solve: Callable[[Array, Floats], None] | None = None) -> Tree:
         """Grow the tree of a slot, and add it to the raw scores. Slot 0 starts a round, with new gradients.
 
         `solve` is given each training row's leaf, and may change the leaves' steps.
         """
-        booster, job = self._booster, self._booster.job
+        boosting, job = self._boosting, self._boosting.job
         job[s.SEED], job[s.SLOT] = seed, slot
-        job[s.LINE] = len(booster.sketch) or slot
-        self._work(booster, 0, s.FILL_ROOT if slot else s.DIFFERENTIATE, s.UPDATE if solve else s.DONE, self._stop)
+        job[s.LINE] = len(boosting.sketch) or slot
+        self._work(
+            boosting, 0, s.FILL_ROOT if slot else s.DIFFERENTIATE, s.UPDATE if solve else s.DONE, self._stop
+        )
         if solve:
-            leaves = booster.rows.leaf_of[: booster.rows.n_training].astype(np.int32)
-            solve(leaves, booster.steps[0, : (job[s.N_NODES] + 1) // 2])
-            self._work(booster, 0, s.UPDATE, s.DONE, self._stop)
+            leaves = boosting.rows.leaf_of[: boosting.rows.n_training].astype(np.int32)
+            solve(leaves, boosting.steps[0, : (job[s.N_NODES] + 1) // 2])
+            self._work(boosting, 0, s.UPDATE, s.DONE, self._stop)
         if self._stop[0]:
             raise InterruptedError("The work was stopped.")
         return self._copy_tree(job.item(s.N_NODES), slot)
 
     def _copy_tree(self, count: int, slot: int) -> Tree:
-        nodes = self._booster.nodes
+        nodes = self._boosting.nodes
         feature, child, missing, n_rows = nodes.links[:, :count].copy()
         threshold, weight, impurity = nodes.amounts[:, :count].copy()
         orders = {}
         for k in set(nodes.column[:count][feature >= 0].tolist()) if self._has_levels else ():
             if (order := self._columns[k].bin_of_level) is not None:
                 if self._columns[k].is_reordered:
-                    order = self._booster.places[self._booster.table.order_row[k]][order]
+                    order = self._boosting.places[self._boosting.table.order_row[k]][order]
                 orders[self._columns[k].feature] = order
-        numbers, n_slots = nodes.values[:count].copy(), len(self._booster.derivatives.raw)
+        numbers, n_slots = nodes.values[:count].copy(), len(self._boosting.derivatives.raw)
         values = Numbers(numbers) if numbers.shape[1] == n_slots else OneSlot(numbers, slot, n_slots)
         return Tree(feature, threshold, child, missing, n_rows, weight, impurity, values, None, orders)
 

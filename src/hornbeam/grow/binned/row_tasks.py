@@ -12,7 +12,7 @@ from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
 from hornbeam.grow.binned import state as s
 from hornbeam.grow.binned.gradients import differentiate, weights_at
 from hornbeam.grow.binned.histograms import CHUNK, fill
-from hornbeam.grow.binned.state import Booster
+from hornbeam.grow.binned.state import Boosting
 from hornbeam.grow.binned.table import MISSING_BIN
 from hornbeam.grow.binned.words import write_words
 from hornbeam.jit import helper
@@ -46,19 +46,19 @@ _LAST_BIT = -(1 << 63)
 
 
 @helper
-def differentiate_span(booster: Booster, span: int, spare: Floats) -> None:
+def differentiate_span(boosting: Boosting, span: int, spare: Floats) -> None:
     """Draw a span's rows for the round, work out their gradients, and note the sizes of those to be searched."""
-    rows, derivatives = booster.rows, booster.derivatives
+    rows, derivatives = boosting.rows, boosting.derivatives
     start, stop = rows.span_start[span], smaller(rows.span_start[span + 1], (rows.n_training + 63) & -64)
     for row in range(start, stop, 64):
         training = where(rows.n_training - row < 64, (1 << (rows.n_training - row & 63)) - 1, -1)
-        rows.drawn[row >> 6] = training & _draw(booster, row)
+        rows.drawn[row >> 6] = training & _draw(boosting, row)
         for i in range(row, row + 64, FLOATS):
             weights = where(lanes_of_bits(spare, training >> i - row), weights_at(derivatives, i), 0.0)
             differentiate(derivatives, i, weights, spare)
-            if len(booster.sketch):
-                _sketch(booster, i)
-    for line in range(len(booster.sketch), len(derivatives.gradients)):
+            if len(boosting.sketch):
+                _sketch(boosting, i)
+    for line in range(len(boosting.sketch), len(derivatives.gradients)):
         sizes = hessians = top = spread(spare, 0.0)
         for i in range(start, stop, FLOATS):
             gradient, hessian = (
@@ -75,23 +75,23 @@ def differentiate_span(booster: Booster, span: int, spare: Floats) -> None:
 
 
 @helper
-def _draw(booster: Booster, row: int) -> int:
+def _draw(boosting: Boosting, row: int) -> int:
     """Return bits for 64 rows, each set with the chance `row_share`. One row of the table is always drawn."""
-    share, seed, drawn = booster.limits.row_share, booster.job[s.SEED], 0
+    share, seed, drawn = boosting.limits.row_share, boosting.job[s.SEED], 0
     if share == 256:
         return -1
     for digit in range(8):  # a binary digit of one halves the chance of a clear bit, and zero that of a set one
         even = scramble(seed, -1 - row - digit)
         even ^= even << 1
         drawn = where(share >> digit & 1 > 0, drawn | even, drawn & even)
-    sure = below(seed, 0, booster.rows.n_training)
+    sure = below(seed, 0, boosting.rows.n_training)
     return drawn | (sure & -64 == row) << (sure & 63)
 
 
 @helper
-def _sketch(booster: Booster, row: int) -> None:
+def _sketch(boosting: Boosting, row: int) -> None:
     """Project eight rows' gradients on one direction (Iosipoi and Vakhrushev, 2022), into the last line."""
-    gradients, hessians, sketch = booster.derivatives.gradients, booster.derivatives.hessians, booster.sketch
+    gradients, hessians, sketch = boosting.derivatives.gradients, boosting.derivatives.hessians, boosting.sketch
     gradient = hessian = spread(sketch, 0.0)
     for slot in range(len(sketch)):
         gradient = gradient + load_floats(gradients[slot], row) * sketch[slot]
@@ -101,16 +101,16 @@ def _sketch(booster: Booster, row: int) -> None:
 
 
 @helper
-def list_and_fill(booster: Booster, shard: int) -> None:
+def list_and_fill(boosting: Boosting, shard: int) -> None:
     """Put a shard's rows at the root, or move those of the smaller child. Add them to the shard's histogram."""
-    rows, shards, job, bundles = booster.rows, booster.shards, booster.job, booster.bundles
+    rows, shards, job, bundles = boosting.rows, boosting.shards, boosting.job, boosting.bundles
     row, stop = rows.span_start[shards.first_span[shard]], rows.span_start[shards.first_span[shard + 1]]
     listed, spare, n_listed, listed_sum = shards.rows[shard], shards.spare[2 * shard :], 0, 0
     while row < stop:
         if job[s.STAGE] == s.FILL_ROOT:
-            row, count = _list_root(booster, row, stop, listed)
+            row, count = _list_root(boosting, row, stop, listed)
         else:
-            row, count = _list_moved(booster, row, stop, spare, listed)
+            row, count = _list_moved(boosting, row, stop, spare, listed)
         n_listed += count
         if job[s.SEARCHES]:
             own, width = listed[:count], len(bundles.n_codes)
@@ -119,34 +119,34 @@ def list_and_fill(booster: Booster, shard: int) -> None:
 
 
 @helper
-def _list_root(booster: Booster, row: int, stop: int, listed: Ints) -> tuple[int, int]:
+def _list_root(boosting: Boosting, row: int, stop: int, listed: Ints) -> tuple[int, int]:
     """Go on from `row` until a chunk is full. Return the next row, and the number listed."""
-    rows, line, count = booster.rows, booster.job[s.LINE], 0
-    gradients, hessians = booster.derivatives.gradients[line], booster.derivatives.hessians[line]
+    rows, line, count = boosting.rows, boosting.job[s.LINE], 0
+    gradients, hessians = boosting.derivatives.gradients[line], boosting.derivatives.hessians[line]
     while row < stop and count < CHUNK:
         for i in range(row, row + 64, lane_count(rows.leaf_of)):
             store(rows.leaf_of, i, 0)
         drawn = rows.drawn[row >> 6]
         if drawn:
-            write_words(booster.layout, booster.scale, gradients, hessians, row, rows.words)
+            write_words(boosting.layout, boosting.scale, gradients, hessians, row, rows.words)
         count = _list_bits(drawn, row, listed, count)
         row += 64
     return row, count
 
 
 @helper
-def _list_moved(booster: Booster, row: int, stop: int, spare: Longs, listed: Ints) -> tuple[int, int]:
+def _list_moved(boosting: Boosting, row: int, stop: int, spare: Longs, listed: Ints) -> tuple[int, int]:
     """As `_list_root`, for the rows that a split moves to its smaller child.
 
     Most runs of 64 have none. So a first loop without branches notes the runs that do, and a second lists them.
     """
     nodes, leaf_of, parent, small = (
-        booster.nodes,
-        booster.rows.leaf_of,
-        booster.job[s.PARENT],
-        booster.job[s.SMALL],
+        boosting.nodes,
+        boosting.rows.leaf_of,
+        boosting.job[s.PARENT],
+        boosting.job[s.SMALL],
     )
-    leaf, new_leaf, cut = nodes.leaf[parent], nodes.leaf[small], cut_at(booster, parent)
+    leaf, new_leaf, cut = nodes.leaf[parent], nodes.leaf[small], cut_at(boosting, parent)
     flip, starts, masks = where(small == nodes.links[s.CHILD, parent], -1, 0), spare[0], spare[1]
     n_runs = n_moved = count = 0
     while row < stop and n_moved < CHUNK:
@@ -160,7 +160,7 @@ def _list_moved(booster: Booster, row: int, stop: int, spare: Longs, listed: Int
             store(
                 leaf_of, start + i, where(lanes_of_bits(leaf_of, moved >> i), new_leaf, load(leaf_of, start + i))
             )
-        count = _list_bits(moved & booster.rows.drawn[start >> 6], start, listed, count)
+        count = _list_bits(moved & boosting.rows.drawn[start >> 6], start, listed, count)
     return row, count
 
 
@@ -174,10 +174,10 @@ class RowCut(NamedTuple):
 
 
 @helper
-def cut_at(booster: Booster, node: int) -> RowCut:
-    nodes, table = booster.nodes, booster.table
+def cut_at(boosting: Boosting, node: int) -> RowCut:
+    nodes, table = boosting.nodes, boosting.table
     column = nodes.column[node]
-    places = booster.places[larger(table.order_row[column], 0)][: (table.order_row[column] >= 0) * 256]
+    places = boosting.places[larger(table.order_row[column], 0)][: (table.order_row[column] >= 0) * 256]
     return RowCut(
         table.by_column[column], nodes.last_bin[node], where(nodes.links[s.MISSING, node] == 0, -1, 0), places
     )
@@ -235,12 +235,12 @@ def _list_lowest(word: int, row: int, listed: Ints, at: int) -> int:
 
 
 @helper
-def add_up_span(booster: Booster, span: int, spare: Floats) -> None:
+def add_up_span(boosting: Boosting, span: int, spare: Floats) -> None:
     """Sum the gradients and Hessians of a span's rows by leaf, in full precision; and any weights."""
-    rows, derivatives, width = booster.rows, booster.derivatives, len(booster.steps)
+    rows, derivatives, width = boosting.rows, boosting.derivatives, len(boosting.steps)
     start, stop = rows.span_start[span], smaller(rows.span_start[span + 1], (rows.n_training + 63) & -64)
-    step, first, leaf_of = 2 * width + 2, booster.job[s.SLOT], rows.leaf_of
-    sums = rows.sums[span][: (booster.job[s.N_NODES] + 1) // 2 * step]
+    step, first, leaf_of = 2 * width + 2, boosting.job[s.SLOT], rows.leaf_of
+    sums = rows.sums[span][: (boosting.job[s.N_NODES] + 1) // 2 * step]
     for k in range(len(sums)):
         sums[k] = 0.0
     if width == 1:
@@ -280,12 +280,12 @@ def _pair(one: Any, other: Any) -> tuple[float, float]:
 
 
 @helper
-def update_span(booster: Booster, span: int) -> None:
+def update_span(boosting: Boosting, span: int) -> None:
     """Add the tree to the raw scores of a span's rows."""
-    start, stop = booster.rows.span_start[span], booster.rows.span_start[span + 1]
-    leaf_of = booster.rows.leaf_of[start:stop]
-    for k in range(len(booster.steps)):
-        raw, steps = booster.derivatives.raw[booster.job[s.SLOT] + k][start:], booster.steps[k]
+    start, stop = boosting.rows.span_start[span], boosting.rows.span_start[span + 1]
+    leaf_of = boosting.rows.leaf_of[start:stop]
+    for k in range(len(boosting.steps)):
+        raw, steps = boosting.derivatives.raw[boosting.job[s.SLOT] + k][start:], boosting.steps[k]
         for i in range(0, len(leaf_of), 4):
             a, b, c, d = steps[leaf_of[i]], steps[leaf_of[i + 1]], steps[leaf_of[i + 2]], steps[leaf_of[i + 3]]
             add_to(raw, i, (a, b, c, d))

@@ -12,7 +12,7 @@ from hornbeam.grow.greedy.frontier import Frontier
 # The stages of a tree. Each is a job with a task for each shard.
 DIFFERENTIATE, FILL_ROOT, SEARCH, SPLIT, ADD_UP, UPDATE, DONE = range(7)
 
-# The items of `Booster.job`.
+# The items of `Boosting.job`.
 STAGE = 0
 SEED = 1  # of the tree
 LINE = 2  # of the gradients that are searched
@@ -105,7 +105,9 @@ class BinnedRows(NamedTuple):
     sums: Floats  # (spans, leaves times sums): each slot's gradient and Hessian, then the weight and a spare
 
 
-class Booster(NamedTuple):
+class Boosting(NamedTuple):
+    """A run's table, scores and workspace."""
+
     table: BinnedTable
     bundles: Bundles
     derivatives: Derivatives  # with a further line of gradients, if they are sketched

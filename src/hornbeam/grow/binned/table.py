@@ -20,7 +20,7 @@ _SAMPLED_ROWS = 200_000  # that the edges are found from
 _ROWS_PER_TASK, _BLOCK = 1 << 15, 256
 
 
-class Column(NamedTuple):
+class BinnedColumn(NamedTuple):
     """A feature in bins. A category may give several columns, of which a tree uses at most one."""
 
     feature: int
@@ -61,7 +61,7 @@ def find_edges(values: Array, max_bins: int, seed: int, n_jobs: int | None) -> l
     return [edges for group in rank_groups(table, edges_of, n_jobs) for edges in group]
 
 
-def binned(values: Array, order: Longs, columns: Sequence[Column], n_jobs: int | None) -> BinnedTable:
+def binned(values: Array, order: Longs, columns: Sequence[BinnedColumn], n_jobs: int | None) -> BinnedTable:
     """Bin a matrix's rows in the given order, or as they are if that is empty."""
     n_rows, width = padded(len(values)), len(columns)
     edges, n_bins = np.full((width, MOST_BINS + 1), np.inf), np.array([len(own.edges) + 1 for own in columns])

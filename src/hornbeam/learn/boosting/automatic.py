@@ -29,6 +29,7 @@ _ROUNDS_UNSEARCHED = 50
 _HASTE = 2.5  # the search's learning rate, over that of the model
 _MORE_ROUNDS = 1.15  # for a quarter more rows
 _LEAST_PATIENCE, _PATIENCE = 30, 0.2  # the rounds to wait for a lower loss: a count, and a share of those so far
+_TOLERANCE = 1e-6
 _ROUNDS_AT_ONCE = 10
 
 
@@ -78,7 +79,9 @@ class AutomaticLearner(BoostingLearner):
                         trees += run.grow(first + k, stop) * keeps_trees
                         latest[k] += _held_out_loss(run) / len(runs)
             losses = np.append(losses, np.nan_to_num(latest, nan=np.inf))
-            if len(losses) > (best := int(losses.argmin())) + max(_LEAST_PATIENCE, best * _PATIENCE):
+            # A fall of a millionth of the first loss is none. Else rare events would be fitted ever more closely.
+            best = int(np.argmax(losses <= losses.min() + _TOLERANCE * abs(losses[0])))
+            if len(losses) > best + max(_LEAST_PATIENCE, best * _PATIENCE):
                 break
         return trees, losses
 

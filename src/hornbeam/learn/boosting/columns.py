@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Longs
-from hornbeam.grow.binned.table import MISSING_BIN, Column, find_edges
+from hornbeam.grow.binned.table import MISSING_BIN, BinnedColumn, find_edges
 from hornbeam.learn.boosting.holding_out import Division
 from hornbeam.learn.draws import draw_seeds
 
@@ -20,17 +20,19 @@ class Binning(NamedTuple):
     counts_levels: bool = False  # whether a category of more also gives the number of rows of each level
 
 
-def columns_of(division: Division, edges: list[Floats], binning: Binning, seed: int) -> list[list[Column]]:
+def columns_of(division: Division, edges: list[Floats], binning: Binning, seed: int) -> list[list[BinnedColumn]]:
     """Return each feature's columns, given the edges that it would have as a number."""
     table, columns = division.data.table, []
     for feature, own_seed in enumerate(draw_seeds(seed, len(edges))):
         if not (n_levels := table.schema.level_counts.get(feature)):
-            columns.append([Column(feature, edges[feature])])
+            columns.append([BinnedColumn(feature, edges[feature])])
             continue
         levels = np.nan_to_num(division.arranged(table.values[:, feature]), nan=n_levels).astype(np.intp)
         if n_levels <= binning.most_reordered:
             codes, bins = np.where(levels == n_levels, MISSING_BIN, levels), np.arange(n_levels, dtype=np.int32)
-            columns.append([Column(feature, _between(n_levels), codes.astype(np.uint8), bins, is_reordered=True)])
+            columns.append(
+                [BinnedColumn(feature, _between(n_levels), codes.astype(np.uint8), bins, is_reordered=True)]
+            )
         else:
             statistics = _statistics(division, levels, n_levels, binning, own_seed)
             columns.append([_column(feature, *pair, binning.max_bins) for pair in statistics])
@@ -80,8 +82,8 @@ def _between(n_places: int) -> Floats:
     return np.arange(0.5, n_places - 1, dtype=np.float64)
 
 
-def _column(feature: int, by_row: Floats, by_level: Floats, max_bins: int) -> Column:
+def _column(feature: int, by_row: Floats, by_level: Floats, max_bins: int) -> BinnedColumn:
     [edges] = find_edges(by_row[:, None], max_bins, 0, 1)
     *bins, missing_bin = edges.searchsorted(by_level).tolist()
     codes = edges.searchsorted(by_row).astype(np.uint8)
-    return Column(feature, _between(len(edges) + 1), codes, np.array(bins, np.int32), missing_bin)
+    return BinnedColumn(feature, _between(len(edges) + 1), codes, np.array(bins, np.int32), missing_bin)
