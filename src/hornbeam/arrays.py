@@ -24,5 +24,5 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
 
 
 def for_kernel(values: Array, dtype: type) -> Array:
-    """Return a writable, contiguous array. Any other, as in a loaded model, would compile a kernel again."""
+    """Return a writable, contiguous array. A kernel refuses other layouts, and compiles anew for each dtype."""
     return values.astype(dtype, order="C", copy=not values.flags.writeable)

@@ -102,6 +102,21 @@ def test_bounds_checked_kernels_are_kept_apart(install, monkeypatch):
         assert output(install("f8")) == f"3.0 {outcome}"
 
 
+def test_a_bounds_checked_helper_raises_whether_compiled_or_loaded(install, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_BOUNDSCHECK", "1")
+    (tmp_path / "hornbeam" / "caller.py").write_text(CALLER.replace("values[0]", "(values, 2)"))
+    (tmp_path / "hornbeam" / "callee.py").write_text(CALLEE.replace("2 * x", "x[0][x[1]]"))
+    for _ in range(2):
+        assert output(install("f8")).endswith("IndexError: a kernel's index is out of bounds")
+        assert len(list(tmp_path.rglob("*.kernel"))) == 1
+
+
+def test_a_read_only_array_takes_the_same_code(install, tmp_path):
+    read_only = "import numpy, hornbeam.caller; hornbeam.caller.first_doubled(numpy.frombuffer(bytes(8)))"
+    assert output(install("f8", before=read_only)) == "3.0 miss"
+    assert len(list(tmp_path.rglob("*.kernel"))) == 1
+
+
 def test_a_temporary_folder_stands_in_for_a_cache_that_cannot_be_written(install):
     assert output(install("f8", cache="blocked/cache")) == "3.0 miss"
     assert output(install("f8", cache="blocked/cache")) == "3.0 hit"

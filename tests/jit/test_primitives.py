@@ -199,10 +199,7 @@ def test_no_primitive_is_left_out():
         for name, function in inspect.getmembers(module, inspect.isfunction)
         if inspect.getsource(function).startswith("@primitive")
     }
-    assert primitives - called == {
-        "borrow",
-        "has_compress",
-    }  # which change no result
+    assert primitives - called == {"has_compress"}  # which changes no result
 
 
 def test_compress_as_it_is_compiled_for_other_processors_than_x86(tmp_path):

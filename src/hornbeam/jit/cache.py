@@ -1,4 +1,4 @@
-"""A disk cache for compiled kernels that is safe to ship.
+"""Compiled kernels on disk: those that a release wheel carries, and those that this machine has compiled.
 
 Numba's own cache keeps stale code after a callee in another file changes, raises on a damaged file, needs
 a writable install, and shares one index between processes. Here each compilation is one file, named by a
@@ -6,95 +6,88 @@ hash of everything that went into it, checksummed, and renamed into place. Any f
 """
 
 import contextlib
-import functools
 import hashlib
 import os
 import pickle
-import re
-import sys
 import tempfile
 import time
-from collections.abc import Iterator
+import zlib
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite
 import numba
-from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
-from numba.core.serialize import dumps
 
-from hornbeam.jit.folders import read_trusted, readable_folders, warn_once, writable_folder
+from hornbeam.jit.folders import SHIPPED_FOLDER, read_trusted, readable_folders, warn_once, writable_folder
+from hornbeam.jit.machine_code import MachineCode
+from hornbeam.jit.sources import sources_digest
+from hornbeam.jit.targets import Target, compiling_for, usable_targets
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-_IMPORT = re.compile(r"^from (hornbeam[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _KEEP_UNUSED_SECONDS = 60 * 24 * 3600
 
 
-def install_cache(dispatcher: Any) -> None:
-    """Give a Numba dispatcher our cache."""
-    note_sources(dispatcher.py_func.__module__)
-    dispatcher._cache = KernelCache(dispatcher.py_func)
+class Variant(NamedTuple):
+    """A kernel, and the types of the arguments as it sees them."""
+
+    module: str
+    name: str
+    kinds: tuple[Any, ...]
+
+    def sources(self) -> str:
+        return sources_digest(self.module, self.kinds)
+
+    def file_name(self, target: Target) -> str:
+        # The suffix names Python's minor version, its ABI and the platform, which is all that the code relies on.
+        versions = (EXTENSION_SUFFIXES[0], numba.__version__, llvmlite.__version__)
+        settings = (bool(numba.config.BOUNDSCHECK), int(numba.config.OPT))
+        key = repr((self.module, list(map(str, self.kinds)), self.sources(), versions, settings, tuple(target)))
+        return f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
 
 
-@functools.cache
-def note_sources(module: str) -> None:
-    """Hash a module's sources as it is imported. Read later, they could be an upgrade's and not what runs."""
-    with contextlib.suppress(Exception):
-        _sources({module})
+class KernelFile(NamedTuple):
+    """The content of a file. Running the code needs neither `variant` nor `sources`, which say what it is."""
+
+    code: MachineCode
+    variant: bytes  # pickled
+    sources: str
 
 
-class KernelCache:
-    """The methods that a Numba dispatcher calls on its cache."""
-
-    cache_path = None  # only shown in a dispatcher's statistics
-
-    def __init__(self, function: Any) -> None:
-        self._module, self._name = function.__module__, function.__qualname__
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        for folder in readable_folders():
-            with contextlib.suppress(Exception):
-                return _load(folder / self._file_name(signature, context.codegen()), context)
-        _announce_compilation()
-        return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:
-            return
-        try:
-            _save(writable_folder() / self._file_name(signature, compiled.codegen), compiled)
-        except Exception as error:
-            reason = getattr(error, "strerror", None) or error
-            warn_once(f"cannot keep its compiled code, so each process compiles again ({reason})")
-
-    def flush(self) -> None:
-        """Keep every file: a changed source gets a new name."""
-
-    def _file_name(self, signature: Any, codegen: Any) -> str:
-        sources = _sources({self._module, *_defining_modules(signature)})
-        versions = (sys.version, numba.__version__, llvmlite.__version__, codegen.magic_tuple())
-        settings = (numba.config.BOUNDSCHECK, int(numba.config.OPT))
-        key = repr((self._module, str(signature), versions, settings, sources))
-        return f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
+def load(variant: Variant) -> MachineCode | None:
+    """Return the best code that the package carries, or else that in the cache, if there is any."""
+    for target in usable_targets() if SHIPPED_FOLDER.is_dir() else ():
+        with contextlib.suppress(Exception):  # these files are as trusted as the source beside them
+            path = SHIPPED_FOLDER / target.name / variant.file_name(target)
+            return decode(path.name, path.read_bytes()).code
+    for folder in readable_folders():
+        with contextlib.suppress(Exception):
+            path = folder / variant.file_name(compiling_for())
+            code = decode(path.name, read_trusted(path)).code
+            with contextlib.suppress(OSError):
+                path.touch()
+            return code
+    return None
 
 
-def _load(path: Path, context: Any) -> Any:
-    content = read_trusted(path)
+def save(variant: Variant, code: MachineCode) -> None:
+    try:
+        content = KernelFile(code, pickle.dumps(variant), variant.sources())
+        _write(writable_folder() / variant.file_name(compiling_for()), zlib.compress(pickle.dumps(content)))
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or error
+        warn_once(f"cannot keep its compiled code, so each process compiles again ({reason})")
+
+
+def decode(name: str, content: bytes) -> KernelFile:
+    """Return what a file holds, or raise ValueError if it is damaged or was written under another name."""
     digest, payload = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-    if hashlib.sha256(path.name.encode() + payload).digest() != digest:
-        raise ValueError(f"{path} is damaged")
-    with contextlib.suppress(OSError):
-        path.touch()
-    # Numba's cache calls context.refresh() here, which imports all of its NumPy support. Loaded code needs
-    # only the runtime.
-    rtsys.initialize(context)
-    return CompileResult._rebuild(context, *pickle.loads(payload))
+    if hashlib.sha256(name.encode() + payload).digest() != digest:
+        raise ValueError(f"{name} is damaged")
+    return KernelFile(*pickle.loads(zlib.decompress(payload)))
 
 
-def _save(path: Path, compiled: Any) -> None:
-    payload = dumps(compiled._reduce())
+def _write(path: Path, payload: bytes) -> None:
     handle, draft = tempfile.mkstemp(".kernel", dir=path.parent)
     try:
         with open(handle, "wb") as file:
@@ -107,45 +100,3 @@ def _save(path: Path, compiled: Any) -> None:
         with contextlib.suppress(OSError):  # another process may rename or remove it first
             if time.time() - other.stat().st_mtime > _KEEP_UNUSED_SECONDS:
                 other.unlink()
-
-
-@functools.cache
-def _announce_compilation() -> None:
-    if sys.stderr is not None and sys.stderr.isatty():
-        print("hornbeam: compiling for this machine; later runs reuse the result.", file=sys.stderr)
-
-
-def _defining_modules(types: Any) -> Iterator[str]:
-    """Yield the modules of the NamedTuple classes among the types, whose methods a kernel may call."""
-    for member in types:
-        if isinstance(member, numba.types.BaseNamedTuple):
-            yield member.instance_class.__module__
-        if isinstance(member, numba.types.BaseTuple):
-            yield from _defining_modules(member)
-
-
-def _sources(modules: set[str]) -> list[tuple[str, str]]:
-    """Return the name and hash of each module, and of all that they import from the package."""
-    found: dict[str, str] = {}
-    while modules:
-        name = modules.pop()
-        found[name], imported = _read_module(name)
-        modules |= imported - found.keys()
-    return sorted(found.items())
-
-
-@functools.cache
-def _read_module(name: str) -> tuple[str, frozenset[str]]:
-    source = Path(_file_of(name) or sys.modules[name].__file__ or "").read_bytes()
-    candidates = set()
-    for module, members in _IMPORT.findall(source.decode()):
-        candidates.add(module)
-        if (file := _file_of(module)) and file.stem == "__init__":  # a package's members may be modules
-            candidates.update(f"{module}.{member}" for member in re.findall(r"\w+", members))
-    return hashlib.sha256(source).hexdigest(), frozenset(filter(_file_of, candidates - {"hornbeam"}))
-
-
-@functools.cache
-def _file_of(name: str) -> Path | None:
-    stem = _PACKAGE.parent.joinpath(*name.split("."))
-    return next(filter(Path.is_file, [stem / "__init__.py", stem.with_suffix(".py")]), None)

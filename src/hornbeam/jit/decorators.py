@@ -1,16 +1,14 @@
-"""The JIT options, as decorators."""
+"""The decorators that mark compiled code."""
 
 import functools
 from typing import Any, cast
 
-from numba import config, njit, typeof
+from numba import config, typeof
 
-from hornbeam.jit.cache import install_cache, note_sources
-from hornbeam.jit.pipeline import F, inline_into_kernels, kernel_options
+from hornbeam.jit.dispatcher import Kernel
+from hornbeam.jit.pipeline import F, inline_into_kernels
+from hornbeam.jit.sources import note_sources
 from hornbeam.jit.views import borrow
-
-# Under Python's error model every division may raise, which keeps LLVM from tidying the loop around it.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
@@ -26,9 +24,7 @@ def short_loop_kernel(function: F) -> F:
 def _compiled(function: F, vectorize: bool) -> F:
     if config.DISABLE_JIT:
         return cast(F, functools.wraps(function)(lambda *arguments: function(*borrow(arguments))))
-    dispatcher = njit(nogil=True, **_OPTIONS, **kernel_options(vectorize, on_entry=borrow))(function)
-    install_cache(dispatcher)
-    return cast(F, dispatcher)
+    return cast(F, Kernel(function, vectorize))
 
 
 def for_types_of(compiled: F, *arguments: Any) -> F:

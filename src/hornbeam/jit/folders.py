@@ -13,6 +13,9 @@ from pathlib import Path
 
 import platformdirs
 
+# A release wheel has a folder here for each target.
+SHIPPED_FOLDER = Path(__file__).resolve().with_name("compiled")
+
 
 def cache_folder() -> Path:
     """Return where compiled kernels belong: under ``NUMBA_CACHE_DIR`` if set, else in the user's cache."""

@@ -17,6 +17,7 @@ from numba.core import cgutils
 from hornbeam.arrays import Array
 from hornbeam.jit.lane_type import Lanes, common, compare, compress_by_stores, convert, operands, shuffle
 from hornbeam.jit.pipeline import primitive
+from hornbeam.jit.targets import has_avx512
 from hornbeam.jit.views import address
 
 BYTES = 64
@@ -239,7 +240,7 @@ def compress(lanes: Any, mask: Any) -> Any:
 
 
 def _emit_has_compress(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-    return cgutils.true_bit if "+avx512f" in context.codegen().magic_tuple()[2] else cgutils.false_bit
+    return cgutils.true_bit if has_avx512() else cgutils.false_bit
 
 
 @primitive(lambda: types.boolean, _emit_has_compress)

@@ -2,7 +2,7 @@
 
 Numba optimises and assembles each function by itself, and again inside each of its callers, which more than
 doubles the time to a first fit. Avoiding that takes private API, which is why pyproject.toml admits only the
-Numba releases that are tested.
+Numba releases that are tested. `lowering.py` has the steps from typed code on.
 """
 
 import functools
@@ -10,50 +10,62 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from llvmlite import binding
 from numba import types
-from numba.core import compiler, ir, ir_utils
+from numba.core import compiler, typed_passes, untyped_passes
+from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, type_callable
 
 from hornbeam.collector import collector_paused
+from hornbeam.jit.lowering import HelperLibrary, KernelLibrary, LeanLowering, lean_context
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-
-def kernel_options(vectorize: bool, on_entry: Callable[[Any], Any]) -> dict[str, Any]:
-    """Return the options for `njit` that pass each argument through `on_entry`, and optimise in one pass."""
-
-    class KernelCompiler(compiler.Compiler):
-        def compile_extra(self, function: Any) -> Any:
-            codegen = self.state.targetctx.codegen()
-            library = self.state.library = _unoptimised_library(codegen, function)
-            library.enable_object_caching()
-            tuning = binding.create_pipeline_tuning_options(speed_level=3 if vectorize else 2)
-            tuning.loop_vectorization = vectorize
-            tuning.loop_unrolling = tuning.loop_interleaving = False
-            passes = binding.create_pass_builder(codegen._tm, tuning)
-            library._optimize_final_module = lambda: passes.getModulePassManager().run(
-                library._final_module, passes
-            )
-            with collector_paused():  # the compiler's many small objects would keep it busy for seconds
-                return self.compile_ir(_with_arguments_converted(function, on_entry))
-
-    return {"pipeline_class": KernelCompiler}
+# These look for comprehensions and array expressions, which need memory that a kernel cannot allocate.
+_NEEDLESS_PASSES = (untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites)
 
 
-def _with_arguments_converted(function: Callable[..., Any], convert: Callable[[Any], Any]) -> Any:
-    """Return Numba's IR of a function, as if it began with ``x = convert(x)`` for each argument."""
-    code = compiler.run_frontend(function)
-    entry, loc = code.blocks[min(code.blocks)], code.loc
-    callee = entry.scope.redefine("$convert", loc)
-    for argument in [line for line in entry.find_insts(ir.Assign) if isinstance(line.value, ir.Arg)]:
-        converted, argument.target = argument.target, entry.scope.redefine("$given", loc)
-        entry.insert_after(ir.Assign(ir.Expr.call(callee, [argument.target], (), loc), converted, loc), argument)
-    entry.prepend(ir.Assign(ir.Global(convert.__name__, convert, loc), callee, loc))
-    code._definitions = ir_utils.build_definitions(code.blocks)
-    return code
+def compile_kernel(function: Callable[..., Any], kinds: tuple[Any, ...], vectorize: bool) -> Any:
+    """Return Numba's `CompileResult` of a function that Python calls, and that releases the GIL."""
+    library = KernelLibrary(cpu_target.target_context.codegen(), function.__name__, vectorize)
+    with collector_paused():  # the compiler's many small objects would keep it busy for seconds
+        return _compile(function, kinds, library, release_gil=True)
+
+
+@functools.cache
+def _compile_helper(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
+    library = HelperLibrary(cpu_target.target_context.codegen(), function.__name__)
+    return _compile(function, kinds, library, no_compile=True, no_cpython_wrapper=True, forceinline=True)
+
+
+def _compile(function: Callable[..., Any], kinds: tuple[Any, ...], library: Any, **options: bool) -> Any:
+    flags = compiler.Flags()
+    flags.no_cfunc_wrapper, flags.no_rewrites = True, False
+    flags.error_model = "numpy"  # under Python's, every division may raise, which keeps LLVM from tidying its loop
+    flags.nrt = False  # safe, as no array gets in and none can be made: there is no reference to count
+    for name, value in options.items():
+        setattr(flags, name, value)
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library, _Compiler)
+
+
+class _Compiler(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        self.state.targetctx = lean_context(self.state.targetctx)
+        manager = _PassManager("nopython")
+        for step, purpose in compiler.DefaultPassBuilder.define_nopython_pipeline(self.state).passes:
+            if step not in _NEEDLESS_PASSES:
+                manager.add_pass(LeanLowering if step is typed_passes.NativeLowering else step, purpose)
+        manager.finalize()
+        return [manager]
+
+
+class _PassManager(PassManager):
+    def _runPass(self, index: int, step: Any, state: Any) -> None:
+        """Run a pass without announcing it, for which Numba would spell out the arguments' types."""
+        step.analysis = self._analysis
+        step.run_pass(state)
 
 
 def primitive(result: Callable[..., Any], emit: Callable[..., Any]) -> Callable[[F], F]:
@@ -78,10 +90,10 @@ def inline_into_kernels(function: Callable[..., Any], choose: Callable[..., Any]
 
         def generic(self, args: Any, keywords: Any) -> Any:
             kinds = tuple(map(_plain, args))
-            return None if keywords else _compile(choose(*kinds), kinds).signature
+            return None if keywords else _compile_helper(choose(*kinds), kinds).signature
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        compiled = _compile(choose(*sig.args), sig.args)
+        compiled = _compile_helper(choose(*sig.args), sig.args)
         context.add_linking_libs([compiled.library])
         return context.call_internal(builder, compiled.fndesc, sig, args)
 
@@ -96,22 +108,3 @@ def _plain(kind: Any) -> Any:
     if isinstance(kind, types.BaseTuple):
         return types.BaseTuple.from_types(list(map(_plain, kind)), getattr(kind, "instance_class", None))
     return types.unliteral(kind)
-
-
-@functools.cache
-def _compile(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
-    flags = compiler.Flags()
-    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.forceinline = True
-    flags.no_rewrites, flags.error_model = False, "numpy"
-    flags.nrt = False  # safe, as no array gets in and none can be made: there is no reference to count
-    library = _unoptimised_library(cpu_target.target_context.codegen(), function)
-    library._finalize_final_module = lambda: setattr(library, "_finalized", True)
-    contexts = cpu_target.typing_context, cpu_target.target_context
-    return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library=library)
-
-
-def _unoptimised_library(codegen: Any, function: Callable[..., Any]) -> Any:
-    library = codegen.create_library(function.__name__)
-    library._optimize_functions = lambda module: None
-    library._optimize_final_module = lambda: None
-    return library

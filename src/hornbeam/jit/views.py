@@ -15,15 +15,16 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, make_attribute_wrapper, models, register_model
+from numba.extending import NativeValue, lower_builtin, make_attribute_wrapper, models, register_model, unbox
 
 from hornbeam.arrays import Array
+from hornbeam.jit.lowering import Borrowed
 from hornbeam.jit.pipeline import primitive
 
 T = TypeVar("T")
 
 
-class View(types.Type):
+class View(Borrowed):
     """Numba's type for a C-contiguous array of one or two dimensions that someone else keeps alive."""
 
     def __init__(self, dtype: Any, ndim: int, is_halved: bool = False) -> None:
@@ -150,31 +151,31 @@ def _set(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-def _borrowed(kind: Any) -> Any:
+def borrowed(kind: Any) -> Any:
+    """Return the type in which a kernel sees an argument."""
     if isinstance(kind, types.Array):
         if kind.layout != "C" or kind.ndim not in (1, 2):
             raise TypeError(f"A kernel takes C-contiguous arrays of one or two dimensions, not {kind}.")
         return View(kind.dtype, kind.ndim)
     if isinstance(kind, types.BaseTuple):
-        members = [_borrowed(member) for member in kind]
+        members = [borrowed(member) for member in kind]
         return types.BaseTuple.from_types(members, getattr(kind, "instance_class", None))
     return types.unliteral(kind)
 
 
-def _emit_borrowed(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if isinstance(kind, types.Array):
-        array = context.make_array(kind)(context, builder, value)
-        return _make(context, builder, _borrowed(kind), array.data, cgutils.unpack_tuple(builder, array.shape))
-    if isinstance(kind, types.BaseTuple):
-        pairs = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
-        members = [_emit_borrowed(context, builder, *pair) for pair in pairs]
-        return context.make_tuple(builder, _borrowed(kind), members)
-    return value
+@unbox(View)
+def _unbox(view: View, given: Any, boxing: Any) -> Any:
+    """Emit the view of an array that Python passes. The call's arguments keep the array alive."""
+    context, builder, kind = boxing.context, boxing.builder, types.Array(view.dtype, view.ndim, "C")
+    native = boxing.unbox(kind, given)
+    shape = cgutils.unpack_tuple(
+        builder, (array := context.make_array(kind)(context, builder, native.value)).shape
+    )
+    return NativeValue(_make(context, builder, view, array.data, shape), is_error=native.is_error)
 
 
-@primitive(_borrowed, lambda context, builder, sig, args: _emit_borrowed(context, builder, *sig.args, *args))
 def borrow(arguments: T) -> T:
-    """Return a kernel's `arguments` with a view in place of every array, also inside tuples."""
+    """Return a kernel's `arguments` as it sees them with the JIT off: each array as a view, also in tuples."""
     if isinstance(arguments, tuple):
         return cast(T, getattr(arguments, "_make", tuple)(map(borrow, arguments)))
     return cast(T, arguments.view(_PlainView)) if isinstance(arguments, np.ndarray) else arguments

@@ -59,10 +59,10 @@ def warm_up(quick: bool, n_jobs: int) -> None:
     first, *others = steps(quick)
 
     def finished() -> Iterator[None]:
-        _run(first)  # alone, so that the kernels which all steps need compile once
+        first()  # alone, so that the kernels which all steps need compile once
         yield
         yield from joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(
-            joblib.delayed(_run)(step) for step in others
+            joblib.delayed(step)() for step in others
         )
 
     with warnings.catch_warnings():
@@ -84,7 +84,8 @@ def steps(quick: bool) -> list[Step]:
     work += [_long_table, _many_classes]
     searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
     rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters]
-    return work if quick else [*work, *rest, *(partial(_optimal, *search) for search in searches)]
+    rest += [partial(_optimal, *search) for search in searches]
+    return [partial(_run, step) for step in (work if quick else work + rest)]
 
 
 def _run(step: Step) -> None:
