@@ -283,3 +283,49 @@ def test_killed_workers_change_no_bit(client, monkeypatch, n_killed):
     forest = hb.RandomForestClassifier(100, random_state=2)
     assert_identical(distributed.fit(clone(forest), X, LABELS), forest.fit(X, LABELS))
     assert not doomed
+
+
+@pytest.mark.parametrize("share_rows", [None, 100])
+@pytest.mark.parametrize("weight", [None, "weight"])
+@pytest.mark.parametrize("settings", [{"contamination": 0.1}, {"max_samples": 9, "max_features": 0.5}])
+def test_an_isolation_forest_is_that_of_a_local_fit_at_any_size(
+    client, sorted_table, share_rows, weight, settings
+):
+    rows = sorted_table.assign(id=[f"p{k}" for k in range(600)])
+    weights = pd.Series(np.arange(600) % 3 * (np.arange(600) >= 200), name="weight") if weight else None
+    forest = hb.IsolationForest(10, random_state=0, **settings)
+    table = dd.from_pandas(pd.concat([rows, weights], axis=1), 4)
+    table = dd.concat([table, table.partitions[0].map_partitions(lambda part: part[:0])])
+    remote = distributed.fit(clone(forest), table, sample_weight=weight, client=client, share_rows=share_rows)
+    assert_identical(remote, forest.fit(rows, sample_weight=weights))
+    assert remote.offset_ == forest.offset_
+    np.testing.assert_equal(remote.estimators_samples_, forest.estimators_samples_)
+    np.testing.assert_array_equal(distributed.score_samples(remote, table).compute(), forest.score_samples(rows))
+    np.testing.assert_array_equal(distributed.predict(remote, table).compute(), forest.predict(rows))
+
+
+def test_an_isolation_forest_of_a_local_table_or_an_array(client):
+    forest, rows = hb.IsolationForest(300, random_state=0), np.random.default_rng(0).normal(size=(600, 3))
+    assert_identical(distributed.fit(clone(forest), X, client=client), forest.fit(X))
+    assert_identical(distributed.fit(clone(forest), da.from_array(rows, (250, 3)), share_rows=9), forest.fit(rows))
+
+
+def test_what_an_isolation_forest_cannot_do_on_a_cluster(client):
+    table = dd.from_pandas(X, 2)
+    with pytest.raises(ValueError, match="takes no groups"):
+        distributed.fit(hb.IsolationForest(), table, groups="many")
+    with pytest.raises(ValueError, match="warm start needs a table that fits"):
+        distributed.fit(hb.IsolationForest(warm_start=True).fit(X), table, share_rows=100)
+    with pytest.raises(ValueError, match="Lower max_samples"):
+        distributed.fit(hb.IsolationForest(10_000), table, share_rows=100)
+    with pytest.raises(ValueError, match="RandomForestRegressor requires y"):
+        distributed.fit(hb.RandomForestRegressor(), table)
+    with pytest.raises(TypeError, match="has no anomaly scores"):
+        distributed.score_samples(hb.RandomForestRegressor(1).fit(X, SIGNAL), table)
+
+
+def test_weights_that_move_between_readings_are_refused(client):
+    table = dd.from_pandas(pd.DataFrame({"x": SIGNAL, "weight": np.arange(600.0)}), 2)
+    shuffled = table.map_partitions(lambda part: part.sample(frac=1, random_state=np.random.default_rng()))
+    with pytest.raises(ValueError, match="came in another order"):
+        distributed.fit(hb.IsolationForest(3), shuffled, sample_weight="weight", share_rows=100)

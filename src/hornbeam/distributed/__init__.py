@@ -9,6 +9,6 @@ except ImportError as error:
     ) from error
 
 from hornbeam.distributed.fitting import fit, read_parts
-from hornbeam.distributed.prediction import predict, predict_proba
+from hornbeam.distributed.prediction import predict, predict_proba, score_samples
 
-__all__ = ["fit", "predict", "predict_proba", "read_parts"]
+__all__ = ["fit", "predict", "predict_proba", "read_parts", "score_samples"]

@@ -32,7 +32,7 @@ class Partitions:
         if X.ndim != 2:
             raise ValueError(f"X must be a table of rows and columns, and is {X.ndim}-dimensional.")
         listed = zip(_ROLES, (y, sample_weight, groups), strict=True)
-        given = {role: other for role, other in listed if other is not None or role == "y"}
+        given = {role: other for role, other in listed if other is not None}
         self._names = {role: other if isinstance(other, str) else None for role, other in given.items()}
         columns = range(X.shape[1]) if isinstance(X, da.Array) else X.columns
         check_columns(columns, [name for name in self._names.values() if name is not None])
@@ -120,6 +120,7 @@ def _pair(number: int, names: dict[str, str | None], X: Any, *apart: Any) -> tup
             if hasattr(X, "index") and hasattr(other, "index") and _are_other_rows(X.index, other.index):
                 raise ValueError(f"The indexes of X and {role} show different rows. {_MEND.format(role)}")
     features = _as_pandas(X).drop(columns=[name for name in names.values() if name is not None])
+    others.setdefault("y", np.zeros(len(X)))  # for a model that has no target
     return features, *(_as_pandas(others[role]) if role in others else None for role in _ROLES)
 
 

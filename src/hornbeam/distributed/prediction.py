@@ -64,6 +64,17 @@ def predict_proba(model: Any, X: Any) -> Any:
     return _mapped(model, rows, "predict_proba", pd.DataFrame(columns=names, dtype=float))
 
 
+def score_samples(model: Any, X: Any) -> Any:
+    """Return an isolation forest's `score_samples` for a Dask DataFrame or array, without computing them yet.
+
+    The result is a Series named ``score``, with the partitions and index of X.
+    """
+    rows = _checked(model, X)
+    if not hasattr(model, "score_samples"):
+        raise TypeError(f"{type(model).__name__} has no anomaly scores. Only an IsolationForest has.")
+    return _mapped(model, rows, "score_samples", pd.Series(dtype=float, name="score"))
+
+
 def _checked(model: Any, X: Any) -> Any:
     """Return the model's columns of X. Missing ones are reported now, and the others are never read."""
     if not isinstance(model, Estimator):

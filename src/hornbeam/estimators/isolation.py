@@ -1,22 +1,23 @@
 """The isolation forest."""
 
 import math
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from hornbeam.arrays import Array, Floats
+from hornbeam.arrays import Array, Floats, Ints, Longs
 from hornbeam.data.targets import Targets, TrainingSet, read_weights
 from hornbeam.estimators.bagging_base import Bagging
 from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.estimators.growth import Greedy
 from hornbeam.estimators.parameters import estimator, fraction, inherited, one_of, parameter, whole
 from hornbeam.estimators.trees import ExtraTreeRegressor
-from hornbeam.learn.fit import Fit
-from hornbeam.learn.isolation import OUTLIER, IsolationLearner
-from hornbeam.model.additive import Additive
+from hornbeam.grow.isolation.builder import depth_limit
+from hornbeam.learn.isolation import OUTLIER, IsolationLearner, drawn_rows
+from hornbeam.model.committee import members_of
 from hornbeam.model.decisions import Threshold
 from hornbeam.warning import warn
 
@@ -54,8 +55,12 @@ class IsolationForest(OutlierMixin, Ensemble):
 
     Attributes
     ----------
+    estimator_
+        An unfitted tree with the settings that the members show.
     estimators_
-        The trees, as regression trees that predict the length of a row's path. Each takes all columns.
+        The trees, which predict the lengths of paths. Tree i takes the columns ``estimators_features_[i]``.
+    estimators_features_
+        The columns that each member drew, in ascending order.
     estimators_samples_
         The rows that each member drew, with their repeats.
     feature_importances_
@@ -100,19 +105,37 @@ class IsolationForest(OutlierMixin, Ensemble):
     bootstrap: bool = inherited(Ensemble, "bootstrap", False)
     random_state: Any = inherited(Greedy, "random_state", None)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
-        """Learn what usual rows look like. `y` is ignored, and rows are drawn in proportion to `sample_weight`."""
-        return super().fit(X, y, sample_weight)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Learn what usual rows look like. Rows are drawn in proportion to `sample_weight`.
+
+        `y` is ignored, and `groups` is refused, since no rows are held out.
+        """
+        made = vars(self).get("_members", ()) if self._kept else ()
+        super().fit(X, y, sample_weight, groups=groups)
+        if made and made[0].model_.schema == self.model_.schema.narrowed(self._fit.origins[0].features):
+            self._members = (*made, *self.estimators_[len(made) :])  # a warm start keeps them as they are
+        return self
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingSet:
         self._check_parameters()
+        self._refuse_groups(groups)
         table = self._read_training_table(X)
-        if isinstance(self.max_samples, Integral) and int(self.max_samples) > table.n_rows:
+        self._check_row_count(table.n_rows)
+        return TrainingSet(table, Targets(np.zeros((table.n_rows, 1))), read_weights(sample_weight, table.n_rows))
+
+    def _refuse_groups(self, groups: Any) -> None:
+        if groups is not None:
+            raise ValueError(
+                "IsolationForest holds no rows out, so takes no groups. To give each group the same say, pass "
+                "one over its number of rows as sample_weight."
+            )
+
+    def _check_row_count(self, n_rows: int) -> None:
+        if isinstance(self.max_samples, Integral) and int(self.max_samples) > n_rows:
             warn(
-                f"max_samples ({self.max_samples}) is greater than the total number of samples ({table.n_rows}). "
+                f"max_samples ({self.max_samples}) is greater than the total number of samples ({n_rows}). "
                 "max_samples will be set to n_samples for estimation."
             )
-        return TrainingSet(table, Targets(np.zeros((table.n_rows, 1))), read_weights(sample_weight, table.n_rows))
 
     def _learner(self) -> IsolationLearner:
         settings = self._ensemble_settings()
@@ -150,11 +173,32 @@ class IsolationForest(OutlierMixin, Ensemble):
         return self._fit.origins[-1].sampling.n_drawn
 
     @property
+    def estimator_(self) -> ExtraTreeRegressor:
+        """An unfitted tree with the settings that the members show."""
+        return ExtraTreeRegressor(max_features=1, max_depth=depth_limit(self.max_samples_))
+
+    @property
     def estimators_(self) -> tuple[Any, ...]:
-        """The trees, as regression trees that predict the length of a row's path. Each takes all columns."""
-        model = self.model_
-        assert isinstance(model, Additive)
+        """The trees, which predict the lengths of paths. Tree i takes the columns ``estimators_features_[i]``."""
+        fit = self._fit
         if "_members" not in vars(self):
-            fits = (Fit(Additive(model.schema, None, (tree,)), columns=self._fit.columns) for tree in model.trees)
-            self._members = tuple(ExtraTreeRegressor(max_features=1)._adopt(fit) for fit in fits)
+            lengths = replace(fit.model, classes=None, link=None, decision=None, bias=None)  # type: ignore[call-arg]
+            models = members_of(lengths, [origin.features for origin in fit.origins])
+            self._members = tuple(
+                self.estimator_.set_params(random_state=origin.seed)._adopt(fit.for_member(model, origin.features))
+                for origin, model in zip(fit.origins, models, strict=True)
+            )
         return self._members
+
+    @property
+    def estimators_features_(self) -> list[Longs]:
+        """The columns that each member drew, in ascending order."""
+        return [
+            np.array(range(self.n_features_in_) if own.features is None else own.features)
+            for own in self._fit.origins
+        ]
+
+    @property
+    def estimators_samples_(self) -> list[Ints]:
+        """The rows that each member drew, with their repeats."""
+        return [drawn_rows([origin])[0].astype(np.int32) for origin in self._fit.origins]

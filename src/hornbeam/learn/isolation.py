@@ -1,61 +1,71 @@
 """Learning an isolation forest."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from hornbeam.arrays import Bytes
+from hornbeam.arrays import Bytes, Floats, Ints, Longs
+from hornbeam.data.schema import Schema
 from hornbeam.data.targets import TrainingSet
-from hornbeam.grow.greedy.builder import TreeBuilder
-from hornbeam.grow.greedy.encoding import EncodedTable
-from hornbeam.grow.greedy.isolation import Isolation, usual_length
+from hornbeam.grow.isolation.builder import IsolationBuilder
+from hornbeam.grow.isolation.grower import ROWS_DRAW
+from hornbeam.grow.isolation.nodes import usual_length
+from hornbeam.jit import short_loop_kernel
+from hornbeam.jit.chance import below, scramble
 from hornbeam.learn.draws import Origin
 from hornbeam.learn.ensemble import EnsembleLearner
 from hornbeam.learn.fit import Fit
-from hornbeam.learn.growth import Growth
 from hornbeam.learn.plans import Plan
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import Threshold
 from hornbeam.model.links import AnomalyScore
 from hornbeam.model.tree import Tree
 
-_MARGIN = 1e-11  # keeps the limit off any row's own score, which an export may round the other way
 OUTLIER = 0  # its position in the classes, which are scikit-learn's: -1 for an outlier, and 1 for an inlier
+_MARGIN = 1e-11  # keeps the limit off any row's own score, which an export may round the other way
+_ROWS_PER_TASK = 1 << 15  # about a millisecond of growth
+
+# Returns the training rows' anomaly scores under a model, and their weights if they have any.
+Scoring = Callable[[Additive], tuple[Floats, Floats | None]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class IsolationLearner(EnsembleLearner):
-    """Trees of random splits on small draws of the rows. A row that few splits isolate is an outlier."""
+    """Trees of random splits on small draws of the rows. A row that few splits isolate is an outlier.
+
+    A task is a run of origins, since one tree takes less time than handing it out.
+    """
 
     contamination: float | None  # the share of training rows to call outliers; None for a score above one half
 
-    def plan_members(self, data: TrainingSet, added: Sequence[Origin]) -> Plan[Origin, Tree]:
+    def plan_members(self, data: TrainingSet, added: Sequence[Origin]) -> Plan[Sequence[Origin], list[Tree]]:  # type: ignore[override]
         data.table.refuse_infinity()  # in the rows that no tree draws too
-        draws = {(origin.seed, origin.turn): origin.draws() for origin in added}
-        rows, n_drawn = np.unique(np.concatenate(list(draws.values()))), added[0].sampling.n_drawn
-        drawn = data.take(rows)._replace(weights=None)
-        growth = Growth(
-            Isolation, random_splits=True, max_features=1, max_depth=math.ceil(math.log2(n_drawn)) or 1
-        )
-        encoded = EncodedTable(drawn.table, random_splits=True, n_jobs=self.n_jobs)
-        builder = TreeBuilder(
-            encoded, Isolation(drawn.targets, None), None, growth.recipe(drawn, in_ensemble=True)
-        )
+        builder, schema, n_drawn = IsolationBuilder(data.table), data.table.schema, added[0].sampling.n_drawn
+        size = 1 if self.progress else max(1, _ROWS_PER_TASK // max(n_drawn, schema.n_features))
 
-        def grow(origin: Origin, stop: Bytes) -> Tree:
-            allowed = origin.allowed(encoded.n_features)
-            return builder.grow(rows.searchsorted(draws[origin.seed, origin.turn]), origin.seed, stop, allowed)
+        def grow(origins: Sequence[Origin], stop: Bytes) -> list[Tree]:
+            seeds = [origin.seed for origin in origins]
+            return builder.grow(seeds, drawn_rows(origins), drawn_features(origins, schema), stop)
 
-        def assemble(trees: list[Tree]) -> Fit:
-            schema, usual = data.table.schema, float(usual_length(n_drawn))
-            model = Additive(schema, (np.array([-1, 1]),), (*self.kept_trees(schema), *trees))
-            # With one row to a tree, every path is as long as usual.
-            model = replace(model, link=AnomalyScore(usual or 1.0), bias=None if usual else np.ones(1))
-            return Fit(replace(model, decision=Threshold(OUTLIER, math.nextafter(self._limit(model, data), 2))))
+        def scored(model: Additive) -> tuple[Floats, Floats | None]:
+            return model.scores(data.table, self.n_jobs)[:, OUTLIER], data.weights
 
-        return Plan(added, grow, assemble, n_drawn * len(added))
+        def assemble(runs: list[list[Tree]]) -> Fit:
+            return self.fit_of_trees([*self.kept_trees(schema), *chain(*runs)], schema, n_drawn, scored)
+
+        tasks = [added[start : start + size] for start in range(0, len(added), size)]
+        return Plan(tasks, grow, assemble, n_drawn * len(added))
+
+    def fit_of_trees(self, trees: Sequence[Tree], schema: Schema, n_drawn: int, scored: Scoring) -> Fit:
+        """Return the fit of trees that each drew so many rows, with the limit above which a row is an outlier."""
+        usual = usual_length(n_drawn)
+        bias = None if usual else np.ones(1)  # with one row to a tree, every path is as long as usual
+        model = Additive(schema, (np.array([-1, 1]),), tuple(trees), bias=bias, link=AnomalyScore(usual or 1.0))
+        limit = 0.5 if self.contamination is None else _quantile(*scored(model), 1 - self.contamination) + _MARGIN
+        return Fit(model.with_ending(model.link, Threshold(OUTLIER, math.nextafter(limit, 2))))
 
     def decided(self, fit: Fit) -> Fit:
         return fit
@@ -63,15 +73,46 @@ class IsolationLearner(EnsembleLearner):
     def count_draws(self, n_rows: int) -> int:
         return min(super().count_draws(n_rows), n_rows)
 
-    def _limit(self, model: Additive, data: TrainingSet) -> float:
-        """Return the highest score of an inlier."""
-        if self.contamination is None:
-            return 0.5
-        scores = model.scores(data.table, self.n_jobs)[:, OUTLIER]
-        if data.is_weighted:
-            limit = np.quantile(scores, 1 - self.contamination, weights=data.weights, method="inverted_cdf")
-        else:
-            limit = np.quantile(
-                scores if data.weights is None else scores[data.weights > 0], 1 - self.contamination
-            )
-        return float(limit) + _MARGIN
+
+def _quantile(scores: Floats, weights: Floats | None, share: float) -> float:
+    if weights is not None and np.ptp(weights[weights > 0]):
+        return float(np.quantile(scores, share, weights=weights, method="inverted_cdf"))
+    return float(np.quantile(scores if weights is None else scores[weights > 0], share))
+
+
+def drawn_rows(origins: Sequence[Origin]) -> Longs:
+    """Return a line of rows for each of some isolation trees from one fit.
+
+    Even draws without replacement are not those of `Origin.draws`, which take longer than growing the tree.
+    """
+    sampling = origins[0].sampling
+    if sampling.n_draws is None or sampling.replace or sampling.chances is not None:
+        return np.array([origin.draws() for origin in origins], np.int64)
+    drawn, seeds = np.empty((len(origins), sampling.n_draws), np.int64), [origin.seed for origin in origins]
+    marks = np.zeros(sampling.n_present // 64 + 1, np.int64)
+    _draw_distinct(np.array(seeds, np.int64), sampling.n_present, marks, drawn)
+    # Each absent row moves up those from its own position on.
+    skipped = sampling.absent - np.arange(len(sampling.absent))
+    return drawn + skipped.searchsorted(drawn, "right") if len(skipped) else drawn
+
+
+def drawn_features(origins: Sequence[Origin], schema: Schema) -> Ints:
+    """Return a line of features for each tree. Where it has them all, those that are never read are left out."""
+    if origins[0].features is not None:
+        return np.array([origin.features for origin in origins], np.int32)
+    unread = [feature for feature, column in schema.types.items() if column.is_unread]
+    return np.tile(np.delete(np.arange(schema.n_features, dtype=np.int32), unread), (len(origins), 1))
+
+
+@short_loop_kernel
+def _draw_distinct(seeds: Longs, n_rows: int, marks: Longs, out: Longs) -> None:
+    """Floyd's sampling. `marks` has a bit for each row, which is set while one tree has drawn it."""
+    for k in range(len(seeds)):
+        seed, drawn = scramble(seeds[k], ROWS_DRAW), out[k]
+        for i in range(len(drawn)):
+            last = n_rows - len(drawn) + i
+            row = below(seed, i, last + 1)
+            drawn[i] = row = last if marks[row >> 6] >> (row & 63) & 1 else row
+            marks[row >> 6] |= np.int64(1) << (row & 63)
+        for i in range(len(drawn)):
+            marks[drawn[i] >> 6] = 0

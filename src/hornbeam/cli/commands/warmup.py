@@ -83,7 +83,7 @@ def steps(quick: bool) -> list[Step]:
     work += [partial(_size_and_read, target, _DENSE if quick else _DENSE + _SPARSE) for target in _COMMON]
     work += [_long_table, _many_classes]
     searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
-    rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters]
+    rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters, _isolation]
     rest += [partial(_optimal, *search) for search in searches]
     return [partial(_run, step) for step in (work if quick else work + rest)]
 
@@ -174,6 +174,11 @@ def _quinlan() -> None:
             _use(model.set_params(categorical_features=categories).fit(X, y), X)
     hb.C45Classifier(rules=True).fit(X, y, sample_weight=1 + y)
     hb.C50Classifier(rules=True).fit(X, X[:, 0])  # among many classes, a row has tallies for only some
+
+
+def _isolation() -> None:
+    for layout in _DENSE + _SPARSE:
+        hb.IsolationForest(2, max_samples=0.5).fit_predict(_table(layout))
 
 
 def _binned_boosters() -> None:

@@ -25,6 +25,7 @@ from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
 
 _MAX_STEPS = 20  # a longer path is told by column
+_ODD_RATIO = 5  # a value is not called odd if another saves over this many times as many splits
 
 
 def path(case: Case, reader: TreeReader, top: int) -> tuple[list[str], dict[int, float]]:
@@ -165,7 +166,8 @@ def _effect(amount: float, is_share: bool) -> str:
 
 def _odd_parts(case: Case, parts: Floats, base: float, top: int) -> list[str]:
     """Name the values that shorten a row's paths in an isolation forest."""
-    odd = [feature for feature in _largest_first(parts) if parts[feature] <= -0.005][:top]
+    least = max(-parts.min() / _ODD_RATIO, 0.005)
+    odd = [feature for feature in _largest_first(parts) if -parts[feature] >= least][:top]
     heading = "What is odd about it:" if case.answer[0] == OUTLIER else "Its least usual values:"
     lines = [
         f"Random splits isolate odd rows sooner. This row takes {base + parts.sum():.2f} splits on average, "
