@@ -1,6 +1,9 @@
 """The isolation forest, against the paper's definitions."""
 
 import math
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -121,6 +124,21 @@ def test_rows_columns_and_thresholds_are_drawn_evenly():
         shares.append((tree.threshold[first] - values.min()) / np.ptp(values))
     assert_allclose(np.bincount(features) / 2000, [0.5, 0, 0.5], atol=0.04)
     assert stats.kstest(shares, "uniform").pvalue > 0.01
+
+
+@pytest.mark.parametrize("bootstrap", [False, True])
+def test_rows_are_drawn_in_proportion_to_their_weights(bootstrap):
+    weights = np.arange(601) % 4
+    forest = hb.IsolationForest(500, max_samples=10, bootstrap=bootstrap, random_state=0)
+    drawn = np.concatenate(forest.fit(np.r_[X, X[:1]], sample_weight=weights).estimators_samples_)
+    assert_allclose(np.bincount(weights[drawn]) / len(drawn), np.arange(4) / 6, atol=0.02)
+    assert weights[drawn].all()
+
+
+@pytest.mark.parametrize("weights", [[1e30, *[1] * 599], [1e4, *[1] * 599], 0.5 ** np.arange(600)])
+def test_a_few_heavy_rows_make_the_draws_small(weights):
+    forest = hb.IsolationForest(random_state=0).fit(X, sample_weight=weights)
+    assert all(len(set(drawn)) == forest.max_samples_ < 40 and 0 in drawn for drawn in forest.estimators_samples_)
 
 
 def test_an_inner_node_holds_the_mean_and_variance_of_its_rows_lengths():
@@ -246,6 +264,22 @@ def test_a_warm_start_learns_new_levels():
     forest.set_params(n_estimators=100).fit(later)
     assert (forest.score_samples(later[:9]) > before).all()
     assert_array_equal(forest[0].predict(later[:9]), members[0].predict(later[:9]))
+
+
+def test_the_same_trees_grow_with_the_jit_off():
+    script = """if True:
+        import numpy as np, hornbeam as hb
+        X = np.random.default_rng(0).normal(size=(99, 3))
+        X[:, 0], X[::9, 1] = X[:, 0].round(), np.nan
+        for weights in (None, np.arange(99) % 3):
+            forest = hb.IsolationForest(4, max_samples=40, categorical_features=[0], random_state=0)
+            print(forest.fit(X, sample_weight=weights).score_samples(X).round(9).tolist())
+    """
+    plain, compiled = (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"NUMBA_DISABLE_JIT": off})
+        for off in "10"
+    )
+    assert plain == compiled
 
 
 def test_groups_are_refused():

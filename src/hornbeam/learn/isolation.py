@@ -13,15 +13,16 @@ from hornbeam.data.targets import TrainingSet
 from hornbeam.grow.isolation.builder import IsolationBuilder
 from hornbeam.grow.isolation.grower import ROWS_DRAW
 from hornbeam.grow.isolation.nodes import usual_length
-from hornbeam.jit import short_loop_kernel
-from hornbeam.jit.chance import below, scramble
-from hornbeam.learn.draws import Origin
+from hornbeam.jit import helper, short_loop_kernel
+from hornbeam.jit.chance import below, scramble, uniform
+from hornbeam.learn.draws import Origin, count_in_effect
 from hornbeam.learn.ensemble import EnsembleLearner
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.plans import Plan
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import Threshold
 from hornbeam.model.links import AnomalyScore
+from hornbeam.model.lookup import place_of
 from hornbeam.model.tree import Tree
 
 OUTLIER = 0  # its position in the classes, which are scikit-learn's: -1 for an outlier, and 1 for an inlier
@@ -83,14 +84,19 @@ def _quantile(scores: Floats, weights: Floats | None, share: float) -> float:
 def drawn_rows(origins: Sequence[Origin]) -> Longs:
     """Return a line of rows for each of some isolation trees from one fit.
 
-    Even draws without replacement are not those of `Origin.draws`, which take longer than growing the tree.
+    Most are not those of `Origin.draws`, which takes longer than growing the tree, and with weights far longer.
     """
-    sampling = origins[0].sampling
-    if sampling.n_draws is None or sampling.replace or sampling.chances is not None:
+    sampling, seeds = origins[0].sampling, np.array([origin.seed for origin in origins], np.int64)
+    drawn = np.empty((len(origins), sampling.n_drawn), np.int64)
+    marks = np.zeros(sampling.n_rows // 64 + 1, np.int64)
+    chances = None if sampling.chances is None else sampling.chances.astype(np.float64)
+    if chances is not None and (sampling.replace or sampling.n_drawn <= count_in_effect(chances)):
+        starts = np.append(0.0, chances.cumsum())
+        _draw_by_weight(seeds, starts, sampling.replace, marks, drawn)
+        return drawn
+    if sampling.n_draws is None or sampling.replace or chances is not None:
         return np.array([origin.draws() for origin in origins], np.int64)
-    drawn, seeds = np.empty((len(origins), sampling.n_draws), np.int64), [origin.seed for origin in origins]
-    marks = np.zeros(sampling.n_present // 64 + 1, np.int64)
-    _draw_distinct(np.array(seeds, np.int64), sampling.n_present, marks, drawn)
+    _draw_distinct(seeds, sampling.n_present, marks, drawn)
     # Each absent row moves up those from its own position on.
     skipped = sampling.absent - np.arange(len(sampling.absent))
     return drawn + skipped.searchsorted(drawn, "right") if len(skipped) else drawn
@@ -111,8 +117,37 @@ def _draw_distinct(seeds: Longs, n_rows: int, marks: Longs, out: Longs) -> None:
         seed, drawn = scramble(seeds[k], ROWS_DRAW), out[k]
         for i in range(len(drawn)):
             last = n_rows - len(drawn) + i
-            row = below(seed, i, last + 1)
-            drawn[i] = row = last if marks[row >> 6] >> (row & 63) & 1 else row
-            marks[row >> 6] |= np.int64(1) << (row & 63)
-        for i in range(len(drawn)):
-            marks[drawn[i] >> 6] = 0
+            drawn[i] = below(seed, i, last + 1)
+            if _mark(marks, drawn[i]):
+                drawn[i] = last
+                _mark(marks, last)
+        _clear(marks, drawn)
+
+
+@short_loop_kernel
+def _draw_by_weight(seeds: Longs, starts: Floats, with_replacement: bool, marks: Longs, out: Longs) -> None:
+    """`starts` has the total weight before each row, and then of all. A repeat that is not allowed is drawn again.
+
+    No more are drawn than `count_in_effect`, so the rows that are left always have weight enough for that to end.
+    """
+    n_rows = len(starts) - 1
+    for k in range(len(seeds)):
+        seed, drawn, n_drawn, n_tries = scramble(seeds[k], ROWS_DRAW), out[k], 0, 0
+        while n_drawn < len(drawn):
+            drawn[n_drawn] = place_of(starts, 0, n_rows, uniform(seed, n_tries) * starts[n_rows])
+            n_drawn, n_tries = n_drawn + (with_replacement or not _mark(marks, drawn[n_drawn])), n_tries + 1
+        _clear(marks, drawn)
+
+
+@helper
+def _mark(marks: Longs, row: int) -> bool:
+    """Set a row's bit, and return whether it was set before."""
+    word, bit = marks[row >> 6], np.int64(1) << (row & 63)
+    marks[row >> 6] = word | bit
+    return bool(word & bit)
+
+
+@helper
+def _clear(marks: Longs, rows: Longs) -> None:
+    for i in range(len(rows)):
+        marks[rows[i] >> 6] = 0

@@ -179,6 +179,7 @@ def _quinlan() -> None:
 def _isolation() -> None:
     for layout in _DENSE + _SPARSE:
         hb.IsolationForest(2, max_samples=0.5).fit_predict(_table(layout))
+    hb.IsolationForest(2, max_samples=0.5).fit(_table(), sample_weight=np.arange(_ROWS))
 
 
 def _binned_boosters() -> None:
