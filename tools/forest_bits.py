@@ -19,7 +19,8 @@ def fingerprint(forest, X, y, weights=None):
     return hashlib.sha256(b"".join(np.ascontiguousarray(array) for array in arrays)).hexdigest()[:16]
 
 
-def main():
+def fingerprints():
+    """Yield a line for each forest."""
     # Uniform draws, sums and products are the same everywhere. Logarithms, and so normal draws, need not be.
     rng = np.random.default_rng(0)
     X = np.c_[rng.random((2 * ROWS, 12)), rng.integers(9, size=(2 * ROWS, 8))]
@@ -38,8 +39,9 @@ def main():
         "extra trees, numbers with gaps": (hb.ExtraTreesRegressor(), gaps, y),
     }
     for name, case in cases.items():
-        print(fingerprint(*case), name, flush=True)
+        yield f"{fingerprint(*case)} {name}"
 
 
 if __name__ == "__main__":
-    main()
+    for line in fingerprints():
+        print(line, flush=True)

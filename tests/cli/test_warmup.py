@@ -1,66 +1,31 @@
-"""Compiling everything takes many minutes, so the steps run here with the JIT off."""
+"""Compiling everything takes minutes, so the steps run here with the JIT off, and the kernels' types are noted.
 
-import os
-import subprocess
-import sys
+A release wheel carries what the warm-up reaches. So a model or a kernel that these tests miss would compile there.
+"""
+
+from functools import partial
 from pathlib import Path
+
+import kernel_variants
+import pytest
+import uses
 
 from hornbeam.cli.commands import warmup as warming
 
-SCRIPT = """
-import itertools
-import numba
-import numpy as np
-from scipy import sparse
-from hornbeam.jit import decorators
 
-kernels, met = set(), set()
-
-def watched(function, *_, **__):
-    kernels.add(name := f"{function.__module__}.{function.__name__}")
-
-    def call(*arguments):
-        met.add((name, str(numba.typeof(arguments))))
-        result = function(*decorators.borrow(arguments))
-        return result.item() if isinstance(result, np.generic) else result
-
-    return call
-
-decorators._compiled = watched
-import hornbeam as hb
-from hornbeam.cli.main import run
-
-status, warmed = run(["warmup", "--jobs", "1"]), set(met)
-
-X = np.random.default_rng(0).integers(9, size=(20, 3))
-read_only = np.asfortranarray(X, np.float32)
-read_only.flags.writeable = False
-tables = [(X, None), (read_only, None), (read_only, [1]), (sparse.csc_matrix(X), None)]
-goals = [("Classifier", X[:, 0]), ("Regressor", X[:, 0]), ("Regressor", read_only)]
-for stem, (table, levels), (task, y) in itertools.product(["RandomForest", "ExtraTrees"], tables, goals):
-    settings = {"max_depth": np.int8(2), "categorical_features": levels, "bootstrap": True, "random_state": 0}
-    forest = getattr(hb, stem + task)(2, **settings).fit(table, y, read_only[:, 2] + 0.5)
-    forest.predict(table), forest.apply(table), hb.shap_values(forest, table[:1])
-    hb.oob_importance(forest, table, y)
-
-stems = ["BoostedTrees", "HistGradientBoosting", "GradientBoosting"]
-goals = [("Classifier", X[:, 0] > 3), ("Classifier", X[:, 0] % 3), ("Regressor", read_only[:, 0])]
-for stem, (table, levels), (task, y) in itertools.product(stems, tables, goals):
-    if stem == "GradientBoosting" or not sparse.issparse(table):
-        rounds = {"max_iter": 2, "early_stopping": True} if "Hist" in stem else {"n_estimators": 2}
-        booster = getattr(hb, stem + task)(categorical_features=levels, min_samples_leaf=2, **rounds)
-        booster.fit(table, y, read_only[:, 2] + 0.5)
-        list(booster.staged_predict(table)), hb.shap_values(booster, table[:1]), hb.evaluate(booster, table, y)
-
-never, late = kernels - {name for name, _ in warmed}, {name for name, _ in met - warmed}
-print("status", status, "never called", sorted(never), "compiled later", sorted(late))
-"""
+@pytest.fixture(scope="module")
+def warmed():
+    return kernel_variants.reached_by(warming.steps(quick=False))
 
 
-def test_every_kernel_meets_the_types_that_later_uses_bring(tmp_path):
-    settings = {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path), "HORNBEAM_TRACEBACK": "1"}
-    out = subprocess.check_output([sys.executable, "-c", SCRIPT], env=os.environ | settings, text=True)
-    assert out.splitlines()[-1] == "status 0 never called [] compiled later []"
+def test_every_kernel_is_called(warmed):
+    assert kernel_variants.every_kernel() == {variant[:2] for variant in warmed}
+
+
+def test_no_public_model_brings_other_types(warmed):
+    used = kernel_variants.reached_by([partial(uses.use_in_every_way, name) for name in uses.model_names()])
+    assert {"grow", "_add_contributions", "_add_rises"} < {variant.name for variant in used}  # not all was refused
+    assert sorted(kernel_variants.describe(variant, warmed) for variant in used - warmed) == []
 
 
 def test_steps_run_on_other_processes(hornbeam, monkeypatch):

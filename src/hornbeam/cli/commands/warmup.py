@@ -12,10 +12,11 @@ import joblib
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import hornbeam as hb
 from hornbeam.cli.output.console import counted, progress, say
-from hornbeam.jit.folders import cache_folder, prepare
+from hornbeam.jit.folders import SHIPPED_FOLDER, cache_folder, prepare
 from hornbeam.model.additive import Additive
 
 Step = Callable[[], None]
@@ -24,6 +25,7 @@ _ROWS = 24
 _LONG_ROWS = 1 << 13  # from here columns are ranked by hashing, and threads share one tree
 _MANY_CLASSES = 100
 _MANY_LEAVES = 300  # a booster keeps each row's leaf in a byte, up to 256
+_MANY_CATEGORIES = 40  # past 32, a node looks its level up
 _DENSE, _SPARSE = ("float64", "float32"), ("sparse float64", "sparse float32")
 
 
@@ -71,6 +73,8 @@ def warm_up(quick: bool, n_jobs: int) -> None:
         for _ in progress(finished(), "Compiling", 1 + len(others)):
             pass
     say(f"{folder} holds {counted(len(list(folder.glob('*.kernel'))), 'compiled kernel')}.")
+    if SHIPPED_FOLDER.is_dir():
+        say("The package itself holds the others.")
 
 
 def steps(quick: bool) -> list[Step]:
@@ -84,7 +88,7 @@ def steps(quick: bool) -> list[Step]:
     work += [_long_table, _many_classes]
     searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
     rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters, _isolation]
-    rest += [partial(_optimal, *search) for search in searches]
+    rest += [_walks, *(partial(_optimal, *search) for search in searches)]
     return [partial(_run, step) for step in (work if quick else work + rest)]
 
 
@@ -98,6 +102,10 @@ def _table(layout: str = "float64") -> Any:
     chance = np.random.default_rng(0)
     X = np.c_[np.arange(_ROWS) // 2 % 11, chance.normal(size=(_ROWS, 2))]
     X[::7, 2] = np.nan
+    return _laid_out(X, layout)
+
+
+def _laid_out(X: Any, layout: str) -> Any:
     X = X.astype(layout.removeprefix("sparse "))
     return sparse.csr_array(X) if layout in _SPARSE else X
 
@@ -128,6 +136,7 @@ def _size_and_read(target: TargetKind, layouts: Sequence[str]) -> None:
         hb.oob_importance(forest.fit(X, y), X, y)
         for model in (tree, forest):
             _use(model, X)
+            hb.explain(model, X[:1])
         if layout == layouts[0]:
             clone(tree).set_params(ccp_alpha="cv", cv=2).fit(X, y)
             forest.fit(X, y, sample_weight=1 + np.arange(len(y)))
@@ -161,6 +170,34 @@ def _many_classes() -> None:
     hb.rules(tree)
     for layout in _DENSE:
         tree.predict(np.tile(X, (8, 1)).astype(layout))
+
+
+def _walks() -> None:
+    """Prediction compiles for each way of walking trees, layout of rows, and thing to record at the leaves."""
+    chance = np.random.default_rng(0)
+    X, y = chance.integers(3, size=(3 * _ROWS, _MANY_CATEGORIES)).astype(float), chance.integers(3, size=3 * _ROWS)
+    levels: dict[str, Any] = {"categorical_features": list(range(_MANY_CATEGORIES)), "random_state": 0}
+    varied = levels | {"max_features": 1, "max_depth": None}  # so that the trees test most of the categories
+    of_levels = [
+        hb.DecisionTreeClassifier(max_depth=1, **levels),
+        hb.RandomForestClassifier(4, n_jobs=1, **varied),
+        hb.RandomForestRegressor(4, n_jobs=1, **varied),
+        hb.GradientBoostingClassifier(n_estimators=1, **varied),
+    ]
+    for model in of_levels:
+        _walk(model.fit(X, y), X, _DENSE)
+    _walk(hb.from_sklearn(HistGradientBoostingClassifier(max_iter=1, **levels).fit(X, y)), X, _DENSE)
+    for model in (hb.DecisionTreeClassifier(max_depth=1), hb.C45Classifier()):
+        _walk(model.fit(X[:, :2], X[:, 0]), X[:, :2], _DENSE + _SPARSE)
+
+
+def _walk(estimator: Any, X: Any, layouts: Sequence[str]) -> None:
+    predictor = estimator.model_.predictor
+    for layout in layouts:
+        table = estimator._read(_laid_out(X, layout), estimator.model_)
+        predictor.sums(table)
+        predictor.leaves(table)
+        next(predictor.reached(table, names_classes=False))
 
 
 def _quinlan() -> None:
