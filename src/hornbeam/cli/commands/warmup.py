@@ -177,7 +177,7 @@ def _walks() -> None:
     chance = np.random.default_rng(0)
     X, y = chance.integers(3, size=(3 * _ROWS, _MANY_CATEGORIES)).astype(float), chance.integers(3, size=3 * _ROWS)
     levels: dict[str, Any] = {"categorical_features": list(range(_MANY_CATEGORIES)), "random_state": 0}
-    varied = levels | {"max_features": 1, "max_depth": None}  # so that the trees test most of the categories
+    varied: dict[str, Any] = levels | {"max_features": 1, "max_depth": None}  # to test most of the categories
     of_levels = [
         hb.DecisionTreeClassifier(max_depth=1, **levels),
         hb.RandomForestClassifier(4, n_jobs=1, **varied),
