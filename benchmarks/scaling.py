@@ -1,14 +1,12 @@
 """How fitting scales with threads, and how time and peak memory grow with the rows. Needs Linux.
 
-python benchmarks/scaling.py threads|rows|sparse|start
+python benchmarks/scaling.py threads|rows|sparse
 """
 
 import importlib
 import os
 import resource
-import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -17,13 +15,6 @@ import numpy as np
 import sets
 from harness import fastest
 from scipy import sparse
-
-IRIS = """
-from sklearn.datasets import load_iris
-from {} import RandomForestClassifier
-X, y = load_iris(return_X_y=True)
-RandomForestClassifier().fit(X, y).predict(X)
-"""
 
 
 def threads():
@@ -68,29 +59,9 @@ def sizes(row_counts):
             print(f"{module:18}{n_rows or 'sparse':>10}{seconds:10.2f} s{peak:8.2f} GB", flush=True)
 
 
-def start():
-    with tempfile.TemporaryDirectory() as cache:
-
-        def seconds(module):
-            began = time.perf_counter()
-            subprocess.run(
-                [sys.executable, "-c", IRIS.format(module)],
-                check=True,
-                env=os.environ | {"NUMBA_CACHE_DIR": cache},
-            )
-
-            return time.perf_counter() - began
-
-        print(f"iris script, empty cache: {seconds('hornbeam'):.1f} s")
-        turns = [[seconds(module) for module in ("hornbeam", "sklearn.ensemble")] for _ in range(8)]
-        ours, theirs = np.min(turns, axis=0)
-        print(f"warm cache: {ours:.2f} s, {ours / theirs:.2f} times scikit-learn's")
-
-
 if __name__ == "__main__":
     {
         "threads": threads,
         "rows": lambda: sizes([500_000, 5_000_000]),
         "sparse": lambda: sizes([0]),
-        "start": start,
     }[sys.argv[1]]()
