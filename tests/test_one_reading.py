@@ -270,6 +270,18 @@ def test_a_booster_gives_the_same_answers(name, tmp_path, monkeypatch):
             np.testing.assert_allclose(ROUTES[route](model, X), right, atol=1e-3)
 
 
+@pytest.mark.parametrize("name", COLUMNS)
+def test_a_formula_reads_a_value_in_the_same_way(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, X, _ = case(name, partial(hb.ModelTreeRegressor, max_leaf_nodes=1), 20)
+    assert list(model.formulas_["column"][1:]) == [NAME]
+    for route in ("dict", "arrow by 10", "saved", "csv", *DATABASES, "onnx"):
+        if not any(fnmatch(name, pattern) for pattern in REFUSED.get(route.split()[0], ())):
+            np.testing.assert_allclose(ROUTES[route](model, X), model.predict(X), atol=1e-4)
+    assert NAME in hb.export_text(model)
+    assert all(NAME in str(hb.explain(model, X[k : k + 1])) for k in range(6))
+
+
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_date_that_cannot_be_read_is_no_unseen_level(route, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -12,6 +12,7 @@ from .estimators.forests import RandomForestRegressor as RandomForestRegressor
 from .estimators.hist_boosting import HistGradientBoostingClassifier as HistGradientBoostingClassifier
 from .estimators.hist_boosting import HistGradientBoostingRegressor as HistGradientBoostingRegressor
 from .estimators.isolation import IsolationForest as IsolationForest
+from .estimators.model_tree import ModelTreeRegressor as ModelTreeRegressor
 from .estimators.optimal import OptimalTreeClassifier as OptimalTreeClassifier
 from .estimators.optimal import OptimalTreeRegressor as OptimalTreeRegressor
 from .estimators.quinlan import C45Classifier as C45Classifier

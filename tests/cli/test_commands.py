@@ -54,6 +54,18 @@ def test_each_model_is_fitted_scored_shown_and_applied(hornbeam, penguins, optio
     assert "flipper_length_mm" in shown.out
 
 
+def test_a_model_tree_is_fitted_shown_and_applied(hornbeam, penguins):
+    pd.read_csv("p.csv").dropna(subset="body_mass_g").to_csv("known.csv", index=False)
+    fitted = hornbeam("fit known.csv --target body_mass_g -o m.hbm --model model-tree")
+    assert fitted.status == 0, fitted.err
+    predicted = hornbeam("predict m.hbm p.csv").table()["prediction"]
+    np.testing.assert_allclose(predicted, hb.load("m.hbm").predict(penguins))
+    for command in ("show m.hbm", "show m.hbm --rules", "export m.hbm --to dot"):
+        assert "* (flipper_length_mm - " in hornbeam(command).out
+    assert "Its formula starts from" in hornbeam("explain m.hbm p.csv --row 1").out
+    assert "only" in hornbeam("fit p.csv --target species --model model-tree").err
+
+
 def test_the_score_is_honest_on_noise(hornbeam):
     random = np.random.default_rng(0)
     pd.DataFrame({"x": random.random(300), "y": random.integers(2, size=300)}).to_csv("n.csv", index=False)

@@ -242,6 +242,14 @@ def test_a_booster_predicts_on_the_cluster_and_is_not_fitted_there(booster, clie
     np.testing.assert_array_equal(distributed.predict_proba(booster, table).compute(), booster.predict_proba(X))
 
 
+def test_a_model_tree_predicts_on_the_cluster_and_is_not_fitted_there(client):
+    tree, table = hb.ModelTreeRegressor(), dd.from_pandas(X.assign(y=SIGNAL), 3)
+    with pytest.raises(TypeError, match="ModelTreeRegressor"):
+        distributed.fit(tree, table, "y")
+    assert len(tree.fit(X, SIGNAL).formulas_) > 1
+    np.testing.assert_array_equal(distributed.predict(tree, table).compute(), tree.predict(X))
+
+
 def test_prediction_for_an_array(client):
     rows = np.random.default_rng(0).normal(size=(50, 2))
     tree = hb.DecisionTreeRegressor().fit(rows, rows.sum(axis=1))

@@ -121,6 +121,7 @@ REFUSALS = {
     there_and_back: "scikit-learn",
 }
 TREE, MEAN = {importance}, {text, pictures, rules}
+FORMULAS = {shap, importance, there_and_back}
 RULES = {text, pictures, shap, importance, there_and_back}
 SUM, FEW = MEAN | {importance, there_and_back}, {"n_estimators": 4, "random_state": 0}
 HIST = {"max_iter": 3, "min_samples_leaf": 5, "random_state": 0}
@@ -176,6 +177,13 @@ PAIRS = [
     (hb.OptimalTreeClassifier(2), "levels", TREE),
     (hb.OptimalTreeClassifier(2), "dates", TREE | {there_and_back}),
     (hb.OptimalTreeRegressor(2), "codes", TREE),
+    *((hb.ModelTreeRegressor(), table, FORMULAS) for table in ("levels", "dates", "codes", "two", "one leaf")),
+    (hb.ModelTreeRegressor(max_terms=0, categorical_features=[0]), "codes", FORMULAS),
+    (
+        hb.BaggingRegressor(hb.ModelTreeRegressor(), 3, max_features=1, random_state=0),
+        "levels",
+        set(filter(REFUSALS.get, REFUSALS)),
+    ),
 ]
 
 

@@ -31,6 +31,7 @@ def models():
         "c50_boosted_rules": lambda: hb.C50Classifier(trials=3, rules=True),
         "optimal": lambda: hb.OptimalTreeClassifier(max_depth=2),
         "optimal_regression": lambda: hb.OptimalTreeRegressor(max_depth=2),
+        "model_tree": lambda: hb.ModelTreeRegressor(min_samples_leaf=8, max_terms=3, cv=None),
         "isolation": lambda: hb.IsolationForest(max_samples=16, contamination=0.25, **few),
         "boosted_trees": lambda: hb.BoostedTreesClassifier(max_leaf_nodes=5, learning_rate=0.5, **few),
         # Its four towns are more than its bins, so its trees share one table of their places.

@@ -42,6 +42,8 @@ FIELDS = {
     "unseen_share=0.0 aliases=() is_strict=False",
     "schema": "n_features names=None types={} labels=None",
     "additive": f"{MODEL} trees is_mean=True bias=None",
+    "model_tree": f"{MODEL} trees is_mean=True bias=None",
+    "formulas": "intercept start feature slope centre low high gain split_gain scores lowest highest",
     "committee": f"{MODEL} members features",
     "foreign_committee": f"{MODEL} members features width metadata={{}}",
     "vote": f"{MODEL} members",
@@ -92,6 +94,7 @@ TAGS = {
     "hist_gradient_boosting_regressor": hb.HistGradientBoostingRegressor,
     "gradient_boosting_classifier": hb.GradientBoostingClassifier,
     "gradient_boosting_regressor": hb.GradientBoostingRegressor,
+    "model_tree_regressor": hb.ModelTreeRegressor,
     "isolation_forest": hb.IsolationForest,
 }
 

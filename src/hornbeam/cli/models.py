@@ -29,6 +29,7 @@ MODELS = {
     "c45": ModelKind("C45", tasks=(Task.CLASSIFY,)),
     "c50": ModelKind("C50", tasks=(Task.CLASSIFY,)),
     "optimal": ModelKind("OptimalTree"),
+    "model-tree": ModelKind("ModelTree", tasks=(Task.REGRESS,)),
     "isolation": ModelKind("IsolationForest", tasks=()),
 }
 _ENDINGS = {Task.CLASSIFY: "Classifier", Task.REGRESS: "Regressor", None: ""}

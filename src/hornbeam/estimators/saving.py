@@ -38,6 +38,7 @@ ESTIMATORS = {
     "hist_gradient_boosting_regressor": "hist_boosting:HistGradientBoostingRegressor",
     "gradient_boosting_classifier": "exact_boosting:GradientBoostingClassifier",
     "gradient_boosting_regressor": "exact_boosting:GradientBoostingRegressor",
+    "model_tree_regressor": "model_tree:ModelTreeRegressor",
     "isolation_forest": "isolation:IsolationForest",
 }
 _CLASS_NAMES = {tag: f"hornbeam.estimators.{name}" for tag, name in ESTIMATORS.items()}

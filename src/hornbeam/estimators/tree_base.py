@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 
 CV_RULES = ("cv", "cv_1se")
 NOT_METADATA = {"check_input": UNUSED}
+FOLDS = (
+    whole(2),
+    Allowed("a splitter", lambda value: hasattr(value, "get_n_splits")),
+    Allowed("an iterable", lambda value: isinstance(value, Iterable) and not isinstance(value, str)),
+)
 
 
 @estimator
@@ -44,9 +49,7 @@ class GreedyTree(SingleTree, Greedy):
         10,
         "The folds for ccp_alpha='cv' and 'cv_1se': a count of shuffled folds, which are stratified by the target "
         "and keep `groups` whole; a scikit-learn splitter; or (train, test) pairs of row positions.",
-        whole(2),
-        Allowed("a splitter", lambda value: hasattr(value, "get_n_splits")),
-        Allowed("an iterable", lambda value: isinstance(value, Iterable) and not isinstance(value, str)),
+        *FOLDS,
     )
 
     # scikit-learn would take this argument for metadata to route.
@@ -58,10 +61,7 @@ class GreedyTree(SingleTree, Greedy):
         return super().fit(X, y, sample_weight, groups=groups)
 
     def _learner(self) -> TreeLearner:
-        sizing = None
-        if isinstance(self.ccp_alpha, str):
-            folds = int(self.cv) if isinstance(self.cv, Integral) else partial(_split, self.cv)
-            sizing = SizingRule(folds, one_standard_error=self.ccp_alpha == "cv_1se")
+        sizing = sizing_rule(self.cv, self.ccp_alpha == "cv_1se") if isinstance(self.ccp_alpha, str) else None
         return TreeLearner(
             growth=self._growth(self.splitter == "random", ccp_alpha=0.0 if sizing else self.ccp_alpha),
             sizing=sizing,
@@ -96,16 +96,24 @@ class GreedyTree(SingleTree, Greedy):
         The columns are `alpha`, `leaves`, `train_loss`, `cv_loss` and `cv_se`, the standard error of `cv_loss`.
         The loss is the Brier score for classes, and the criterion's own for numbers.
         """
-        import pandas as pd
-
-        table = self._sizing("pruning_table_").table
-        return pd.DataFrame(table, columns=list(TABLE_COLUMNS)).astype({"leaves": "int64"})
+        return pruning_table(self._sizing("pruning_table_"))
 
     @property
     def max_features_(self) -> int:
         """The number of features that each node tries."""
         # An ensemble's members have only their settings.
         return self._fit.max_features or count_features(self.max_features, self.n_features_in_)
+
+
+def sizing_rule(cv: Any, one_standard_error: bool = False) -> SizingRule:
+    """Return the rule for a `cv` parameter that is one of `FOLDS`."""
+    return SizingRule(int(cv) if isinstance(cv, Integral) else partial(_split, cv), one_standard_error)
+
+
+def pruning_table(sizing: Sizing) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(sizing.table, columns=list(TABLE_COLUMNS)).astype({"leaves": "int64"})
 
 
 def _split(cv: Any, data: TrainingSet) -> Any:

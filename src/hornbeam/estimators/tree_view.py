@@ -9,6 +9,7 @@ from scipy import sparse
 from hornbeam.arrays import Array, Floats, Longs
 from hornbeam.data.table import Table, encode_table
 from hornbeam.model.additive import Additive
+from hornbeam.model.linear import ModelTree
 from hornbeam.model.model import as_shares
 
 _NO_CHILD, _UNDEFINED = -1, -2
@@ -113,6 +114,8 @@ class TreeView:
         return self._model.predictor.leaves(self._read(X))[:, 0]
 
     def predict(self, X: Any) -> Floats:
+        if isinstance(self._model, ModelTree):
+            return self._model.raw_scores(self._read(X))
         values = self._laid_out(self._values_at(self.apply(X)))
         return values[:, 0] if self.n_outputs == 1 else values
 

@@ -20,6 +20,7 @@ from hornbeam.export.levels import Among, Test, as_test, branch_tests
 from hornbeam.model.additive import Additive
 from hornbeam.model.decisions import Decision, LeastCost
 from hornbeam.model.leaves import Numbers, OneSlot
+from hornbeam.model.linear import ModelTree
 from hornbeam.model.links import Arithmetic, V
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
@@ -64,6 +65,18 @@ class Language(Arithmetic[V]):
     def add_line(self, total: V, factor: V, width: int, slots: Ints, numbers: Floats) -> V:
         """Add `factor` times a line of `width` numbers, which is zero but for its `slots`."""
 
+    @abstractmethod
+    def read(self, feature: int, scores: Floats | None, otherwise: float) -> V:
+        """Return a column's number, or its level's score. `otherwise` stands for a missing one, and for NaN."""
+
+    @abstractmethod
+    def clip(self, value: V, low: float, high: float) -> V:
+        """Return a single number, moved into a range."""
+
+    @abstractmethod
+    def select(self, position: V, values: Sequence[V]) -> V:
+        """Return the single number at a position, which is itself a number."""
+
     def max(self, value: V) -> V:
         return self.best(value)[1]
 
@@ -102,7 +115,9 @@ def _merits(language: Language[V], scores: V, decision: Decision | None) -> V:
 
 
 def _scores(language: Language[V], model: Model) -> V:
-    if isinstance(model, Additive):
+    if isinstance(model, ModelTree):
+        raw = _linear_scores(language, model)
+    elif isinstance(model, Additive):
         raw = _additive_scores(language, model)
     elif isinstance(model, RuleSet):
         raw = _rule_scores(language, model)
@@ -124,6 +139,24 @@ def _additive_scores(language: Language[V], model: Additive) -> V:
     if model.divisor != 1:
         total = language.divide(total, language.number(model.divisor))
     return total if model.bias is None else language.add(total, language.constant(model.bias))
+
+
+def _linear_scores(language: Language[V], model: ModelTree) -> V:
+    [tree], formulas, values = model.trees, model.formulas, []
+    for leaf in np.flatnonzero(tree.is_leaf).tolist():
+        value = language.number(formulas.intercept[leaf])
+        for feature, slope, centre, low, high in formulas.terms(leaf):
+            number = language.clip(language.read(feature, formulas.scores.get(feature), centre), low, high)
+            term = language.multiply(language.number(slope), language.add(number, language.number(-centre)))
+            value = language.add(value, term)
+        values.append(value)
+    if len(values) > 1:
+        language.expect([tree])
+        positions = sparse.csr_array(np.arange(float(len(values)))[:, None])
+        value = language.select(
+            language.walk(tree, (tree.is_leaf.cumsum() - 1).clip(0).tolist(), positions), values
+        )
+    return language.clip(language.keep(value), formulas.lowest, formulas.highest)
 
 
 def _sum_of_trees(language: Language[V], trees: Sequence[Tree]) -> V:

@@ -15,6 +15,7 @@ from hornbeam.inspect.reading.focus import focus_of
 from hornbeam.inspect.reading.rates import node_rates, rate_text
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.wording.branches import BranchTests
+from hornbeam.inspect.wording.formulas import FormulaWords
 from hornbeam.inspect.wording.numerals import shortest, to_places
 from hornbeam.inspect.wording.words import Words, one_line
 
@@ -42,7 +43,7 @@ def export_text(
     spacing : int, default=3
         The width of each level's indent.
     decimals : int, default=2
-        Decimal places. A threshold gets more if it needs them.
+        Decimal places. A threshold gets more if it needs them, and a formula has six significant digits.
     show_weights : bool, default=False
         Whether a classifier's leaves show the weight of each class; past 100 classes, of each that they have.
     show_missing : bool, default=None
@@ -89,6 +90,7 @@ def _indented(
     tree = reader.tree
     branches = BranchTests(tree, reader.model.schema, reader.states_missing(show_missing), max_depth)
     lines: list[str] = []
+    formulas = reader.formulas(words)
     heights = None if max_depth is None else _heights(reader, max_depth + 1)
     name_of, step, stem = cache(words.name), f"|{' ' * spacing}", f"|{'-' * spacing} "
     waiting = [(0, 0, "")]
@@ -97,7 +99,9 @@ def _indented(
         if test:
             lines.append(test)
         feature, indent = tree.feature.item(node), step * depth + stem
-        if feature < 0:
+        if feature < 0 and formulas:
+            lines += _formula_lines(formulas, node, indent, step * depth + " " * len(stem))
+        elif feature < 0:
             lines.append(indent + leaf_text(node))
         elif heights is not None and heights[node]:
             lines.append(f"{indent}truncated branch of depth {heights[node]}")
@@ -109,7 +113,18 @@ def _indented(
     if reader.tells_of_sharing(words):
         total = "weight" if reader.is_weighted else "rows"
         lines.append(f"A missing value that no branch names goes down every branch, by its share of the {total}.")
+    if formulas:
+        lines += [formulas.note(), *formulas.score_lines()]
     return "\n".join(lines) + "\n"
+
+
+def _formula_lines(formulas: FormulaWords, leaf: int, first_indent: str, indent: str) -> list[str]:
+    """Return a line for the intercept, and one for each term with its limits."""
+    intercept, *terms = formulas.parts(leaf)
+    spans = list(map(formulas.span, formulas.formulas.terms(leaf)))
+    width = max((len(term) for term, span in zip(terms, spans, strict=True) if span), default=0)
+    lines = [f"{term:{width}}  limits {span}" if span else term for term, span in zip(terms, spans, strict=True)]
+    return [f"{first_indent}value: {intercept}", *(f"{indent}     {line}" for line in lines)]
 
 
 def _heights(reader: TreeReader, depth: int) -> Longs | None:

@@ -62,7 +62,7 @@ class Committee(Model):
 
 def bagged(committee: Committee) -> Model:
     """Return the model that scores as a committee does, which is an `Additive` if each member is one tree."""
-    members = [member for member in committee.members if isinstance(member, Additive) and member.is_one_tree]
+    members = [member for member in committee.members if type(member) is Additive and member.is_one_tree]
     if len(members) < len(committee.members) or any(member.n_slots < committee.n_slots for member in members):
         return committee
     pairs = list(zip(members, committee.features, strict=True))

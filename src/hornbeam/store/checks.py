@@ -18,6 +18,7 @@ from hornbeam.model.additive import Additive
 from hornbeam.model.committee import Committee, members_of
 from hornbeam.model.decisions import LeastCost, Threshold
 from hornbeam.model.leaves import ClassShares, Numbers, OneSlot
+from hornbeam.model.linear import Formulas, ModelTree
 from hornbeam.model.links import Calibration, Exponential, Logistic, Softmax
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
@@ -73,6 +74,37 @@ def check_leaves(leaves: object, tree: Tree, model: Additive) -> None:
     if not isinstance(leaves, ClassShares):
         is_read = model.link or not model.classes  # only a link turns numbers into probabilities
         require(isinstance(leaves, Numbers | OneSlot) and is_read, "leaves are of another kind")
+
+
+@check_leaves.register
+def _check_formulas(leaves: Formulas, tree: Tree, model: Additive) -> None:
+    require(isinstance(model, ModelTree), "leaves are of another kind")
+    start, schema, n_terms = leaves.start, model.schema, leaves.feature.size
+    by_node = leaves.intercept, leaves.split_gain
+    by_term = leaves.feature, leaves.slope, leaves.centre, leaves.low, leaves.high, leaves.gain
+    shapes = [part.shape for part in (start, *by_node, *by_term)]
+    require(
+        shapes == [(tree.n_nodes + 1,), *[(tree.n_nodes,)] * 2, *[(n_terms,)] * 6], "the formulas are malformed"
+    )
+    sizes = np.diff(start.astype(np.int64))
+    is_sound = start[0] == 0 and start[-1] == n_terms and sizes.min() >= 0 and not sizes[~tree.is_leaf].any()
+    require(is_sound, "the formulas are malformed")
+    require(within(leaves.feature, 0, schema.n_features), "a term's column does not exist")
+    numbers = np.concatenate([*by_node, *by_term, [leaves.lowest, leaves.highest]])
+    are_in_order = ((leaves.low <= leaves.centre) & (leaves.centre <= leaves.high)).all()
+    require(
+        np.isfinite(numbers).all() and are_in_order and leaves.lowest <= leaves.highest, "a formula is impossible"
+    )
+    columns = {feature: schema.type_of(feature) for feature in leaves.feature.tolist()}
+    expected = {feature: (len(column.levels),) for feature, column in columns.items() if column.has_levels}
+    require({f: own.shape for f, own in leaves.scores.items()} == expected, "the scores do not match the levels")
+    require(not any(np.isinf(own).any() for own in leaves.scores.values()), "a formula is impossible")
+
+
+def check_model_tree(model: ModelTree) -> None:
+    is_sound = model.is_one_tree and model.classes is None and isinstance(model.trees[0].values, Formulas)
+    require(is_sound and not model.trees[0].shares_rows, "a model tree is not one tree of formulas")
+    check_additive(model)
 
 
 def check_additive(model: Additive) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from hornbeam.arrays import Array, Bools, Bytes, Floats, Ints, Longs
 from hornbeam.data import schema
 from hornbeam.learn import column_facts, draws, fit, history, intervals, out_of_bag, sizing, training_rows
-from hornbeam.model import additive, committee, conditions, decisions, links, rules, votes
+from hornbeam.model import additive, committee, conditions, decisions, linear, links, rules, votes
 from hornbeam.store import checks
 from hornbeam.store.container import unknown
 from hornbeam.store.hooks import Record, SavedEstimator
@@ -25,6 +25,7 @@ RECORDS = {
     "column": Record(schema.ColumnType, checks.check_column_type),
     "schema": Record(schema.Schema, checks.check_schema),
     "additive": Record(additive.Additive, checks.check_additive),
+    "model_tree": Record(linear.ModelTree, checks.check_model_tree),
     "committee": Record(committee.Committee, checks.check_committee),
     "vote": Record(votes.Vote, checks.check_vote),
     "rule_set": Record(rules.RuleSet, checks.check_rule_set),
@@ -32,6 +33,7 @@ RECORDS = {
     "sampling": Record(draws.RowSampling, checks.check_sampling),
     "origin": Record(draws.Origin, checks.check_origin),
     # What there is to check of these depends on the model or fit that holds them.
+    "formulas": Record(linear.Formulas),
     "rule": Record(rules.Rule),
     "condition": Record(conditions.Condition),
     "least_cost": Record(decisions.LeastCost),

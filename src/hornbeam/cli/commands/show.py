@@ -112,6 +112,8 @@ def _say_rules(model: Any, focus: Any) -> None:
     names = [*table.columns.drop("rule"), "rule"]  # the one long column goes last
     rows = table[names].itertuples(index=False)
     say_table([names, *([rounded(item) if isinstance(item, float) else item for item in row] for row in rows)])
+    for line in table.attrs.get("scores", ()):
+        say(line)
 
 
 def explain(model_path: Path, source: CommandSource, row: int, focus: str | None = None) -> None:

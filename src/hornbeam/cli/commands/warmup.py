@@ -16,6 +16,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 import hornbeam as hb
 from hornbeam.cli.output.console import counted, progress, say
+from hornbeam.inspect.reading.models import is_additive
 from hornbeam.jit.folders import SHIPPED_FOLDER, cache_folder, prepare
 from hornbeam.model.additive import Additive
 
@@ -87,7 +88,7 @@ def steps(quick: bool) -> list[Step]:
     work += [partial(_size_and_read, target, _DENSE if quick else _DENSE + _SPARSE) for target in _COMMON]
     work += [_long_table, _many_classes]
     searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
-    rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters, _isolation]
+    rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters, _isolation, _model_tree]
     rest += [_walks, *(partial(_optimal, *search) for search in searches)]
     return [partial(_run, step) for step in (work if quick else work + rest)]
 
@@ -149,6 +150,7 @@ def _use(model: Any, X: Any) -> None:
         model.model_.paths(model._read(X, model.model_))
         model.model_.importances()
         model.model_.trees[0].node_values()
+    if is_additive(model.model_):
         hb.shap_values(model, X[:1])
     with tempfile.TemporaryDirectory() as folder:
         hb.save(model, path := Path(folder, "model.hbm"))
@@ -217,6 +219,12 @@ def _isolation() -> None:
     for layout in _DENSE + _SPARSE:
         hb.IsolationForest(2, max_samples=0.5).fit_predict(_table(layout))
     hb.IsolationForest(2, max_samples=0.5).fit(_table(), sample_weight=np.arange(_ROWS))
+
+
+def _model_tree() -> None:
+    for layout, categories in _variants(_DENSE):
+        model = hb.ModelTreeRegressor(min_samples_leaf=3, categorical_features=categories)
+        _use(model.fit(X := _table(layout), np.abs(X[:, 0] - 4)), X)
 
 
 def _binned_boosters() -> None:

@@ -25,6 +25,7 @@ from hornbeam.inspect.reading.models import (
 from hornbeam.inspect.wording.numerals import TIMES
 from hornbeam.learn.growth import count_features
 from hornbeam.model.additive import Additive
+from hornbeam.model.linear import ModelTree
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
 
@@ -79,6 +80,7 @@ def _representable(model: Model) -> Additive:
     if not is_plain_mean(model) or model.decision:
         found = described(model) + " that decides by costs or a threshold" * (model.decision is not None)
         mend = " Use hb.to_onnx or hb.to_sql to deploy it, and hb.shap_values for shap." * is_additive(model)
+        mend += " Use hb.to_onnx or hb.to_sql to deploy it." * isinstance(model, ModelTree)
         if averages_predictions(model):
             steps = ["fit it with calibrate=False"] * (model.link is not None)
             steps += ["call set_params(threshold=None, costs=None)"] * (model.decision is not None)

@@ -96,6 +96,22 @@ class Graph(Builder, Language[str]):
     def join(self, parts: Sequence[str]) -> str:
         return self.node("Concat", *(self.for_each_row(part, 1) for part in parts), axis=1)
 
+    def read(self, feature: int, scores: Floats | None, otherwise: float) -> str:
+        if scores is None:
+            number = self._coded(feature)
+        else:
+            number = self.gather(np.append(np.nan, scores)[:, None], self._level(feature))
+        return self.node("Where", self.node("IsNaN", number), self.tensor(otherwise, np.float64), number)
+
+    def clip(self, value: str, low: float, high: float) -> str:
+        above = self.node("Max", value, self.tensor(low, np.float64))
+        return self.node("Min", above, self.tensor(high, np.float64))
+
+    def select(self, position: str, values: Sequence[str]) -> str:
+        return self.node(
+            "GatherElements", self.join(values), self.node("Cast", position, to=TensorProto.INT64), axis=1
+        )
+
     def is_zero(self, value: str) -> str:
         return self.node("Cast", self.node("Equal", value, self.tensor(0.0)), to=TensorProto.DOUBLE)
 

@@ -29,6 +29,7 @@ class Dialect(ABC):
     # Ends a step, to keep the planner from pasting its expressions into every place that reads them.
     fence: ClassVar[str] = ""
     greatest: ClassVar[str] = "GREATEST"
+    least: ClassVar[str] = "LEAST"
     lists_from: ClassVar[float] = math.inf  # the number of nodes past which trees are walked as lists
     big: ClassVar[str] = ""  # makes an integer literal 64 bits wide
     has_dates_as_text: ClassVar[bool] = False
@@ -94,7 +95,7 @@ class Dialect(ABC):
 class SQLite(Dialect):
     title, name, binary = "SQLite", "sqlite", "BINARY"
     max_columns, max_steps = 2000, 900
-    fence, greatest = " LIMIT -1 OFFSET 0", "max"
+    fence, greatest, least = " LIMIT -1 OFFSET 0", "max", "min"
     has_dates_as_text, blob = True, "x'{}'"
 
     def number(self, value: float) -> str:

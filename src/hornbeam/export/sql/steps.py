@@ -78,6 +78,7 @@ class Steps(Language[Value]):
         self._kept_tests: dict[Test, Term] = {}
         self._orders = Orders(())
         self._stored_places: dict[tuple[int, int], Term] = {}  # by feature and the order's `id`
+        self._stored_scores: dict[int, Term] = {}
 
     def step_of(self, column: str) -> int:
         return self.columns[column].step if column in self.columns else 0
@@ -161,6 +162,28 @@ class Steps(Language[Value]):
 
     def join(self, parts: Sequence[Value]) -> Value:
         return [term for part in parts for term in part]
+
+    def read(self, feature: int, scores: Floats | None, otherwise: float) -> Value:
+        number = Term(f"x{feature}", self._read([feature]))
+        if scores is not None:
+            if feature not in self._stored_scores:
+                known = np.flatnonzero(~np.isnan(scores))
+                keys, results = list(map(str, known.tolist())), list(map(self._number, scores[known].tolist()))
+                search = as_search(number.text, keys, results, "NULL")
+                self._stored_scores[feature] = self._store(Term(search, number.reads))
+            number = self._stored_scores[feature]
+        return [Term(f"coalesce({number.text}, {self._number(otherwise)})", number.reads, depth=1)]
+
+    def clip(self, value: Value, low: float, high: float) -> Value:
+        [term], dialect = value, self._dialect
+        text = f"{dialect.least}({dialect.greatest}({term.text}, {self._number(low)}), {self._number(high)})"
+        return [Term(text, term.reads, depth=term.depth + 2)]
+
+    def select(self, position: Value, values: Sequence[Value]) -> Value:
+        [place], terms = self.keep(position), self.join(values)
+        *texts, last = (f"\n    {term.text}" for term in terms)
+        search = as_search(place.text, list(map(str, range(len(texts)))), texts, last)
+        return [Term(search, _reads([place, *terms]), depth=max(term.depth for term in terms) + 1)]
 
     def is_zero(self, value: Value) -> Value:
         [term] = value

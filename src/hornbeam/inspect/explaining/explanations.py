@@ -14,6 +14,7 @@ from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.reading.vocabulary import facts_of
 from hornbeam.inspect.wording.words import listed
 from hornbeam.model.additive import Additive
+from hornbeam.model.linear import ModelTree
 from hornbeam.model.rules import RuleSet
 
 _MAX_CHANGES = 3
@@ -32,11 +33,12 @@ class Explanation:
         For a tree, the node number of each leaf that the row reaches, with the share of the row that does.
     changes : dict
         The nearest value of each column that alters the answer, the smallest change first. Values are in the
-        model's coding: a level is its position, and a date is in microseconds. An ensemble of regression trees has
-        none, since any change alters its answer.
+        model's coding: a level is its position, and a date is in microseconds. A model tree or an ensemble of
+        regression trees has none, since any change alters its answer.
     contributions : dict
         For a forest or a booster, each column's SHAP value for the prediction, the largest first. If the model
-        has a link, they are of the raw score, such as the predicted class's log-odds.
+        has a link, they are of the raw score, such as the predicted class's log-odds. For a model tree, they
+        are what each term of the leaf's formula adds to its intercept.
     joint_changes : dict
         If no change to one column alters the class, values of a few columns that do so together.
     focus
@@ -64,7 +66,8 @@ class Explanation:
 def explain(model: Any, row: Any, *, top: int = 8, focus: Any = None) -> Explanation:
     """Say why a model gives one row its answer, and what would change it.
 
-    A tree tells the row's path and the leaf's evidence, a rule set the rules that fire, boosted C5.0 its
+    A tree tells the row's path and the leaf's evidence, a model tree also its formula's terms,
+    a rule set the rules that fire, boosted C5.0 its
     votes, a forest or a booster the largest SHAP values, and an isolation forest the odd values. Then come the
     smallest changes to one column that alter the answer, or failing those, to a few.
 
@@ -87,6 +90,9 @@ def explain(model: Any, row: Any, *, top: int = 8, focus: Any = None) -> Explana
     if isinstance(fitted, Additive) and fitted.is_one_tree:
         lines, leaves = reasons.path(case, TreeReader(model, fitted, fitted.trees[0]), top)
         told = replace(told, leaves=leaves)
+        if isinstance(fitted, ModelTree):  # any change to a column of the formula alters the answer
+            terms, own = reasons.formula(case, fitted, min(leaves), top)
+            return replace(told, sentences=told.sentences + lines + terms, contributions=own)
     elif isinstance(fitted, Additive):
         lines, own, spoken = reasons.largest_parts(case, fitted, top)
         told = replace(told, contributions=own, focus_contributions={} if position is None else spoken)

@@ -1,4 +1,4 @@
-"""The reasons for one row's answer, as each kind of model has them: a path, rules, votes or SHAP values."""
+"""The reasons for one row's answer, as each kind of model has them: a path, terms, rules, votes or SHAP values."""
 
 import math
 from collections.abc import Callable
@@ -14,11 +14,13 @@ from hornbeam.inspect.reading.models import score_name
 from hornbeam.inspect.reading.rates import rate_evidence
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.reading.weighting import own_classes, rule_counts
+from hornbeam.inspect.wording.formulas import FormulaWords
 from hornbeam.inspect.wording.numerals import count, fine_percent, percent, rounded
 from hornbeam.inspect.wording.words import listed
 from hornbeam.learn.isolation import OUTLIER
 from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import merged
+from hornbeam.model.linear import ModelTree
 from hornbeam.model.links import Calibration, Exponential, Logistic, Softmax
 from hornbeam.model.routing import nodes_passed
 from hornbeam.model.rules import RuleSet
@@ -39,11 +41,39 @@ def path(case: Case, reader: TreeReader, top: int) -> tuple[list[str], dict[int,
     lines = [case.step(step) for step in (steps if len(steps) <= _MAX_STEPS else merged(steps))]
     leaves = {node: float(share) for node, share in reached.items() if tree.feature[node] < 0}
     told = sorted(leaves, key=lambda leaf: -leaves[leaf])[:top]
+    if reader.has_formulas:
+        return lines + [
+            f"The row reaches leaf {leaf}, of {rows_text(reader.rows[leaf])} in training." for leaf in told
+        ], leaves
     said = verdicts(reader, told) if case.focus is None else rate_evidence(reader, told, case.focus)
     for leaf, evidence in said.items():
         who = "The row" if len(leaves) == 1 else f"{percent(leaves[leaf])} of the row"
         lines.append(f"{who} reaches leaf {leaf}: {evidence} in training.")
     return lines + [f"The rest reaches {len(leaves) - top:,} more leaves."] * (len(leaves) > top), leaves
+
+
+def formula(case: Case, model: ModelTree, leaf: int, top: int) -> tuple[list[str], dict[str, float]]:
+    """Return the lines on what each term of a leaf's formula adds for the row, and those amounts by column."""
+    own, said, parts = model.formulas, FormulaWords(case.words, model.formulas), np.zeros(len(case.row))
+    terms, total = own.terms(leaf), own.intercept.item(leaf)
+    for term in terms:
+        parts[term.feature] = term.at(own.number(term.feature, case.row.item(term.feature)))
+        total += parts[term.feature]
+    terms.sort(key=lambda term: -abs(parts[term.feature]))
+    lines = [
+        f"Its formula {'starts from' if terms else 'is the constant'} {said.prediction(own.intercept[leaf])}."
+    ]
+    lines += [f"  {case.fact(t.feature)}{said.reason(t, case.row.item(t.feature))}." for t in terms[:top]]
+    if rest := [term.feature for term in terms[top:]]:
+        lines.append(f"  The rest of the row {_effect(parts[rest].sum(), False)}.")
+    if not own.lowest <= total <= own.highest:
+        end = (
+            f"below {said.prediction(own.lowest)}"
+            if total < own.lowest
+            else f"above {said.prediction(own.highest)}"
+        )
+        lines.append(f"That makes {said.prediction(total)}, but no prediction goes {end}.")
+    return lines, _by_name(case, parts)
 
 
 def fired_rules(case: Case, model: RuleSet, top: int) -> list[str]:

@@ -12,9 +12,11 @@ from hornbeam.inspect.reading.rates import lift_text, node_rates, rate_text
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.reading.weighting import is_weighted
 from hornbeam.inspect.wording.abridging import abridged
+from hornbeam.inspect.wording.formulas import FormulaWords
 from hornbeam.inspect.wording.numerals import fine_percent, percent, rounded
 
 _MAX_LETTERS = 44  # of a class's name
+_TERM_LETTERS = 32  # of a name or level in a formula, and about that of a line
 _FOCUS, _FOCUS_INK = "#d55e00", "#7a3300"
 _DARKEST = 0.62  # text stays legible on it
 
@@ -31,6 +33,8 @@ def cards_of(reader: TreeReader, nodes: list[int], ends: list[int], focus: int |
     """Return the cards of some nodes, among which the `ends` are drawn as leaves."""
     if reader.model.n_outputs > 1:
         return Cards(reader, nodes)
+    if formulas := reader.has_formulas and reader.formulas(reader.words("brief", max_letters=_TERM_LETTERS)):
+        return _FormulaCards(reader, nodes, ends, formulas)
     if not reader.labels:
         return _NumberCards(reader, nodes, ends)
     return _ClassCards(reader, nodes, ends) if focus is None else _FocusCards(reader, nodes, ends, focus)
@@ -103,6 +107,37 @@ class _NumberCards(Cards):
     def caption(self) -> list[str]:
         ends = "Bars run from {} to {}.".format(*map(rounded, self._range))
         return [ends, f"± is the {'weighted ' * self._is_weighted}{spread_name(self._reader)}."]
+
+
+class _FormulaCards(_NumberCards):
+    """A formula with a term to a line, and a bar for its intercept. A folded branch has only its mean."""
+
+    def __init__(self, reader: TreeReader, nodes: list[int], ends: list[int], formulas: FormulaWords) -> None:
+        super().__init__(reader, nodes, ends)
+        self._formulas = formulas
+
+    def summary(self, node: int) -> list[Label]:
+        return _small(self._verdicts[node].prediction, self._verdicts[node].evidence)
+
+    def lines(self, node: int) -> list[Label]:
+        if self._reader.tree.feature[node] >= 0:
+            return Cards.lines(self, node)
+        intercept, *terms = self._formulas.parts(node)
+        lines = [line for term in terms for line in wrapped(term, _TERM_LETTERS + 8)]
+        figures = (
+            f"± {rounded(self._spreads[node], 3)}",
+            "(weighted)" * self._is_weighted,
+            self._verdicts[node].evidence,
+        )
+        return _bold(intercept) + _small(*lines, colour=INK) + _small(*figures)
+
+    def hint(self, node: int) -> str:
+        limits = self._formulas.limits(node)
+        return super().hint(node) + f". Limits: {limits}" * bool(limits)
+
+    def caption(self) -> list[str]:
+        notes = [*super().caption(), "Each term has limits, and is zero for a missing value."]
+        return notes + ["hb.export_text lists the scores."] * bool(self._formulas.score_lines())
 
 
 class _ClassCards(Cards):

@@ -131,6 +131,8 @@ class NodeLabels:
 
     def _value(self, node: int) -> str:
         model, total = self.reader.model, 1 if self.proportion else self.reader.tree.weight.item(node)
+        if (formulas := self.reader.formulas(self.words)) and self.reader.tree.feature[node] < 0:
+            return "\n".join(formulas.parts(node))
         if model.classes is None:
             values = self.reader.numbers[node]
             rows: list[Any] = [[to_places(value, self.precision, self._scale)] for value in values.tolist()]

@@ -36,7 +36,7 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
 
     Parameters
     ----------
-    model : tree fitted with ``ccp_alpha="cv"`` or ``"cv_1se"``
+    model : tree fitted with ``ccp_alpha="cv"`` or ``"cv_1se"``, or model tree
     ax : Matplotlib axes, default=None
         Where to plot. None makes a new figure.
     """
@@ -48,7 +48,8 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
     ax.plot(leaves, table["train_loss"], color=PALETTE[1], label="training")
     ax.plot(leaves, loss, color=PALETTE[0], label="cross-validated, ± 1 standard error")
     ax.fill_between(leaves, loss - error, loss + error, color=PALETTE[0], alpha=0.2, linewidth=0)
-    chosen = f"chosen: {model.get_n_leaves():,} leaves, alpha {model.ccp_alpha_:.3g}"
+    chosen = f"chosen: {model.get_n_leaves():,} leaves"
+    chosen += f", alpha {model.ccp_alpha_:.3g}" if hasattr(model, "ccp_alpha_") else ""
     ax.axvline(model.get_n_leaves(), color=FAINT, linestyle="--", label=chosen)
     ax.set(xscale="log", xlabel="leaves", ylabel="loss")
     ax.xaxis.set_major_formatter("{x:,.0f}")

@@ -44,6 +44,8 @@ def spread_name(reader: TreeReader) -> str | None:
     """Return what `spreads` measures, or None if the tree does not predict one number."""
     if reader.labels or reader.model.n_outputs > 1:
         return None
+    if reader.has_formulas:
+        return "root mean squared error of the formula"
     return _SPREADS.get(getattr(reader.estimator, "criterion", ""), "standard deviation")
 
 
@@ -64,8 +66,15 @@ def verdicts(reader: TreeReader, nodes: list[int]) -> dict[int, Verdict]:
     """Return the verdict of each of some nodes."""
     if reader.labels:
         return class_verdicts(reader, reader.shares(nodes), reader.labels)
+    formulas = reader.formulas(reader.words("brief")) if reader.has_formulas else None
+
+    def prediction(node: int) -> str:
+        if formulas is None:
+            return few(list(map(rounded, reader.numbers[node])))
+        return "about " * bool(reader.tree.feature[node] >= 0) + formulas.line(node)
+
     return {
-        node: Verdict(few(list(map(rounded, reader.numbers[node]))), rows_text(rows), reader.is_weighted)
+        node: Verdict(prediction(node), rows_text(rows), reader.is_weighted)
         for node, rows in zip(nodes, reader.rows[nodes].tolist(), strict=True)
     }
 

@@ -9,6 +9,7 @@ from hornbeam.estimators.tree_base import CV_RULES
 from hornbeam.inspect.wording.words import one_line
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import ClassShares
+from hornbeam.model.linear import ModelTree
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
@@ -39,7 +40,8 @@ def averages_predictions(model: Model) -> TypeGuard[Additive]:
 
 
 def is_one_tree(model: Model) -> TypeGuard[Additive]:
-    return is_additive(model) and model.is_one_tree
+    """Return whether a row's scores come from its leaf, which may hold a formula."""
+    return (is_additive(model) or _scores_as(model, ModelTree)) and model.is_one_tree
 
 
 def has_rules(model: Model) -> TypeGuard[Additive | RuleSet | Vote]:
@@ -57,7 +59,7 @@ def has_formula(model: Model) -> TypeGuard[Additive | RuleSet | Vote]:
     """Return whether `export/formulas.py` can write the model down."""
     if _scores_as(model, Vote):
         return all(map(has_formula, model.members))
-    return is_additive(model) or _scores_as(model, RuleSet)
+    return is_additive(model) or is_one_tree(model) or _scores_as(model, RuleSet)
 
 
 _NEEDS: dict[Callable[[Model], bool], str] = {
@@ -92,6 +94,7 @@ def model_that(fits: Callable[[Model], TypeGuard[M]], estimator: Any, caller: st
     others = ["hb.rules"] * has_rules(model) + ["hb.explain"] * is_explainable(model) + ["hb.report"]
     if fits in (is_plain_mean, averages_predictions, is_additive):  # the caller weighs columns
         others = ["hb.shap_values"] * is_additive(model) + ["hb.permutation_importance"]
+        others += ["hb.explain, which gives each term's part"] * isinstance(model, ModelTree)
     elif fits is has_formula:
         others = ["the model's own predict"]
     # The trees of a sum, or those before a link, do not predict in the model's terms.
@@ -105,7 +108,7 @@ def described(model: Model) -> str:
     """Return what a refusal calls a model."""
     if _scores_as(model, Vote) and not has_formula(model):
         return "a vote that includes " + described(next(filterfalse(has_formula, model.members)))
-    kinds = (Additive, RuleSet, Vote)
+    kinds = (ModelTree if isinstance(model, ModelTree) else Additive, RuleSet, Vote)
     if not hasattr(model, "description") or any(isinstance(model, k) and not _scores_as(model, k) for k in kinds):
         return f"a model that scores in its own way, {type(model).__name__}"
     if model.link is not None:

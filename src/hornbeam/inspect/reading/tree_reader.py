@@ -13,9 +13,11 @@ from hornbeam.inspect.reading.models import class_labels, is_one_tree, model_tha
 from hornbeam.inspect.reading.node_values import NodeShares
 from hornbeam.inspect.reading.vocabulary import words_of
 from hornbeam.inspect.reading.weighting import counts_before_smoothing, is_weighted
+from hornbeam.inspect.wording.formulas import FormulaWords
 from hornbeam.inspect.wording.numerals import Fidelity
 from hornbeam.inspect.wording.words import Words
 from hornbeam.model.conditions import Condition, branch_conditions
+from hornbeam.model.linear import Formulas
 from hornbeam.model.model import Model
 from hornbeam.model.tree import EVERY_BRANCH, Tree
 
@@ -36,8 +38,16 @@ class TreeReader:
 
     @property
     def numbers(self) -> Floats:
-        """What each node of a regression tree predicts, as a (nodes, outputs) matrix."""
+        """What each node of a regression tree predicts, or its intercept, as a (nodes, outputs) matrix."""
         return self.tree.node_values()
+
+    @property
+    def has_formulas(self) -> bool:
+        return isinstance(self.tree.values, Formulas)
+
+    def formulas(self, words: Words) -> FormulaWords | None:
+        """Return the leaves' formulas in some words, if the leaves have any."""
+        return FormulaWords(words, own) if isinstance(own := self.tree.values, Formulas) else None
 
     def shares(self, nodes: Array | list[int] | None = None) -> NodeShares:
         """Return what some nodes of a classifier predict, or else its leaves."""

@@ -231,7 +231,7 @@ def _on_scale(largest: float, number: float) -> str:
 
 def _first_tree(case: Assessment) -> TreeReader | None:
     model = case.model.members[0] if isinstance(case.model, Vote) else case.model
-    if not averages_predictions(model):
+    if not (averages_predictions(model) or is_one_tree(model)):
         return None
     alone = model if model.is_one_tree else replace(model, trees=model.trees[:1], link=None, decision=None)
     return TreeReader(case.estimator, alone, model.trees[0])

@@ -46,11 +46,19 @@ class RuleTable(pd.DataFrame):
             return super().__repr__()
         rows = zip(self.index, self.head(_MAX_PRINTED).to_dict("records"), strict=False)
         more = [f"... and {len(self) - _MAX_PRINTED:,} more rules"] * (len(self) > _MAX_PRINTED)
-        return "\n".join([self.attrs.get("note", ""), *(self._sentence(*row) for row in rows), *more])
+        return "\n".join(
+            [
+                self.attrs.get("note", ""),
+                *(self._sentence(*row) for row in rows),
+                *more,
+                *self.attrs.get("scores", ()),
+            ]
+        )
 
     def _repr_html_(self) -> str:
         with pd.option_context("display.max_colwidth", None):
-            return f"<p>{html.escape(self.attrs.get('note', ''))}</p>{self.to_html(max_rows=_MAX_PRINTED)}"
+            scores = "".join(f"<p>{html.escape(line)}</p>" for line in self.attrs.get("scores", ()))
+            return f"<p>{html.escape(self.attrs.get('note', ''))}</p>{self.to_html(max_rows=_MAX_PRINTED)}{scores}"
 
     def _sentence(self, number: object, row: dict[Any, Any]) -> str:
         counts = (row["rows"], row.get("correct", np.nan)) if "rows" in row else None
@@ -59,7 +67,7 @@ class RuleTable(pd.DataFrame):
             row["prediction"],
         )
         if "spread" in row:
-            prediction = ", ".join(map(rounded, np.atleast_1d(prediction)))
+            prediction = row.get("formula") or ", ".join(map(rounded, np.atleast_1d(prediction)))
             prediction += f" ± {rounded(row['deviation'], 3)}" if "deviation" in row else ""
         elif "rate" in row and "focus" in self.attrs:
             lift, weighted = row.get("rate_lift", np.nan), self.attrs["rates_are_weighted"]
@@ -69,7 +77,8 @@ class RuleTable(pd.DataFrame):
             figures += f", {'weighted ' * (counts is not None)}lift {row['lift']:.2f}"
         start = f"trial {row['trial']}, " if "trial" in row else ""
         premise = row["rule"] if row["rule"] in ("always", "otherwise") else f"if {row['rule']}"
-        return f"{start}{number}: {premise}\n    then {one_line(prediction)}  ({figures})"
+        limits = f"\n    limits: {row['limits']}" if row.get("limits") else ""
+        return f"{start}{number}: {premise}\n    then {one_line(prediction)}  ({figures}){limits}"
 
 
 class _Rules(NamedTuple):
@@ -80,6 +89,7 @@ class _Rules(NamedTuple):
     rates: Rates | None = None
     hides_gaps: bool = False  # whether a test that takes missing values does not say so
     order: Array | None = None  # in which to show them, if not as they are
+    scores: Sequence[str] = ()  # a line for each column whose scores the formulas refer to
 
     def frame(self) -> pd.DataFrame:
         rates = self.rates
@@ -119,7 +129,9 @@ def rules(model: Any, *, focus: Any = None, show_missing: bool | None = None) ->
         adds `shares`, each rule's class probabilities. A weighted or boosted model adds `rows`, the training rows
         that meet the rule, and for classes `correct`, those of them in the predicted class. Figures of which the
         model has no record are NaN. ``attrs["note"]`` says how to apply the rules. A tree adds `leaf`, the node
-        number, and its rules come by falling rate or predicted number, or else by class.
+        number, and its rules come by falling rate or predicted number, or else by class. A model tree adds each
+        leaf's `formula`, whose intercept is the `prediction`, and the `limits` of its terms. ``attrs["scores"]``
+        then lists the scores of the levels that formulas refer to.
     """
     return rule_table(model, model_that(has_rules, model, "rules"), focus_of(model, focus), show_missing)
 
@@ -148,6 +160,8 @@ def rule_table(
             label = class_labels(fitted)[0][position]
             notes.append(f"Over all training rows, the {label} rate is {fine_percent(rates.overall)}.")
     table.attrs["note"] = " ".join(notes)
+    if parts[0].scores:
+        table.attrs["scores"] = list(parts[0].scores)
     return table
 
 
@@ -196,10 +210,14 @@ def _tree_rules(
     counts, rates = {"rows": reader.rows[leaves]} if is_trial or reader.is_weighted else {}, None
     note = _SHARED if tree.shares_rows else "Every row meets exactly one rule."
     rank: Array
+    scores: list[str] = []
     if reader.model.classes is None:
         parts, rank = list(reader.numbers[leaves].T), -reader.numbers[leaves, 0]
         columns |= _number_figures(reader, leaves)
         note += f" ± is the {name}." if (name := spread_name(reader)) else ""
+        if formulas := reader.formulas(words):
+            columns |= {"formula": list(map(formulas.line, leaves)), "limits": list(map(formulas.limits, leaves))}
+            note, scores = f"{note} {formulas.note()}", formulas.score_lines()
     else:
         shares, roots = reader.shares(leaves), reader.model.by_output(tree_frequencies(tree)[None])
         parts = [labels[k] for labels, k in zip(reader.model.classes, shares.choices.T, strict=True)]
@@ -213,7 +231,7 @@ def _tree_rules(
     routing = set(tree.feature[~tree.is_leaf & (tree.missing >= 0)].tolist())
     hides_gaps = not all(map(words.says_missing, routing))
     order = np.lexsort((-tree.weight[leaves], rank))
-    return _Rules(columns | counts | {"leaf": leaves}, note, rates, hides_gaps, order)
+    return _Rules(columns | counts | {"leaf": leaves}, note, rates, hides_gaps, order, scores)
 
 
 def _number_figures(reader: TreeReader, leaves: list[int]) -> dict[str, Floats]:

@@ -1,0 +1,1 @@
+"""Model trees: two-way splits with a short linear formula at each node."""
