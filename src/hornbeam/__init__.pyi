@@ -20,6 +20,7 @@ from .estimators.quinlan import C50Classifier as C50Classifier
 from .estimators.quinlan import ID3Classifier as ID3Classifier
 from .estimators.saving import load as load
 from .estimators.saving import save as save
+from .estimators.survival import SurvivalForest as SurvivalForest
 from .estimators.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
 from .estimators.trees import ExtraTreeClassifier as ExtraTreeClassifier
@@ -38,6 +39,7 @@ from .inspect.explaining.shapley import shap_values as shap_values
 from .inspect.pictures.plots import plot_decision_surface as plot_decision_surface
 from .inspect.pictures.plots import plot_partial_dependence as plot_partial_dependence
 from .inspect.pictures.plots import plot_pruning as plot_pruning
+from .inspect.pictures.survival import plot_survival as plot_survival
 from .inspect.pictures.trees import draw as draw
 from .inspect.pictures.trees import plot_tree as plot_tree
 from .inspect.report.page import report as report

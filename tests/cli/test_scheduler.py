@@ -111,3 +111,17 @@ def test_groups_and_a_threshold_give_the_local_fit_and_scores(hornbeam, table, a
     assert "keeping the rows of each 'zone' together" in result.out, result.err
     assert result.out.partition("Score")[2] == local.out.partition("Score")[2]
     assert hb.load("m.hbm").threshold == {"low": 0.3}
+
+
+def test_a_survival_forest_is_the_local_one(hornbeam, table, address):
+    table = table[["x", "zone", "amount"]].assign(died=np.where(table["junk"] % 3, "Yes", "no"))
+    table.assign(died=table["died"].mask(table.index == 5)).to_parquet("s.parquet")
+    line = "fit s.parquet --target amount --event died --set n_estimators=20"
+    result = hornbeam(f"{line} -o m.hbm --scheduler {address}")
+    assert "Dropped 1 row" in result.err
+    assert f"concordance {hb.load('m.hbm').oob_score_:.3f}" in " ".join(result.out.split())
+    hornbeam(f"{line} -o local.hbm")
+    assert (
+        hornbeam("predict m.hbm s.parquet --times 20").out
+        == hornbeam("predict local.hbm s.parquet --times 20").out
+    )

@@ -337,3 +337,26 @@ def test_weights_that_move_between_readings_are_refused(client):
     shuffled = table.map_partitions(lambda part: part.sample(frac=1, random_state=np.random.default_rng()))
     with pytest.raises(ValueError, match="came in another order"):
         distributed.fit(hb.IsolationForest(3), shuffled, sample_weight="weight", share_rows=100)
+
+
+@pytest.mark.parametrize("share_rows", [None, 300])
+def test_quantile_and_survival_forests(client, share_rows):
+    table = X.assign(time=SIGNAL.round(1) - SIGNAL.min().round(1), event=np.arange(600) % 5 > 0)
+    parts, settings = dd.from_pandas(table, 3), {"n_estimators": 40, "random_state": 0}
+    for forest, target, method, asked, names in [
+        (hb.SurvivalForest(oob_score=True, **settings), ["time", "event"], "predict_survival", [3, 0.5], "3 0.5"),
+        (hb.RandomForestRegressor(quantiles=True, **settings), "time", "predict_quantiles", [0.1, 0.9], "0.1 0.9"),
+    ]:
+        local = clone(forest).fit(X, table[target])
+        distributed.fit(forest, parts[list(X)], parts[target], share_rows=share_rows)
+        found = getattr(distributed, method)(forest, parts, asked).compute()
+        assert [name.split("_")[1] for name in found] == names.split()
+        np.testing.assert_array_equal(found, getattr(forest, method)(X, asked))
+        gap = np.abs(found.to_numpy() - getattr(local, method)(X, asked)).mean()
+        assert 0 < gap < found.to_numpy().std() / 3 if share_rows else gap == 0
+        if target == "time":
+            assert (np.diff(forest.predict_interval(X, 0.8)) > 0).all()
+        else:
+            assert hb.evaluate(forest, X, table[target]).baseline["concordance"] == 0.5 < forest.oob_score_
+        with pytest.raises(TypeError, match="has no"):
+            getattr(distributed, method)(hb.DecisionTreeRegressor().fit(X, SIGNAL), parts, asked)

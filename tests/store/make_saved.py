@@ -33,6 +33,8 @@ def models():
         "optimal_regression": lambda: hb.OptimalTreeRegressor(max_depth=2),
         "model_tree": lambda: hb.ModelTreeRegressor(min_samples_leaf=8, max_terms=3, cv=None),
         "isolation": lambda: hb.IsolationForest(max_samples=16, contamination=0.25, **few),
+        "quantiles": lambda: hb.RandomForestRegressor(12, max_depth=3, quantiles=True, random_state=0),
+        "survival": lambda: hb.SurvivalForest(min_samples_leaf=8, **few),
         "boosted_trees": lambda: hb.BoostedTreesClassifier(max_leaf_nodes=5, learning_rate=0.5, **few),
         # Its four towns are more than its bins, so its trees share one table of their places.
         "hist_poisson": lambda: hb.HistGradientBoostingRegressor(
@@ -59,6 +61,10 @@ def table(n_rows):
 
 def answers(model, X):
     shares = model.predict_proba(X).tolist() if hasattr(model, "predict_proba") else None
+    if getattr(model, "quantiles", False):
+        shares = np.hstack([model.predict_quantiles(X), model.predict_interval(X, 0.8)]).tolist()
+    elif hasattr(model, "predict_survival"):
+        shares = model.predict_survival(X, [10, 15]).tolist()
     return {"predictions": model.predict(X).tolist(), "probabilities": shares}
 
 
@@ -69,6 +75,7 @@ if __name__ == "__main__":
         if not (SAVED / f"{name}.hbm").exists():
             model = make()
             columns = ["town", "grade"] if name == "id3" else list(X)
-            model.fit(X[columns], labels if hasattr(model, "predict_proba") else y)
+            target = {"time": y, "event": np.arange(80) % 4 > 0} if name == "survival" else y
+            model.fit(X[columns], labels if hasattr(model, "predict_proba") else target)
             hb.save(model, SAVED / f"{name}.hbm")
             (SAVED / f"{name}.json").write_text(json.dumps(answers(model, table(12)[0])) + "\n")

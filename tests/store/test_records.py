@@ -27,10 +27,9 @@ X, Y = table(60)
 
 # Files depend on all of this. Add to it, and change nothing.
 FINDINGS = (
-    "is_weighted=False prior=None origins=() members=() out_of_bag=None intervals=None max_features=None "
-    "has_weighted_calibration=False "
-    "sizing=None min_samples_leaf=None is_optimal=None winnowed=None membership=None provenance=... "
-    "columns=None history=None fingerprint=None"
+    "is_weighted=False prior=None hazard=None origins=() members=() out_of_bag=None intervals=None "
+    "max_features=None has_weighted_calibration=False sizing=None min_samples_leaf=None is_optimal=None "
+    "winnowed=None membership=None provenance=... columns=None history=None fingerprint=None"
 )
 MODEL = "schema classes link=None decision=None"
 SAMPLING = "n_rows absent n_draws=None replace=True chances=None target_digest=None is_known=True"
@@ -67,9 +66,11 @@ FIELDS = {
     "column_facts": "with_gaps=None float32=None fractional=None",
     "member": "template findings",
     "membership": "origin classes",
-    "provenance": "target=None weight=None baseline=None",
+    "provenance": "target=None weight=None baseline=None event=None",
     "out_of_bag": "score scores",
     "intervals": "bounds scales multiples rounding",
+    "quantile_intervals": "floor reaches",
+    "hazard": "times rises",
     "sizing": "alpha table",
 }
 TAGS = {
@@ -95,6 +96,7 @@ TAGS = {
     "gradient_boosting_classifier": hb.GradientBoostingClassifier,
     "gradient_boosting_regressor": hb.GradientBoostingRegressor,
     "model_tree_regressor": hb.ModelTreeRegressor,
+    "survival_forest": hb.SurvivalForest,
     "isolation_forest": hb.IsolationForest,
 }
 

@@ -16,7 +16,7 @@ from typer import Argument, Option
 
 from hornbeam import __version__
 from hornbeam.cli.models import MODELS, ModelChoice, parse_settings, parse_threshold
-from hornbeam.cli.options import CommandSource, DecimalChoice, Format, Roles, Task
+from hornbeam.cli.options import CommandSource, DecimalChoice, Format, Roles, Task, parse_numbers
 from hornbeam.cli.output.console import note
 
 app = typer.Typer(
@@ -33,6 +33,7 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet, xlsx 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'hornbeam fit' or hornbeam.save.")]
 Output = Annotated[Path | None, Option("-o", "--output", help="Where to write, if not to standard output.")]
 Truth = Annotated[str | None, _columns("The true values. By default, the column fitted on.")]
+Event = Annotated[str | None, _columns("For survival, the true events. By default, the column fitted on.")]
 Focus = Annotated[str | None, Option(metavar="CLASS", help="The class of interest. Of two, by default the rarer.")]
 HeldOut = Annotated[bool, Option("--held-out", help="None of these rows was used in the fit.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="A text file's encoding, such as cp1252 or utf-16.")]
@@ -76,6 +77,7 @@ def fit(
     output: Annotated[Path | None, Option("-o", "--output", help="Where to save the model.")] = None,
     model: Annotated[ModelName, Option(help="What to fit.")] = ModelName["forest"],
     task: Annotated[Task | None, Option(help="By default, inferred from the target.")] = None,
+    event: Annotated[str | None, _columns("For survival: 1 where the event ended the time in --target.")] = None,
     drop: Annotated[list[str] | None, _columns("Leave a column out. May be repeated.")] = None,
     category: Annotated[list[str] | None, _columns("Read a column as categories. May be repeated.")] = None,
     weight: Annotated[str | None, _columns("How many rows each row counts for.")] = None,
@@ -102,9 +104,14 @@ def fit(
     """Fit a model to a table, score it and save it."""
     if target is None and MODELS[model].tasks:
         context.fail("Missing option '--target'.")
+    if event is not None and model == "forest":
+        model = ModelName["survival"]
+    if (model == "survival") != (event is not None) or (task and (task is Task.SURVIVAL) != (event is not None)):
+        context.fail("--model survival and --event go together, with no other --task. --target names the time.")
     from hornbeam.cli.commands import fit as fitting
 
-    roles = Roles(target, task, weight, tuple(drop or ()), tuple(category or ()), group, time)
+    task = task if event is None else Task.SURVIVAL
+    roles = Roles(target, task, weight, tuple(drop or ()), tuple(category or ()), group, time, event)
     choice = ModelChoice(model.value, seed, parse_settings(settings or ()), parse_threshold(threshold))
     source = _source(context)
     if scheduler is None:
@@ -131,6 +138,12 @@ def predict(
     interval: Annotated[
         float | None, Option(metavar="LEVEL", help="Add a prediction interval, at a level such as 0.9.")
     ] = None,
+    quantiles: Annotated[
+        str | None, Option(metavar="LEVELS", help="Add quantiles, at levels such as 0.1,0.5,0.9.")
+    ] = None,
+    times: Annotated[
+        str | None, Option(metavar="A,B", help="Add the probability of no event by each time, such as 365,730.")
+    ] = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -142,7 +155,9 @@ def predict(
     """Write a prediction for each row of a table."""
     from hornbeam.cli.commands import predict as predicting
 
-    predicting.predict(model, _source(context), output, predicting.Extras(tuple(keep or ()), proba, interval))
+    lists = parse_numbers(quantiles, "--quantiles", "0.1,0.5,0.9"), parse_numbers(times, "--times", "365,730")
+    extras = predicting.Extras(tuple(keep or ()), proba, interval, *lists)
+    predicting.predict(model, _source(context), output, extras)
 
 
 @app.command()
@@ -153,6 +168,7 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Write the scores as JSON.")] = False,
     held_out: HeldOut = False,
     target: Truth = None,
+    event: Event = None,
     focus: Focus = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
@@ -165,7 +181,7 @@ def evaluate(
     """Score a model on a table that holds the true values."""
     from hornbeam.cli.commands import evaluate as evaluating
 
-    evaluating.evaluate(model, _source(context), evaluating.Asked(target, focus, held_out), as_json)
+    evaluating.evaluate(model, _source(context), evaluating.Asked(target, focus, held_out, event), as_json)
 
 
 @app.command()
@@ -176,6 +192,7 @@ def report(
     output: Annotated[Path, Option("-o", "--output", help="Where to write the HTML page.")],
     held_out: HeldOut = False,
     target: Truth = None,
+    event: Event = None,
     focus: Focus = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
@@ -188,7 +205,7 @@ def report(
     """Write one page on a model, and how it does on a table."""
     from hornbeam.cli.commands import evaluate as evaluating
 
-    evaluating.report(model, _source(context), evaluating.Asked(target, focus, held_out), output)
+    evaluating.report(model, _source(context), evaluating.Asked(target, focus, held_out, event), output)
 
 
 @app.command()

@@ -30,9 +30,12 @@ MODELS = {
     "c50": ModelKind("C50", tasks=(Task.CLASSIFY,)),
     "optimal": ModelKind("OptimalTree"),
     "model-tree": ModelKind("ModelTree", tasks=(Task.REGRESS,)),
+    "survival": ModelKind(
+        "SurvivalForest", (Task.SURVIVAL,), bootstrap_defaults={"oob_score": True}, fits_on_cluster=True
+    ),
     "isolation": ModelKind("IsolationForest", tasks=()),
 }
-_ENDINGS = {Task.CLASSIFY: "Classifier", Task.REGRESS: "Regressor", None: ""}
+_ENDINGS = {Task.CLASSIFY: "Classifier", Task.REGRESS: "Regressor", Task.SURVIVAL: "", None: ""}
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 

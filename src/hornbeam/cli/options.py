@@ -12,6 +12,7 @@ from hornbeam.data.files import source as files
 class Task(StrEnum):
     CLASSIFY = "classify"
     REGRESS = "regress"
+    SURVIVAL = "survival"
 
 
 class Format(StrEnum):
@@ -47,6 +48,7 @@ class Roles:
     categories: tuple[str, ...] = ()
     group: str | None = None  # whose rows are drawn and held out together
     time: str | None = None  # by which the latest rows are found; None for the table's date, if it has one
+    event: str | None = None  # whether the event ended the time that is the target
 
     def __post_init__(self) -> None:
         named = {
@@ -54,7 +56,16 @@ class Roles:
             "the weight": self.weight,
             "the group": self.group,
             "the time": self.time,
+            "the event": self.event,
         }
         for (role, name), (other_role, other) in itertools.combinations(named.items(), 2):
             if name is not None and name == other and (role, other_role) != ("the group", "the time"):
                 raise ValueError(f"Column {name!r} cannot be both {role} and {other_role}.")
+
+
+def parse_numbers(text: str | None, option: str, example: str) -> tuple[float, ...]:
+    """Read numbers with commas between them. One that is repeated counts once."""
+    try:
+        return () if text is None else tuple(dict.fromkeys(map(float, text.split(","))))
+    except ValueError:
+        raise ValueError(f"{option} takes numbers with commas between, as in {example}. Got {text!r}.") from None

@@ -156,6 +156,8 @@ def _accent_forms(text: str) -> Iterable[str]:
 
 
 def _other_forms(level: Hashable) -> Iterator[Hashable]:
+    if type(level) is str and level[:1].isalpha() and level[0] != "b":  # as most are, and none of those below
+        return
     if isinstance(level, float) and abs(level) < 2**24:
         narrow = np.float32(level)
         yield float(str(narrow)) if float(narrow) == level else float(narrow)

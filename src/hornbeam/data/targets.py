@@ -1,8 +1,8 @@
 """Reading targets and weights."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from datetime import date, time, timedelta
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -19,15 +19,19 @@ class SparseTargetsError(TypeError, ValueError):
 
 
 class Targets(NamedTuple):
-    """A C-ordered (rows, outputs) matrix: float64 numbers, or int32 positions in each output's `classes`."""
+    """A C-ordered (rows, outputs) matrix: float64 numbers, or int32 positions in each output's `classes`.
+
+    A survival target is one output of two columns: the time, and one if an event ended it or else zero.
+    """
 
     values: Array
     classes: tuple[Array, ...] | None = None
     name: str | None = None  # of the column that y was, if it had one
+    event: str | None = None  # the name of a survival target's second column; None for any other target
 
     @property
     def n_outputs(self) -> int:
-        return int(self.values.shape[1])
+        return int(self.values.shape[1]) if self.event is None else 1
 
     @property
     def class_counts(self) -> tuple[int, ...]:
@@ -59,6 +63,9 @@ class Targets(NamedTuple):
                 raise ValueError(f"y holds the class {unknown!r}, which the fitted model does not know.")
             values[:, output] = positions[self.values[:, output]]
         return Targets(values, classes, self.name)
+
+
+TargetReader: TypeAlias = Callable[[Any, int], Targets]  # of y and the number of rows
 
 
 class TrainingSet(NamedTuple):
@@ -117,7 +124,7 @@ def read_labels(y: Any, n_rows: int) -> Targets:
 def read_numbers(y: Any, n_rows: int) -> Targets:
     """Read regression targets, for one output or several."""
     given = _target_matrix(y, n_rows)
-    numbers = _finite_numbers(given, "y")
+    numbers = finite_numbers(given, "y")
     for output, column in enumerate(given.T):
         refuse_merged(column, "y" if given.shape[1] == 1 else f"Column {output} of y")
     return Targets(numbers, name=_name_of(y))
@@ -137,7 +144,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         check_array(given, dtype=np.float64, ensure_2d=False)  # raises in the words that scikit-learn uses
     if given.shape not in ((), (n_rows,)):
         raise ValueError(f"sample_weight has shape {given.shape}, but X has {n_rows} rows. Give one per row.")
-    weights = _finite_numbers(np.broadcast_to(given, n_rows), "sample_weight")
+    weights = finite_numbers(np.broadcast_to(given, n_rows), "sample_weight")
     if weights.min() < 0:
         row = int(np.argmax(weights < 0))
         raise ValueError(
@@ -191,7 +198,8 @@ def _target_matrix(y: Any, n_rows: int) -> Array:
     if values.dtype.names:
         raise ValueError(
             f"y holds records with the fields {list(values.dtype.names)}, as a survival target does, and this "
-            f"estimator predicts classes or numbers. Pass one field, such as y[{values.dtype.names[0]!r}]."
+            f"estimator predicts classes or numbers. Use hb.SurvivalForest, or pass one field, such as "
+            f"y[{values.dtype.names[0]!r}]."
         )
     if values.dtype.kind in "US" and not isinstance(y, np.ndarray):
         objects = np.asarray(y, dtype=object)  # NumPy spells a NaN or a number among strings as text
@@ -250,7 +258,7 @@ def _refuse_missing_labels(labels: Array) -> None:
         raise ValueError(f"y is missing (NaN) in row {missing[0, 0]}. Drop the rows that have no target.")
 
 
-def _finite_numbers(values: Array, name: str) -> Floats:
+def finite_numbers(values: Array, name: str) -> Floats:
     if values.dtype.kind == "O":
         import pandas as pd
 

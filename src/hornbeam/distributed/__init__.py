@@ -9,6 +9,20 @@ except ImportError as error:
     ) from error
 
 from hornbeam.distributed.fitting import fit, read_parts
-from hornbeam.distributed.prediction import predict, predict_proba, score_samples
+from hornbeam.distributed.prediction import (
+    predict,
+    predict_proba,
+    predict_quantiles,
+    predict_survival,
+    score_samples,
+)
 
-__all__ = ["fit", "predict", "predict_proba", "read_parts", "score_samples"]
+__all__ = [
+    "fit",
+    "predict",
+    "predict_proba",
+    "predict_quantiles",
+    "predict_survival",
+    "read_parts",
+    "score_samples",
+]

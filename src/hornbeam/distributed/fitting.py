@@ -1,12 +1,11 @@
 """Fitting a forest on a cluster: from the user's arguments to one of the two ways of doing it."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import dask
 import dask.dataframe as dd
 from fsspec.core import get_fs_token_paths
-from sklearn.base import is_classifier
 
 from hornbeam.distributed.cluster import connected, workers_of
 from hornbeam.distributed.isolation import learn_from_draws
@@ -18,9 +17,11 @@ from hornbeam.distributed.whole import ScoredRows, learn_whole
 from hornbeam.estimators.forest_base import Forest
 from hornbeam.estimators.isolation import IsolationForest
 from hornbeam.estimators.parameters import whole
+from hornbeam.estimators.survival import SurvivalForest
 from hornbeam.learn.fit import Fit
 
-F = TypeVar("F", bound=Forest | IsolationForest)
+AnyForest: TypeAlias = Forest | SurvivalForest | IsolationForest
+F = TypeVar("F", bound=AnyForest)
 
 
 def fit(
@@ -41,14 +42,14 @@ def fit(
 
     Parameters
     ----------
-    forest : RandomForest or ExtraTrees, as classifier or regressor, or IsolationForest
+    forest : RandomForest or ExtraTrees, as classifier or regressor, SurvivalForest or IsolationForest
         It is fitted in place, and returned.
     X : Dask DataFrame or array, or anything that ``forest.fit`` takes
         The features.
     y : targets, default=None
         For a Dask X: the name of a column of X, which is then no feature; or a Dask collection with the same
         partitions. If a merge or another shuffle went into either, both must be taken from its one result.
-        An isolation forest needs none.
+        A survival forest takes a frame with the columns time and event, and an isolation forest none.
     client : distributed.Client or str, default=None
         A client, or a scheduler's address. None is the current client, or else a local cluster for this call.
     sample_weight : weights, default=None
@@ -59,7 +60,7 @@ def fit(
         The size of a share of a Dask table. By default, what the smallest worker's memory allows. With this and
         `random_state` set, the same partitions give the same forest on any cluster.
     """
-    if not isinstance(forest, Forest | IsolationForest):
+    if not isinstance(forest, AnyForest):
         mend = "For bagged trees, use a random forest with max_features=None."
         if hasattr(forest, "staged_predict"):
             mend = (
@@ -67,7 +68,7 @@ def fit(
                 "hornbeam.distributed.predict then runs it on the cluster."
             )
         raise TypeError(
-            f"Only hornbeam's random forests, extra trees and isolation forests are fitted on a cluster, not "
+            f"Only hornbeam's random, extra-trees, survival and isolation forests are fitted on a cluster, not "
             f"{type(forest).__name__} from {type(forest).__module__}. {mend}"
         )
     forest._check_parameters()
@@ -107,11 +108,11 @@ def files_matching(files: str | Sequence[str]) -> tuple[Any, list[str]]:
 
 
 def learn(
-    forest: Forest | IsolationForest, table: Partitions, share_rows: int | None, client: Any
+    forest: AnyForest, table: Partitions, share_rows: int | None, client: Any
 ) -> tuple[Fit, ScoredRows | None]:
     """Return the fit of a forest whose parameters have been checked, and the rows that it scored out of bag."""
     parts = table.paired(client)
-    reading = Reading.of(table.features, forest.categorical_features, is_classifier(forest))
+    reading = Reading.of(table.features, forest.categorical_features, forest._target_reader())
     found, workers = survey(parts, reading, client), workers_of(client)
     if not found.n_rows:
         raise ValueError("The table has no rows.")

@@ -10,16 +10,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from hornbeam.data.follow_up import read_times
 from hornbeam.data.names import match_names
 from hornbeam.estimators.base import Estimator
-from hornbeam.export.spelling import output_suffixes
+from hornbeam.export.spelling import numbered, output_suffixes
 from hornbeam.learn.fit import Fit
+from hornbeam.model.distributions import read_levels
 
 
 class _Parcel:
     """An estimator without what prediction does not need, such as its out-of-bag predictions."""
 
-    def __init__(self, estimator: Estimator) -> None:
+    def __init__(self, estimator: Estimator, *arguments: Any) -> None:
+        """`arguments` follow the rows in each call."""
+        self._arguments = arguments
         self._kind, self._model = type(estimator), estimator.model_
         self._settings = estimator.get_params(deep=False)
         self._settings.pop("oob_score", None)
@@ -29,7 +33,7 @@ class _Parcel:
             return empty.set_axis(rows.index)
         estimator = self._kind(**self._settings)._adopt(Fit(self._model))
         estimator.n_jobs = 1  # Dask runs a task on each core
-        result = getattr(estimator, method)(rows)
+        result = getattr(estimator, method)(rows, *self._arguments)
         if isinstance(empty, pd.Series):
             return pd.Series(result, rows.index, empty.dtype, empty.name)
         columns = np.hstack(result) if isinstance(result, list) else result
@@ -75,6 +79,32 @@ def score_samples(model: Any, X: Any) -> Any:
     return _mapped(model, rows, "score_samples", pd.Series(dtype=float, name="score"))
 
 
+def predict_quantiles(model: Any, X: Any, levels: Any) -> Any:
+    """Return a quantile forest's `predict_quantiles` for a Dask DataFrame or array, without computing them yet.
+
+    The columns are ``quantile_<level>``.
+    """
+    rows, levels = _checked(model, X), read_levels(levels).ravel()
+    if not (hasattr(model, "predict_quantiles") and model.model_.has_quantiles):
+        raise TypeError(
+            f"This {type(model).__name__} has no quantiles. Fit a regression forest with quantiles=True."
+        )
+    empty = pd.DataFrame(columns=numbered("quantile", levels), dtype=float)
+    return _mapped(model, rows, "predict_quantiles", empty, levels)
+
+
+def predict_survival(model: Any, X: Any, times: Any) -> Any:
+    """Return a survival forest's `predict_survival` for a Dask DataFrame or array, without computing them yet.
+
+    The columns are ``survival_<time>``.
+    """
+    rows, times = _checked(model, X), read_times(times).ravel()
+    if not hasattr(model, "predict_survival"):
+        raise TypeError(f"{type(model).__name__} has no survival curves. Only a SurvivalForest has.")
+    empty = pd.DataFrame(columns=numbered("survival", times), dtype=float)
+    return _mapped(model, rows, "predict_survival", empty, times)
+
+
 def _checked(model: Any, X: Any) -> Any:
     """Return the model's columns of X. Missing ones are reported now, and the others are never read."""
     if not isinstance(model, Estimator):
@@ -88,8 +118,8 @@ def _checked(model: Any, X: Any) -> Any:
     return rows[list(names)]
 
 
-def _mapped(model: Estimator, rows: Any, method: str, empty: Any) -> Any:
-    parcel = dask.delayed(_Parcel(model), name=f"model-{uuid.uuid4().hex}", traverse=False)
+def _mapped(model: Estimator, rows: Any, method: str, empty: Any, *arguments: Any) -> Any:
+    parcel = dask.delayed(_Parcel(model, *arguments), name=f"model-{uuid.uuid4().hex}", traverse=False)
     empty = empty.set_axis(rows._meta.index)
     return rows.map_partitions(_apply, parcel, method=method, empty=empty, meta=empty)
 

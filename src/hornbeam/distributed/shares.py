@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hornbeam.arrays import Floats, Longs
+from hornbeam.arrays import Longs
 from hornbeam.data.identifiers import Tally, tally_levels, teaching_schema
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import MAX_ROWS, Table, encode_table
-from hornbeam.data.targets import TrainingSet, read_groups, read_labels, read_numbers, read_weights
+from hornbeam.data.targets import TrainingSet, read_groups, read_weights
 from hornbeam.distributed.cluster import collect
 from hornbeam.distributed.survey import Layout, in_partition
 from hornbeam.distributed.whole import ScoredRows, Tasks
 from hornbeam.learn.draws import Origin, draw_seeds, unknown_origins
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.forest import ForestLearner, fit_of_trees
-from hornbeam.learn.plans import finalized, prior_of
+from hornbeam.learn.plans import TargetFacts, finalized
 from hornbeam.learn.tuning import Setting
 from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
@@ -92,14 +92,14 @@ def learn_shares(
     trees = learner.collect(collect(client, futures, batches), deal.n_trees)
     fit = fit_of_trees(Additive(taught.result(), deal.layout.classes, tuple(trees)), chosen.result())
     origins = unknown_origins(draw_seeds(deal.seed, deal.n_trees), min(deal.n_rows, MAX_ROWS))
-    is_weighted, prior, target = known.result()
+    is_weighted, of_targets = known.result()
     fit = replace(fit, origins=origins, is_weighted=is_weighted)
     scored = None
     if learner.needs_out_of_bag:
         sample, drawn = probed.result()
         scored = ScoredRows.of(fit := learner.scored(fit, sample, drawn), sample)
     # The predictions for a sample of the rows would match no table, so the fit does not keep them.
-    return finalized(learner.decided(fit.without_row_scores()), prior, target), scored
+    return finalized(learner.decided(fit.without_row_scores()), of_targets), scored
 
 
 def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
@@ -110,11 +110,11 @@ def _deal(deal: Deal, number: int, part: Sequence[Any]) -> list[Any]:
     X, y, weights, groups = part
     if not len(X) or (weights is not None and (weights == 0).all(skipna=False)):
         return [*[None] * deal.n_used, {}]
-    schema, classes, n_outputs = deal.layout
+    schema, classes, n_outputs, read_targets = deal.layout
     with in_partition(number):
         table = encode_table(X, schema, "the forest")
         table.refuse_infinity()
-        targets = (read_labels if classes else read_numbers)(y, len(X)).coded_like(classes, n_outputs)
+        targets = read_targets(y, len(X)).coded_like(classes, n_outputs)
         data = TrainingSet(
             table, targets, read_weights(weights, len(X)), None if groups is None else _hashes(groups)
         )
@@ -172,8 +172,8 @@ def _share_groups(hashes: Any) -> Any:
     return read_groups(hashes, len(hashes))
 
 
-def _facts(learner: ForestLearner, share: TrainingSet) -> tuple[bool, Floats, str | None]:
-    return learner.is_weighted(share), prior_of(share), share.targets.name
+def _facts(learner: ForestLearner, share: TrainingSet) -> tuple[bool, TargetFacts]:
+    return learner.is_weighted(share), TargetFacts.of(share)
 
 
 def _tuned(learner: ForestLearner, deal: Deal, share: TrainingSet) -> Setting | None:
@@ -196,5 +196,5 @@ def _probe(learner: ForestLearner, deal: Deal, share: TrainingSet) -> tuple[Trai
     rows = np.random.default_rng(deal.seed).choice(n_rows, min(n_rows, _SCORED_ROWS), replace=False)
     drawn = [np.empty(0, np.int64)] * deal.n_trees
     for k in deal.trees_of(0):
-        drawn[k] = np.flatnonzero(np.isin(rows, origins[k].draws()))
+        drawn[k] = origins[k].drawn_among(rows)
     return share.take(rows), drawn

@@ -12,7 +12,7 @@ from hornbeam.arrays import Array
 from hornbeam.data.names import declared_categories, refuse_duplicates
 from hornbeam.data.schema import NUMBER, ColumnType, Schema
 from hornbeam.data.table import Table, read_training_table
-from hornbeam.data.targets import read_labels, read_numbers
+from hornbeam.data.targets import TargetReader
 
 MAX_LEVELS = 1_000_000
 _ROWS_PER_IDENTIFIER = 10  # at most, on average: a customer may come back
@@ -40,6 +40,7 @@ class Layout(NamedTuple):
     schema: Schema
     classes: tuple[Array, ...] | None
     n_outputs: int
+    read_targets: TargetReader
 
 
 class Reading(NamedTuple):
@@ -48,15 +49,15 @@ class Reading(NamedTuple):
     bare: Schema
     declared: frozenset[int]
     categorical_features: Any
-    is_classifier: bool
+    read_targets: TargetReader
 
     @classmethod
-    def of(cls, columns: Sequence[Any], categorical_features: Any, is_classifier: bool) -> "Reading":
+    def of(cls, columns: Sequence[Any], categorical_features: Any, read_targets: TargetReader) -> "Reading":
         names = tuple(columns) if all(isinstance(name, str) for name in columns) else None
         refuse_duplicates(names or ())
         bare = Schema(len(columns), names)
         return cls(
-            bare, frozenset(declared_categories(categorical_features, bare)), categorical_features, is_classifier
+            bare, frozenset(declared_categories(categorical_features, bare)), categorical_features, read_targets
         )
 
     def read(self, feature: int, values: Any) -> Table:
@@ -93,8 +94,8 @@ def layout_of(whole: Survey, reading: Reading) -> Layout:
     """Return the schema and classes that a local fit on the whole table would find."""
     types = {feature: reading.type_of(feature, values) for feature, values in enumerate(whole.columns)}
     schema = Schema(reading.bare.n_features, reading.bare.names, {f: t for f, t in types.items() if t != NUMBER})
-    targets = (read_labels if reading.is_classifier else read_numbers)(whole.targets, len(whole.targets))
-    return Layout(schema, targets.classes, targets.n_outputs)
+    targets = reading.read_targets(whole.targets, len(whole.targets))
+    return Layout(schema, targets.classes, targets.n_outputs, reading.read_targets)
 
 
 def _survey_part(reading: Reading, number: int, part: Sequence[Any]) -> Survey:
@@ -125,10 +126,8 @@ def _joined(parts: Sequence[Any]) -> Any:
 def _target_witnesses(reading: Reading, y: Any) -> Any:
     if not len(y):
         return y
-    if reading.is_classifier:
-        read_labels(y, len(y))
-        return y.drop_duplicates()
-    return y.iloc[abs(read_numbers(y, len(y)).values).argmax(axis=0)]
+    targets = reading.read_targets(y, len(y))
+    return y.drop_duplicates() if targets.classes else y.iloc[abs(targets.values).argmax(axis=0)]
 
 
 def _witnesses(reading: Reading, feature: int, values: Any, n_rows: int) -> Any:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from hornbeam.arrays import Array, Bools, Floats
 from hornbeam.data.table import Table, encode_table, read_training_table
 from hornbeam.data.targets import (
+    TargetReader,
     TrainingSet,
     class_positions,
     read_groups,
@@ -102,14 +103,17 @@ class Estimator(BaseEstimator):
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> TrainingSet:
         self._check_parameters()
         table = self._read_training_table(X)
-        targets = (read_labels if isinstance(self, ClassifierMixin) else read_numbers)(y, table.n_rows)
+        targets = self._target_reader()(y, table.n_rows)
         self._check_shapes(table, targets.n_outputs)
         wants_vector = self._warns_of_column or not self._takes_several_outputs
-        if wants_vector and targets.n_outputs == 1 and np.asarray(y).ndim == 2:
+        if wants_vector and targets.values.shape[1] == 1 and np.asarray(y).ndim == 2:
             message = "A column-vector y was passed when a 1d array was expected. It is read as y.ravel()."
             warn(message, DataConversionWarning)
         weights = read_weights(sample_weight, table.n_rows)
         return TrainingSet(table, targets, weights, read_groups(groups, table.n_rows, weights))
+
+    def _target_reader(self) -> TargetReader:
+        return read_labels if isinstance(self, ClassifierMixin) else read_numbers
 
     def _read_training_table(self, X: Any) -> Table:
         return read_training_table(X, self.categorical_features)

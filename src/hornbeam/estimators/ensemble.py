@@ -52,6 +52,12 @@ class Ensemble(WarmStarting):
             )
         return super()._read_training_table(X)
 
+    def _refuse_samples_without_bootstrap(self) -> None:
+        if self.max_samples is not None and not self.bootstrap:
+            raise ValueError(
+                "max_samples cannot be set if bootstrap=False. Set bootstrap=True or max_samples=None."
+            )
+
     def _ensemble_settings(self) -> dict[str, Any]:
         """Return the fields that every `EnsembleLearner` has."""
         return self._learner_settings() | {

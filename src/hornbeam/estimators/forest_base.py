@@ -13,13 +13,14 @@ from hornbeam.arrays import Floats, Longs
 from hornbeam.estimators.base import Classifier, Regressor, present
 from hornbeam.estimators.ensemble import ClassifierEnsemble, RegressorEnsemble, ScoredEnsemble
 from hornbeam.estimators.growth import Greedy, class_weight, number_criterion, or_oob
-from hornbeam.estimators.parameters import ParameterError, estimator
+from hornbeam.estimators.parameters import FLAG, ParameterError, estimator, parameter
 from hornbeam.estimators.tree_base import CV_RULES, GreedyTree
 from hornbeam.learn.column_facts import ColumnFacts
 from hornbeam.learn.fit import Fit, Membership
 from hornbeam.learn.forest import ForestLearner
 from hornbeam.learn.tuning import Setting
 from hornbeam.model.additive import Additive
+from hornbeam.model.distributions import Distributions, read_levels
 from hornbeam.model.model import squeeze_outputs
 from hornbeam.model.recoding import joined_schema
 
@@ -42,16 +43,9 @@ class Forest(ScoredEnsemble, Greedy):
         super()._check_parameters()
 
     def _learner(self) -> ForestLearner:
-        if self.max_samples is not None and not self.bootstrap:
-            raise ValueError(
-                "max_samples cannot be set if bootstrap=False. Set bootstrap=True or max_samples=None."
-            )
-        return ForestLearner(
-            growth=self._growth(self._member.splitter == "random", **dict.fromkeys(self._searched, 1)),
-            searched=self._searched,
-            calibrates_intervals=isinstance(self, Regressor),
-            **self._ensemble_settings(),
-        )
+        self._refuse_samples_without_bootstrap()
+        growth = self._growth(self._member.splitter == "random", **dict.fromkeys(self._searched, 1))
+        return ForestLearner(growth=growth, searched=self._searched, **self._ensemble_settings())
 
     @property
     def _searched(self) -> tuple[str, ...]:
@@ -126,11 +120,14 @@ class Forest(ScoredEnsemble, Greedy):
         if not members:
             raise ValueError("estimators_ needs at least one tree.")
         trees = tuple(member._tree_model.with_schema(schema).trees[0] for member in members)
+        if not all(tree.steps for tree in trees):
+            trees = tuple(replace(tree, steps=None) if tree.steps else tree for tree in trees)
         model = replace(fit.model, schema=schema, trees=trees).without_unused_levels()  # type: ignore[call-arg]
         draws = [
             Counter((own.seed, own.sampling, own.turn) for own in listed) for listed in (origins, fit.origins)
         ]
-        intervals = fit.intervals if draws[0] == draws[1] else None
+        is_same = draws[0] == draws[1] and model.has_quantiles == fit.model.has_quantiles  # type: ignore[attr-defined]
+        intervals = fit.intervals if is_same else None
         columns = ColumnFacts.joined(member._fit.columns for member in members)
         fit = replace(fit, model=model, origins=tuple(origins), intervals=intervals, columns=columns)
         fit = replace(fit, is_weighted=any(member._fit.is_weighted for member in members))
@@ -162,11 +159,53 @@ class ForestRegressor(Regressor, RegressorEnsemble, Forest):
 
     criterion: str = number_criterion()
     max_features: float | str | None = or_oob("max_features", 1.0)
+    quantiles: bool = parameter(
+        False,
+        "Whether leaves keep the targets of their rows, for `predict_quantiles`. The model then holds the "
+        "training targets, and so does its file.",
+        FLAG,
+    )
+
+    def _learner(self) -> ForestLearner:
+        learner, has_quantiles = super()._learner(), bool(self.quantiles)
+        if has_quantiles and self.monotonic_cst is not None:
+            raise ValueError("quantiles=True cannot be used with monotonic_cst, which holds only for the mean.")
+        if learner.kept and self.model_.has_quantiles != has_quantiles:
+            raise ValueError(
+                f"A warm start cannot change quantiles, and the fitted trees have quantiles={not has_quantiles}."
+            )
+        # A warm start may be on other rows, which only oob_score promises that it is not.
+        can_calibrate = has_quantiles and learner.bootstrap and not learner.kept
+        growth = replace(learner.growth, has_quantiles=has_quantiles)
+        return replace(learner, growth=growth, calibrates_intervals=learner.scores_out_of_bag or can_calibrate)
+
+    def predict_quantiles(self, X: Any, levels: Any = (0.05, 0.5, 0.95)) -> Floats:
+        """Return quantiles of each row's target. It needs ``quantiles=True``.
+
+        They are those of the training targets that share the row's leaves, so they never cross.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_rows, n_features)
+            The features.
+        levels : number or sequence of numbers, default=(0.05, 0.5, 0.95)
+            Each between 0 and 1, and in any order.
+
+        Returns
+        -------
+        array of shape (n_rows, n_levels), or (n_rows,) for one number
+        """
+        model, asked = self.model_, read_levels(levels)
+        if not model.has_quantiles:
+            raise ValueError("predict_quantiles needs the targets in each leaf. Fit with quantiles=True.")
+        quantiles = Distributions(model, self._read(X, model), self.n_jobs).quantiles(asked.ravel())
+        return quantiles if asked.ndim else quantiles[:, 0]
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """Return intervals that hold the targets of about `level` of new rows. It needs ``oob_score=True``.
+        """Return intervals that hold the targets of about `level` of new rows.
 
-        Each end is calibrated by itself on the out-of-bag errors, so half of the misses fall on either side.
+        It needs ``oob_score=True``, or ``quantiles=True``, with which the ends are quantiles of the row's own
+        distribution. Each end is calibrated by itself on the out-of-bag rows, so half of the misses fall on it.
 
         Parameters
         ----------
@@ -184,6 +223,7 @@ class ForestRegressor(Regressor, RegressorEnsemble, Forest):
         if fit.intervals is None or not isinstance(model := fit.model, Additive):
             raise ValueError(
                 "predict_interval is calibrated on out-of-bag rows, for the trees of one fit. Fit the forest with "
-                "oob_score=True, and again after changing estimators_ (warm_start=True keeps the trees)."
+                "bootstrap=True and oob_score=True, and again after changing estimators_ (warm_start=True keeps "
+                "the trees)."
             )
         return squeeze_outputs(fit.intervals.intervals(model, self._read(X, model), level, self.n_jobs))

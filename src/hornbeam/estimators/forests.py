@@ -172,6 +172,9 @@ class RandomForestRegressor(ForestRegressor):
     oob_score : a bool or a callable, default=False
         Whether to score each row with the members that did not draw it. That sets `oob_score_` (accuracy, R2, or a
         given ``metric(y_true, y_pred)``) and `oob_decision_function_` or `oob_prediction_`.
+    quantiles : a bool, default=False
+        Whether leaves keep the targets of their rows, for `predict_quantiles`. The model then holds the training
+        targets, and so does its file.
 
     Attributes
     ----------
@@ -375,6 +378,9 @@ class ExtraTreesRegressor(ForestRegressor):
     oob_score : a bool or a callable, default=False
         Whether to score each row with the members that did not draw it. That sets `oob_score_` (accuracy, R2, or a
         given ``metric(y_true, y_pred)``) and `oob_decision_function_` or `oob_prediction_`.
+    quantiles : a bool, default=False
+        Whether leaves keep the targets of their rows, for `predict_quantiles`. The model then holds the training
+        targets, and so does its file.
 
     Attributes
     ----------

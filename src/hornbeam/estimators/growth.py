@@ -94,6 +94,6 @@ class Greedy(Estimator):
 
     def _growth(self, random_splits: bool, **replaced: Any) -> Growth:
         """Return how the trees grow. `replaced` stands in for the parameters that a fit chooses."""
-        names = {field.name for field in fields(Growth)} - {"objective", "random_splits"}
+        names = {field.name for field in fields(Growth)} - {"objective", "random_splits", "has_quantiles"}
         settings = {name: getattr(self, name) for name in names} | replaced
         return Growth(OBJECTIVES[self.criterion], random_splits=random_splits, **settings)

@@ -9,6 +9,7 @@ from hornbeam.estimators.bagging_members import split_member
 from hornbeam.estimators.base import Classifier, Estimator, Regressor
 from hornbeam.estimators.ensemble import Ensemble
 from hornbeam.estimators.parameters import check_parameters
+from hornbeam.model.additive import Additive
 from hornbeam.store.container import require, unknown
 from hornbeam.store.files import explained, from_bytes, read_file, to_bytes
 from hornbeam.store.hooks import Hooks, SavedEstimator
@@ -39,6 +40,7 @@ ESTIMATORS = {
     "gradient_boosting_classifier": "exact_boosting:GradientBoostingClassifier",
     "gradient_boosting_regressor": "exact_boosting:GradientBoostingRegressor",
     "model_tree_regressor": "model_tree:ModelTreeRegressor",
+    "survival_forest": "survival:SurvivalForest",
     "isolation_forest": "isolation:IsolationForest",
 }
 _CLASS_NAMES = {tag: f"hornbeam.estimators.{name}" for tag, name in ESTIMATORS.items()}
@@ -118,6 +120,8 @@ def _build(saved: SavedEstimator) -> Any:
     require(not isinstance(estimator, Regressor if fit.model.classes else Classifier), "it mixes up the tasks")
     require(fit.origins or not isinstance(estimator, Ensemble), "an ensemble has no draws")
     require(fit.history or not hasattr(estimator, "staged_predict"), "a booster has no rounds")
+    has_hazards = isinstance(fit.model, Additive) and fit.model.is_survival
+    require(has_hazards or not hasattr(estimator, "predict_survival"), "a survival forest has no hazards")
     require(all(isinstance(member.template, Estimator) for member in fit.members), "a member is no estimator")
     return estimator._adopt(fit)
 

@@ -1,7 +1,7 @@
 """How levels and names are written where a model predicts outside the library."""
 
 import math
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from numbers import Real
 
 import numpy as np
@@ -23,3 +23,8 @@ def unused_name(name: str, taken: Collection[str]) -> str:
 def output_suffixes(n_outputs: int) -> list[str]:
     """Return what follows "prediction" or "probability" in the name of each output's columns."""
     return [""] if n_outputs == 1 else [f"_{output}" for output in range(n_outputs)]
+
+
+def numbered(stem: str, numbers: Iterable[float]) -> list[str]:
+    """Return the names of the output columns for some levels or times."""
+    return [f"{stem}_{float(number)!r}".removesuffix(".0") for number in numbers]

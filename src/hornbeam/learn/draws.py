@@ -178,6 +178,12 @@ class Origin(NamedTuple):
         """Return the mask of the columns that the member drew, or None for all."""
         return None if self.features is None else np.bincount(self.features, minlength=n_features) > 0
 
+    def drawn_among(self, rows: Longs) -> Longs:
+        """Return the positions of those of some rows that the member drew."""
+        is_drawn = np.zeros(self.sampling.n_rows, bool)
+        is_drawn[self.draws()] = True
+        return np.flatnonzero(is_drawn[rows])
+
     def left_out(self) -> Longs:
         """Return the rows of positive weight that the member did not draw."""
         unseen = np.ones(self.sampling.n_rows, bool)

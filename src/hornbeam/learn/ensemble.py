@@ -21,10 +21,13 @@ from hornbeam.learn.growth import count_from
 from hornbeam.learn.intervals import calibrate
 from hornbeam.learn.out_of_bag import InBag, Metric, judge
 from hornbeam.learn.plans import Learner, Plan
+from hornbeam.learn.quantile_intervals import calibrate_quantiles
 from hornbeam.learn.training_rows import were_fitted_on
 from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
 from hornbeam.warning import warn
+
+_ENOUGH_FOR_INTERVALS = 4000  # rows, which set the coverage of 90% intervals to about half a point
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,14 +41,14 @@ class EnsembleLearner(Learner):
     bootstrap_columns: bool = False
     scores_out_of_bag: bool = False
     metric: Metric | None = None  # for that, in place of accuracy or R2
-    calibrates_intervals: bool = False  # on the same rows
+    calibrates_intervals: bool = False  # on the rows that are out of bag
     calibrates: bool = False  # class probabilities, likewise
     can_continue: bool = False  # whether to note what lets a later warm start recognise the table
     kept: Fit | None = None  # of a warm start, whose members stay
 
     @property
     def needs_out_of_bag(self) -> bool:
-        return self.scores_out_of_bag or self.calibrates
+        return self.scores_out_of_bag or self.calibrates or self.calibrates_intervals
 
     @abstractmethod
     def plan_members(self, data: TrainingSet, added: Sequence[Origin]) -> Plan[Origin, Any]:
@@ -68,7 +71,7 @@ class EnsembleLearner(Learner):
         def finish(members: list[Any]) -> Fit:
             is_weighted = self.is_weighted(data) or bool(kept and kept.is_weighted)
             fit = replace(assemble(members), origins=(*before, *added), is_weighted=is_weighted)
-            return self.scored(fit, data, map(Origin.draws, fit.origins)) if self.needs_out_of_bag else fit
+            return self.scored(fit, *self._scored_rows(data, fit.origins)) if self.needs_out_of_bag else fit
 
         return Plan(tasks, grow, finish, steps)
 
@@ -87,6 +90,16 @@ class EnsembleLearner(Learner):
 
         return [Origin(seed, sampling, k % N_TURNS, columns(seed)) for seed, k in zip(seeds, places, strict=True)]
 
+    def _scored_rows(self, data: TrainingSet, origins: Sequence[Origin]) -> tuple[TrainingSet, Iterable[Longs]]:
+        """Return the rows to score out of bag, and those of them that each member drew."""
+        if self.scores_out_of_bag or self.calibrates or origins[0].sampling.n_present <= _ENOUGH_FOR_INTERVALS:
+            return data, map(Origin.draws, origins)
+        present = np.delete(np.arange(data.table.n_rows), origins[0].sampling.absent)
+        rows = np.sort(
+            np.random.default_rng(origins[0].seed).choice(present, _ENOUGH_FOR_INTERVALS, replace=False)
+        )
+        return data.take(rows), (origin.drawn_among(rows) for origin in origins)
+
     def scored(self, fit: Fit, data: TrainingSet, samples: Iterable[Longs]) -> Fit:
         """Return the fit with its out-of-bag results, given the rows of `data` that each member drew."""
         model, in_bag = fit.model, InBag.of(samples, data.table.n_rows)
@@ -94,10 +107,11 @@ class EnsembleLearner(Learner):
         link = calibration_of(scores, data) if self.calibrates else None
         model = model.with_ending(link, self.decision(model.classes))
         fit = replace(fit, model=model, has_weighted_calibration=self.calibrates and data.is_weighted)
+        if self.calibrates_intervals and isinstance(model, Additive):
+            method = calibrate_quantiles if model.has_quantiles else calibrate
+            fit = replace(fit, intervals=method(model, data, scores, in_bag.bits, self.n_jobs))
         if not self.scores_out_of_bag:
             return fit
-        if self.calibrates_intervals and isinstance(model, Additive):
-            fit = replace(fit, intervals=calibrate(model, data, scores, in_bag.bits, self.n_jobs))
         return replace(fit, out_of_bag=judge(model, data, model.linked(scores), self.metric))
 
     def column_facts(self, data: TrainingSet, fit: Fit) -> ColumnFacts | None:

@@ -9,7 +9,9 @@ from hornbeam.learn.draws import Origin
 from hornbeam.learn.history import History
 from hornbeam.learn.intervals import IntervalCalibration
 from hornbeam.learn.out_of_bag import OutOfBag
+from hornbeam.learn.quantile_intervals import QuantileCalibration
 from hornbeam.learn.sizing import Sizing
+from hornbeam.learn.survival_metrics import Hazard
 from hornbeam.learn.training_rows import Fingerprint
 from hornbeam.model.model import Model
 
@@ -34,6 +36,7 @@ class Provenance(NamedTuple):
     target: str | None = None  # the column's name
     weight: str | None = None  # likewise
     baseline: Any = None  # only in files of format 1, which have no prior: the commonest class, or the mean
+    event: str | None = None  # the name of the column of events, where the target is a time
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,12 +45,13 @@ class Findings:
 
     is_weighted: bool = False  # whether rows counted unequally, by their own weights or by their classes'
     prior: Floats | None = None  # the best constant scores: the training rows' class frequencies, or their means
+    hazard: Hazard | None = None  # of a survival forest's training rows as one group, which is its baseline
     columns: ColumnFacts | None = None  # of the training table
     origins: tuple[Origin, ...] = ()  # of an ensemble's members, in order
     members: tuple[Member, ...] = ()  # of bagging, unless they grew as a forest's trees do
     out_of_bag: OutOfBag | None = None
     has_weighted_calibration: bool = False  # whether the rows behind that link had weights of their own
-    intervals: IntervalCalibration | None = None
+    intervals: IntervalCalibration | QuantileCalibration | None = None
     max_features: int | None = None  # that each node tried: in a single tree, or in a forest that tuned itself
     min_samples_leaf: int | None = None  # in a forest that tuned itself
     history: History | None = None  # of a booster
@@ -77,7 +81,7 @@ class Fit(Findings):
     def for_member(self, model: Model, features: Longs | None = None) -> "Fit":
         """Return the fit of an ensemble's tree on some `features`, with what the ensemble knows of the table."""
         fit = Fit(model, is_weighted=self.is_weighted, prior=self.prior, provenance=self.provenance)
-        return replace(fit, columns=self.columns and self.columns.narrowed(features))
+        return replace(fit, hazard=self.hazard, columns=self.columns and self.columns.narrowed(features))
 
     def without_row_scores(self) -> "Fit":
         """Return the fit with its out-of-bag score, and not the prediction of each row behind that."""

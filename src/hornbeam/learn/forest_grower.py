@@ -2,11 +2,12 @@
 
 import threading
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hornbeam.arrays import Bytes
+from hornbeam.arrays import Bytes, Longs
 from hornbeam.data.targets import TrainingSet
 from hornbeam.grow.greedy.builder import TreeBuilder
 from hornbeam.grow.greedy.encoding import EncodedTable
@@ -50,15 +51,32 @@ class ForestGrower:
             draws, weights = origin.draws(), self._weights
             drawn = np.bincount(draws, None if weights is None else weights[draws], self.data.table.n_rows)
             reweigh = weigh_classes("balanced", self.data.targets, drawn.astype(np.float64))
-        return prune(
-            self._built().grow(origin.draws(), origin.seed, stop, allowed, reweigh), self.growth.ccp_alpha
-        )
+        if self._order is not None and reweigh is not None:
+            reweigh = reweigh[self._order]
+        tree = self._built().grow(self._draws(origin), origin.seed, stop, allowed, reweigh)
+        return prune(tree, self.growth.ccp_alpha)
+
+    def _draws(self, origin: Origin) -> Longs:
+        return origin.draws() if self._order is None else self._place[origin.draws()]
+
+    @cached_property
+    def _order(self) -> Longs | None:
+        return self.growth.objective.row_order(self.data.targets)
+
+    @cached_property
+    def _place(self) -> Longs:
+        """Each row's position in `_order`."""
+        return np.argsort(np.asarray(self._order))
 
     def _built(self) -> TreeBuilder:
         with self._lock:
-            if not self._encoded:
-                self._encoded.append(EncodedTable(self.data.table, self.growth.random_splits, self.n_threads))
             if self._builder is None:
-                objective = self.growth.objective(self.data.targets, self._weights)
-                self._builder = TreeBuilder(self._encoded[0], objective, self._weights, self.recipe)
+                data = self.data._replace(weights=self._weights)
+                if self._order is not None:
+                    data.table.refuse_infinity()  # while rows have the numbers that the user knows
+                    data = data.take(self._order)
+                if not self._encoded:
+                    self._encoded.append(EncodedTable(data.table, self.growth.random_splits, self.n_threads))
+                objective = self.growth.objective(data.targets, data.weights)
+                self._builder = TreeBuilder(self._encoded[0], objective, data.weights, self.recipe)
             return self._builder

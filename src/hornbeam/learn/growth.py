@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hornbeam.data.follow_up import refuse_no_events
 from hornbeam.data.targets import TrainingSet
 from hornbeam.grow.greedy.builder import Recipe
 from hornbeam.grow.greedy.grower import Limits
 from hornbeam.grow.greedy.objectives import Objective, Poisson
+from hornbeam.grow.greedy.survival import Survival
 
 _UNLIMITED = 2**31
 
@@ -33,11 +35,16 @@ class Growth:
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None  # -1, 0 or 1 for each feature, by position or by name
+    has_quantiles: bool = False  # whether leaves keep their rows' targets
 
     def recipe(self, data: TrainingSet, in_ensemble: bool = False, n_features: int | None = None) -> Recipe:
         """Resolve the settings for a training set, of which a tree may see only `n_features` features."""
         if self.objective is Poisson:
             _check_counts(data, in_ensemble)
+        if self.objective is Survival:
+            refuse_no_events(data.targets, data.weights)
+        if self.has_quantiles and data.targets.n_outputs > 1:
+            raise ValueError(f"quantiles=True is for one output, and y has {data.targets.n_outputs}.")
         n_rows = data.table.n_rows if data.weights is None else int(np.count_nonzero(data.weights))
         min_leaf = min(count_from(self.min_samples_leaf, n_rows, math.ceil), _UNLIMITED)
         limits = Limits(
@@ -50,7 +57,9 @@ class Growth:
             max_leaves=int(min(self.max_leaf_nodes or 0, _UNLIMITED)),
             direction=directions(self.monotonic_cst, data),
         )
-        return Recipe(limits, self.random_splits, in_ensemble)
+        return Recipe(
+            limits, self.random_splits, in_ensemble, has_steps=self.has_quantiles or self.objective is Survival
+        )
 
 
 def steps_per_tree(data: TrainingSet, recipe: Recipe) -> int:

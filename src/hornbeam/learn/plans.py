@@ -15,6 +15,7 @@ from hornbeam.learn.decisions import Costs, Thresholds, decision_rule
 from hornbeam.learn.draws import Seed
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.metrics import best_constant
+from hornbeam.learn.survival_metrics import Hazard
 from hornbeam.model.decisions import Decision
 from hornbeam.threads import run_all, stop_flag
 
@@ -56,7 +57,7 @@ class Learner(ABC):
         parts = self.collect((run or self.run)(plan), len(plan.tasks)) if plan.tasks else []
         finish = plan.finish
         del plan  # and with it the encoded table
-        fit = finalized(self.decided(finish(parts)), prior_of(data), data.targets.name)
+        fit = finalized(self.decided(finish(parts)), TargetFacts.of(data))
         return replace(fit, columns=self.column_facts(data, fit))
 
     def column_facts(self, data: TrainingSet, fit: Fit) -> ColumnFacts | None:
@@ -92,16 +93,28 @@ class Learner(ABC):
         return self.class_weight is not None or data.is_weighted
 
 
-def prior_of(data: TrainingSet) -> Floats:
-    """Return the best constant scores. Class weights have no part in them."""
-    counts = data.targets.class_counts or (0,) * data.targets.n_outputs
-    outputs = zip(data.targets.values.T, counts, strict=True)
-    return np.concatenate([best_constant(truth, data.weights, n_classes) for truth, n_classes in outputs])
+class TargetFacts(NamedTuple):
+    """What every fit notes of its targets. Class weights have no part in it."""
+
+    prior: Floats  # the best constant scores
+    hazard: Hazard | None  # the same for survival
+    name: str | None  # of the target
+    event: str | None  # as in `Targets`
+
+    @classmethod
+    def of(cls, data: TrainingSet) -> "TargetFacts":
+        targets = data.targets
+        if targets.event is not None:
+            return cls(np.ones(1), Hazard.of(targets.values, data.weights), targets.name, targets.event)
+        outputs = zip(targets.values.T, targets.class_counts or (0,) * targets.n_outputs, strict=True)
+        prior = np.concatenate([best_constant(truth, data.weights, n_classes) for truth, n_classes in outputs])
+        return cls(prior, None, targets.name, None)
 
 
-def finalized(fit: Fit, prior: Floats, target: str | None) -> Fit:
+def finalized(fit: Fit, facts: TargetFacts) -> Fit:
     """Return the fit with what all learners note, and without the levels of the columns that it never tests."""
     model = fit.model.without_unused_levels()
-    if fit.prior is None and len(prior) == (model.n_slots or model.n_outputs):
-        fit = replace(fit, prior=prior, provenance=fit.provenance._replace(target=target))
+    if fit.prior is None and len(facts.prior) == (model.n_slots or model.n_outputs):
+        provenance = fit.provenance._replace(target=facts.name, event=facts.event)
+        fit = replace(fit, prior=facts.prior, hazard=facts.hazard, provenance=provenance)
     return fit if model is fit.model else replace(fit, model=model)

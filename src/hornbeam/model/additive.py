@@ -14,7 +14,9 @@ from hornbeam.data.table import Table
 from hornbeam.model.model import Model, as_shares
 from hornbeam.model.paths import Ancestry
 from hornbeam.model.predictor import Predictor
+from hornbeam.model.quantiles import Quantiles
 from hornbeam.model.recoding import level_moves, recoded
+from hornbeam.model.steps import JoinedSteps
 from hornbeam.model.tree import Tree
 from hornbeam.model.winners import Winners
 
@@ -52,6 +54,23 @@ class Additive(Model):
     @cached_property
     def predictor(self) -> Predictor:
         return Predictor(self.trees, self.schema.n_features)
+
+    @property
+    def has_quantiles(self) -> bool:
+        return all(tree.steps and not tree.steps.is_hazard for tree in self.trees)
+
+    @property
+    def is_survival(self) -> bool:
+        """Whether the scores are risks, and the leaves have hazards."""
+        return all(tree.steps and tree.steps.is_hazard for tree in self.trees)
+
+    @cached_property
+    def steps(self) -> JoinedSteps:
+        return JoinedSteps.of([tree.steps for tree in self.trees if tree.steps])
+
+    @cached_property
+    def quantiles(self) -> Quantiles:
+        return Quantiles([tree.steps for tree in self.trees if tree.steps])
 
     def raw_scores(self, table: Table, n_jobs: int | None = 1) -> Floats:
         sums = self.predictor.sums(table, n_jobs, divisor=self.divisor)

@@ -10,6 +10,7 @@ from hornbeam.arrays import Array, Bools, Floats, Ints, Longs, for_kernel
 from hornbeam.jit import kernel, short_loop_kernel
 from hornbeam.model.leaves import ClassShares, Leaves, SparseLines
 from hornbeam.model.pooling import Children
+from hornbeam.model.steps import Steps
 
 LEAF = -1  # as a node's feature
 EVERY_BRANCH = -1  # as the branch for missing values: all of them, each by its share of the training weight
@@ -57,6 +58,7 @@ class Tree:
     fine_splits: tuple[int, ...] = ()
     # Each leaf's training rows by class, without their weights. Only weighted classifiers of one output have them.
     class_counts: ClassShares | None = None
+    steps: Steps | None = None  # in a quantile or survival forest
 
     @property
     def n_nodes(self) -> int:
@@ -188,7 +190,13 @@ class Tree:
             level_splits=self._kept_levels(cut, kept),
             fine_splits=tuple(int(new_id[node]) for node in self.fine_splits if kept[node] and not cut[node]),
             class_counts=None,
+            steps=self.steps and self.steps.merged(new_id[self._heirs(cut, kept)], len(leaf)),
         )
+
+    def _heirs(self, cut: Bools, kept: Bools) -> Longs:
+        """Return, for each node, itself if it is kept, and else the node above it that becomes a leaf."""
+        nodes = np.arange(self.n_nodes)
+        return np.where(kept, nodes, self.sum_along_paths((cut & kept) * nodes)).astype(np.int64)
 
     def _kept_levels(self, cut: Bools, kept: Bools) -> LevelSplits | None:
         if self.level_splits is None:

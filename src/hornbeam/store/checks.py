@@ -13,7 +13,9 @@ from hornbeam.data.table import MAX_ROWS
 from hornbeam.learn.draws import N_TURNS, Origin, RowSampling
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.history import History
+from hornbeam.learn.quantile_intervals import QuantileCalibration
 from hornbeam.learn.sizing import TABLE_COLUMNS
+from hornbeam.learn.survival_metrics import Hazard
 from hornbeam.model.additive import Additive
 from hornbeam.model.committee import Committee, members_of
 from hornbeam.model.decisions import LeastCost, Threshold
@@ -110,6 +112,8 @@ def check_model_tree(model: ModelTree) -> None:
 def check_additive(model: Additive) -> None:
     require(len({(type(tree.values), tree.values.width) for tree in model.trees}) == 1, "the trees' leaves differ")
     schema, width = model.schema, model.trees[0].values.width
+    kinds = {tree.steps and tree.steps.is_hazard for tree in model.trees}
+    require(kinds == {None} or (len(kinds) == width == 1 and not model.classes), "the trees' steps differ")
     for tree in model.trees:
         check_leaves(tree.values, tree, model)
         require(tree.feature.max() < schema.n_features, "a node tests a column that does not exist")
@@ -205,9 +209,16 @@ def check_history(history: History) -> None:
     require(0 <= history.seed < 2**32 and history.trees_per_round > 0, "the rounds are impossible")
 
 
+def check_hazard(hazard: Hazard) -> None:
+    require(hazard.times.ndim == 1 and hazard.times.shape == hazard.rises.shape, "the hazard is malformed")
+
+
 def check_fit(fit: Fit) -> None:
     model, width = fit.model, fit.model.n_outputs
-    if fit.intervals:
+    if isinstance(fit.intervals, QuantileCalibration):
+        is_sound = fit.intervals.reaches.shape[1:] == (2,)
+        require(is_sound and isinstance(model, Additive) and model.has_quantiles, "the intervals are malformed")
+    elif fit.intervals:
         shapes = [part.shape for part in fit.intervals[:3]]
         require(shapes == [(2, width), (2, 3, width), (2, shapes[2][1], width)], "the intervals are malformed")
     if fit.out_of_bag and (scores := fit.out_of_bag.scores) is not None:

@@ -13,7 +13,18 @@ import numpy as np
 
 from hornbeam.arrays import Array, Bools, Bytes, Floats, Ints, Longs
 from hornbeam.data import schema
-from hornbeam.learn import column_facts, draws, fit, history, intervals, out_of_bag, sizing, training_rows
+from hornbeam.learn import (
+    column_facts,
+    draws,
+    fit,
+    history,
+    intervals,
+    out_of_bag,
+    quantile_intervals,
+    sizing,
+    survival_metrics,
+    training_rows,
+)
 from hornbeam.model import additive, committee, conditions, decisions, linear, links, rules, votes
 from hornbeam.store import checks
 from hornbeam.store.container import unknown
@@ -52,6 +63,8 @@ RECORDS = {
     "column_facts": Record(column_facts.ColumnFacts),
     "out_of_bag": Record(out_of_bag.OutOfBag),
     "intervals": Record(intervals.IntervalCalibration),
+    "quantile_intervals": Record(quantile_intervals.QuantileCalibration),
+    "hazard": Record(survival_metrics.Hazard, checks.check_hazard),
     "sizing": Record(sizing.Sizing),
 }
 _DTYPES = {Array: None, Bools: np.bool_, Bytes: np.uint8, Ints: np.int32, Longs: np.int64, Floats: np.float64}

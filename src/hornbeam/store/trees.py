@@ -9,6 +9,7 @@ import numpy as np
 from hornbeam.arrays import Array, Floats, Ints, Longs, for_kernel
 from hornbeam.model.leaves import ClassShares, Leaves, Numbers, OneSlot
 from hornbeam.model.routing import distinct_orders
+from hornbeam.model.steps import Steps
 from hornbeam.model.tree import EVERY_BRANCH, LevelSplits, Tree
 from hornbeam.store.container import Blocks, require, unknown
 from hornbeam.store.delta_coding import Splits, Statistics, decode_deltas, encode_deltas
@@ -20,11 +21,12 @@ _BATCH_NODES = 1 << 17
 _INT32 = 2**31
 _SHARES = ("share_counts", "slot", "share")
 _CLASS_COUNTS = ("counted_sizes", "counted_slot", "counted_rows")
+_STEPS = ("step_counts", "step_at", "step_rise")
 _LEVELS = ("level_counts", "level", "branch")
 _ENTRIES = {
     *("n_slots", "n_outputs", "leaves", "sizes", "splits", "feature", "child", "missing", "threshold"),
     *(f"{place}_{name}" for place in ("leaf", "inner") for name in ("n_rows", "weight", "impurity", "values")),
-    *(*_SHARES, *_CLASS_COUNTS, *_LEVELS),
+    *(*_SHARES, *_CLASS_COUNTS, *_LEVELS, *_STEPS, "hazards"),
     *("width", "tree_slot", "order_table"),
     *("order_counts", "order_feature", "order_sizes", "order", "fine_counts", "fine"),
 }
@@ -88,6 +90,8 @@ def _pack_batch(trees: list[Tree], blocks: Blocks, write: Callable[[Any], Any]) 
         **_list_columns(_SHARES, values if n_slots else [], sizes),
         **_list_columns(_CLASS_COUNTS, [tree.class_counts for tree in trees], sizes),
         **_list_columns(_LEVELS, [tree.level_splits for tree in trees], sizes, inner),
+        **_list_columns(_STEPS, [tree.steps for tree in trees], sizes, leaves),
+        "hazards": _join([[tree.steps.is_hazard for tree in trees if tree.steps]]),
         **_order_columns(trees),
         "tree_slot": _join([[own.slot for own in values if isinstance(own, OneSlot)]]),
         "fine_counts": np.array([len(tree.fine_splits) for tree in trees]),
@@ -180,7 +184,7 @@ class _Batch:
             leaves = [Numbers(known.values[span]) for span in self.spans]
         absent = [None] * len(self.spans)
         class_counts = self._class_lists(_CLASS_COUNTS, _INT32) if _CLASS_COUNTS[0] in self._packed else absent
-        extras = level_splits or absent, self._orders(), self._fine_splits(), class_counts
+        extras = level_splits or absent, self._orders(), self._fine_splits(), class_counts, self._steps() or absent
         return list(starmap(Tree, zip(*columns, leaves or (), *extras, strict=True)))
 
     def _leaf_statistics(self) -> Statistics:
@@ -208,6 +212,20 @@ class _Batch:
         require(names is _SHARES or not lengths[self.is_inner].any(), "a split counts rows of its own")
         lists = (ClassShares(start, slot[items], amounts[items], self.n_slots) for start, items in parts)
         return [own if names is _SHARES or len(own.slot) else None for own in lists]
+
+    def _steps(self) -> list[Steps]:
+        """Either every tree of a batch has steps, or none."""
+        if "hazards" not in self._packed:
+            return []
+        kinds, counts = self._integers("hazards", len(self.spans), 0, 2).tolist(), np.zeros(self.n_nodes, np.int32)
+        counts[~self.is_inner] = self._integers("step_counts", self.n_nodes - self.n_inner, 1 - max(kinds))
+        parts, count = list_starts(self.starts, counts)
+        at, rise = self._floats("step_at", count), self._floats("step_rise", count)
+        ascends = np.append(True, at[1:] > at[:-1])[:count]
+        ascends[_starts(counts)[:-1][counts > 0]] = True
+        is_sound = ascends.all() and np.isfinite(at).all() and len(set(kinds)) == 1
+        require(is_sound and within(rise, 5e-324, 1 + 1e-15 if kinds[0] else 1e290), "a step is impossible")
+        return [Steps(start, at[items], rise[items], bool(kinds[0])) for start, items in parts]
 
     def _level_splits(self, inner: Ints, lists_levels: Array) -> tuple[Ints, Sequence[LevelSplits | None]]:
         """Return each inner node's number of branches, and each tree's lists of levels."""

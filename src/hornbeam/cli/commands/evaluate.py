@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 import hornbeam as hb
-from hornbeam.cli.options import CommandSource
+from hornbeam.arrays import Array
+from hornbeam.cli.options import CommandSource, Task
 from hornbeam.cli.output.console import counted, note, say, say_table
 from hornbeam.cli.output.paths import check_output
+from hornbeam.cli.reading.events import EVENTS, not_an_event, refuse_negative
 from hornbeam.cli.reading.targets import checked_weights, class_named, labels_of, needs_target, say_dropped
 from hornbeam.cli.scoring.scores import say_scores, say_thresholds
 from hornbeam.data.cells import level_of
@@ -22,6 +24,7 @@ from hornbeam.data.names import listing
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets, TrainingSet
 from hornbeam.inspect.reading.focus import focus_of
+from hornbeam.inspect.reading.models import is_survival
 from hornbeam.inspect.scoring.assessment import Assessment, most_training_rows
 from hornbeam.inspect.scoring.evaluation import Evaluation, Subject
 from hornbeam.inspect.scoring.outcomes import Outcomes
@@ -36,6 +39,7 @@ class Asked(NamedTuple):
     target: str | None
     focus: str | None  # a class, as it was typed
     held_out: bool
+    event: str | None = None
 
 
 class LabelledFile:
@@ -49,7 +53,13 @@ class LabelledFile:
         self.unknown: set[str] = set()  # the classes that the model lacks, whose position is -1
         self.n_rows = 0  # so far
         self._model, self._weight = model.model_, model._fit.provenance.weight
-        self._reader = reader = Reader(model.model_.schema, source, [self.target])
+        if asked.event is not None and not is_survival(self._model):
+            raise ValueError("--event is for a survival forest.")
+        self.event = asked.event or model._fit.provenance.event
+        self._reader = reader = Reader(model.model_.schema, source, [self.target, *filter(None, [self.event])])
+        if self.event:
+            self._event_position = reader.header.require(self.event, "with the true events")
+            reader.add_column(self._event_position, EVENTS)
         self._position = reader.header.require(self.target, "with the true values")
         self._weight_position = None if self._weight is None else reader.header.find(self._weight)
         if self._weight is not None and self._weight_position is None:
@@ -79,13 +89,21 @@ class LabelledFile:
             self.unknown.update(others)
         else:
             truth = self._reader.numbers(batch, self._position)
-        present = ~np.isnan(truth)
+        truth = self._with_events(batch, truth) if self.event else truth[:, None]
+        present = ~np.isnan(truth).any(axis=1)
         if self._weight_position is not None:
             column = self._reader.numbers(batch, self._weight_position).astype(float)
             weights = checked_weights(column, str(self._weight), present, batch.offset)
-        values = truth[present, None].astype(np.int32 if self.classes else np.float64)
+        values = truth[present].astype(np.int32 if self.classes else np.float64)
         table = table if present.all() else table.take(present)
-        return TrainingSet(table, Targets(values, self._model.classes, self.target), weights)
+        return TrainingSet(table, Targets(values, self._model.classes, self.target, self.event), weights)
+
+    def _with_events(self, batch: Batch, times: Array) -> Array:
+        refuse_negative(times, self.target, batch.offset)
+        positions, others = self._reader.classes(batch, self._event_position)
+        if others:
+            raise not_an_event(others[0], str(self.event))
+        return np.column_stack([times, positions % 2])
 
 
 def evaluate(model_path: Path, source: CommandSource, asked: Asked, as_json: bool) -> None:
@@ -97,7 +115,8 @@ def evaluate(model_path: Path, source: CommandSource, asked: Asked, as_json: boo
             f"The model does not know the classes {listing(sorted(file.unknown), 3)}. Their rows count as errors."
         )
     if as_json:
-        facts = {"target": file.target, "task": "classify" if file.classes else "regress", "rows": file.n_rows}
+        task = Task.CLASSIFY if file.classes else Task.SURVIVAL if file.event else Task.REGRESS
+        facts = {"target": file.target, "task": task.value, "rows": file.n_rows}
         extra = {"out_of_bag": _as_json(out_of_bag, file.classes)} if out_of_bag else {}
         print(
             json.dumps(
@@ -125,7 +144,11 @@ def report(model_path: Path, source: CommandSource, asked: Asked, output: Path) 
             f"The model does not know the classes {listing(sorted(file.unknown), 3)} in {file.target!r}. Remove "
             "their rows, or use 'hornbeam evaluate', which counts them as errors."
         )
-    y = pd.Series(model.classes_[targets.values[:, 0]] if file.classes else targets.values[:, 0], name=file.target)
+    y: Any = pd.Series(
+        model.classes_[targets.values[:, 0]] if file.classes else targets.values[:, 0], name=file.target
+    )
+    if file.event:
+        y = pd.DataFrame({file.target: y, file.event: targets.values[:, 1] > 0})
     page = hb.report(model, table, y, weights, focus=file.focus, held_out=asked.held_out or None)
     with replacing(output) as draft:
         page.save(draft)
@@ -155,15 +178,15 @@ def _scores(model: Any, file: LabelledFile, held_out: bool) -> tuple[Evaluation,
     for batch in batches:
         kept.append(batch)
         n_counted += batch.table.n_rows if batch.weights is None else int(np.count_nonzero(batch.weights))
-        if n_counted > most:
+        if n_counted > most and not file.event:  # censoring is weighed over all the rows at once
             parts = (Assessment(model, rows, held_out=True).outcomes() for rows in itertools.chain(kept, batches))
             outcomes, subject = (
                 Outcomes.joined(itertools.chain.from_iterable(parts)),
                 Subject(file.target, focus_of(model, file.focus)),
             )
             return Evaluation(model, outcomes, "held out" if held_out else "unknown", subject), None
-    case = Assessment(model, data := _joined(kept))
-    scores = Assessment(model, data, out_of_bag=False).evaluation(file.focus)
+    case = Assessment(model, data := _joined(kept), held_out or None)
+    scores = Assessment(model, data, held_out or None, out_of_bag=False).evaluation(file.focus)
     return scores, case.evaluation(file.focus) if case.source == "out of bag" else None
 
 

@@ -89,6 +89,9 @@ def _task_line(training: TrainingFile, roles: Roles) -> str:
     if training.task is None:
         return "Task: learn from the columns alone, with no target to score against."
     name = training.provenance.target
+    if training.task is Task.SURVIVAL:
+        events = counted(int(training.targets["event"].sum()), "event")
+        return f"Task: predict the time {name!r} until {training.provenance.event!r} ({events})."
     if training.task is Task.CLASSIFY:
         line = f"Task: classify {name!r} ({counted(len(set(training.targets)), 'class')})."
     else:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from hornbeam import distributed
@@ -13,6 +14,7 @@ from hornbeam.cli.models import MODELS, ModelChoice, make_estimator
 from hornbeam.cli.options import Roles, Task
 from hornbeam.cli.output.console import counted, note, say
 from hornbeam.cli.output.paths import check_output
+from hornbeam.cli.reading.events import events_of
 from hornbeam.cli.reading.targets import say_dropped
 from hornbeam.cli.reading.training import MOST_NUMBERED_CLASSES, are_classes, refuse_identifiers
 from hornbeam.cli.scoring.cluster import count_misleading_copies, with_hashes
@@ -28,8 +30,8 @@ from hornbeam.learn.fit import Provenance
 
 def fit(files: str, roles: Roles, choice: ModelChoice, scheduler: str, output: Path | None) -> None:
     if not choice.kind.fits_on_cluster or roles.target is None:
-        names = " or ".join(name for name, kind in MODELS.items() if kind.fits_on_cluster)
-        raise ValueError(f"--scheduler takes --model {names}, and not {choice.name}.")
+        names = ", ".join(name for name, kind in MODELS.items() if kind.fits_on_cluster)
+        raise ValueError(f"--scheduler takes one of the models {names}, and not {choice.name}.")
     if roles.time is not None:
         raise ValueError(
             "--scheduler takes no --time. To score the latest rows, fit on the earlier files, and give the "
@@ -40,22 +42,25 @@ def fit(files: str, roles: Roles, choice: ModelChoice, scheduler: str, output: P
     with connected(scheduler) as client:
         if not client.nthreads():
             note("The cluster has no worker yet. Waiting for one.")
-        n_rows, n_present = map(int, client.compute([table[target].size, table[target].count()], sync=True))
-        say_dropped(n_present, n_rows, target)
-        table = table.dropna(subset=[target])
+        for name in filter(None, [target, roles.event]):
+            n_rows, n_present = map(int, client.compute([table[name].size, table[name].count()], sync=True))
+            say_dropped(n_present, n_rows, name)
+            table = table.dropna(subset=[name])
         task, targets = _task(table[target], n_present, roles, client)
         table = table.assign(**{target: targets})
         say(f"Read {counted(n_present, 'row')}, in {counted(table.npartitions, 'partition')}.")
         say(f"Task: {task} {target!r}." + ("" if roles.task else " It was inferred; --task sets it."))
         model = make_estimator(choice, task, lambda: _few_of(table[target], client).tolist())
         check_parameters(model)
-        fitted, scored = learn(model, Partitions(table, target, roles.weight, roles.group), None, client)
-        save(model._adopt(fitted), choice, output, provenance := Provenance(target, roles.weight))
+        fitted, scored = learn(model, _partitions(table, roles, roles.group), None, client)
+        save(
+            model._adopt(fitted), choice, output, provenance := Provenance(target, roles.weight, event=roles.event)
+        )
         remark = "" if roles.group is None else remark_on_groups(roles.group)
         if scored and not remark and (n_copies := count_misleading_copies(model, table, n_present, client)):
             # Only a fit tells which columns are identifiers, and so which rows are copies.
             table, hashes = with_hashes(table, fitted.model.schema)
-            fitted, scored = learn(model, Partitions(table, target, roles.weight, hashes), None, client)
+            fitted, scored = learn(model, _partitions(table, roles, hashes), None, client)
             save(model._adopt(fitted), choice, output, provenance)
             remark = remark_on_copies(n_copies, "about ")
     say(f"Model: {summary(model)}, on {counted(fitted.model.schema.n_features, 'column')}:")
@@ -68,9 +73,24 @@ def fit(files: str, roles: Roles, choice: ModelChoice, scheduler: str, output: P
         say_thresholds(scores)
 
 
+def _partitions(table: Any, roles: Roles, group: str | None) -> Partitions:
+    if roles.target is None or roles.event is None:
+        return Partitions(table, roles.target, roles.weight, group)
+    y = table.map_partitions(_follow_up, roles.target, roles.event, meta={"time": float, "event": float})
+    return Partitions(table.drop(columns=[roles.target, roles.event]), y, roles.weight, group)
+
+
+def _follow_up(part: Any, time: str, event: str) -> Any:
+    codes, levels = pd.factorize(part[event])
+    return pd.DataFrame({"time": part[time], "event": events_of(levels, event)[codes]})
+
+
 def _read(files: str, target: str, roles: Roles) -> Any:
     """Return the columns that the fit needs. The others are never read."""
-    table, special = distributed.read_parts(files), [target, *filter(None, [roles.weight, roles.group])]
+    table, special = (
+        distributed.read_parts(files),
+        [target, *filter(None, [roles.weight, roles.group, roles.event])],
+    )
     check_columns(table.columns, [*special, *roles.drop, *roles.categories])
     features = [name for name in table.columns if name not in (*special, *roles.drop)]
     if not features:
@@ -81,7 +101,7 @@ def _read(files: str, target: str, roles: Roles) -> Any:
 
 def _task(targets: Any, n_rows: int, roles: Roles, client: Any) -> tuple[Task, Any]:
     """Return the task and its targets. Every partition has a say, since the files may be sorted."""
-    if roles.task is Task.REGRESS:
+    if roles.task in (Task.REGRESS, Task.SURVIVAL):
         return roles.task, targets
     few = _few_of(targets, client)
     if is_bool_dtype(few) or not is_numeric_dtype(few):

@@ -17,7 +17,7 @@ from hornbeam.cli.output.tables import check_format, check_rows, write_tables
 from hornbeam.cli.reading.targets import labels_of
 from hornbeam.data.files.applying import Reader
 from hornbeam.data.table import Table
-from hornbeam.export.spelling import output_suffixes
+from hornbeam.export.spelling import numbered, output_suffixes
 from hornbeam.inspect.reading.models import score_name
 
 _BATCH_VALUES = 1 << 19
@@ -29,6 +29,8 @@ class Extras(NamedTuple):
     keep: tuple[str, ...] = ()  # columns of the input
     proba: bool = False  # each class's score
     interval: float | None = None  # the level of a prediction interval
+    quantiles: tuple[float, ...] = ()  # their levels
+    times: tuple[float, ...] = ()  # at which to give a survival forest's curve
 
 
 def predict(model_path: Path, source: CommandSource, output: Path | None, extras: Extras) -> None:
@@ -45,11 +47,17 @@ def predict(model_path: Path, source: CommandSource, output: Path | None, extras
 def _check_extras(model: Any, extras: Extras) -> None:
     if extras.proba and model.model_.classes is None:
         raise ValueError("--proba needs a classifier, and this model predicts numbers. Try --interval 0.9.")
+    if extras.times and not hasattr(model, "predict_survival"):
+        raise ValueError("--times needs a survival forest, as --model survival fits.")
+    if extras.quantiles and not (hasattr(model, "predict_quantiles") and model.model_.has_quantiles):
+        raise ValueError("--quantiles needs a regression forest that was fitted with --set quantiles=true.")
+    if not all(0 < level < 1 for level in extras.quantiles):
+        raise ValueError("--quantiles takes levels between 0 and 1, such as 0.1,0.5,0.9.")
     if extras.interval is None:
         return
     if not 0 < extras.interval < 1:
         raise ValueError(f"--interval takes a level between 0 and 1, such as 0.9, and got {extras.interval:g}.")
-    if not hasattr(model, "predict_interval") or not getattr(model, "oob_score", False):
+    if not hasattr(model, "predict_interval") or model._fit.intervals is None:
         raise ValueError("--interval needs a regression forest with out-of-bag scores, as --model forest fits.")
 
 
@@ -87,4 +95,10 @@ def _answers(model: Any, table: Table, extras: Extras) -> dict[str, Array]:
             columns |= {f"{score_name(fitted)}{tag}_{label}": part[:, k] for k, label in labels}
     if extras.interval is not None:
         columns["lower"], columns["upper"] = model.predict_interval(table, extras.interval).T
+    if extras.quantiles:
+        found = model.predict_quantiles(table, extras.quantiles).T
+        columns |= dict(zip(numbered("quantile", extras.quantiles), found, strict=True))
+    if extras.times:
+        found = model.predict_survival(table, extras.times).T
+        columns |= dict(zip(numbered("survival", extras.times), found, strict=True))
     return columns

@@ -84,13 +84,14 @@ def show(model_path: Path, as_rules: bool, focus: str | None = None) -> None:
         return
     say(f"Model: {summary(model)}")
     if (provenance := model._fit.provenance).target is not None:
-        say(f"Target: {provenance.target}")
+        say(f"Target: {provenance.target}" + f", until {provenance.event}" * bool(provenance.event))
     if hasattr(model, "classes_") and model.n_outputs_ == 1:
         say(f"Classes: {listing(labels_of(model.classes_), 20)}")
     for note in decision_note(model.model_, position) if needs_target(model) else ():
         say(note)
     if model._fit.out_of_bag:  # a booster's `oob_score_` is a loss
-        say(f"Out-of-bag {'accuracy' if hasattr(model, 'classes_') else 'R2'}: {model.oob_score_:.3f}")
+        name = "accuracy" if hasattr(model, "classes_") else "concordance" if model._fit.hazard else "R2"
+        say(f"Out-of-bag {name}: {model.oob_score_:.3f}")
     schema = model.model_.schema
     if not needs_target(model):  # nor then is there an impurity to drop
         say("Columns:")

@@ -1,6 +1,7 @@
 """Reading a file to fit on: which columns are the features, and what the task is."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import filterfalse, starmap
@@ -12,6 +13,7 @@ import pandas as pd
 from hornbeam.arrays import Array, Floats
 from hornbeam.cli.options import CommandSource, Roles, Task
 from hornbeam.cli.output.console import note
+from hornbeam.cli.reading.events import events_of, follow_up, refuse_negative
 from hornbeam.cli.reading.holding_out import Groups, Times, latest_date, read_groups, read_times
 from hornbeam.cli.reading.targets import checked_weights, rows_with_target
 from hornbeam.data.files.formats import read_cells
@@ -48,18 +50,21 @@ def read_training(source: CommandSource, roles: Roles) -> TrainingFile:
     weight = None if roles.weight is None else header.require(roles.weight, "to take weights from")
     group = None if roles.group is None else header.require(roles.group, "to take groups from")
     time = None if roles.time is None else header.require(roles.time, "to find the latest rows by")
+    event = None if roles.event is None else header.require(roles.event, "to take events from")
     # The header matches names whatever their case, so the roles are checked again in its own spelling.
-    named = {"target": target, "weight": weight, "group": group, "time": time}
+    named = {"target": target, "weight": weight, "group": group, "time": time, "event": event}
     spelt: dict[str, Any] = {role: header.names[k] for role, k in named.items() if k is not None}
     roles = replace(roles, **spelt)
     dropped = {header.require(name, "to drop") for name in roles.drop} - {target, weight}
-    dropped |= set() if group is None else {group}
+    dropped |= {position for position in (group, event) if position is not None}
     labels = [target] if target is not None and roles.task is Task.CLASSIFY else []
     columns = Columns(source, cells, roles.categories, [*(dropped - {time}), *labels])
     found = columns.read(columns.named({target, weight, *dropped}))
     if target is None:
         n_rows = max((len(column.values) for column in found.values()), default=0)
         targets, task, present = np.full(n_rows, np.nan), None, np.ones(n_rows, bool)
+    elif event is not None:
+        (targets, present), task = _read_follow_up(columns, target, event, header.names), Task.SURVIVAL
     else:
         targets, task = _read_target(columns, target, header.names[target], roles.task)
         present = rows_with_target(targets, header.names[target])
@@ -79,7 +84,7 @@ def read_training(source: CommandSource, roles: Roles) -> TrainingFile:
         np.asarray(targets[present]),
         weights,
         task,
-        Provenance(roles.target, roles.weight),
+        Provenance(roles.target, roles.weight, event=roles.event),
         _point_out_identifiers(features, weights),
         None if group is None else read_groups(columns.levels(group).values, header.names[group], present),
         latest_date(features) if time is None else read_times(*columns.read([time]).popitem(), present),
@@ -107,6 +112,18 @@ def _twins(name: str, values: Any) -> str | None:
         if len(key) > 1 and (other := spellings.setdefault(key, level)) != level:
             return f"Column {name!r} holds both {other!r} and {level!r}. If they are the same, respell one."
     return None
+
+
+def _read_follow_up(columns: Columns, time: int, event: int, names: Sequence[str]) -> tuple[Array, Array]:
+    """Return the records of a survival target, and a mask of the rows that have both its parts."""
+    times, labels = _floats(columns.numbers(time)), columns.levels(event).values
+    refuse_negative(times, names[time])
+    events = np.append(events_of(labels.categories, names[event]), np.nan)[labels.codes]
+    present = rows_with_target(times, names[time])
+    present[present] = rows_with_target(events[present], names[event])
+    if not events[present].any():
+        raise ValueError(f"The event {names[event]!r} happens in no row, so there is no hazard to learn.")
+    return follow_up(times, events), present
 
 
 def _read_target(columns: Columns, position: int, name: str, task: Task | None) -> tuple[Any, Task]:

@@ -1,7 +1,7 @@
 """Scoring a model that the command has fitted, on rows that it has not seen."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from hornbeam.cli.scoring.scores import evaluation_of, say_scores, say_threshold
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet, read_groups
 from hornbeam.inspect.reading.arguments import read_targets
+from hornbeam.inspect.reading.models import is_survival
 from hornbeam.inspect.scoring.assessment import Assessment
 from hornbeam.inspect.scoring.outcomes import Outcomes
 from hornbeam.learn.metrics import mean
@@ -36,10 +37,11 @@ class HeldOutScorer:
 
     def say_score(self, seed: int) -> None:
         if (out_of_bag := self._model._fit.out_of_bag) is not None:
-            outcomes = Outcomes.of(
-                self._model.model_, out_of_bag.scores, self._data.targets.values, self._data.weights
-            )
-            how, scores = "out of bag", evaluation_of(self._model, [outcomes], "out of bag")
+            model, (_, targets, weights, _) = self._model.model_, self._data
+            blocks: Iterable[list[Outcomes]] = [Outcomes.of(model, out_of_bag.scores, targets.values, weights)]
+            if is_survival(model):  # the fit has scored only its risks
+                blocks = Assessment(self._model, self._data).outcomes()
+            how, scores = "out of bag", evaluation_of(self._model, blocks, "out of bag")
         else:
             folds = deal_folds(self._data, N_FOLDS, seed)
             n_folds = self._folds_to_score(folds)

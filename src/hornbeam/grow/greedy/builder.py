@@ -17,7 +17,8 @@ from hornbeam.grow.greedy.criteria.scalar import Scalar
 from hornbeam.grow.greedy.encoding import EncodedTable
 from hornbeam.grow.greedy.finalize import finalize, new_nodes
 from hornbeam.grow.greedy.frontier import new_frontier
-from hornbeam.grow.greedy.grower import Grower, GrowerWorkspace, Limits, open_node
+from hornbeam.grow.greedy.grower import START, Grower, GrowerWorkspace, Limits, open_node
+from hornbeam.grow.greedy.leaf_rows import LeafRows
 from hornbeam.grow.greedy.level_orders import Reordering, new_reordering
 from hornbeam.grow.greedy.objectives import Objective
 from hornbeam.grow.greedy.sample import MOST_COUNTED, new_sample
@@ -56,6 +57,7 @@ class Recipe:
     in_ensemble: bool = False  # forests and bagging must set this: it keeps categories from overfitting
     doubts_levels: bool = False  # whether a single tree judges a split on many levels by leaving rows out
     tuning: Tuning = Tuning()
+    has_steps: bool = False  # whether leaves keep the distribution of their targets, or their hazard
 
     def is_random(self, n_features: int) -> bool:
         """Return whether the seed does more than break ties."""
@@ -114,6 +116,9 @@ class TreeBuilder:
         grown = grow_together(own_grower, nodes, n_threads, stop) if is_shared else grow_alone(grower, stop)
         tree = finalize(grown, grower.columns.lookup, self.encoded.matrix, objective, weights.unit)
         tree = replace(tree, level_orders=reordering.tables(tree.feature)) if reordering else tree
+        if self.recipe.has_steps:
+            firsts = grown.nodes.tasks[: tree.n_nodes, START].copy()
+            tree = objective.with_steps(tree, LeafRows(sample, firsts, tree.n_rows * tree.is_leaf, weights.unit))
         return objective.finish(tree)
 
     def _thread_grower(self, whole_weights: bool) -> tuple[Any, Reordering | None]:

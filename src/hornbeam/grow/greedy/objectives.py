@@ -5,11 +5,13 @@ An objective is read-only, and shared by all threads. Each makes from it a *crit
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from hornbeam.arrays import Floats, aligned_zeros
+from hornbeam.arrays import Floats, Longs, aligned_zeros
 from hornbeam.data.ranks import rank_table
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
@@ -23,6 +25,7 @@ from hornbeam.grow.greedy.criteria.many_numbers import ManyNumbers
 from hornbeam.grow.greedy.criteria.median import Medians
 from hornbeam.grow.greedy.criteria.scalar import OneNumber, TwoClasses
 from hornbeam.grow.greedy.criteria.vector import Slots
+from hornbeam.grow.greedy.leaf_rows import LeafRows
 from hornbeam.grow.greedy.sample import FEW_CLASSES
 from hornbeam.jit.lanes import FLOATS
 from hornbeam.model.tree import Tree
@@ -59,6 +62,15 @@ class Objective(ABC):
     def finish(self, tree: Tree) -> Tree:
         """Return a grown tree with the values that it is to predict. It comes with the criterion's own."""
         return tree
+
+    @staticmethod
+    def row_order(targets: Targets) -> Longs | None:
+        """Return the order that the table's rows must be put in first, if it matters."""
+        return None
+
+    def with_steps(self, tree: Tree, rows: LeafRows) -> Tree:
+        """Return a grown tree with the step functions of its leaves."""
+        raise NotImplementedError
 
     def write_impurities(self, own: Floats, out: Floats) -> None:
         """Write a tree's impurities in the user's units; or, if float64 cannot hold those, in proportion."""
@@ -113,7 +125,15 @@ class _Regression(Objective):
         values = targets.counted(weights)
         exponent = math.frexp(max(-float(values.min()), float(values.max())))[1] - 1
         self.value_unit, self._impurity_exponent = math.ldexp(1.0, exponent), exponent * self._degree
-        self._target = np.ascontiguousarray(values.T / self.value_unit)
+        self._target, self._given = np.ascontiguousarray(values.T / self.value_unit), targets.values[:, 0]
+
+    @cached_property
+    def _by_target(self) -> tuple[Longs, Floats]:
+        order = self._given.argsort(kind="stable")
+        return order, self._given[order] + 0.0  # which makes one zero of two
+
+    def with_steps(self, tree: Tree, rows: LeafRows) -> Tree:
+        return replace(tree, steps=rows.distributions(*self._by_target))
 
 
 class _MeanRegression(_Regression):

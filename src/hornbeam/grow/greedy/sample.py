@@ -82,6 +82,11 @@ def word_for(row: int, label: int, count: int) -> int:
 
 
 @helper
+def weight_at(sample: Sample, position: int) -> float:
+    return float(sample.weight[position] if sample.has_weights else sample.word[position] >> _COUNT_SHIFT)
+
+
+@helper
 def rows_in(sample: Sample) -> Longs:
     return low_halves(sample.word[: sample.size])
 

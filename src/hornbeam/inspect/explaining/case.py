@@ -11,17 +11,21 @@ from hornbeam.data.table import Table
 from hornbeam.inspect.explaining.counterfactuals import Change, answers
 from hornbeam.inspect.reading.decisions import answer_names, decision_note, score_text, turning_point
 from hornbeam.inspect.reading.evidence import few
-from hornbeam.inspect.reading.models import score_name
+from hornbeam.inspect.reading.models import is_survival, score_name
 from hornbeam.inspect.reading.vocabulary import words_of
 from hornbeam.inspect.reading.weighting import has_weighted_scores, is_weighted
-from hornbeam.inspect.wording.numerals import rounded
-from hornbeam.inspect.wording.words import Words
+from hornbeam.inspect.wording.numerals import fine_percent, rounded
+from hornbeam.inspect.wording.words import Words, listed
 from hornbeam.learn.isolation import OUTLIER
+from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition
+from hornbeam.model.distributions import Distributions
 from hornbeam.model.links import AnomalyScore
 from hornbeam.model.model import Model
 
 _MOVES = {">": "rose to just above", "≥": "rose to", "≤": "fell to", "<": "fell to just below"}
+
+_QUARTERS = np.array([0.25, 0.5, 0.75])
 
 
 class Case:
@@ -41,6 +45,8 @@ class Case:
             highest = math.nextafter(turning_point(model, OUTLIER) or 0, 0)  # of an inlier
             score, limit = self.score(self.scores, OUTLIER), score_text(model, highest, self.scores.item(OUTLIER))
             return f"The row is {answer}. Its anomaly score is {score}, and outliers score above {limit}."
+        if is_survival(model):
+            return f"The risk is {answer} times that of the training rows as a whole. {self._chances(model)}"
         if len(self.names) != 1:
             return f"The prediction is {answer}."
         weighted = has_weighted_scores(self.estimator, model)
@@ -49,6 +55,16 @@ class Case:
         if self.subject != self.answer[0]:
             text = f"The prediction is {answer}. The {name} of {self.names[0][self.subject]} is {score}."
         return " ".join([text, *decision_note(model, self.focus, weighted)])
+
+    def _chances(self, model: Additive) -> str:
+        """Return the row's survival at round times, near those by which some quarters of the events had come."""
+        overall = self.estimator._fit.hazard
+        ended = 1 - overall.survival(overall.times)
+        times = np.unique([float(f"{at:.2g}") for at in overall.times[ended.searchsorted(ended[-1] * _QUARTERS)]])
+        own = Distributions(model, self.table).survival(times)[0]
+        chances = [f"{fine_percent(share)} by {rounded(at)}" for share, at in zip(own, times, strict=True)]
+        usual = listed(list(map(fine_percent, overall.survival(times))), "and")
+        return f"The chance of no event is {listed(chances, 'and')}, against their {usual}."
 
     def score(self, scores: Floats, position: int) -> str:
         """Return a class's score, with the digits that show on which side of the decision it lies."""

@@ -7,15 +7,17 @@ import numpy as np
 from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet, read_weights
+from hornbeam.inspect.explaining.permutation import N_PARTS, deal_parts, importance_table, shuffled_importance
 from hornbeam.inspect.reading.arguments import read_targets
-from hornbeam.inspect.reading.models import averages_predictions, model_that
+from hornbeam.inspect.reading.models import averages_predictions, is_survival, model_that
 from hornbeam.jit import dispatched, helper, read_flag, short_loop_kernel
-from hornbeam.learn.held_out import Loss, mean_and_error, relative_weights
+from hornbeam.learn.draws import Origin
+from hornbeam.learn.held_out import Loss, relative_weights
+from hornbeam.learn.out_of_bag import InBag
 from hornbeam.learn.training_rows import were_fitted_on
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import SparseLines
 from hornbeam.model.lookup import position_of
-from hornbeam.model.model import Model
 from hornbeam.model.routing import FlatTree, branch_for
 from hornbeam.model.rows import rows_of
 from hornbeam.model.tree import EVERY_BRANCH
@@ -24,7 +26,6 @@ from hornbeam.threads import run_all, stop_flag
 if TYPE_CHECKING:
     import pandas as pd
 
-N_PARTS = 64  # into which the rows are dealt at random. The standard error is taken between them.
 _NONE = -1
 
 
@@ -48,30 +49,23 @@ def oob_importance(
     -------
     DataFrame
         Indexed by feature, in the order of the columns. `importance` is the rise in a tree's mean squared error,
-        or for classes in its Brier score, summed over them and before any calibration. `std_error` is its standard
-        error between rows, or between groups if the fit had them.
+        or for classes in its Brier score, summed over them and before any calibration. For survival it is the rise
+        in the forest's integrated Brier score. `std_error` is its standard error between rows, or between groups
+        if the fit had them.
     """
     model = model_that(averages_predictions, forest, "oob_importance")
     table = forest._read(X, model)
     targets = read_targets(model, y, table.n_rows)
     _check_rows(forest, model, TrainingSet(table, targets))
     weights = relative_weights(read_weights(sample_weight, table.n_rows), table.n_rows)
-    loss = Loss.of(targets, weights)
-    rises, totals = _rises_by_part(forest, model, table, (loss, weights), random_state)
-    if not totals.any():
+    if not any(weights[origin.left_out()].any() for origin in forest._fit.origins):
         raise ValueError("oob_importance needs rows that are out of bag, and none is. Fit with bootstrap=True.")
-    return importance_table(model, loss, rises, totals)
-
-
-def importance_table(model: Model, loss: Loss, rises: Floats, totals: Floats) -> "pd.DataFrame":
-    """Return each feature's mean rise in loss and its error, from the sums and weights of the rows' parts."""
-    import pandas as pd
-
-    columns = dict(zip(("importance", "std_error"), mean_and_error(rises, totals), strict=True))
-    index = pd.Index(list(map(model.schema.name_of, range(model.schema.n_features))), name="feature")
-    return pd.DataFrame(
-        {name: loss.in_target_units(part) / model.n_outputs for name, part in columns.items()}, index
-    )
+    if is_survival(model):  # one tree's curve is too rough to score
+        in_bag = InBag.of(map(Origin.draws, forest._fit.origins), table.n_rows)
+        data = TrainingSet(table, targets, weights * (in_bag.left_out > 0), forest._fit.origins[0].sampling.groups)
+        return shuffled_importance(model, data, forest._n_jobs, random_state, in_bag=in_bag.bits)
+    loss = Loss.of(targets, weights)
+    return importance_table(model, loss, *_rises_by_part(forest, model, table, (loss, weights), random_state))
 
 
 def _check_rows(forest: Any, model: Additive, data: TrainingSet) -> None:
@@ -140,9 +134,7 @@ def _rises_by_part(
     n_rows, n_features = table.values.shape
     (loss, weights), rows = scoring, rows_of(table)
     cells = _SparseCells(*rows) if table.is_sparse else _DenseCells(rows[0])
-    groups = forest._fit.origins[0].sampling.groups
-    groups = np.arange(n_rows) if groups is None else groups
-    part_of = np.random.default_rng(seed).permutation(int(groups.max()) + 1)[groups] % N_PARTS
+    part_of = deal_parts(n_rows, forest._fit.origins[0].sampling.groups, np.random.default_rng(seed))
     data = _Data(cells, loss, model.classes is not None, weights, part_of)
 
     def one_tree(index: int) -> tuple[Floats, Floats]:

@@ -8,20 +8,21 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from hornbeam.arrays import Array, Floats, Longs
+from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
 from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet, read_weights
-from hornbeam.inspect.explaining.importance import N_PARTS, importance_table
 from hornbeam.inspect.reading.arguments import check_count, dense, is_numeric, read_targets
-from hornbeam.inspect.reading.models import model_of
+from hornbeam.inspect.reading.models import is_survival, model_of
 from hornbeam.inspect.scoring.assessment import blocks
-from hornbeam.learn.held_out import Loss, relative_weights
+from hornbeam.inspect.scoring.survival import CurveScorer
+from hornbeam.learn.held_out import Loss, mean_and_error, relative_weights
 from hornbeam.learn.metrics import brier_losses
 from hornbeam.model.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
 
+N_PARTS = 64  # into which the rows are dealt at random. The standard error is taken between them.
 _ENOUGH_ROWS, _MOST_REPEATS = 4000, 5  # more shuffles of many rows hardly lower the error, which is between rows
 _BLOCK_CELLS = 1 << 22
 
@@ -45,7 +46,8 @@ def permutation_importance(
     -------
     DataFrame
         Indexed by feature, in the order of the columns. `importance` is the rise in the mean squared error, or for
-        classes in the Brier score, summed over them. `std_error` is its standard error between rows.
+        classes in the Brier score, summed over them, or for survival in the integrated Brier score. `std_error` is
+        its standard error between rows.
     """
     fitted = model_of(model := copy.copy(model), "permutation_importance")
     if n_repeats is not None:
@@ -58,19 +60,30 @@ def permutation_importance(
 
 
 def shuffled_importance(
-    model: Model, data: TrainingSet, n_jobs: int | None, seed: int = 0, n_repeats: int | None = None
+    model: Model,
+    data: TrainingSet,
+    n_jobs: int | None,
+    seed: int = 0,
+    n_repeats: int | None = None,
+    in_bag: Bytes | None = None,
 ) -> "pd.DataFrame":
-    """Only columns that the model tests are shuffled, and only rows whose value changes are predicted again."""
+    """Only columns that the model tests are shuffled, and only rows whose value changes are predicted again.
+
+    With the bits of an `InBag`, a survival forest scores each row out of bag.
+    """
     table, weights = data.table, relative_weights(data.weights, data.table.n_rows)
-    loss, present = Loss.of(data.targets, weights), np.flatnonzero(weights)
+    scorer = CurveScorer.of(model, data, n_jobs, in_bag) if is_survival(model) else None
+    loss, present = None if scorer else Loss.of(data.targets, weights), np.flatnonzero(weights)
     n_repeats = n_repeats or min(_MOST_REPEATS, math.ceil(_ENOUGH_ROWS / len(present)))
 
-    def losses(part: Table, rows: Longs | slice) -> Floats:
-        return _losses(model, model.scores(part, n_jobs), data.targets.values[rows], loss.unit)
+    def losses(part: Table, rows: Longs) -> Floats:
+        if scorer:
+            return scorer.losses(part, rows)
+        return _losses(model, model.scores(part, n_jobs), data.targets.values[rows], loss.unit if loss else 1.0)
 
-    own = np.concatenate([losses(part, block) for block, part in blocks(model, table)])
+    own = np.concatenate([losses(part, at.start + np.arange(part.n_rows)) for at, part in blocks(model, table)])
     chance, (taken, given) = np.random.default_rng(seed), np.zeros((2, N_PARTS, model.schema.n_features))
-    part_of = chance.permutation(table.n_rows) % N_PARTS
+    part_of = deal_parts(table.n_rows, data.groups, chance)
     # A row's repeats are neighbours, so they find the same nodes in the cache.
     every_row = present.repeat(n_repeats)
     every_donor = np.column_stack([_donors(present, weights, chance) for _ in range(n_repeats)]).ravel()
@@ -88,6 +101,22 @@ def shuffled_importance(
     return importance_table(
         model, loss, taken + given - np.outer(totals / totals.sum(), given.sum(axis=0)), totals
     )
+
+
+def deal_parts(n_rows: int, groups: Ints | None, chance: np.random.Generator) -> Longs:
+    """Return each row's part. The rows of a group share one."""
+    units = np.arange(n_rows) if groups is None else groups
+    return np.asarray(chance.permutation(int(units.max()) + 1)[units] % N_PARTS)
+
+
+def importance_table(model: Model, loss: Loss | None, rises: Floats, totals: Floats) -> "pd.DataFrame":
+    """Return each feature's mean rise in loss and its error, from the sums and weights of the rows' parts."""
+    import pandas as pd
+
+    figures = np.column_stack(mean_and_error(rises, totals))
+    index = pd.Index(list(map(model.schema.name_of, range(model.schema.n_features))), name="feature")
+    figures = loss.in_target_units(figures) / model.n_outputs if loss else figures
+    return pd.DataFrame(figures, index, ["importance", "std_error"])
 
 
 def _donors(present: Longs, weights: Floats, chance: np.random.Generator) -> Longs:

@@ -10,7 +10,7 @@ from hornbeam.arrays import Floats
 from hornbeam.inspect.explaining.case import Case
 from hornbeam.inspect.explaining.shapley import contributions
 from hornbeam.inspect.reading.evidence import rows_text, rule_figures, verdicts
-from hornbeam.inspect.reading.models import score_name
+from hornbeam.inspect.reading.models import is_survival, score_name
 from hornbeam.inspect.reading.rates import rate_evidence
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.reading.weighting import own_classes, rule_counts
@@ -141,7 +141,9 @@ def _parts(case: Case, parts: Floats, base: float, top: int) -> list[str]:
     model, link, raw = case.model, case.model.link, case.model.raw_scores(case.table)[0]
     if isinstance(link, Logistic):
         raw = raw * [link.factor_for(0), link.factor_for(1)]
-    what = link.raw_name if link else "probability" if case.names else "prediction"
+    what = (
+        link.raw_name if link else "probability" if case.names else "risk" if is_survival(model) else "prediction"
+    )
     of_class = f" of {case.names[0][case.subject]}" if len(raw) == model.n_slots else ""
     of_class += " (first output)" * (model.n_outputs > 1 or len(raw) not in (1, model.n_slots))
     is_calibrated, weighted = isinstance(link, Calibration), "weighted " * case.is_weighted

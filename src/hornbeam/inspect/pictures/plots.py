@@ -24,7 +24,7 @@ _STEPS, _GRID = 4000, 400
 _LETTERS_PER_INCH = 10  # of a tick's text, with some to spare for the room that a legend takes
 
 
-def _axes(ax: Any, caller: str) -> Any:
+def new_axes(ax: Any, caller: str) -> Any:
     need_matplotlib(caller)
     import matplotlib.pyplot as plt
 
@@ -43,7 +43,7 @@ def plot_pruning(model: Any, *, ax: Any = None) -> Any:
     model_of(model, "plot_pruning")
     if not hasattr(model, "pruning_table_"):
         raise ValueError("plot_pruning needs pruning_table_. Fit a decision tree with ccp_alpha='cv' or 'cv_1se'.")
-    table, ax = model.pruning_table_, _axes(ax, "plot_pruning")
+    table, ax = model.pruning_table_, new_axes(ax, "plot_pruning")
     leaves, loss, error = table["leaves"], table["cv_loss"], table["cv_se"]
     ax.plot(leaves, table["train_loss"], color=PALETTE[1], label="training")
     ax.plot(leaves, loss, color=PALETTE[0], label="cross-validated, ± 1 standard error")
@@ -87,14 +87,14 @@ def plot_partial_dependence(
     words, fitted, focused = Words(schema, "brief"), model.model_, focus_of(model, focus)
     names = class_labels(fitted)[output] if fitted.classes else ["prediction"]
     slots = sorted(np.argsort(-means.mean(axis=0))[: len(PALETTE)].tolist()) if focused is None else [focused]
-    ax, lines = _axes(ax, caller), {f" {names[slot]}": means[:, slot] for slot in slots}
+    ax, lines = new_axes(ax, caller), {f" {names[slot]}": means[:, slot] for slot in slots}
     is_sideways = is_listed(schema.type_of(position))
     (_plot_levels if is_sideways else _plot_curves)(ax, words, position, grid, lines)
     title = f"mean {score_name(fitted)}" + f" of {names[slots[0]]}" * (len(slots) == 1)
     axis = ax.xaxis if is_sideways else ax.yaxis
     axis.set_label_text(title if fitted.classes else "mean prediction", parse_math=False)
     if len(slots) > 1 or (np.isnan(grid).any() and not is_sideways):
-        _add_legend(ax)
+        add_legend(ax)
     return ax
 
 
@@ -122,7 +122,7 @@ def _plot_curves(ax: Any, words: Words, feature: int, grid: Floats, lines: dict[
     _name_axis(ax.xaxis, words, feature)
 
 
-def _add_legend(ax: Any) -> None:
+def add_legend(ax: Any) -> None:
     legend = ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
@@ -160,12 +160,12 @@ def plot_decision_surface(model: Any, X: Any, y: Any = None, *, ax: Any = None) 
         raise ValueError("plot_decision_surface needs a row without missing values, and X has none.")
     if y is not None:
         truth = read_targets(fitted, y, len(rows)).values[whole, 0]
-    ax = _axes(ax, "plot_decision_surface")
+    ax = new_axes(ax, "plot_decision_surface")
     (_plot_steps if rows.shape[1] == 1 else _plot_regions)(ax, fitted, rows[whole], truth)
     for feature, axis in enumerate((ax.xaxis, ax.yaxis)[: rows.shape[1]]):
         _name_axis(axis, Words(fitted.schema, "brief"), feature)
     if ax.get_legend_handles_labels()[0]:
-        _add_legend(ax)
+        add_legend(ax)
     return ax
 
 

@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from hornbeam.arrays import Floats
+from hornbeam.data.follow_up import read_follow_up
 from hornbeam.data.table import Table
 from hornbeam.data.targets import Targets, read_labels, read_numbers
+from hornbeam.inspect.reading.models import is_survival
 from hornbeam.model.model import Model
 
 
@@ -25,6 +27,8 @@ def check_output(model: Model, output: Any) -> None:
 
 def read_targets(model: Model, y: Any, n_rows: int, allows_unknown: bool = False) -> Targets:
     """Return y as numbers, or as positions in the model's classes. If allowed, an unknown class has -1."""
+    if is_survival(model):
+        return read_follow_up(y, n_rows)
     targets = (read_numbers if model.classes is None else read_labels)(y, n_rows)
     return targets.coded_like(model.classes, model.n_outputs, allows_unknown)
 

@@ -44,6 +44,10 @@ def is_one_tree(model: Model) -> TypeGuard[Additive]:
     return (is_additive(model) or _scores_as(model, ModelTree)) and model.is_one_tree
 
 
+def is_survival(model: Model) -> TypeGuard[Additive]:
+    return is_additive(model) and model.is_survival
+
+
 def has_rules(model: Model) -> TypeGuard[Additive | RuleSet | Vote]:
     """Return whether a table of rules, or one for each trial, tells the model's answers."""
     if _scores_as(model, Vote):
@@ -70,6 +74,7 @@ _NEEDS: dict[Callable[[Model], bool], str] = {
     has_rules: "a single tree, a set of rules or a vote of those",
     is_explainable: "trees or rules",
     has_formula: "trees or rules",
+    is_survival: "a SurvivalForest",
 }
 
 
@@ -91,6 +96,8 @@ def model_that(fits: Callable[[Model], TypeGuard[M]], estimator: Any, caller: st
     """Return an estimator's model if it `fits`, a test from above. If not, say what it is and what reads it."""
     if fits(model := model_of(estimator, caller)):
         return model
+    if fits is is_survival:
+        raise TypeError(f"{caller} takes {_NEEDS[fits]}, and got a {type(estimator).__name__}.")
     others = ["hb.rules"] * has_rules(model) + ["hb.explain"] * is_explainable(model) + ["hb.report"]
     if fits in (is_plain_mean, averages_predictions, is_additive):  # the caller weighs columns
         others = ["hb.shap_values"] * is_additive(model) + ["hb.permutation_importance"]

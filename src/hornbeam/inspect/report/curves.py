@@ -6,8 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Floats, Longs
-from hornbeam.inspect.reading.models import averages_predictions, class_labels, is_additive, score_name
+from hornbeam.inspect.reading.models import (
+    averages_predictions,
+    class_labels,
+    is_additive,
+    is_survival,
+    score_name,
+)
 from hornbeam.inspect.report.charts import Axis, Chart, Series, chart
+from hornbeam.inspect.report.survival import survival_by_risk
 from hornbeam.inspect.scoring.assessment import Assessment, blocks, scores_of_output
 from hornbeam.inspect.scoring.outcomes import Outcomes
 from hornbeam.learn.held_out import relative_weights
@@ -29,6 +36,10 @@ class Curve(NamedTuple):
 def curves(case: Assessment, outcomes: Outcomes, output: int, focus: int | None) -> list[Curve]:
     """Return those that suit the model and the rows. `outcomes` are those of `output`."""
     found = []
+    if is_survival(case.model):
+        chart_by_risk = survival_by_risk(case, case.estimator._fit.provenance.target or "time")
+        note = "Each colour is a quarter of the rows, by risk. Lines are what happened, and dashes the prediction."
+        return [Curve("Survival by predicted risk", chart_by_risk, note)]
     if case.model.classes is None:
         found.append(_residuals(outcomes))
     elif focus is None or (ranking := outcomes.ranking(focus)) is None:

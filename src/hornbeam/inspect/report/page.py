@@ -28,6 +28,7 @@ from hornbeam.inspect.reading.models import (
     has_rules,
     is_one_tree,
     is_searched,
+    is_survival,
     model_of,
     score_name,
 )
@@ -196,6 +197,9 @@ def _columns(case: Assessment, ranked: _Importances, output: int, slot: int) -> 
     unread = {f for f, type_ in case.model.schema.types.items() if type_.has_levels and not type_.levels}
     order = [f for f in np.argsort(-importances, kind="stable").tolist() if f not in unread]
     effect, readable = "mean prediction", order if is_numeric(case.data.table) else []
+    contenders = [] if is_survival(case.model) else readable[:_CONTENDERS]
+    if is_survival(case.model):
+        effect = "mean risk"
     if case.model.classes is not None:
         effect = f"mean {score_name(case.model)} of {class_labels(case.model)[output][slot]}"
     largest = max(importances.max(), 0) or 1
@@ -213,10 +217,11 @@ def _columns(case: Assessment, ranked: _Importances, output: int, slot: int) -> 
         "importances": bars if importances.any() else [],
         "importance_kind": kind,
         "unread": list(map(words.name, sorted(unread))),
+        "is_survival": is_survival(case.model),
         "n_shuffled": _SHUFFLED_TREES,
         "effect": effect,
         "dependences": dependences(case, words, readable[:_DEPENDENCES], output, slot) if readable else [],
-        "rivals": rivals(case.data, words, readable[:_CONTENDERS], output, slot),
+        "rivals": rivals(case.data, words, contenders, output, slot),
         "n_contenders": _CONTENDERS,
     }
 

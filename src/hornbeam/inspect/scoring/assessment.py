@@ -13,9 +13,10 @@ from hornbeam.data.table import Table
 from hornbeam.data.targets import TrainingSet, read_weights
 from hornbeam.inspect.reading.arguments import check_output, read_targets
 from hornbeam.inspect.reading.focus import focus_of
-from hornbeam.inspect.reading.models import model_of
+from hornbeam.inspect.reading.models import is_survival, model_of, model_that
 from hornbeam.inspect.scoring.evaluation import Evaluation, Source, Subject
 from hornbeam.inspect.scoring.outcomes import Outcomes
+from hornbeam.inspect.scoring.survival import CurveScorer
 from hornbeam.learn.draws import Origin
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.held_out import relative_weights
@@ -120,17 +121,33 @@ class Assessment:
 
     def outcomes(self) -> Iterator[list[Outcomes]]:
         """Yield those of one block of rows after another."""
-        (table, targets, weights, _), n_jobs = self.data, self.estimator._n_jobs
+        table, targets, weights, _ = self.data
         for block, rows in blocks(self.model, table):
-            if self.source == "out of bag":
-                bits = self.in_bag.bits[:, block.start // 8 : block.stop // 8]
-                own = InBag(np.ascontiguousarray(bits), self.in_bag.left_out[block])
-                scores = self.model.linked(own.raw_scores(self.model, rows, n_jobs))
-            else:
-                scores = self.model.scores(rows, n_jobs)
+            scores = self._scores(block, rows)
+            if is_survival(self.model):
+                scores = np.c_[scores, self.curve_scorer.losses(rows, block.start + np.arange(rows.n_rows))]
             yield Outcomes.of(
                 self.model, scores, targets.values[block], None if weights is None else weights[block]
             )
+
+    def _scores(self, block: slice, rows: Table) -> Floats:
+        if self.source != "out of bag":
+            return self.model.scores(rows, self.estimator._n_jobs)
+        bits = self.in_bag.bits[:, block.start // 8 : block.stop // 8]
+        own = InBag(np.ascontiguousarray(bits), self.in_bag.left_out[block])
+        return self.model.linked(own.raw_scores(self.model, rows, self.estimator._n_jobs))
+
+    @property
+    def risks(self) -> Floats:
+        """A survival forest's, for every row."""
+        return np.concatenate([self._scores(*block) for block in blocks(self.model, self.data.table)])[:, 0]
+
+    @cached_property
+    def curve_scorer(self) -> CurveScorer:
+        in_bag = self.in_bag.bits if self.source == "out of bag" else None
+        return CurveScorer.of(
+            model_that(is_survival, self.estimator, "evaluate"), self.data, self.estimator._n_jobs, in_bag
+        )
 
 
 def blocks(model: Model, table: Table, width: int = 1) -> Iterator[tuple[slice, Table]]:

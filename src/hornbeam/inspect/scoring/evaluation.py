@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from hornbeam.data.cells import plain
-from hornbeam.inspect.reading.models import score_name
+from hornbeam.inspect.reading.models import is_survival, score_name
 from hornbeam.inspect.scoring.baseline import constant_of
 from hornbeam.inspect.scoring.outcomes import Outcomes
 from hornbeam.inspect.scoring.thresholds import threshold_table
 from hornbeam.inspect.wording.numerals import rounded, shortest
 from hornbeam.inspect.wording.words import one_line
 from hornbeam.learn import metrics
+from hornbeam.learn.survival_metrics import BrierScore, Hazard
 from hornbeam.model.model import Model
 
 if TYPE_CHECKING:
@@ -35,8 +36,11 @@ _TITLES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "poisson_deviance": "Poisson deviance",
+    "concordance": "concordance",
+    "integrated_brier": "integrated Brier score",
 }
-_UP_TO_ONE = ("accuracy", "balanced_accuracy", "roc_auc", "average_precision", "r2")  # the others are losses
+# The others are losses.
+_UP_TO_ONE = ("accuracy", "balanced_accuracy", "roc_auc", "average_precision", "r2", "concordance")
 _SOURCES: dict[Source, str] = {
     "out of bag": "These are the training rows, so each is scored out of bag: by the members that did not see it.",
     "held out": "The rows are held out.",
@@ -63,6 +67,7 @@ class Evaluation:
         self._model: Model = estimator.model_
         self._outputs = list(range(len(outcomes))) if output is None else [output]
         self._focus, self._is_poisson = focus, _is_poisson(estimator)
+        self._hazard: Hazard | None = estimator._fit.hazard if is_survival(self._model) else None
         self.outcomes = [outcomes[k] for k in self._outputs]
         self.constants = [constant_of(estimator, k, outcomes[k]) for k in self._outputs]
         self.source = source
@@ -91,6 +96,8 @@ class Evaluation:
     @cached_property
     def baseline(self) -> dict[str, float]:
         """The same scores for the best constant of the training rows."""
+        if self._hazard:
+            return self._metrics_of([self.outcomes[0].of_hazard(self._hazard)])
         pairs = zip(self.outcomes, self.constants, strict=True)
         return self._metrics_of([own.of_constant(constant.scores, constant.predicted) for own, constant in pairs])
 
@@ -117,6 +124,8 @@ class Evaluation:
         return plain(self._model.classes[output][position])
 
     def _metrics_of(self, outcomes: Sequence[Outcomes]) -> dict[str, float]:
+        if self._hazard:
+            return outcomes[0].survival_metrics()
         if (classes := self._model.classes) is None:
             each = [own.number_metrics(self._are_counts) for own in outcomes]
         else:
@@ -148,7 +157,7 @@ class Evaluation:
             [_TITLES[name], _shown(name, value), _shown(name, self.baseline[name])]
             for name, value in self.metrics.items()
         ]
-        return [["", "model", f"baseline{always}"], *lines]
+        return [["", "model", "baseline (one curve for all)" if self._hazard else f"baseline{always}"], *lines]
 
     def threshold_cells(self) -> Cells:
         """Return the table of `thresholds` in words, which is empty if there are none."""
@@ -182,6 +191,12 @@ class Evaluation:
             )
         elif classes:
             notes.append("ROC AUC and average precision are means over the classes, each against the rest.")
+        if self._hazard:
+            share = metrics.mean(truth[:, 1], self.outcomes[0].weights)
+            notes.append(f"{_percent(share)} of the rows had the event, and the others were censored.")
+        if "integrated_brier" in self.metrics:
+            horizon = rounded(BrierScore.of(truth, self.outcomes[0].weights).horizon)
+            notes.append(f"The Brier score covers the times up to {horizon}, when a tenth of the rows are left.")
         if not all(constant.is_from_training for constant in self.constants):
             notes.append("The model does not keep its baseline, so that is the best constant of these rows.")
         return notes

@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Array, Floats, Longs
+from hornbeam.inspect.reading.models import is_survival
 from hornbeam.learn import metrics
 from hornbeam.learn.metrics import Ranking
+from hornbeam.learn.survival_metrics import BrierScore, Hazard, concordance
 from hornbeam.model.model import Model
 
 MAX_RANKED_CELLS = 1 << 25  # rows times classes, up to which the probabilities of over two classes are kept
@@ -18,9 +20,9 @@ _NOTHING = np.empty(0)
 class Outcomes(NamedTuple):
     """One output's rows of positive weight. Their scores can be far larger than the table, so may be left out."""
 
-    truth: Array  # numbers, or class positions, in which -1 is a class that the model does not know
+    truth: Array  # numbers; times beside events; or class positions, with -1 for one that the model does not know
     weights: Floats
-    predicted: Array  # as `truth`
+    predicted: Array  # numbers, risks or class positions
     confidence: Floats = _NOTHING  # the probability of the predicted class
     log_losses: Floats = _NOTHING
     brier_losses: Floats = _NOTHING
@@ -28,10 +30,15 @@ class Outcomes(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, scores: Floats, truth: Array, weights: Floats | None) -> list["Outcomes"]:
-        """Return each output's outcomes. `truth` has a column for each, and rows that score NaN are skipped."""
+        """Return each output's outcomes. `truth` has a column for each, and rows that score NaN are skipped.
+
+        A survival forest's scores are its risks, and beside them the rows' Brier losses if those are known.
+        """
         weights = np.ones(len(truth)) if weights is None else weights
         if not (kept := (weights > 0) & ~np.isnan(scores[:, 0])).all():
             scores, truth, weights = scores[kept], truth[kept], weights[kept]
+        if is_survival(model):
+            return [cls(truth, weights, scores[:, 0], brier_losses=scores[:, 1:].ravel())]
         if model.classes is None:
             return [cls(own, weights, predicted) for own, predicted in zip(truth.T, scores.T, strict=True)]
         outputs = zip(truth.T, model.decide(scores), model.by_output(scores), strict=True)
@@ -93,6 +100,17 @@ class Outcomes(NamedTuple):
             "roc_auc": roc_auc,
             "average_precision": average_precision,
         }
+
+    def of_hazard(self, hazard: Hazard) -> "Outcomes":
+        """Return the outcomes that these rows would have if all had one survival curve."""
+        same, brier = self.of_constant(_NOTHING, 1.0), BrierScore.of(self.truth, self.weights)
+        return same._replace(brier_losses=brier.losses(hazard.survival(brier.times))[: len(self.brier_losses)])
+
+    def survival_metrics(self) -> dict[str, float]:
+        found = {"concordance": concordance(self.truth, self.predicted, self.weights)}
+        if len(self.brier_losses):
+            found["integrated_brier"] = metrics.mean(self.brier_losses, self.weights)
+        return found
 
     def number_metrics(self, are_counts: bool) -> dict[str, float]:
         chosen = [metrics.r2, metrics.rmse, metrics.mae] + [metrics.poisson_deviance] * are_counts
