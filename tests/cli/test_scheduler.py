@@ -73,7 +73,7 @@ def test_extra_trees_have_no_score(hornbeam, table, address):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--target word --model tree", "forest or extra-trees"),
+        ("--target word --model tree", "forest, extra-trees, survival"),
         ("--target Word", "Did you mean 'word'"),
         ("--target word --time x", "takes no --time"),
         ("--target grade --threshold 1=0.2", "is for two classes"),

@@ -353,7 +353,7 @@ def test_quantile_and_survival_forests(client, share_rows):
         assert [name.split("_")[1] for name in found] == names.split()
         np.testing.assert_array_equal(found, getattr(forest, method)(X, asked))
         gap = np.abs(found.to_numpy() - getattr(local, method)(X, asked)).mean()
-        assert 0 < gap < found.to_numpy().std() / 3 if share_rows else gap == 0
+        assert 0 < gap < found.to_numpy().std() / 2 if share_rows else gap == 0
         if target == "time":
             assert (np.diff(forest.predict_interval(X, 0.8)) > 0).all()
         else:

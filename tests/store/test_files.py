@@ -79,6 +79,7 @@ def test_every_bit_of_a_new_weighted_fit_comes_back(name, reloaded):
     (rows, y), model = table(80), models()[name]()
     labels = np.array(["low", "middle", "high"])[np.digitize(y, [12, 17])]
     rows = rows[["town", "grade"]] if name == "id3" else rows
+    y = {"time": y, "event": y > 10} if name == "survival" else y
     model.fit(rows, labels if hasattr(model, "predict_proba") else y, np.arange(80) % 4)
     for again in reloaded(model), pickle.loads(pickle.dumps(model)):
         assert_same(again, model)

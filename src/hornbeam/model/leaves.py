@@ -101,7 +101,7 @@ class Numbers(NamedTuple):
         return Numbers(self.numbers[kept])
 
     def largest(self) -> float:
-        return float(max(-self.numbers.min(), self.numbers.max()))
+        return float(np.abs(self.numbers).max())
 
     def divided(self, unit: float) -> "Numbers":
         return Numbers(self.numbers / unit)

@@ -13,7 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam.arrays import Bytes, Floats, Ints, Longs
+from hornbeam.arrays import Bytes, Floats, Ints, Longs, for_kernel
+from hornbeam.jit import short_loop_kernel
+from hornbeam.jit.lanes import where
 from hornbeam.model.rows import BlockLayout
 from hornbeam.model.tree import Tree
 
@@ -48,19 +50,41 @@ def pack_nodes(trees: Sequence[Tree], roots: Longs, layout: BlockLayout, placed:
     """`placed` lists the features that get a column of places: all that any tree orders, or none."""
     place, tables = _pack_orders(trees, placed)
     starts = np.array([[own[feature] for feature in placed] for own in tables], np.int64)
-    last_column = (layout.width - 1) * layout.height
-    threshold = np.empty((roots[-1] + trees[-1].n_nodes, 2))
-    link = threshold.view(np.int32)
-    for tree, own, root in zip(trees, tables, roots, strict=True):
-        leaf, nodes = tree.is_leaf, slice(root, root + tree.n_nodes)
-        threshold[nodes, 0] = np.where(leaf, tree.values.inline_values(), tree.threshold)
-        link[nodes, 2] = np.where(leaf, last_column, layout.column_of[tree.feature])
-        link[nodes, 3] = np.where(leaf, np.arange(-1, tree.n_nodes - 1), tree.child) + root
+    n_nodes = roots[-1] + trees[-1].n_nodes
+    threshold, missing_left = np.empty(2 * n_nodes), np.empty(n_nodes, np.uint8)
+    link, last_column = threshold.view(np.int32), (layout.width - 1) * layout.height
+    columns = np.append(layout.column_of, last_column).astype(np.int32)
+    for tree, own, root in zip(trees, tables, roots.tolist(), strict=True):
+        feature, child = for_kernel(tree.feature, np.int32), for_kernel(tree.child, np.int32)
+        tests = for_kernel(tree.threshold, np.float64), for_kernel(tree.missing, np.int32)
+        inline = for_kernel(tree.values.inline_values(), np.float64)
+        _pack_tree(feature, child, *tests, inline, columns, root, threshold, link, missing_left)
         if tree.level_orders:
-            _link_orders(tree, own, link[nodes], layout, placed)
-    missing_left = np.concatenate([(tree.missing == 0) & ~tree.is_leaf for tree in trees]).view(np.uint8)
+            _link_orders(tree, own, link.reshape(-1, 4)[root : root + tree.n_nodes], layout, placed)
     orders = PackedOrders(np.array(placed, np.int64), starts, place)
-    return PackedNodes(threshold.ravel(), link.ravel(), missing_left, orders)
+    return PackedNodes(threshold, link, missing_left, orders)
+
+
+@short_loop_kernel
+def _pack_tree(
+    feature: Ints,
+    child: Ints,
+    threshold: Floats,
+    missing: Ints,
+    inline: Floats,
+    columns: Ints,
+    root: int,
+    packed: Floats,
+    link: Ints,
+    missing_left: Bytes,
+) -> None:
+    """Write one tree's nodes from `root` on. The last of `columns` is the one that leaves test."""
+    for own in range(len(feature)):
+        node, is_leaf = root + own, feature[own] < 0
+        packed[2 * node] = where(is_leaf, inline[own], threshold[own])
+        link[4 * node + 2] = columns[where(is_leaf, len(columns) - 1, feature[own])]
+        link[4 * node + 3] = root + where(is_leaf, own - 1, child[own])
+        missing_left[node] = (missing[own] == 0) & (not is_leaf)
 
 
 def _link_orders(tree: Tree, tables: dict[int, int], link: Ints, layout: BlockLayout, placed: list[int]) -> None:
@@ -80,6 +104,8 @@ def _pack_orders(trees: Sequence[Tree], placed: list[int]) -> tuple[NDArray[np.f
 
     A tree that lacks a `placed` table has that of the tree before it, so that its column need not be filled again.
     """
+    if not any(tree.level_orders for tree in trees):
+        return np.full(1, np.nan, np.float32), [{}] * len(trees)
     parts, end, starts, start_of = [_MISSING], 1, [], dict[int, int]()
     for tree in trees:
         for order in tree.level_orders.values():

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from hornbeam.arrays import Array, Floats, Ints, Longs
-from hornbeam.jit import dispatched, helper, prefetch
+from hornbeam.arrays import Array, Bools, Floats, Ints, Longs, for_kernel
+from hornbeam.jit import dispatched, helper, prefetch, short_loop_kernel
 from hornbeam.jit.lanes import (
     INTS,
     compress,
@@ -131,9 +131,8 @@ def fastest_walk(trees: Sequence[Tree], n_features: int) -> Walk:
     """Pack trees for the fastest walk that can take them all."""
     roots, ordered = roots_of(trees), sorted({feature for tree in trees for feature in tree.level_orders})
     is_used = np.zeros(n_features + 1, bool)  # leaves mark the last
-    for tree in trees:
-        is_used[tree.feature] = True
-    if any(tree.level_splits is not None or tree.shares_rows for tree in trees):
+    shares = [_mark_used(for_kernel(t.feature, np.int32), for_kernel(t.missing, np.int32), is_used) for t in trees]
+    if any(shares) or any(tree.level_splits is not None for tree in trees):
         flat, layout = FlatTree.of(*trees), lay_out(is_used[:-1], 0, 0)
         is_leaf, inline = flat.feature < 0, np.concatenate([tree.values.inline_values() for tree in trees])
         flat.feature[~is_leaf], flat.threshold[is_leaf] = layout.column_of[flat.feature[~is_leaf]], inline[is_leaf]
@@ -148,6 +147,16 @@ def fastest_walk(trees: Sequence[Tree], n_features: int) -> Walk:
     tops = top_masks(nodes, roots, n_rows)
     is_shallow = layout.height == TILE and bool((tops.exit < 0).sum() == tops.n_splits.sum() + len(trees))
     return kind(roots, layout, nodes, tops, bool(ordered), is_shallow)
+
+
+@short_loop_kernel
+def _mark_used(feature: Ints, missing: Ints, is_used: Bools) -> bool:
+    """Mark the features that a tree tests, and return whether it shares rows."""
+    shares_rows = False
+    for node in range(len(feature)):
+        is_used[where(feature[node] < 0, len(is_used) - 1, feature[node])] = True
+        shares_rows |= missing[node] == EVERY_BRANCH
+    return shares_rows
 
 
 @dispatched

@@ -89,6 +89,7 @@ def steps(quick: bool) -> list[Step]:
     work += [_long_table, _many_classes]
     searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
     rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters, _isolation, _model_tree]
+    rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters, _isolation, _distributions]
     rest += [_walks, *(partial(_optimal, *search) for search in searches)]
     return [partial(_run, step) for step in (work if quick else work + rest)]
 
@@ -213,6 +214,17 @@ def _quinlan() -> None:
             _use(model.set_params(categorical_features=categories).fit(X, y), X)
     hb.C45Classifier(rules=True).fit(X, y, sample_weight=1 + y)
     hb.C50Classifier(rules=True).fit(X, X[:, 0])  # among many classes, a row has tallies for only some
+
+
+def _distributions() -> None:
+    """Quantile and survival forests."""
+    y = _COMMON[2].y()
+    followed = {"time": y, "event": np.arange(_ROWS) % 3 > 0}
+    for layout, categories in _variants(_DENSE + _SPARSE):
+        X, settings = _table(layout), {"categorical_features": categories, "n_jobs": 1, "random_state": 0}
+        hb.RandomForestRegressor(9, quantiles=True, **settings).fit(X, y).predict_quantiles(X)
+        forest = hb.SurvivalForest(9, min_samples_leaf=3, **settings).fit(X, followed)
+        hb.evaluate(forest, X, followed)
 
 
 def _isolation() -> None:

@@ -119,7 +119,7 @@ class TreeBuilder:
         if self.recipe.has_steps:
             firsts = grown.nodes.tasks[: tree.n_nodes, START].copy()
             tree = objective.with_steps(tree, LeafRows(sample, firsts, tree.n_rows * tree.is_leaf, weights.unit))
-        return objective.finish(tree)
+        return tree
 
     def _thread_grower(self, whole_weights: bool) -> tuple[Any, Reordering | None]:
         known: dict[bool, tuple[Any, Reordering | None]] = vars(self._threads).setdefault("known", {})

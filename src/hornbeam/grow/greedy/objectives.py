@@ -59,10 +59,6 @@ class Objective(ABC):
     def new_criterion(self, weights: Weights) -> Any:
         """Return a criterion with a workspace of its own, for one thread."""
 
-    def finish(self, tree: Tree) -> Tree:
-        """Return a grown tree with the values that it is to predict. It comes with the criterion's own."""
-        return tree
-
     @staticmethod
     def row_order(targets: Targets) -> Longs | None:
         """Return the order that the table's rows must be put in first, if it matters."""
