@@ -88,8 +88,7 @@ def steps(quick: bool) -> list[Step]:
     work += [partial(_size_and_read, target, _DENSE if quick else _DENSE + _SPARSE) for target in _COMMON]
     work += [_long_table, _many_classes]
     searches = [(_COMMON[0], 0), (_COMMON[0], 100_000), (_COMMON[0], 0.3), (_COMMON[2], 0)]
-    rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters, _isolation, _model_tree]
-    rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters, _isolation, _distributions]
+    rest: list[Step] = [_quinlan, _binned_boosters, _exact_boosters, _isolation, _model_tree, _distributions]
     rest += [_walks, *(partial(_optimal, *search) for search in searches)]
     return [partial(_run, step) for step in (work if quick else work + rest)]
 
@@ -221,7 +220,8 @@ def _distributions() -> None:
     y = _COMMON[2].y()
     followed = {"time": y, "event": np.arange(_ROWS) % 3 > 0}
     for layout, categories in _variants(_DENSE + _SPARSE):
-        X, settings = _table(layout), {"categorical_features": categories, "n_jobs": 1, "random_state": 0}
+        X = _table(layout)
+        settings: dict[str, Any] = {"categorical_features": categories, "n_jobs": 1, "random_state": 0}
         hb.RandomForestRegressor(9, quantiles=True, **settings).fit(X, y).predict_quantiles(X)
         forest = hb.SurvivalForest(9, min_samples_leaf=3, **settings).fit(X, followed)
         hb.evaluate(forest, X, followed)

@@ -46,7 +46,9 @@ class Case:
             score, limit = self.score(self.scores, OUTLIER), score_text(model, highest, self.scores.item(OUTLIER))
             return f"The row is {answer}. Its anomaly score is {score}, and outliers score above {limit}."
         if is_survival(model):
-            return f"The risk is {answer} times that of the training rows as a whole. {self._chances(model)}"
+            return (
+                f"The risk is {answer}, where 1 is the hazard of all training rows pooled. {self._chances(model)}"
+            )
         if len(self.names) != 1:
             return f"The prediction is {answer}."
         weighted = has_weighted_scores(self.estimator, model)
@@ -64,7 +66,7 @@ class Case:
         own = Distributions(model, self.table).survival(times)[0]
         chances = [f"{fine_percent(share)} by {rounded(at)}" for share, at in zip(own, times, strict=True)]
         usual = listed(list(map(fine_percent, overall.survival(times))), "and")
-        return f"The chance of no event is {listed(chances, 'and')}, against their {usual}."
+        return f"The chance of no event is {listed(chances, 'and')}, against {usual} for those."
 
     def score(self, scores: Floats, position: int) -> str:
         """Return a class's score, with the digits that show on which side of the decision it lies."""
