@@ -41,7 +41,7 @@ def by_hand(model, X):
             if not pd.isna(x):
                 x = x.value / 1000 if isinstance(x, pd.Timestamp) else float(x)
                 total += term.slope * (np.clip(x, term.low, term.high) - term.centre)
-        predicted.append(np.clip(total, *model.prediction_range_))
+        predicted.append(np.clip(total, first.low, first.high))
     return predicted
 
 

@@ -82,6 +82,19 @@ def test_numbers_at_the_ends_of_float64_give_a_sound_model(scale, y_scale):
     assert np.mean((found - Y) ** 2) < 0.1 * Y.var()
 
 
+def test_a_long_tail_that_the_targets_follow_is_kept():
+    rows = np.random.default_rng(1).pareto(1, (1000, 2))
+    assert_allclose(
+        fitted(rows, rows[:, 0] - 2 * rows[:, 1]).predict(rows), rows[:, 0] - 2 * rows[:, 1], atol=1e-6
+    )
+
+
+def test_columns_that_cancel_in_training_cannot_take_a_prediction_far():
+    rows = np.c_[X[:, 0], X[:, 0] + X[:, 1] / 1000]
+    model = fitted(rows, X[:, 1] - 5 + X[:, 0] / 9, extrapolation=0.1, smoothing=0)
+    assert model.predict([[0, 10], [10, 0]]) == pytest.approx([7.2, -6.1], abs=0.3)
+
+
 def test_constant_empty_and_repeated_columns_get_no_terms():
     model = fitted(np.c_[X, X[:, 1], 3 - 2 * X[:, 2], np.full(1000, 0.1), np.full(1000, np.nan)], Y)
     assert set(model.formulas_["column"].dropna()) <= {"x[0]", "x[1]", "x[2]"}
@@ -220,7 +233,7 @@ DAMAGE = {
     "intercept": lambda own: own * np.nan,
     "low": lambda own: own + 1e30,
     "scores": lambda own: {feature: scores[1:] for feature, scores in own.items()},
-    "lowest": lambda own: 1e30,
+    "lowest": lambda own: own + 1e30,
 }
 
 

@@ -34,13 +34,9 @@ def test_rules_can_be_applied_as_printed():
     for leaf, expected, row in zip(model.apply(X), model.predict(X), X.to_dict("records"), strict=True):
         row["town"] = scores[row["town"]]
         formula, limits = (rules.at[leaf, part].replace("score(town)", "town") for part in ("formula", "limits"))
-        held = {
-            n: np.clip(row[n], float(a), float(b))
-            for n, a, b in re.findall(r"(\w+) from (\S+) to ([^,]+)", limits)
-        }
-        assert np.clip(eval(formula, held), *model.prediction_range_) == pytest.approx(
-            expected, abs=1e-3 * y.std()
-        )
+        spans = {n: (float(a), float(b)) for n, a, b in re.findall(r"(\w+) from (\S+) to ([^,]+)", limits)}
+        held = {name: np.clip(value, *spans[name]) for name, value in row.items() if name in spans}
+        assert np.clip(eval(formula, held), *spans["result"]) == pytest.approx(expected, abs=1e-3 * y.std())
     assert all(text in str(table) for text in (formula.split(" *")[0], line))
 
 
@@ -67,7 +63,9 @@ def test_an_explanation_adds_up_and_names_the_limit():
 
 def test_an_explanation_says_where_the_prediction_stops():
     x = np.arange(100.0)[:, None]
-    assert "but no prediction goes below 0" in str(hb.explain(hb.ModelTreeRegressor().fit(x, x[:, 0]), [-10]))
+    assert "That makes -10, but the leaf's limits are 0 to 123.8" in str(
+        hb.explain(hb.ModelTreeRegressor().fit(x, x[:, 0]), [-10])
+    )
 
 
 def test_pictures_and_the_report_show_the_terms_as_text():

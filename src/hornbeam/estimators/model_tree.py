@@ -39,7 +39,7 @@ class ModelTreeRegressor(Regressor, SingleTree):
         squares in each leaf.
     extrapolation : a number in the range [0.0, 1000000.0], default=0.25
         How far a formula follows a column past the values in its leaf, as a share of their range. Predictions go
-        as far past the training targets.
+        as far past the leaf's targets.
     cv : an int in the range [2, inf), a splitter, an iterable or None, default=5
         The folds that choose the number of leaves: a count of shuffled folds, which are stratified by the target
         and keep `groups` whole; a scikit-learn splitter; or (train, test) pairs of row positions. Of a count, a
@@ -67,8 +67,6 @@ class ModelTreeRegressor(Regressor, SingleTree):
         The number of columns in the training table.
     n_outputs_
         The number of columns in y.
-    prediction_range_
-        The least and the greatest that a prediction can be.
     pruning_table_
         A row per size that cross-validation compared, as for `DecisionTreeRegressor`.
     tree_
@@ -100,7 +98,7 @@ class ModelTreeRegressor(Regressor, SingleTree):
     extrapolation: float = parameter(
         0.25,
         "How far a formula follows a column past the values in its leaf, as a share of their range. Predictions "
-        "go as far past the training targets.",
+        "go as far past the leaf's targets.",
         number(0, 1e6),
     )
     cv: Any = parameter(
@@ -141,14 +139,16 @@ class ModelTreeRegressor(Regressor, SingleTree):
         """The exact numbers of the formulas: a row per term, with its `leaf`, `column` and `slope`.
 
         A term is ``slope * (clip(x, low, high) - centre)``, or zero if x is missing. Times are in microseconds,
-        and a level gives its score. Each leaf's first row has no column, and the intercept as its slope.
+        and a level gives its score. Each leaf's first row has no column. Its `slope` is the intercept, and its
+        `low` and `high` limit the result.
         """
         import pandas as pd
 
         model, rows = self._model_tree, list[tuple[Any, ...]]()
+        own = model.formulas
         for leaf in np.flatnonzero(model.trees[0].is_leaf).tolist():
-            rows.append((leaf, None, model.formulas.intercept[leaf], np.nan, np.nan, np.nan))
-            rows += [(leaf, model.schema.name_of(own.feature), *own[1:]) for own in model.formulas.terms(leaf)]
+            rows.append((leaf, None, own.intercept[leaf], np.nan, own.lowest[leaf], own.highest[leaf]))
+            rows += [(leaf, model.schema.name_of(term.feature), *term[1:]) for term in own.terms(leaf)]
         return pd.DataFrame(rows, columns=["leaf", "column", *Term._fields[1:]])
 
     @property
@@ -159,12 +159,6 @@ class ModelTreeRegressor(Regressor, SingleTree):
             pairs = zip(model.schema.types[feature].levels, scores.tolist(), strict=True)
             found[model.schema.name_of(feature)] = {level: score for level, score in pairs if score == score}
         return found
-
-    @property
-    def prediction_range_(self) -> tuple[float, float]:
-        """The least and the greatest that a prediction can be."""
-        formulas = self._model_tree.formulas
-        return formulas.lowest, formulas.highest
 
     @property
     def pruning_table_(self) -> "pd.DataFrame":

@@ -149,14 +149,14 @@ def _linear_scores(language: Language[V], model: ModelTree) -> V:
             number = language.clip(language.read(feature, formulas.scores.get(feature), centre), low, high)
             term = language.multiply(language.number(slope), language.add(number, language.number(-centre)))
             value = language.add(value, term)
-        values.append(value)
+        values.append(value := language.clip(value, formulas.lowest.item(leaf), formulas.highest.item(leaf)))
     if len(values) > 1:
         language.expect([tree])
         positions = sparse.csr_array(np.arange(float(len(values)))[:, None])
         value = language.select(
             language.walk(tree, (tree.is_leaf.cumsum() - 1).clip(0).tolist(), positions), values
         )
-    return language.clip(language.keep(value), formulas.lowest, formulas.highest)
+    return value
 
 
 def _sum_of_trees(language: Language[V], trees: Sequence[Tree]) -> V:

@@ -15,7 +15,7 @@ from hornbeam.inspect.reading.focus import focus_of
 from hornbeam.inspect.reading.rates import node_rates, rate_text
 from hornbeam.inspect.reading.tree_reader import TreeReader
 from hornbeam.inspect.wording.branches import BranchTests
-from hornbeam.inspect.wording.formulas import FormulaWords
+from hornbeam.inspect.wording.formulas import NOTE, FormulaWords
 from hornbeam.inspect.wording.numerals import shortest, to_places
 from hornbeam.inspect.wording.words import Words, one_line
 
@@ -114,17 +114,17 @@ def _indented(
         total = "weight" if reader.is_weighted else "rows"
         lines.append(f"A missing value that no branch names goes down every branch, by its share of the {total}.")
     if formulas:
-        lines += [formulas.note(), *formulas.score_lines()]
+        lines += [NOTE, *formulas.score_lines()]
     return "\n".join(lines) + "\n"
 
 
 def _formula_lines(formulas: FormulaWords, leaf: int, first_indent: str, indent: str) -> list[str]:
-    """Return a line for the intercept, and one for each term with its limits."""
+    """Return a line for the intercept with the result's limits, and one for each term with its own."""
     intercept, *terms = formulas.parts(leaf)
-    spans = list(map(formulas.span, formulas.formulas.terms(leaf)))
-    width = max((len(term) for term, span in zip(terms, spans, strict=True) if span), default=0)
-    lines = [f"{term:{width}}  limits {span}" if span else term for term, span in zip(terms, spans, strict=True)]
-    return [f"{first_indent}value: {intercept}", *(f"{indent}     {line}" for line in lines)]
+    lines = [f"{first_indent}value: {intercept}", *(f"{indent}     {term}" for term in terms)]
+    spans = [formulas.result_span(leaf), *map(formulas.span, formulas.formulas.terms(leaf))]
+    width = max((len(line) for line, span in zip(lines, spans, strict=True) if span), default=0)
+    return [f"{line:{width}}  limits {span}" if span else line for line, span in zip(lines, spans, strict=True)]
 
 
 def _heights(reader: TreeReader, depth: int) -> Longs | None:

@@ -1,6 +1,6 @@
 """Leaves that hold linear formulas, and the model of one tree that has them.
 
-A formula is ``intercept + sum of slope * (number - centre)``, kept between two bounds. Each number is first moved
+A formula is ``intercept + sum of slope * (number - centre)``, kept within limits. Each number is first moved
 into its term's limits, and a missing one makes its term zero. A column of levels gives its level's score.
 """
 
@@ -52,6 +52,8 @@ class Formulas(NamedTuple):
     """
 
     intercept: Floats
+    lowest: Floats  # the limits of each formula's result
+    highest: Floats
     start: Ints  # (nodes + 1)
     feature: Ints  # this and the next four are the fields of each `Term`
     slope: Floats
@@ -61,8 +63,6 @@ class Formulas(NamedTuple):
     gain: Floats  # of each term: the share of the targets' variance that it explains
     split_gain: Floats  # likewise, of each node's split
     scores: dict[int, Floats]  # for each column of levels that a term has. NaN makes a level count as missing.
-    lowest: float  # prediction
-    highest: float
 
     def terms(self, node: int) -> list[Term]:
         own = slice(*self.start[node : node + 2])
@@ -106,14 +106,12 @@ class Formulas(NamedTuple):
 class _Packed(NamedTuple):
     """`Formulas` as the kernel takes them."""
 
-    intercept: Floats
+    nodes: Floats  # (nodes, 3): the intercept and the limits of the result
     start: Ints
     feature: Ints
     numbers: Floats  # (terms, 4): the slope, the centre and the limits
     score_start: Longs  # per term, where its column's scores start, or -1
     scores: Floats
-    lowest: float
-    highest: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,14 +145,12 @@ class ModelTree(Additive):
         own, starts = self.formulas, np.full(self.schema.n_features, -1)
         starts[list(own.scores)] = np.cumsum([0, *map(len, own.scores.values())])[:-1]
         return _Packed(
-            for_kernel(own.intercept, np.float64),
+            np.column_stack([own.intercept, own.lowest, own.highest]),
             for_kernel(own.start, np.int32),
             for_kernel(own.feature, np.int32),
             np.column_stack([own.slope, own.centre, own.low, own.high]),
             starts[own.feature],
             np.concatenate([np.empty(0), *own.scores.values()]),
-            float(own.lowest),
-            float(own.highest),
         )
 
     def kinds(self, table: Table) -> Longs:
@@ -182,10 +178,11 @@ class ModelTree(Additive):
 @short_loop_kernel
 def _evaluate(formulas: _Packed, values: Floats, leaves: Longs, out: Floats) -> None:
     for row in range(len(leaves)):
-        value = formulas.intercept[leaves[row]]
+        leaf = formulas.nodes[leaves[row]]
+        value = leaf[0]
         for k in range(formulas.start[leaves[row]], formulas.start[leaves[row] + 1]):
             number, term = values[row, formulas.feature[k]], formulas.numbers[k]
             if formulas.score_start[k] >= 0 and number == number:
                 number = formulas.scores[formulas.score_start[k] + int(number)]
             value += term_value(number, term[0], term[1], term[2], term[3])
-        out[row] = min(max(value, formulas.lowest), formulas.highest)
+        out[row] = min(max(value, leaf[1]), leaf[2])

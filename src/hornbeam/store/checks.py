@@ -82,20 +82,21 @@ def check_leaves(leaves: object, tree: Tree, model: Additive) -> None:
 def _check_formulas(leaves: Formulas, tree: Tree, model: Additive) -> None:
     require(isinstance(model, ModelTree), "leaves are of another kind")
     start, schema, n_terms = leaves.start, model.schema, leaves.feature.size
-    by_node = leaves.intercept, leaves.split_gain
+    by_node = leaves.intercept, leaves.lowest, leaves.highest, leaves.split_gain
     by_term = leaves.feature, leaves.slope, leaves.centre, leaves.low, leaves.high, leaves.gain
     shapes = [part.shape for part in (start, *by_node, *by_term)]
     require(
-        shapes == [(tree.n_nodes + 1,), *[(tree.n_nodes,)] * 2, *[(n_terms,)] * 6], "the formulas are malformed"
+        shapes == [(tree.n_nodes + 1,), *[(tree.n_nodes,)] * 4, *[(n_terms,)] * 6], "the formulas are malformed"
     )
     sizes = np.diff(start.astype(np.int64))
     is_sound = start[0] == 0 and start[-1] == n_terms and sizes.min() >= 0 and not sizes[~tree.is_leaf].any()
     require(is_sound, "the formulas are malformed")
     require(within(leaves.feature, 0, schema.n_features), "a term's column does not exist")
-    numbers = np.concatenate([*by_node, *by_term, [leaves.lowest, leaves.highest]])
+    numbers = np.concatenate([*by_node, *by_term])
     are_in_order = ((leaves.low <= leaves.centre) & (leaves.centre <= leaves.high)).all()
     require(
-        np.isfinite(numbers).all() and are_in_order and leaves.lowest <= leaves.highest, "a formula is impossible"
+        np.isfinite(numbers).all() and are_in_order and (leaves.lowest <= leaves.highest).all(),
+        "a formula is impossible",
     )
     columns = {feature: schema.type_of(feature) for feature in leaves.feature.tolist()}
     expected = {feature: (len(column.levels),) for feature, column in columns.items() if column.has_levels}

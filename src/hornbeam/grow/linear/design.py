@@ -35,11 +35,9 @@ class Coding(NamedTuple):
             return losses * self.target_unit * self.target_unit
 
     def reach(self, extrapolation: float) -> Reach:
-        """Predictions go as far past the targets as columns do past their values, but never change their sign."""
-        low, high = float(self.design.target.min()), float(self.design.target.max())
-        beyond, largest = extrapolation * (high - low), sys.float_info.max / max(self.target_unit, 1.0)
-        lowest = max(low - beyond, 0.0 if low >= 0 else -largest)
-        return Reach(extrapolation, lowest, min(high + beyond, 0.0 if high <= 0 else largest))
+        """Predictions never take a sign that no target has."""
+        target, largest = self.design.target, sys.float_info.max / max(self.target_unit, 1.0)
+        return Reach(extrapolation, -largest if target.min() < 0 else 0.0, largest if target.max() > 0 else 0.0)
 
 
 def code(data: TrainingSet, n_jobs: int | None) -> Coding:

@@ -7,6 +7,7 @@ import numpy as np
 from hornbeam.arrays import Bools, Floats, Longs
 from hornbeam.data.ranks import merge_in_float32, midpoint
 from hornbeam.grow.linear.design import Coding
+from hornbeam.grow.linear.grower import bounds
 from hornbeam.grow.linear.scores import Scored
 from hornbeam.grow.linear.state import NO_RANK, Nodes, Reach
 from hornbeam.model.linear import Formulas, Term
@@ -68,19 +69,21 @@ def _formulas(coding: Coding, scored: Scored, nodes: Nodes, child: Longs, reach:
         terms.append(term := _tidied(coding, exact, reach.extrapolation))
         intercept[node] += term.slope * (term.centre - exact.centre)
     feature, *numbers = np.array(terms, np.float64).reshape(-1, len(Term._fields)).T.copy()
+    lowest, highest = np.array([bounds(nodes, node, reach) for node in range(size)]).T.copy() * unit
+    intercept = np.where(is_used.any(axis=1), intercept, intercept.clip(lowest, highest))
     gain, split_gain = nodes.terms.gain[:size][is_used], _split_gains(nodes, child)
     variance = nodes.loss[0] + nodes.terms.gain[0].sum() or 1.0
     return Formulas._make(
         [
             intercept,
+            lowest,
+            highest,
             np.cumsum([0, *is_used.sum(axis=1)], dtype=np.int32),
             feature.astype(np.int32),
             *numbers,
             gain / variance,
             split_gain / variance,
             {f: own * unit for f, own in scored.scores.items() if f in feature},
-            reach.lowest * unit,
-            reach.highest * unit,
         ]
     )
 

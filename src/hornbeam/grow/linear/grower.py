@@ -109,4 +109,12 @@ def _value(design: Design, nodes: Nodes, node: int, row: int, reach: Reach) -> f
         number, low, high = design.numbers[terms.feature[node, k], row], terms.low[node, k], terms.high[node, k]
         beyond = reach.extrapolation * (high - low)
         value += term_value(number, terms.slope[node, k], terms.centre[node, k], low - beyond, high + beyond)
-    return float(min(max(value, reach.lowest), reach.highest))
+    lowest, highest = bounds(nodes, node, reach)
+    return float(min(max(value, lowest), highest))
+
+
+@helper
+def bounds(nodes: Nodes, node: int, reach: Reach) -> tuple[float, float]:
+    """Return the least and the greatest prediction of a node's formula."""
+    beyond = reach.extrapolation * (nodes.highest[node] - nodes.lowest[node])
+    return max(nodes.lowest[node] - beyond, reach.lowest), min(nodes.highest[node] + beyond, reach.highest)

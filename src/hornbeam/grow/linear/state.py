@@ -33,8 +33,8 @@ class Limits(NamedTuple):
 class Reach(NamedTuple):
     """How far formulas go past the training rows."""
 
-    extrapolation: float  # the share of a column's range in the node
-    lowest: float  # prediction
+    extrapolation: float  # a share of the range that a column, or the target, has in the node
+    lowest: float  # prediction in any node
     highest: float
 
 
@@ -64,6 +64,8 @@ class Nodes(NamedTuple):
     weight: Floats
     loss: Floats  # the weighted sum of the squared errors of the node's formula
     intercept: Floats
+    lowest: Floats  # of the node's targets
+    highest: Floats
     terms: Terms
 
     @classmethod
@@ -71,7 +73,7 @@ class Nodes(NamedTuple):
         size = 2 * limits.max_leaves - 1
         shape = size, limits.max_terms
         terms = Terms(np.full(shape, -1), *np.zeros((5, *shape)))
-        return cls._make([*np.zeros((8, size), np.int64), *np.zeros((4, size)), terms])
+        return cls._make([*np.zeros((8, size), np.int64), *np.zeros((6, size)), terms])
 
 
 class Columns(NamedTuple):

@@ -202,6 +202,9 @@ def _predict(design: Design, rows: Longs, work: Workspace, nodes: Nodes, node: i
         for k in range(n_terms):
             sums = sums + work.solution[k] * load(work.block[work.chosen[k]], i)
         store(residual, i, sums)
+    lowest, highest = math.inf, -math.inf
     for i in range(len(rows)):
+        lowest, highest = min(lowest, design.target[rows[i]]), max(highest, design.target[rows[i]])
         work.fitted[rows[i]] = nodes.intercept[node] + residual[i] / work.root[i]
         residual[i] = (design.target[rows[i]] - work.fitted[rows[i]]) * work.root[i]
+    nodes.lowest[node], nodes.highest[node] = lowest, highest

@@ -66,13 +66,8 @@ def formula(case: Case, model: ModelTree, leaf: int, top: int) -> tuple[list[str
     lines += [f"  {case.fact(t.feature)}{said.reason(t, case.row.item(t.feature))}." for t in terms[:top]]
     if rest := [term.feature for term in terms[top:]]:
         lines.append(f"  The rest of the row {_effect(parts[rest].sum(), False)}.")
-    if not own.lowest <= total <= own.highest:
-        end = (
-            f"below {said.prediction(own.lowest)}"
-            if total < own.lowest
-            else f"above {said.prediction(own.highest)}"
-        )
-        lines.append(f"That makes {said.prediction(total)}, but no prediction goes {end}.")
+    if total != case.scores[0]:
+        lines.append(f"That makes {said.prediction(total)}, but the leaf's limits are {said.result_span(leaf)}.")
     return lines, _by_name(case, parts)
 
 

@@ -23,6 +23,7 @@ from hornbeam.inspect.reading.weighting import (
     tree_frequencies,
 )
 from hornbeam.inspect.wording.branches import leaf_tests
+from hornbeam.inspect.wording.formulas import NOTE
 from hornbeam.inspect.wording.numerals import fine_percent, rounded
 from hornbeam.inspect.wording.words import one_line
 from hornbeam.model.decisions import choose
@@ -130,7 +131,7 @@ def rules(model: Any, *, focus: Any = None, show_missing: bool | None = None) ->
         that meet the rule, and for classes `correct`, those of them in the predicted class. Figures of which the
         model has no record are NaN. ``attrs["note"]`` says how to apply the rules. A tree adds `leaf`, the node
         number, and its rules come by falling rate or predicted number, or else by class. A model tree adds each
-        leaf's `formula`, whose intercept is the `prediction`, and the `limits` of its terms. ``attrs["scores"]``
+        leaf's `formula`, whose intercept is the `prediction`, and the `limits` of its numbers. ``attrs["scores"]``
         then lists the scores of the levels that formulas refer to.
     """
     return rule_table(model, model_that(has_rules, model, "rules"), focus_of(model, focus), show_missing)
@@ -217,7 +218,7 @@ def _tree_rules(
         note += f" ± is the {name}." if (name := spread_name(reader)) else ""
         if formulas := reader.formulas(words):
             columns |= {"formula": list(map(formulas.line, leaves)), "limits": list(map(formulas.limits, leaves))}
-            note, scores = f"{note} {formulas.note()}", formulas.score_lines()
+            note, scores = f"{note} {NOTE}", formulas.score_lines()
     else:
         shares, roots = reader.shares(leaves), reader.model.by_output(tree_frequencies(tree)[None])
         parts = [labels[k] for labels, k in zip(reader.model.classes, shares.choices.T, strict=True)]

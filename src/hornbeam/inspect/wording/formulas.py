@@ -9,6 +9,10 @@ from hornbeam.inspect.wording.numerals import DAY, TIMES, rounded
 from hornbeam.inspect.wording.words import Words, quoted
 from hornbeam.model.linear import Formulas, Term
 
+NOTE = (
+    "In a formula, a value or result beyond its limits counts as the limit, and a missing value or unlisted level "
+    "makes its term zero."
+)
 _MAX_LISTED = 5  # a term lists the effects of so many levels, and refers to the scores of more
 _TIME_UNITS = {"day": DAY, "hour": 3_600_000_000, "second": 1_000_000}
 
@@ -27,7 +31,7 @@ class FormulaWords:
 
     def prediction(self, number: float) -> str:
         """Targets that lie close together and far from zero need more digits to tell apart."""
-        low, high = self.formulas.lowest, self.formulas.highest
+        low, high = self.formulas.lowest.item(0), self.formulas.highest.item(0)
         closeness = max(-low, high) / (high - low) if low < high else 1.0
         return self.number(number, min(int(math.log10(max(closeness, 1.0))), 11))
 
@@ -56,9 +60,18 @@ class FormulaWords:
         """Return a term's limits, as in "500 to 4200". A term that lists its levels needs none."""
         return "" if self._effects(term) else f"{self._place(term, term.low)} to {self._place(term, term.high)}"
 
+    def result_span(self, node: int) -> str:
+        """Return the limits of a formula's result. A constant needs none."""
+        own = self.formulas
+        return f"{self.prediction(own.lowest[node])} to {self.prediction(own.highest[node])}" * bool(
+            own.terms(node)
+        )
+
     def limits(self, node: int) -> str:
-        spans = ((term.feature, self.span(term)) for term in self.formulas.terms(node))
-        return ", ".join(f"{self._subject(feature)} from {span}" for feature, span in spans if span)
+        spans = [(self._subject(term.feature), self.span(term)) for term in self.formulas.terms(node)]
+        return ", ".join(
+            f"{name} from {span}" for name, span in [*spans, ("the result", self.result_span(node))] if span
+        )
 
     def reason(self, term: Term, value: float) -> str:
         """Return what a value in the model's coding does to the prediction, as the end of a sentence."""
@@ -75,14 +88,6 @@ class FormulaWords:
         counts = f" and counts as {self._place(term, held)}, the formula's limit" * (held != number)
         rate = f"{self.signed(slope)}{unit or ' per unit'} from {self._place(term, term.centre)}"
         return f"{counts}, which {effect} ({rate})"
-
-    def note(self) -> str:
-        """Return how to apply the formulas."""
-        low, high = map(self.prediction, (self.formulas.lowest, self.formulas.highest))
-        return (
-            "In a formula, a value beyond its limits counts as the limit, and a missing value or unlisted level "
-            f"makes its term zero. Predictions are kept from {low} to {high}."
-        )
 
     def score_lines(self) -> list[str]:
         """Return a line for each column whose terms refer to scores, with its levels from the lowest up."""
