@@ -111,6 +111,12 @@ def test_a_line_gets_one_leaf_and_noise_next_to_nothing(seed):
     assert len(hb.ModelTreeRegressor().fit(X, noise).formulas_) <= 2
 
 
+def test_a_slope_that_rests_on_one_row_is_left_out():
+    X, y, _ = bent(0, 100)
+    X[:, 4], y = np.arange(100) == 7, X[:, 0] + X[:, 3] / 3 + 9 * (np.arange(100) == 7)
+    assert list(hb.ModelTreeRegressor(max_leaf_nodes=1).fit(X[:, [0, 4]], y).formulas_["column"][1:]) == ["x[0]"]
+
+
 def test_smoothing_helps_small_noisy_leaves():
     errors = np.zeros(2)
     for seed in range(5):
@@ -138,4 +144,4 @@ def test_the_held_out_losses_are_those_of_smaller_trees_fitted_on_each_fold():
     for size, loss in table["cv_loss"].items():
         small = hb.ModelTreeRegressor(max_leaf_nodes=size, cv=None, extrapolation=0).fit(X[train], y[train])
         assert np.mean((small.predict(X[test]) - y[test]) ** 2) == pytest.approx(loss, rel=0.005)
-    assert model.get_n_leaves() == table.index[table["cv_loss"] <= 1.005 * table["cv_loss"].min()].min()
+    assert model.get_n_leaves() == (table["cv_loss"] * 1.0015 ** table.index.to_numpy()).idxmin()

@@ -49,6 +49,10 @@ def test_dates_flags_and_negative_centres_in_words():
     ]
 
 
+def test_the_limits_of_a_date_stay_in_the_calendar():
+    assert " to 9997-" in hb.export_text(hb.ModelTreeRegressor(extrapolation=1e6).fit(SALES, SOLD))
+
+
 def test_an_explanation_adds_up_and_names_the_limit():
     model = hb.ModelTreeRegressor().fit(SALES, SOLD)
     told = hb.explain(model, {"day": None, "price": 500, "open": True})

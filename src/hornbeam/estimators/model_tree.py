@@ -26,9 +26,9 @@ class ModelTreeRegressor(Regressor, SingleTree):
     categorical_features : 'from_dtype', a sequence or None, default='from_dtype'
         The columns whose values are unordered levels: a mask, positions or names. 'from_dtype' takes the string
         and categorical columns.
-    max_leaf_nodes : an int in the range [1, inf), default=32
+    max_leaf_nodes : an int in the range [1, inf), default=64
         The most leaves. One gives a single formula.
-    max_terms : an int in the range [0, inf), default=7
+    max_terms : an int in the range [0, inf), default=10
         The most columns in a leaf's formula.
     max_depth : an int in the range [1, inf) or None, default=None
         The most splits from the root to a leaf.
@@ -80,8 +80,8 @@ class ModelTreeRegressor(Regressor, SingleTree):
     (2, [29.5, 65.0])
     """
 
-    max_leaf_nodes: int = parameter(32, "The most leaves. One gives a single formula.", whole(1))
-    max_terms: int = parameter(7, "The most columns in a leaf's formula.", whole(0))
+    max_leaf_nodes: int = parameter(64, "The most leaves. One gives a single formula.", whole(1))
+    max_terms: int = parameter(10, "The most columns in a leaf's formula.", whole(0))
     max_depth: int | None = parameter(None, "The most splits from the root to a leaf.", whole(1), NONE)
     min_samples_leaf: float = parameter(
         20,

@@ -23,7 +23,7 @@ from hornbeam.learn.sizing import Fold, Sizing, SizingRule, make_folds
 from hornbeam.model.linear import ModelTree
 from hornbeam.threads import run_all
 
-_TOLERANCE = 0.005  # the share of the held-out loss that a smaller tree may add
+_LEAF_COST = 0.0015  # the share of the held-out loss that each leaf has to save
 _ENOUGH_HELD_OUT = 4000  # rows, after which further folds are left out
 _STEPS_PER_CELL = 10
 
@@ -96,10 +96,10 @@ class ModelTreeLearner(SingleLearner):
 
 
 def _choose_size(coding: Coding, grown: Grown, cv_loss: Floats, cv_se: Floats) -> tuple[int, Sizing]:
-    """Return the fewest leaves whose held-out loss is nearly the least. With no folds, that is all of them."""
+    """Return the number of leaves whose held-out loss, with their cost, is least. With no folds, it is all."""
     train_loss = grown.by_size(grown.nodes.loss, grown.n_leaves) / grown.nodes.weight[0]
-    good = np.flatnonzero(cv_loss <= cv_loss.min() * (1 + _TOLERANCE))
-    best = int(good.min(initial=grown.n_leaves - 1))
+    costs = cv_loss * (1 + _LEAF_COST) ** np.arange(grown.n_leaves)
+    best = grown.n_leaves - 1 if np.isnan(costs[0]) else int(costs.argmin())
     # A size's alpha is the most that any later split saves, so it falls as the tree grows.
     alphas = coding.squared(np.maximum.accumulate(np.append(-np.diff(train_loss), 0.0)[::-1])[::-1])
     losses = map(coding.squared, (train_loss, cv_loss, cv_se))

@@ -110,7 +110,8 @@ def show(model_path: Path, as_rules: bool, focus: str | None = None) -> None:
 def _say_rules(model: Any, focus: Any) -> None:
     table = hb.rules(model, focus=focus)
     say(table.attrs["note"])
-    names = [*table.columns.drop("rule"), "rule"]  # the one long column goes last
+    long = [name for name in ("rule", "formula", "limits") if name in table]
+    names = [*table.columns.drop(long), *long]
     rows = table[names].itertuples(index=False)
     say_table([names, *([rounded(item) if isinstance(item, float) else item for item in row] for row in rows)])
     for line in table.attrs.get("scores", ()):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hornbeam.arrays import Floats, Longs
 from hornbeam.grow.linear.state import N_BINS, NO_RANK, Design, Limits, Nodes, Workspace
-from hornbeam.grow.linear.terms import ROUNDING
+from hornbeam.grow.linear.terms import ROUNDING, search_cost
 from hornbeam.jit import helper, read_flag
 from hornbeam.jit.lanes import FLOATS, load, store
 
@@ -53,8 +53,9 @@ def find_split(design: Design, limits: Limits, work: Workspace, nodes: Nodes, no
             if turn >= n_features or gain > best.gain * (1 + _RIDGE):
                 best = _Cut(gain, feature, cut.rank, cut.missing, step)
         turn += 1
+    cost = (_SPLIT_COST + search_cost(design)) * nodes.loss[node] / nodes.weight[node]
     is_real = best.gain > ROUNDING * nodes.loss[0] + ROUNDING**2 * nodes.weight[0]
-    nodes.gain[node] = best.gain - _SPLIT_COST * nodes.loss[node] / nodes.weight[node] if is_real else 0.0
+    nodes.gain[node] = best.gain - cost if is_real else 0.0
     nodes.feature[node], nodes.lower[node], nodes.missing[node] = best.feature, best.rank, best.missing
 
 

@@ -15,6 +15,7 @@ from hornbeam.model.tree import LEAF, Tree
 
 _STEPS = 50  # a centre or limit is rounded to a unit that goes at least so many times into the values' range
 _DAY = 86_400e6
+_CALENDAR = (-719_000 * _DAY, 2_932_000 * _DAY)  # about the years 1 to 9999, which can be printed
 _TIME_STEPS = (_DAY, 3600e6, 60e6, 1e6, 1e3, 1.0)  # microseconds
 
 
@@ -108,7 +109,8 @@ def _tidied(coding: Coding, term: Term, extrapolation: float) -> Term:
         step = 10.0**-places
     else:
         places, step = 0, next((s for s in _TIME_STEPS if kind == "date" or s * _STEPS <= high - low), 1.0)
-        least, most = (max(least, 0.0), min(most, _DAY - 1)) if kind == "time" else (least, most)
+        first, last = (0.0, _DAY - 1) if kind == "time" else _CALENDAR
+        least, most = max(least, first), min(most, last)
     lowest = min(low, round(math.ceil(max(low - beyond, least) / step) * step, places))
     highest = max(high, round(math.floor(min(high + beyond, most) / step) * step, places))
     centre = min(max(round(round(centre / step) * step, places), lowest), highest)

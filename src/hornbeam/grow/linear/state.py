@@ -83,6 +83,7 @@ class Columns(NamedTuple):
     low: Floats
     high: Floats
     square: Floats  # the sum of its squares
+    support: Floats  # the share of those that would be left without the row that lies farthest out
     free: Floats  # the part of that which the chosen columns do not explain
     product: Floats  # of that part with the target
     factor: Floats  # (terms, columns): its share in each chosen column's own part, as in a Cholesky factor
@@ -118,7 +119,7 @@ class Workspace(NamedTuple):
             vectors[0],
             vectors[2:],
             vectors[1],
-            Columns._make([*np.zeros((6, n_columns)), np.zeros((n_chosen, n_columns))]),
+            Columns._make([*np.zeros((7, n_columns)), np.zeros((n_chosen, n_columns))]),
             np.empty(n_chosen, np.int64),
             np.empty(n_chosen, np.int64),
             np.empty(n_chosen),

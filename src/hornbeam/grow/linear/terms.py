@@ -17,10 +17,11 @@ ROUNDING = 1e-12  # gains below this share of a sum of squares are rounding erro
 _COLLINEAR = 1e-9  # the share of a column's squares below which it adds nothing to those chosen
 _ROWS_PER_TERM = 3
 _TERM_COST = 4.0  # variances of the noise: a term has to be two standard errors from zero
-_LEAST_SHARE = 0.003  # of the node's loss: a term that saves less is not worth reading
+_FEW_COLUMNS = 16  # with more, a term or a split needs more evidence
+_LEAST_SHARE = 0.001  # of the node's loss, times a term's place: one that saves less is not worth reading
 _RIDGE = 4.0  # rows that pull each slope to zero, if the columns explain nothing
 _PARENT_ROWS = 25.0  # that the parent's formula counts for
-_STEIN = 1.5
+_STEIN = 1.5  # a factor on James and Stein's share, since choosing the terms adds to their gain by chance
 _MOST_SMOOTHING = 0.7
 
 
@@ -29,7 +30,8 @@ class _Selection(NamedTuple):
 
     most: int
     floor: float  # the gain that a term has to beat
-    score_cost: float  # on top of that, for each score that its column has fitted
+    rising_floor: float  # likewise, times the term's place in the formula
+    score_cost: float  # on top of those, for each score that its column has fitted
     ridge: float  # a share of each column's squares
 
 
@@ -39,7 +41,7 @@ def fit_formula(design: Design, limits: Limits, work: Workspace, nodes: Nodes, n
     rows = work.rows[nodes.start[node] : nodes.stop[node]]
     weight = nodes.weight[node] = _gather(design, rows, work)
     most, smoothing, n_terms = int(weight / _ROWS_PER_TERM + 1e-6), 0.0, 0
-    selection = _Selection(min(max(limits.max_terms, FLOATS - 2), most), 0.0, 0.0, 0.0)
+    selection = _Selection(min(max(limits.max_terms, FLOATS - 2), most), 0.0, 0.0, 0.0, 0.0)
     for turn in range(2):  # the first fit only measures the noise, and how far the parent is off
         nodes.intercept[node] = _set_target(design, rows, work, smoothing, weight)
         squares = dot(work.residual, work.residual, len(rows))
@@ -52,13 +54,20 @@ def fit_formula(design: Design, limits: Limits, work: Workspace, nodes: Nodes, n
                 chance = (n_terms + 1) * noise / max(_loss(design, rows, work) - loss, 1e-300)
                 smoothing = _smoothing(limits, chance, weight)
             noise *= (1 - smoothing) ** 2
-            floor, cost = max(_TERM_COST * noise, _LEAST_SHARE * loss), 2 * noise * weight / nodes.weight[0]
-            selection = _Selection(min(limits.max_terms, most), floor, cost, ridge)
+            floor = (_TERM_COST + search_cost(design)) * noise
+            cost = 2 * noise * weight / nodes.weight[0]
+            selection = _Selection(min(limits.max_terms, most), floor, _LEAST_SHARE * loss, cost, ridge)
             for k in range(len(work.chosen)):
                 work.leading[k] = work.chosen[k]
     _solve(work, nodes, node, n_terms)
     _predict(design, rows, work, nodes, node, n_terms)
     nodes.loss[node] = dot(work.residual, work.residual, len(rows))
+
+
+@helper
+def search_cost(design: Design) -> float:
+    """Return what the best of many columns gains by chance over the best of few, in variances of the noise."""
+    return 2 * math.log(max(len(design.numbers) / _FEW_COLUMNS, 1.0))
 
 
 @helper
@@ -92,17 +101,24 @@ def _gather(design: Design, rows: Longs, work: Workspace) -> float:
     _pad(root, size)
     for i in range(size):
         root[i] = math.sqrt(design.weight[rows[i]])
+    weight = dot(root, root, size)
     for feature in range(len(work.block)):
         source, column = design.numbers[feature], work.block[feature]
         store(column, (size - 1) // FLOATS * FLOATS, math.nan)
         for i in range(size):
             column[i] = source[rows[i]]
         centre, columns.low[feature], columns.high[feature] = _summary(column, root, size)
+        farthest = spread(column, 0.0)
         for i in range(0, size, FLOATS):
             numbers = load(column, i)
-            store(column, i, where(numbers == numbers, (numbers - centre) * load(root, i), 0.0))
+            numbers = where(numbers == numbers, (numbers - centre) * load(root, i), 0.0)
+            store(column, i, numbers)
+            farthest = larger(farthest, numbers * numbers)
         columns.centre[feature], columns.square[feature] = centre, dot(column, column, size)
-    return dot(root, root, size)
+        # A row that weighs more than one stands for several.
+        alone = min(largest(farthest), max(centre - columns.low[feature], columns.high[feature] - centre) ** 2)
+        columns.support[feature] = 1 - alone * weight / max((weight - 1) * columns.square[feature], 1e-300)
+    return weight
 
 
 @helper
@@ -151,12 +167,14 @@ def _choose(design: Design, work: Workspace, size: int, selection: _Selection, t
     for k in range(len(work.chosen)):
         work.chosen[k] = -1
     while n_terms < selection.most and not read_flag(work.stop):
-        best, best_gain = -1, max(selection.floor, tiny)
+        best, best_gain = -1, 0.0
+        floor = max(selection.floor, selection.rising_floor * (n_terms + 1), tiny)
         for feature in range(len(work.block)):
             if columns.free[feature] > _COLLINEAR * columns.square[feature]:
                 gain = columns.product[feature] ** 2 / columns.free[feature]
                 gain -= selection.score_cost * design.n_fitted[feature]
-                if gain > best_gain * (1 + _COLLINEAR):  # of two columns that say the same, the first wins
+                # A slope that rests on one row is no evidence. Of two columns that say the same, the first wins.
+                if gain * columns.support[feature] > floor and gain > best_gain * (1 + _COLLINEAR):
                     best, best_gain = feature, gain
         if best < 0:
             break
