@@ -75,7 +75,7 @@ def warm_up(quick: bool, n_jobs: int) -> None:
             pass
     say(f"{folder} holds {counted(len(list(folder.glob('*.kernel'))), 'compiled kernel')}.")
     if SHIPPED_FOLDER.is_dir():
-        say("The package itself holds the others.")
+        say("This install also came with compiled kernels, which are not copied there.")
 
 
 def steps(quick: bool) -> list[Step]:
