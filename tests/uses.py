@@ -19,10 +19,10 @@ READ_ONLY.flags.writeable = False
 FRAME = pd.DataFrame({"gaps": np.where(NUMBERS[:, 0] == 4, np.nan, NUMBERS[:, 0]), "text": list("abcd") * 5})
 TABLES = [(NUMBERS, None), (READ_ONLY, None), (READ_ONLY, [1]), (FRAME, None), (sparse.csc_matrix(NUMBERS), None)]
 CLASSES = [NUMBERS[:, 0] > 3, NUMBERS[:, 0] % 3]
-AMOUNTS = [READ_ONLY[:, 0], READ_ONLY]
+OTHERS = [READ_ONLY[:, 0], READ_ONLY, pd.DataFrame({"time": NUMBERS[:, 0] + 1, "event": NUMBERS[:, 1] > 2})]
 SMALL = {"n_estimators": 2, "max_iter": 2, "max_depth": np.int8(2), "min_samples_leaf": 2, "random_state": 0}
-SETTINGS = SMALL | {"bootstrap": True, "early_stopping": True, "n_jobs": 1}
-METHODS = ["predict", "predict_proba", "apply", "decision_path", "score_samples"]
+SETTINGS = SMALL | {"bootstrap": True, "early_stopping": True, "quantiles": True, "n_jobs": 1}
+METHODS = ("predict", "apply", "decision_", "score_samples")  # how their names start
 
 
 def model_names():
@@ -31,10 +31,12 @@ def model_names():
 
 def use_in_every_way(name):
     n_fitted = 0
-    targets = CLASSES if is_classifier(getattr(hb, name)()) else AMOUNTS
+    targets = CLASSES if is_classifier(getattr(hb, name)()) else OTHERS
     for (table, categories), y in itertools.product(TABLES, targets):
         model, settings = getattr(hb, name)(), SETTINGS | {"categorical_features": categories}
         model.set_params(**{key: settings[key] for key in model.get_params().keys() & settings.keys()})
+        if y is READ_ONLY and "quantiles" in model.get_params():
+            model.set_params(quantiles=False)  # they are for one output
         with unless_refused():
             model.fit(table, y, sample_weight=READ_ONLY[:, 2] + 0.5)
             n_fitted += 1
@@ -45,7 +47,10 @@ def use_in_every_way(name):
 
 
 def uses_of(model, table, y):
-    yield from (partial(getattr(model, method), table) for method in METHODS if hasattr(model, method))
+    methods = [getattr(model, name, None) for name in dir(model) if name.startswith(METHODS)]
+    yield from (partial(method, table) for method in methods if callable(method))
+    if hasattr(model, "score"):
+        yield lambda: model.score(table, y)
     yield lambda: hb.shap_values(model, table[:1])
     yield lambda: hb.explain(model, table[:1])
     yield lambda: hb.oob_importance(model, table, y)

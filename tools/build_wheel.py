@@ -7,7 +7,6 @@ then tried on each target that this processor supports: it must compile nothing,
 """
 
 import argparse
-import contextlib
 import hashlib
 import importlib
 import os
@@ -107,18 +106,16 @@ def fingerprints():
     rng, lines = np.random.default_rng(0), list(forest_bits.fingerprints())
     X = np.c_[rng.integers(9, size=(2000, 3)), rng.random((2000, 5))]
     y = X[:, 0] % 3 + X[:, 3] * X[:, 4] + rng.random(len(X))
-    X[::11, 5] = np.nan
+    X[::11, 5], followed = np.nan, {"time": y, "event": X[:, 1] > 2}
     settings = {"random_state": 0, "n_estimators": 10, "categorical_features": [0], "max_depth": 3}
     for name in (name for name in hornbeam.__all__ if hasattr(getattr(hornbeam, name), "fit")):
         model = getattr(hornbeam, name)()
         model.set_params(**{key: settings[key] for key in model.get_params().keys() & settings.keys()})
-        predict = next(
-            getattr(model, way) for way in ("predict_proba", "score_samples", "predict") if hasattr(model, way)
-        )
-        # Some models refuse this table or target.
-        with contextlib.suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            model.fit(X, y.astype(int) if is_classifier(model) else y)
-            lines.append(f"{hashlib.sha256(predict(X).tobytes()).hexdigest()[:16]} {name}")
+        method = next(way for way in ("predict_proba", "score_samples", "predict") if hasattr(model, way))
+        table = X[:, :3] if name == "ID3Classifier" else X  # it takes only categories
+        with warnings.catch_warnings(action="ignore"):
+            model.fit(table, y.astype(int) if is_classifier(model) else followed if "Survival" in name else y)
+            lines.append(f"{hashlib.sha256(getattr(model, method)(table).tobytes()).hexdigest()[:16]} {name}")
     return lines
 
 

@@ -19,7 +19,8 @@ def warmed():
 
 
 def test_every_kernel_is_called(warmed):
-    assert kernel_variants.every_kernel() == {variant[:2] for variant in warmed}
+    never_called = kernel_variants.every_kernel() ^ {variant[:2] for variant in warmed}
+    assert sorted(never_called) == []
 
 
 def test_no_public_model_brings_other_types(warmed):

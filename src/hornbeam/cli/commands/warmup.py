@@ -225,6 +225,7 @@ def _distributions() -> None:
         hb.RandomForestRegressor(9, quantiles=True, **settings).fit(X, y).predict_quantiles(X)
         forest = hb.SurvivalForest(9, min_samples_leaf=3, **settings).fit(X, followed)
         hb.evaluate(forest, X, followed)
+        forest.score(X, followed)
 
 
 def _isolation() -> None:
