@@ -4,6 +4,7 @@ Each tree has an equal say, which its leaf divides among its rows by their weigh
 that their sums are exact, and both searches below give the same answer.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -172,4 +173,4 @@ def _find_shares(forest: _Distributions, leaves: Longs, ranks: Longs, out: Float
         for tree in range(leaves.shape[1]):
             total += _WHOLE * (leaves[row, tree] != SKIPPED)
         for k in range(len(ranks)):
-            out[k, row] = _weight_up_to(forest, leaves[row], ranks[k, row]) / total
+            out[k, row] = _weight_up_to(forest, leaves[row], ranks[k, row]) / total if total else math.nan
