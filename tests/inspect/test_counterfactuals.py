@@ -131,3 +131,14 @@ def test_a_wide_row_of_zeros_gets_true_changes():
     rows[:100, 7] = 2.5
     model = hb.RandomForestClassifier(5, max_features=None, random_state=0).fit(rows.tocsr(), np.arange(200) < 100)
     assert hb.explain(model, rows.tocsr()[0]).changes == {"x[7]": 1.25}
+
+
+def test_gaps_that_are_filled_together_get_round_values():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"age": rng.uniform(20, 50, 900), "visits": rng.integers(0, 9, 900)})
+    rows = rows.mask(rng.random(rows.shape) < 0.1)
+    model = hb.DecisionTreeClassifier().fit(rows, (rows["age"] < 34.6) & (rows["visits"] < 3))
+    told = hb.explain(model, {"age": np.nan, "visits": np.nan})
+    assert told.joint_changes == {"age": 34.63, "visits": 2}
+    assert set(re.findall(r"were ([\d.]+)", told.sentences[-1])) == {"34.63", "2"}
+    assert model.predict(told.joint_changes).tolist() == [True]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,9 @@ _FIRST_BATCH = 64
 _WIDE = 1024  # from so many columns up, rows that are mostly zeros are predicted as a sparse table
 # The search for several columns keeps a few rows. For each, it tries some values in its busiest columns.
 _KEPT_ROWS, _TRIED_COLUMNS, _TRIED_VALUES = 4, 64, 24
+_ROUNDINGS = [
+    (digits, way) for digits in range(4, 19) for way in (ROUND_FLOOR, ROUND_CEILING)
+]  # the last are exact
 
 
 class Change(NamedTuple):
@@ -123,14 +127,23 @@ class Counterfactuals:
                 others = [other for other in changes if other.feature != change.feature]
                 if self._is_other(row := changed(self._row, others)):
                     changes = others
-                elif nearest := self._nearest(
-                    row, change.feature, self._cuts.near(row).get(change.feature, np.empty(0))
-                ):
-                    is_filled = math.isnan(self._row[change.feature])  # its stretch moves with the other columns
-                    nearest = nearest._replace(condition=None) if is_filled else nearest
+                    continue
+                cuts = self._cuts.near(row).get(change.feature, np.empty(0))
+                if nearest := self._nearest(row, change.feature, cuts):
+                    nearest = self._filling(nearest, cuts) if math.isnan(self._row[change.feature]) else nearest
                     changes = [nearest if other is change else other for other in changes]
             if (len(changes), _size(changes)) >= before:
                 return changes
+
+    def _filling(self, change: Change, cuts: Floats) -> Change:
+        """Return a round value from a filled gap's stretch. The stretch itself moves with the other columns."""
+        value, feature, fractional = change.value, change.feature, self._facts.fractional
+        if self._model.schema.type_of(feature).kind == "number":
+            is_count = fractional is not None and feature not in fractional
+            tried = [float(math.floor(value)), float(math.ceil(value))] * is_count
+            tried += [float(Context(n, way).create_decimal(value)) for n, way in _ROUNDINGS]
+            value = next(own for own in tried if cuts.searchsorted(own) == cuts.searchsorted(change.value))
+        return Change(feature, value, change.size)
 
     def _nearest(self, row: Floats, feature: int, cuts: Floats) -> Change | None:
         """Return the nearest change to a column in which `row` still has its first value."""
