@@ -281,3 +281,15 @@ def test_huge_limits_and_numpy_settings(name):
         {} if name not in BINNED else {"l2_regularization": 1e300},
     ]:
         assert_sound(booster(name, **{"rounds": 3} | settings).fit(X, y), X)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_a_rate_that_diverges_beside_given_validation_rows(loss):
+    X, y = table_for("BoostedTreesRegressor", 300)
+    with pytest.raises(ValueError, match="Lower learning_rate"):
+        booster("BoostedTreesRegressor", None, loss, learning_rate=1e3).fit(X, y, X_val=X[:50], y_val=y[:50])
+
+
+def test_a_level_that_the_loss_would_not_use_is_refused():
+    with pytest.raises(ValueError, match=r"quantile=0\.9 needs loss='quantile'"):
+        booster("BoostedTreesRegressor", quantile=0.9).fit([[0], [1]], [0, 1])

@@ -237,4 +237,6 @@ class BoostedTreesRegressor(BoostedRegressor, BoostedTrees):
     )
 
     def _loss(self) -> losses.BoostingLoss:
+        if self.quantile is not None and self.loss != "quantile":
+            raise ValueError(f"quantile={self.quantile} needs loss='quantile', and the loss is {self.loss!r}.")
         return losses.Tweedie(self.power) if self.loss == "tweedie" else losses.named(self.loss, self.quantile)

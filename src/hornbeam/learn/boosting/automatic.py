@@ -50,7 +50,8 @@ class AutomaticLearner(BoostingLearner):
         start, model = self.start(division, seed)
         edges, n_rounds, losses = growth.edges(start), self.n_rounds or _ROUNDS_UNSEARCHED, np.empty(0)
         if self.validation:
-            trees, losses = self._search([growth.run(start, edges)], stop, keeps_trees=True)
+            trees, losses = self._search([run := growth.run(start, edges)], stop, keeps_trees=True)
+            run.refuse_divergence()
             history = History(seed, 1, np.empty(0), losses, np.empty(0))
             return Fit(replace(model, trees=tuple(trees[: max(1, int(losses.argmin()))])), history=history)
         if not self.n_rounds and (divisions := _folds(data, seed)):
