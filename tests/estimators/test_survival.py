@@ -138,7 +138,7 @@ def test_threads_sparse_input_and_files_agree(tmp_path):
     "y",
     [
         np.array(list(zip(Y["event"], Y["time"], strict=True)), [("Status", bool), ("Days", float)]),
-        Y.rename(columns=str.upper).astype(float).assign(other=1),
+        Y.rename(columns=str.upper).astype(float),
         Y.rename(columns={"time": "days", "event": "died"}).astype({"died": "Int64"}),
         Y.to_dict("list"),
         Y.to_numpy(float),
@@ -163,6 +163,8 @@ def test_forms_of_the_target(y):
         (Y[1:], "X has 400 rows"),
         (Y["time"], "needs a time and an event"),
         (pd.DataFrame({"a": Y["time"], "b": 2}), "not clear which is the time"),
+        (Y.assign(entry=1), "the column 'entry' beside its time and event"),
+        ((Y["time"], Y["event"]), r"y has shape \(2, 400\)"),
         (None, "requires y"),
     ],
 )
@@ -175,9 +177,7 @@ def test_other_bad_input():
     forest, rows = hb.SurvivalForest(2).fit(X, Y), np.arange(400.0)[:, None]
     for times, message in [
         (-1, "negative"),
-        ([np.nan], "NaN"),
-        ([], "a list of numbers"),
-        (["a"], "must hold numbers"),
+        *((times, "a finite number or a list") for times in ([np.nan], np.inf, [], ["a"], pd.Timedelta(days=1))),
     ]:
         with pytest.raises(ValueError, match=message):
             forest.predict_survival(X, times)

@@ -1,5 +1,6 @@
 """Reading survival targets: for how long each row was followed, and whether the event ended that."""
 
+import reprlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,11 @@ def read_follow_up(y: Any, n_rows: int) -> Targets:
         raise ValueError(f"This estimator requires y to be passed, but the target y is None. {_FORMS}")
     columns = _columns_of(y)
     time, event = _time_and_event(columns)
+    if others := [name for name in columns if name not in (time, event)]:
+        raise ValueError(
+            f"y has the column {others[0]!r} beside its time and event. Leave it out: every row is followed from "
+            "time zero, and weights go in sample_weight."
+        )
     for name in (time, event):
         if columns[name].shape != (n_rows,):
             raise ValueError(f"X has {n_rows} rows, and y's {name!r} has shape {columns[name].shape}.")
@@ -31,12 +37,15 @@ def read_follow_up(y: Any, n_rows: int) -> Targets:
 def read_times(times: Any) -> Floats:
     """Read the time, or the list of times, at which curves are asked for."""
     given = np.asarray(times)
-    if given.ndim > 1 or not given.size:
-        raise ValueError(f"times must be a number or a list of numbers, and has shape {given.shape}.")
-    numbers = finite_numbers(given.ravel(), "times")
-    if numbers.min() < 0:
-        raise ValueError(f"times holds {numbers.min():g}, which is negative. Times count from zero.")
-    return numbers.reshape(given.shape)
+    is_list = given.dtype.kind in "fiu" and given.ndim <= 1 and given.size
+    if not (is_list and np.isfinite(given).all()):
+        raise ValueError(
+            "times must be a finite number or a list of them, in the unit of the training times. Got "
+            f"{reprlib.repr(times)}."
+        )
+    if given.min() < 0:
+        raise ValueError(f"times holds {given.min():g}, which is negative. Times count from zero.")
+    return given.astype(np.float64)
 
 
 def refuse_no_events(targets: Targets, weights: Floats | None) -> None:
@@ -51,7 +60,7 @@ def _columns_of(y: Any) -> dict[Any, Array]:
     values = np.asarray(y)
     if values.dtype.names:
         return {name: values[name] for name in values.dtype.names}
-    if values.ndim != 2:
+    if values.ndim != 2 or values.shape[1] != 2:
         raise ValueError(f"y has shape {values.shape}, and survival needs a time and an event per row. {_FORMS}")
     return dict(enumerate(values.T))
 
