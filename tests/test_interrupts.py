@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pytest
 from ctrl_c import ended_by_ctrl_c
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import hornbeam as hb
@@ -19,19 +20,28 @@ def workers():
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
-@pytest.mark.parametrize("model", [hb.DecisionTreeClassifier, hb.RandomForestClassifier])
+@pytest.mark.parametrize(
+    "model",
+    [
+        hb.DecisionTreeClassifier(),
+        hb.RandomForestClassifier(bootstrap=False),
+        hb.RandomForestRegressor(bootstrap=False, quantiles=True),
+        hb.SurvivalForest(bootstrap=False, min_samples_leaf=1),
+    ],
+    ids=repr,
+)
 def test_ctrl_c_stops_a_fit(model):
     # Alternating labels make a chain, whose cost is quadratic in the rows.
     X, y = np.arange(1_000_000.0)[:, None], np.arange(1_000_000) % 2
-    settings = {"bootstrap": False} if model is hb.RandomForestClassifier else {}
-    model(**settings).fit(X[:2000], y[:2000])
-    unfitted = model(**settings)
+    y = np.column_stack([np.full(len(y), 2), y]) if isinstance(model, hb.SurvivalForest) else y
+    clone(model).fit(X[:2000], y[:2000])
+    unfitted = clone(model)
     threading.Timer(0.7, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
     with ended_by_ctrl_c():
         unfitted.fit(X, y)
     for thread in workers():
         thread.join()
-    assert not hasattr(unfitted, "classes_")
+    assert not hasattr(unfitted, "model_")
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")

@@ -270,6 +270,25 @@ def test_a_booster_gives_the_same_answers(name, tmp_path, monkeypatch):
             np.testing.assert_allclose(ROUTES[route](model, X), right, atol=1e-3)
 
 
+ONE_TREE = {"n_estimators": 1, "bootstrap": False, "min_samples_leaf": 1, "max_features": None}
+
+
+class Lifetimes(hb.SurvivalForest):
+    """Has the event two units of time after its answer, which may be -1."""
+
+    def fit(self, X, y):
+        return super().fit(X, {"time": np.add(y, 2), "event": np.ones(len(y))})
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_quantiles_and_survival_curves_give_the_same_answers(name):
+    quantiles, X, right = case(name, partial(hb.RandomForestRegressor, quantiles=True, **ONE_TREE))
+    survival = case(name, partial(Lifetimes, **ONE_TREE))[0]
+    for rows in (X, as_arrow(X)):
+        assert quantiles.predict_quantiles(rows, 0.5).tolist() == right.tolist()
+        assert survival.predict_survival(rows, range(7)).sum(axis=1).tolist() == (right + 2).tolist()
+
+
 @pytest.mark.parametrize("name", COLUMNS)
 def test_a_formula_reads_a_value_in_the_same_way(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -136,6 +136,10 @@ def late():
     optimal = hb.OptimalTreeClassifier(2).fit(X[:2000], y[:2000])
     hb.save(forest, {path!r})
     print(*(model.score(X, y) > 0.99 for model in (hb.load({path!r}), bagged, tree, optimal)))
+    quantiles = hb.RandomForestRegressor(8, max_depth=3, quantiles=True, n_jobs=2).fit(X, y)
+    survival = hb.SurvivalForest(8, max_depth=3, max_features=None, n_jobs=2).fit(X, np.c_[2 + y, np.ones(len(y))])
+    print(np.mean(quantiles.predict_quantiles(X, 0.5) == y) > 0.99)
+    print(np.mean(survival.predict_survival(X, 2).round() == y) > 0.99)
     print(np.isfinite(hb.shap_values(forest, X[:5000]).values).all())
 
 threading.Thread(target=late).start()
@@ -143,4 +147,4 @@ threading.Thread(target=late).start()
 
 
 def test_a_thread_that_outlives_the_main_one(tmp_path):
-    assert printed(LATE.replace("{path!r}", repr(str(tmp_path / "m.hbm")))) == ["True"] * 5
+    assert printed(LATE.replace("{path!r}", repr(str(tmp_path / "m.hbm")))) == ["True"] * 7

@@ -20,6 +20,7 @@ LABELS = classes_of(SIGNAL)
 CODES = np.column_stack([X["grade"].cat.codes, X["size"].round()])
 THEY_TAKE_LEVELS = hasattr(DecisionTreeClassifier(), "categorical_features")  # since 1.10
 COSTS = {("bad", "good"): 3.3}
+FOLLOWED = pd.DataFrame({"time": np.exp(SIGNAL - SIGNAL.mean()), "event": np.arange(150) % 4 > 0})
 TABLES = {
     "levels": (X[[HOSTILE, "grade"]], LABELS),
     "dates": (X[["seen", "flag"]], LABELS),
@@ -70,8 +71,8 @@ def importance(model, rows, y):
 
 def scores(model, rows, y):
     found = hb.evaluate(model, rows, y, out_of_bag=False).metrics
-    if "r2" in found:
-        assert found["r2"] == pytest.approx(model.score(rows, y))
+    if names := found.keys() & {"r2", "concordance"}:
+        assert found[names.pop()] == pytest.approx(model.score(rows, y))
     else:
         assert found["accuracy"] == pytest.approx(np.mean(model.predict(rows) == y))
     for held_out in (None, True):
@@ -156,6 +157,9 @@ PAIRS = [
         "levels",
         set(filter(REFUSALS.get, REFUSALS)),
     ),
+    (hb.RandomForestRegressor(quantiles=True, max_depth=3, **FEW), "codes", MEAN),
+    (hb.ExtraTreesRegressor(quantiles=True, max_depth=3, **FEW), "levels", MEAN | {importance}),
+    *((hb.SurvivalForest(**FEW), table, MEAN | {there_and_back}) for table in ("levels", "dates", "one leaf")),
     (hb.IsolationForest(3, contamination=0.2, random_state=0), "levels", MEAN | {importance, there_and_back}),
     (hb.DecisionTreeClassifier(max_depth=3, costs=COSTS), "levels", TREE | {there_and_back}),
     (hb.RandomForestClassifier(9, calibrate=True, costs=COSTS, random_state=0), "levels", MEAN | {there_and_back}),
@@ -191,6 +195,7 @@ PAIRS = [
 def test_a_loaded_model_with_every_function(model, table, refusing, tmp_path):
     rows, y = TABLES[table] if is_classifier(model) else (TABLES[table][0], SIGNAL)
     y = clone(model).fit_predict(rows) if is_outlier_detector(model) else y
+    y = FOLLOWED if isinstance(model, hb.SurvivalForest) else y
     hb.save(clone(model).fit(rows, y), tmp_path / "model.hbm")
     model = hb.load(tmp_path / "model.hbm")
     if not THEY_TAKE_LEVELS and any(column.has_levels for column in model.model_.schema.all_types):
