@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_outlier_detector
 
 import hornbeam as hb
 from hornbeam.learn.fit import Fit
@@ -123,7 +123,9 @@ def run_sql(engine, model, X):
     X = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
     with database(engine, X) as connection:
         result = query(connection, hb.to_sql(model, dialect=engine, keep="row id")).sort_values("row id")
-    return result.filter(regex="^prediction").to_numpy(), result.filter(regex="^probability").to_numpy(float)
+    return result.filter(regex="^prediction").to_numpy(), result.filter(
+        regex="^probability|^anomaly_score$"
+    ).to_numpy(float)
 
 
 def onnx_input(column, is_text):
@@ -157,7 +159,9 @@ def run_onnx(model, X):
         feed = {"X": X}
     results = session.run(None, feed)
     n = model.n_outputs_
-    return np.column_stack(results[:n]), np.hstack([np.empty((len(X), 0)), *results[n:]])
+    return np.column_stack(results[:n]), np.hstack(
+        [np.empty((len(X), 0)), *(own.reshape(len(X), -1) for own in results[n:])]
+    )
 
 
 def as_fitted(model):
@@ -172,5 +176,8 @@ def assert_same(engine, model, X, rtol=1e-14, atol=0):
         assert predicted.tolist() == expected.tolist()
         expected = model.predict_proba(X)
         predicted, expected = shares, np.hstack(expected) if isinstance(expected, list) else expected
+    elif is_outlier_detector(model):
+        assert predicted.tolist() == expected.tolist()
+        predicted, expected = shares, -model.score_samples(X)[:, None]
     np.testing.assert_allclose(predicted, expected, rtol=rtol, atol=atol)
     return float(np.max(np.abs(predicted - expected) / np.maximum(np.abs(expected), 1e-300)))

@@ -1,4 +1,4 @@
-"""The command with quantile and survival forests."""
+"""The command with quantile, survival and isolation forests."""
 
 import json
 from pathlib import Path
@@ -32,6 +32,7 @@ def test_every_command_takes_a_survival_forest(hornbeam, patients):
     assert_array_equal(
         predicted[["survival_365", "survival_0.5"]], model.predict_survival(patients[["age", "ward"]], [365, 0.5])
     )
+    assert "Try --times" in hornbeam("predict m.hbm p.csv --proba").error()
     scores = json.loads(hornbeam("evaluate m.hbm p.csv --json").out)
     assert (scores["task"], scores["out_of_bag"]["concordance"]) == ("survival", model.oob_score_)
     assert "held out" in hornbeam("evaluate m.hbm p.csv --held-out").out
@@ -110,3 +111,14 @@ def test_quantiles(hornbeam, patients):
     assert "--times needs" in hornbeam("predict m.hbm p.csv --times 1").error()
     hornbeam("fit p.csv --target days -o m.hbm")
     assert "--set quantiles=true" in hornbeam("predict m.hbm p.csv --quantiles 0.5").error()
+
+
+def test_an_isolation_forest_always_gives_its_anomaly_score(hornbeam, patients):
+    hornbeam("fit p.csv --model isolation --set n_estimators=9 -o m.hbm")
+    model = hb.load("m.hbm")
+    expected = {"prediction": model.predict(patients), "anomaly_score": -model.score_samples(patients)}
+    for options in ("", "--proba"):
+        written = hornbeam(f"predict m.hbm p.csv {options}").table()
+        pd.testing.assert_frame_equal(written, pd.DataFrame(expected, dtype=float), check_exact=True)
+    assert [output.name for output in hb.to_onnx(model).graph.output] == list(expected)
+    assert "probability" not in hb.to_sql(model)

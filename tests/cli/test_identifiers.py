@@ -19,7 +19,7 @@ def table(hornbeam):
 def test_the_note_on_an_identifier_is_true(hornbeam, table, model):
     result = hornbeam(f"fit t.csv --target y -o m.hbm --model {model}")
     assert "'customer' looks like an identifier" in result.err
-    assert "Forests, bagging and cross-validated trees do without it" in result.err
+    assert "Forests of any kind, boosters, bagging, model trees and cross-validated trees do" in result.err
     assert hb.load("m.hbm").model_.schema.type_of(0).levels == ()
     assert "customer category (not used) 0.000" in " ".join(hornbeam("show m.hbm").out.split())
 

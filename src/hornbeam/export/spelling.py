@@ -6,6 +6,8 @@ from numbers import Real
 
 import numpy as np
 
+ANOMALY_SCORE = "anomaly_score"  # the name of an isolation forest's output, beside its prediction
+
 
 def exact_doubles(levels: Sequence[Hashable]) -> list[float]:
     """Return the levels as doubles if all are numbers that a double holds, else an empty list."""

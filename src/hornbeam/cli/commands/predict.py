@@ -17,8 +17,8 @@ from hornbeam.cli.output.tables import check_format, check_rows, write_tables
 from hornbeam.cli.reading.targets import labels_of
 from hornbeam.data.files.applying import Reader
 from hornbeam.data.table import Table
-from hornbeam.export.spelling import numbered, output_suffixes
-from hornbeam.inspect.reading.models import score_name
+from hornbeam.export.spelling import ANOMALY_SCORE, numbered, output_suffixes
+from hornbeam.inspect.reading.models import is_isolation, score_name
 
 _BATCH_VALUES = 1 << 19
 
@@ -46,7 +46,8 @@ def predict(model_path: Path, source: CommandSource, output: Path | None, extras
 
 def _check_extras(model: Any, extras: Extras) -> None:
     if extras.proba and model.model_.classes is None:
-        raise ValueError("--proba needs a classifier, and this model predicts numbers. Try --interval 0.9.")
+        other = "--times 365" if hasattr(model, "predict_survival") else "--interval 0.9"
+        raise ValueError(f"--proba needs a classifier, and this model predicts numbers. Try {other}.")
     if extras.times and not hasattr(model, "predict_survival"):
         raise ValueError("--times needs a survival forest, as --model survival fits.")
     if extras.quantiles and not (hasattr(model, "predict_quantiles") and model.model_.has_quantiles):
@@ -58,7 +59,10 @@ def _check_extras(model: Any, extras: Extras) -> None:
     if not 0 < extras.interval < 1:
         raise ValueError(f"--interval takes a level between 0 and 1, such as 0.9, and got {extras.interval:g}.")
     if not hasattr(model, "predict_interval") or model._fit.intervals is None:
-        raise ValueError("--interval needs a regression forest with out-of-bag scores, as --model forest fits.")
+        raise ValueError(
+            "--interval needs a regression forest with out-of-bag scores, as --model forest fits. Extra trees "
+            "have them with --set bootstrap=true."
+        )
 
 
 def _tables(model: Any, reader: Reader, extras: Extras) -> Iterator[Any]:
@@ -88,7 +92,9 @@ def _answers(model: Any, table: Table, extras: Extras) -> dict[str, Array]:
     for name, classes in zip(list(columns), fitted.classes or (), strict=False):
         if not isinstance(classes[0], str | np.number | np.bool_) or classes.dtype.kind == "m":
             columns[name] = pa.array(labels_of(classes)).take(np.searchsorted(classes, columns[name]))
-    if extras.proba:
+    if is_isolation(fitted):
+        columns[ANOMALY_SCORE] = -model.score_samples(table)
+    elif extras.proba:
         parts = fitted.by_output(fitted.scores(table, model._n_jobs))
         for tag, classes, part in zip(tags, fitted.classes, parts, strict=True):
             labels = enumerate(labels_of(classes))

@@ -171,8 +171,8 @@ def _point_out_identifiers(features: dict[str, Any], weights: Floats | None) -> 
     for position, (name, values) in enumerate(features.items()):
         if isinstance(values, pd.Categorical) and _are_identifying_levels(values, weights):
             why = (
-                "nearly all its values occur once. Forests, bagging and cross-validated trees do without it. For "
-                "other models,"
+                "nearly all its values occur once. Forests of any kind, boosters, bagging, model trees and "
+                "cross-validated trees do without it. For other models,"
             )
         elif _are_identifying_numbers(name, values):
             why = "no two rows are alike. A model may split on it like any number, so"

@@ -7,8 +7,8 @@ import numpy as np
 import hornbeam
 from hornbeam.arrays import Array
 from hornbeam.export.formulas import predictions
-from hornbeam.export.spelling import output_suffixes
-from hornbeam.inspect.reading.models import has_formula, model_that
+from hornbeam.export.spelling import ANOMALY_SCORE, output_suffixes
+from hornbeam.inspect.reading.models import has_formula, is_isolation, model_that
 from hornbeam.model.model import Model
 
 if TYPE_CHECKING:
@@ -27,7 +27,8 @@ def to_onnx(model: Any) -> "ModelProto":
     microseconds. NaN is a missing number. Strings find their levels as in ``predict``, or else are missing.
 
     The outputs are ``prediction`` and, for classes, ``probabilities``. With several outputs they are
-    ``prediction_0``, ``probabilities_0`` and so on. An underscore is added to a name that a column has taken.
+    ``prediction_0``, ``probabilities_0`` and so on. An isolation forest has ``prediction`` and ``anomaly_score``.
+    An underscore is added to a name that a column has taken.
 
     Parameters
     ----------
@@ -88,7 +89,11 @@ def _outputs(graph: "Graph", model: Model) -> list["ValueInfoProto"]:
         chosen.append(
             output(f"prediction{suffix}", graph.gather(labels, graph.for_each_row(position)), labels.dtype)
         )
-        shares.append(output(f"probabilities{suffix}", graph.for_each_row(scores, count), np.float64, count))
+        if is_isolation(model):
+            anomaly = graph.flat(graph.split(scores, [1, 1])[0])
+            shares.append(output(ANOMALY_SCORE, graph.for_each_row(anomaly), np.float64))
+        else:
+            shares.append(output(f"probabilities{suffix}", graph.for_each_row(scores, count), np.float64, count))
     return chosen + shares
 
 

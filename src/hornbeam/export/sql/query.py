@@ -7,11 +7,11 @@ from hornbeam.data.cells import plain
 from hornbeam.data.names import are_counting
 from hornbeam.data.schema import Schema
 from hornbeam.export.formulas import predictions
-from hornbeam.export.spelling import output_suffixes, unused_name
+from hornbeam.export.spelling import ANOMALY_SCORE, output_suffixes, unused_name
 from hornbeam.export.sql.dialects import DIALECTS, Dialect
 from hornbeam.export.sql.reading import read_column
 from hornbeam.export.sql.steps import Steps, Term
-from hornbeam.inspect.reading.models import has_formula, model_that
+from hornbeam.inspect.reading.models import has_formula, is_isolation, model_that
 from hornbeam.model.model import Model
 
 _MAX_BYTES = 1_000_000_000
@@ -47,7 +47,8 @@ def to_sql(
     str
         The result has the column ``prediction`` and, for each class, ``probability_<class>``. Where labels do not
         make distinct names in the database, the classes' positions stand in. With several outputs, the columns
-        are ``prediction_<output>`` and ``probability_<output>_<class>``.
+        are ``prediction_<output>`` and ``probability_<output>_<class>``. An isolation forest has ``prediction``
+        and ``anomaly_score``.
     """
     fitted = model_that(has_formula, model, "to_sql")
     if dialect not in DIALECTS:
@@ -106,7 +107,7 @@ def _results(steps: Steps, model: Model, dialect: Dialect) -> list[tuple[str, Te
         ]
         if len(set(map(dialect.identity, names))) < len(names) or _has_nul(labels):
             names = [f"probability{suffix}_{k}" for k in range(len(labels))]
-        shares += zip(names, terms, strict=True)
+        shares += [(ANOMALY_SCORE, terms[0])] if is_isolation(model) else zip(names, terms, strict=True)
     return chosen + shares
 
 

@@ -11,7 +11,7 @@ from hornbeam.data.table import Table
 from hornbeam.inspect.explaining.counterfactuals import Change, answers
 from hornbeam.inspect.reading.decisions import answer_names, decision_note, score_text, turning_point
 from hornbeam.inspect.reading.evidence import few
-from hornbeam.inspect.reading.models import is_survival, score_name
+from hornbeam.inspect.reading.models import is_isolation, is_survival, score_name
 from hornbeam.inspect.reading.vocabulary import words_of
 from hornbeam.inspect.reading.weighting import has_weighted_scores, is_weighted
 from hornbeam.inspect.wording.numerals import fine_percent, rounded
@@ -20,7 +20,6 @@ from hornbeam.learn.isolation import OUTLIER
 from hornbeam.model.additive import Additive
 from hornbeam.model.conditions import Condition
 from hornbeam.model.distributions import Distributions
-from hornbeam.model.links import AnomalyScore
 from hornbeam.model.model import Model
 
 _MOVES = {">": "rose to just above", "≥": "rose to", "≤": "fell to", "<": "fell to just below"}
@@ -36,7 +35,7 @@ class Case:
         self.words, self.names = words_of(estimator, model, "brief", max_levels=8), answer_names(model)
         self.table = Table(row[None], model.schema)
         self.scores, self.answer = model.scores(self.table)[0], answers(model, row[None])[0]
-        self.is_weighted, self.is_anomaly = is_weighted(estimator, model), isinstance(model.link, AnomalyScore)
+        self.is_weighted, self.is_anomaly = is_weighted(estimator, model), is_isolation(model)
         self.subject = 0 if not self.names else int(self.answer[0]) if focus is None else focus
 
     def headline(self) -> str:

@@ -10,6 +10,7 @@ from hornbeam.inspect.wording.words import one_line
 from hornbeam.model.additive import Additive
 from hornbeam.model.leaves import ClassShares
 from hornbeam.model.linear import ModelTree
+from hornbeam.model.links import AnomalyScore
 from hornbeam.model.model import Model
 from hornbeam.model.rules import RuleSet
 from hornbeam.model.votes import Vote
@@ -126,6 +127,11 @@ def described(model: Model) -> str:
 def class_labels(model: Model) -> list[list[str]]:
     """Return the names of each output's classes."""
     return [[one_line(label) for label in labels] for labels in model.classes or ()]
+
+
+def is_isolation(model: Model) -> bool:
+    """Return whether the model's first score is an anomaly score."""
+    return isinstance(model.link, AnomalyScore)
 
 
 def score_name(model: Model) -> str:
