@@ -147,3 +147,13 @@ def test_each_leaf_takes_the_best_step_for_its_rows(name, loss, is_weighted):
                 assert_allclose(found, rate * step[slots], rtol=1e-11 if is_exact else 1e-5, atol=1e-7)
             assert_allclose([tree.n_rows[leaf], tree.weight[leaf]], [rows.sum(), weights[rows].sum()])
         raw += tree.node_values()[leaves[:, k]]
+
+
+@pytest.mark.parametrize(("level", "is_weighted"), [(0.1, False), (0.9, True)])
+def test_the_right_share_of_new_rows_lies_below_a_searched_quantile(level, is_weighted):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5800, 8))
+    y = 3 * np.sin(2 * X[:, :4]).sum(axis=1) + rng.normal(size=5800)
+    model = booster("BoostedTreesRegressor", None, "quantile").set_params(quantile=level, n_jobs=1)
+    model.fit(X[:800], y[:800], rng.uniform(1, 2, 800) if is_weighted else None)
+    assert np.mean(y[800:] <= model.predict(X[800:])) == pytest.approx(level, abs=0.035)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from hornbeam.learn.boosting.binned_run import BinnedGrowth
 from hornbeam.learn.boosting.columns import Binning
 from hornbeam.learn.boosting.holding_out import Division
 from hornbeam.learn.boosting.learner import BoostingLearner
-from hornbeam.learn.boosting.losses import BoostingLoss, Huber, SoftmaxLoss
+from hornbeam.learn.boosting.losses import BoostingLoss, Huber, Quantile, SoftmaxLoss
 from hornbeam.learn.boosting.rounds import Run
 from hornbeam.learn.fit import Fit
 from hornbeam.learn.history import History
@@ -31,6 +31,12 @@ _MORE_ROUNDS = 1.15  # for a quarter more rows
 _LEAST_PATIENCE, _PATIENCE = 30, 0.2  # the rounds to wait for a lower loss: a count, and a share of those so far
 _TOLERANCE = 1e-6
 _ROUNDS_AT_ONCE = 10
+
+
+class _Search(NamedTuple):
+    trees: list[Tree]  # if they are kept
+    losses: Floats  # the mean held-out loss at the start and after each round
+    shift: float  # as `_shift` gives it near the best round
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,14 +56,16 @@ class AutomaticLearner(BoostingLearner):
         start, model = self.start(division, seed)
         edges, n_rounds, losses = growth.edges(start), self.n_rounds or _ROUNDS_UNSEARCHED, np.empty(0)
         if self.validation:
-            trees, losses = self._search([run := growth.run(start, edges)], stop, keeps_trees=True)
+            trees, losses, _ = self._search([run := growth.run(start, edges)], stop, keeps_trees=True)
             run.refuse_divergence()
             history = History(seed, 1, np.empty(0), losses, np.empty(0))
             return Fit(replace(model, trees=tuple(trees[: max(1, int(losses.argmin()))])), history=history)
         if not self.n_rounds and (divisions := _folds(data, seed)):
             haste = 1.0 if "learning_rate" in self.given else _HASTE
             hasty = replace(growth, learning_rate=growth.learning_rate * haste)
-            _, losses = self._search([hasty.run(self.start(own, seed)[0], edges) for own in divisions], stop)
+            runs = (hasty.run(self.start(own, seed)[0], edges) for own in divisions)
+            _, losses, shift = self._search(list(runs), stop)
+            model = replace(model, bias=start.raw[0] + shift)
             # As far in all, in smaller steps; but in no more than the most rounds.
             best = max(1, int(losses.argmin())) * _MORE_ROUNDS
             n_rounds = min(round(best * haste), MOST_ROUNDS)
@@ -66,12 +74,9 @@ class AutomaticLearner(BoostingLearner):
         assert fit.history
         return replace(fit, history=fit.history._replace(validation=losses)) if len(losses) else fit
 
-    def _search(self, runs: Sequence[Run], stop: Bytes, keeps_trees: bool = False) -> tuple[list[Tree], Floats]:
-        """Grow the runs side by side until their mean held-out loss has stopped falling.
-
-        Return any trees that are kept, and that loss at the start and after each round.
-        """
-        trees, losses = [], np.array([np.mean([_held_out_loss(run) for run in runs])])
+    def _search(self, runs: Sequence[Run], stop: Bytes, keeps_trees: bool = False) -> _Search:
+        """Grow the runs side by side until their mean held-out loss has stopped falling."""
+        trees, losses, shift = [], np.array([np.mean([_held_out_loss(run) for run in runs])]), 0.0
         for first in self.counted(range(0, MOST_ROUNDS, _ROUNDS_AT_ONCE), is_search=True):
             latest = np.zeros(_ROUNDS_AT_ONCE)
             for run in runs:
@@ -80,11 +85,13 @@ class AutomaticLearner(BoostingLearner):
                         trees += run.grow(first + k, stop) * keeps_trees
                         latest[k] += _held_out_loss(run) / len(runs)
             losses = np.append(losses, np.nan_to_num(latest, nan=np.inf))
+            if losses[-1] <= losses[::_ROUNDS_AT_ONCE].min():
+                shift = _shift(runs)
             # A fall of a millionth of the first loss is none. Else rare events would be fitted ever more closely.
             best = int(np.argmax(losses <= losses.min() + _TOLERANCE * abs(losses[0])))
             if len(losses) > best + max(_LEAST_PATIENCE, best * _PATIENCE):
                 break
-        return trees, losses
+        return _Search(trees, losses, shift)
 
 
 def _held_out_loss(run: Run) -> float:
@@ -93,6 +100,18 @@ def _held_out_loss(run: Run) -> float:
         return run.mean_loss(run.validation)
     errors = np.abs(run.derivatives.truth[run.validation] - run.raw[0, run.validation])
     return float(np.average(errors, weights=run.weights(run.validation)))
+
+
+def _shift(runs: Sequence[Run]) -> float:
+    """Return what to add to a quantile's predictions, so that the right share of held-out rows lies below them.
+
+    Trees fit the training rows' errors too closely, which draws a quantile in toward the median.
+    """
+    if type(loss := runs[0].loss) is not Quantile:
+        return 0.0
+    residuals = [run.derivatives.truth[run.validation] - run.raw[0, run.validation] for run in runs]
+    weights = [own for run in runs if (own := run.weights(run.validation)) is not None]
+    return loss.best_step(np.concatenate(residuals), np.concatenate(weights) if weights else None, loss.level)
 
 
 def _folds(data: TrainingSet, seed: int) -> list[Division]:
