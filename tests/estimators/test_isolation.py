@@ -141,6 +141,16 @@ def test_a_few_heavy_rows_make_the_draws_small(weights):
     assert all(len(set(drawn)) == forest.max_samples_ < 40 and 0 in drawn for drawn in forest.estimators_samples_)
 
 
+@pytest.mark.parametrize(("n_rows", "max_samples"), [(200, "auto"), (600, 1.0)])
+def test_weights_count_where_a_tree_could_draw_every_row(n_rows, max_samples):
+    is_light = np.arange(n_rows) % 2
+    table = X[:n_rows] + 20 * is_light[:, None]
+    forest = hb.IsolationForest(max_samples=max_samples, random_state=0)
+    assert forest.fit(table, sample_weight=np.full(n_rows, 0.1)).max_samples_ == n_rows
+    assert forest.fit(table, sample_weight=np.where(is_light, 1e-6, 1)).max_samples_ == n_rows // 2
+    assert (forest.predict(table[1::2]) == -1).all()
+
+
 def test_an_inner_node_holds_the_mean_and_variance_of_its_rows_lengths():
     forest = hb.IsolationForest(1, random_state=0).fit(X)
     [tree], lengths = forest.model_.trees, forest[0].predict(X[forest.estimators_samples_[0]])

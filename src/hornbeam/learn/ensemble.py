@@ -136,12 +136,16 @@ class EnsembleLearner(Learner):
         """Return how many of so many rows a member draws."""
         return count_from(self.max_samples or 1.0, n_rows, math.floor)
 
+    def draws_by_weight(self, n_draws: int, n_rows: int) -> bool:
+        """Return whether weights choose a member's distinct rows. If not, it gets all, with their weights."""
+        return n_draws < n_rows
+
     def _sampling(self, data: TrainingSet) -> RowSampling:
         if self.calibrates and data.targets.n_outputs > 1:
             raise ValueError(f"calibrate is for one output, and y has {data.targets.n_outputs}.")
         sampling = RowSampling.of(data.table.n_rows, data.weights)
         n_draws = self.count_draws(sampling.n_present)
-        if data.weights is not None and not self.bootstrap and n_draws < sampling.n_present:
+        if data.weights is not None and not self.bootstrap and self.draws_by_weight(n_draws, sampling.n_present):
             # A share of all the rows would be filled up with light ones, which then count as much as any.
             n_draws = self.count_draws(count_in_effect(data.weights))
         if not self.bootstrap and n_draws > sampling.n_present:

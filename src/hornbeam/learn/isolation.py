@@ -74,6 +74,9 @@ class IsolationLearner(EnsembleLearner):
     def count_draws(self, n_rows: int) -> int:
         return min(super().count_draws(n_rows), n_rows)
 
+    def draws_by_weight(self, n_draws: int, n_rows: int) -> bool:
+        return True  # the trees take no weights, so only the draws can follow them
+
 
 def _quantile(scores: Floats, weights: Floats | None, share: float) -> float:
     if weights is not None and np.ptp(weights[weights > 0]):
