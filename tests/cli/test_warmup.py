@@ -23,6 +23,13 @@ def test_every_kernel_is_called(warmed):
     assert sorted(never_called) == []
 
 
+def test_prediction_meets_every_walk_with_every_sink_in_both_precisions(warmed):
+    calls = [variant.kinds for variant in warmed if variant[:2] == ("hornbeam.model.predictor", "_predict")]
+    dense = {(walk, rows, sink) for walk, _, rows, _, _, _, sink, *_ in calls if "Dense" in str(rows)}
+    walks, sinks = ({call[place].instance_class for call in dense} for place in (0, 2))
+    assert len(dense) == len(walks) * 2 * len(sinks)
+
+
 def test_no_public_model_brings_other_types(warmed):
     used = kernel_variants.reached_by([partial(uses.use_in_every_way, name) for name in uses.model_names()])
     assert {"grow", "_add_contributions", "_add_rises"} < {variant.name for variant in used}  # not all was refused

@@ -176,8 +176,9 @@ def _many_classes() -> None:
 
 def _walks() -> None:
     """Prediction compiles for each way of walking trees, layout of rows, and thing to record at the leaves."""
-    chance = np.random.default_rng(0)
-    X, y = chance.integers(3, size=(3 * _ROWS, _MANY_CATEGORIES)).astype(float), chance.integers(3, size=3 * _ROWS)
+    chance, n_rows = np.random.default_rng(0), 3 * _ROWS
+    y, codes = chance.integers(3, size=n_rows), chance.integers(3, size=(n_rows, _MANY_CATEGORIES))
+    X = np.c_[codes, chance.random(n_rows)]  # categories alone would always be read as float32
     levels: dict[str, Any] = {"categorical_features": list(range(_MANY_CATEGORIES)), "random_state": 0}
     varied: dict[str, Any] = levels | {"max_features": 1, "max_depth": None}  # to test most of the categories
     of_levels = [
