@@ -97,6 +97,10 @@ def exercise(model, rng):
     table = Table(values, schema)
     assert len(model.predict(table)) == 40
     assert len(model.feature_importances_) == schema.n_features
+    if hasattr(model, "predict_survival"):
+        assert model.predict_survival(table, [0, 1, 1e9]).shape == (40, 3)
+    if hasattr(model, "predict_quantiles") and model.model_.has_quantiles:
+        assert np.isfinite(model.predict_quantiles(table, [0.01, 0.5, 0.99])).all()
     if hasattr(model.model_, "paths"):
         assert sparse.issparse(model.model_.paths(table))
     for member in members(model):
