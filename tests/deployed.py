@@ -14,6 +14,7 @@ from sklearn.base import is_classifier, is_outlier_detector
 
 import hornbeam as hb
 from hornbeam.learn.fit import Fit
+from hornbeam.model.links import AnomalyScore
 
 DATABASES = ["sqlite", "duckdb", "postgres"]
 ENGINES = [*DATABASES, "onnx"]
@@ -176,6 +177,7 @@ def assert_same(engine, model, X, rtol=1e-14, atol=0):
         assert predicted.tolist() == expected.tolist()
         expected = model.predict_proba(X)
         predicted, expected = shares, np.hstack(expected) if isinstance(expected, list) else expected
+        expected = expected[:, :1] if isinstance(model.model_.link, AnomalyScore) else expected
     elif is_outlier_detector(model):
         assert predicted.tolist() == expected.tolist()
         predicted, expected = shares, -model.score_samples(X)[:, None]
