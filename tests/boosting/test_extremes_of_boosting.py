@@ -246,7 +246,7 @@ def test_frames_with_dates_and_categories(name):
     days, kinds, towns = rng.integers([1000, 4, 300], size=(6000, 3)).T
     frame = pd.DataFrame(
         {
-            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(np.where(days % 50, days, np.nan), "D"),
+            "day": (pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")).where(days % 50 > 0),
             "kind": np.array(["a", "b", None, "d"])[kinds],
             "town": pd.Categorical([f"town {k}" for k in towns]),
             "flag": pd.array(np.where(kinds, days % 2 == 0, None), "boolean"),

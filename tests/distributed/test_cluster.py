@@ -153,7 +153,7 @@ def test_groups_on_a_table_that_fits_are_those_of_a_local_fit(client):
 def test_a_group_is_dealt_to_one_share(client, spell):
     frame = pd.DataFrame({"person": [*range(60)] * 3 + [60]}).assign(x=lambda own: own.person, y=np.arange(181))
     pieces = [own.assign(person=spell(own.person)) for own in (frame[:60], frame[60:120], frame[120:])]
-    table = dd.from_map(pieces.__getitem__, range(3), meta=pieces[0][:0], enforce_metadata=False)
+    table = dd.from_map(lambda k: pieces[k], range(3), meta=pieces[0][:0], enforce_metadata=False)
     forest = hb.RandomForestRegressor(3, bootstrap=False)
     trees = distributed.fit(forest, table, "y", groups="person", share_rows=61).model_.trees
     assert sum(tree.n_rows[0] for tree in trees) == 181
