@@ -47,19 +47,25 @@ def rank_table(table: Table, n_jobs: int | None = 1) -> Ranks:
     return Ranks(ranks, np.concatenate([group.values for group in groups]), counts.cumsum())
 
 
-def rank_groups(table: Table, take: Callable[[int, Ranks], T], n_jobs: int | None) -> list[T]:
-    """Rank a dense table a few neighbouring columns at a time, and list ``take(first column, ranks)``."""
-    n_rows, n_features = table.values.shape
+def rank_groups(
+    table: Table, take: Callable[[Longs, Ranks], T], n_jobs: int | None, features: Longs | None = None
+) -> list[T]:
+    """Rank all or some of a dense table's columns, a few at a time, and list ``take(those columns, ranks)``."""
+    n_rows, matrix = table.n_rows, strided(table.values)
+    chosen = np.arange(table.values.shape[1]) if features is None else features
     size = max(1, _GROUP_CELLS // n_rows)
-    copied, matrix = max(size, _COPIED_COLUMNS), strided(table.values)
+    copied = max(size, _COPIED_COLUMNS)
 
     def rank_some(first: int) -> list[T]:
-        columns = np.empty((min(copied, n_features - first), n_rows))
-        if not _copy_columns(matrix, first, columns):
+        own = chosen[first : first + copied]
+        columns = np.empty((len(own), n_rows))
+        if not _copy_columns(matrix, own, columns):
             raise table.infinity_error()
-        return [take(first + j, _rank_columns(columns[j : j + size])) for j in range(0, len(columns), size)]
+        return [take(own[j : j + size], _rank_columns(columns[j : j + size])) for j in range(0, len(own), size)]
 
-    return list(chain.from_iterable(run_all(rank_some, range(0, n_features, copied), n_jobs, n_rows * n_features)))
+    return list(
+        chain.from_iterable(run_all(rank_some, range(0, len(chosen), copied), n_jobs, n_rows * len(chosen)))
+    )
 
 
 @helper
@@ -113,14 +119,14 @@ def _rank_by_sorting(columns: Floats, chosen: Longs, ranks: Ints) -> tuple[Float
 
 
 @kernel
-def _copy_columns(source: Strided, first: int, columns: Floats) -> bool:
-    """Copy neighbouring columns to the rows of `columns`, with infinity for NaN. Return whether none had it."""
+def _copy_columns(source: Strided, chosen: Longs, columns: Floats) -> bool:
+    """Copy some columns to the rows of `columns`, with infinity for NaN. Return whether none had it."""
     is_infinite = False
     for start in range(0, columns.shape[1], 256):
         for j in range(len(columns)):
             line = columns[j][start : min(start + 256, columns.shape[1])]
             copy_line(
-                source.flat[start * source.row_step + (first + j) * source.column_step :], source.row_step, line
+                source.flat[start * source.row_step + chosen[j] * source.column_step :], source.row_step, line
             )
             for i in range(len(line)):
                 is_infinite |= abs(line[i]) == math.inf

@@ -23,7 +23,7 @@ from hornbeam.grow.greedy.level_orders import Reordering, new_reordering
 from hornbeam.grow.greedy.objectives import Objective
 from hornbeam.grow.greedy.sample import MOST_COUNTED, new_sample
 from hornbeam.grow.greedy.sampling import RowWeights, fill_sample
-from hornbeam.grow.greedy.search.bins import RANKED_UP_TO
+from hornbeam.grow.greedy.search.bins import RANKED_UP_TO, new_bins
 from hornbeam.grow.greedy.search.dense import HistogramSearch, MixedSearch, SortedSearch
 from hornbeam.grow.greedy.search.histogram import new_histograms
 from hornbeam.grow.greedy.search.levels import new_level_search
@@ -44,6 +44,8 @@ class Tuning:
 
     uses_histograms: bool = True  # else every node scans sorted rows
     ranked_up_to: int = RANKED_UP_TO  # rows in a node whose bins are ranked
+    gathered_from: int = 128  # rows in a node with coarse bins, for its codes to be gathered side by side
+    refined_from: int = 1024  # rows in a feature's live bins, for those to be divided before they are sorted
     rows_per_statistic: int = 4  # with many classes, the fewest for histograms
     presort_up_to: int = 512  # rows, where there are histograms too
 
@@ -173,7 +175,8 @@ class TreeBuilder:
         capacity = 0 if limits.max_leaves else min(encoded.n_rows, _PRESORTED_ENTRIES // encoded.n_features)
         if not (isinstance(criterion, Scalar | ManyClasses) and tuning.uses_histograms):
             return SortedSearch(new_presorted(encoded.n_features, capacity))
-        histograms = new_histograms(self.objective.n_slots, tuning.ranked_up_to)
+        bins = new_bins(self.objective.n_slots, encoded.n_rows, tuning.ranked_up_to, tuning.gathered_from)
+        histograms = new_histograms(bins, tuning.refined_from)
         if isinstance(criterion, Scalar | FewClasses):
             return HistogramSearch(histograms)
         in_order = SortedSearch(new_presorted(encoded.n_features, min(capacity, tuning.presort_up_to)))

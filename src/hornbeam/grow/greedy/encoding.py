@@ -8,11 +8,14 @@ from hornbeam.arrays import Bools, Bytes, Floats, Ints, Longs, aligned_zeros
 from hornbeam.data.blocks import strided
 from hornbeam.data.ranks import Ranks, rank_groups
 from hornbeam.data.table import Table
+from hornbeam.grow.greedy.columns.bit_ranks import STORED, BitRanks, choose_bit_ranks, write_codes
 from hornbeam.grow.greedy.columns.dense import EXACT, MISSING_CODE, Codes, DenseColumns, Ranges
 from hornbeam.grow.greedy.columns.interface import RankLookup, feature_bits
 from hornbeam.grow.greedy.columns.sparse import encode_sparse
 from hornbeam.jit import helper, kernel
 from hornbeam.jit.lanes import BYTES, larger, smaller
+
+_BIT_RANKS_FROM = 1 << 15  # rows
 
 
 class EncodedTable:
@@ -44,24 +47,29 @@ def _with_ranks_as_values(lookup: RankLookup, level_counts: dict[int, int]) -> R
 def _encode_dense(table: Table, keeps_values: Bools, n_jobs: int | None) -> DenseColumns:
     """Encode a table. Of the features that are not exact, only those in `keeps_values` list their values."""
     n_rows, n_features = table.values.shape
-    codes = _new_codes(n_rows, n_features)
+    bit_ranks = choose_bit_ranks(table, ~keeps_values & (n_rows >= _BIT_RANKS_FROM), n_jobs)
+    codes, is_stored = _new_codes(n_rows, n_features, bit_ranks), bit_ranks.floor == STORED
+    sizes = bit_ranks.missing.copy()
 
-    def write(first: int, group: Ranks) -> tuple[Longs, Floats]:
-        sizes = np.diff(group.value_start)
-        _write_group(group, codes, first, np.empty(sizes.max() + 1, np.int32))
-        is_kept = keeps_values[first : first + len(sizes)] | (sizes <= MISSING_CODE)
-        return sizes, group.values[is_kept.repeat(sizes)]
+    def write(features: Longs, group: Ranks) -> Floats:
+        sizes[features] = own = np.diff(group.value_start)
+        _write_group(group, codes, features, np.empty(own.max() + 1, np.int32))
+        return group.values[(keeps_values[features] | (own <= MISSING_CODE)).repeat(own)]
 
-    counts, values = zip(*rank_groups(table, write, n_jobs), strict=True)
-    sizes = np.concatenate(counts)
+    values = np.concatenate([np.empty(0), *rank_groups(table, write, n_jobs, np.flatnonzero(is_stored))])
+    if not is_stored.all():
+        by_column, features = codes.by_column.reshape(n_features, n_rows), np.flatnonzero(~is_stored)
+        write_codes(bit_ranks, table, codes.first_rank[1:], by_column, n_jobs)
+        codes.rank_row[features], codes.top[features] = features + 1, MISSING_CODE
+        codes.highest[features] = [max(by_column[feature].max(), MISSING_CODE - 1) for feature in features]
     value_start = np.append(0, np.cumsum(sizes * (keeps_values | (sizes <= MISSING_CODE))))
-    lookup = RankLookup(np.concatenate(values), value_start, sizes.clip(MISSING_CODE).astype(np.int32))
+    lookup = RankLookup(values, value_start, sizes.clip(MISSING_CODE).astype(np.int32))
     _write_rows(codes.by_column.reshape(n_features, n_rows), codes.codes, codes.stride)
     codes = codes._replace(coarse=feature_bits(codes.rank_row != EXACT))
     return DenseColumns(lookup, codes, Ranges(codes.top, codes.top, codes.top), False).for_thread()
 
 
-def _new_codes(n_rows: int, n_features: int) -> Codes:
+def _new_codes(n_rows: int, n_features: int, bit_ranks: BitRanks) -> Codes:
     # No row of a narrow table straddles two cache lines.
     stride = 1 << (n_features - 1).bit_length() if n_features <= BYTES else n_features
     # Every feature has a row of ranks in reserve, but memory is only committed for those that get written.
@@ -77,14 +85,15 @@ def _new_codes(n_rows: int, n_features: int) -> Codes:
         first_rank,
         np.empty(0, np.int64),
         *np.zeros((2, n_features + BYTES), np.uint8),
+        bit_ranks,
     )
 
 
 @kernel
-def _write_group(group: Ranks, table: Codes, first: int, code_of: Ints) -> None:
-    """Encode the features from `first` on, by column."""
+def _write_group(group: Ranks, table: Codes, features: Longs, code_of: Ints) -> None:
+    """Encode some features, by column."""
     for j in range(len(group.ranks)):
-        feature, ranks, size = first + j, group.ranks[j], group.value_start[j + 1] - group.value_start[j]
+        feature, ranks, size = features[j], group.ranks[j], group.value_start[j + 1] - group.value_start[j]
         codes, top = table.by_column[feature * len(ranks) :], smaller(size, MISSING_CODE)
         if size <= MISSING_CODE:
             for i in range(len(ranks)):

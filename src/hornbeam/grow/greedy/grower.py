@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hornbeam.arrays import Bytes, Floats, Ints, Longs
 from hornbeam.grow.entries import LAST_RANK, POSITION, RANK_SHIFT, Sorter
-from hornbeam.grow.greedy.columns.interface import AnyColumns, FeatureDraw, draw_features, list_ranks
+from hornbeam.grow.greedy.columns.interface import AnyColumns, FeatureDraw, draw_features
 from hornbeam.grow.greedy.criteria.interface import Criterion, Totals, list_shares, summarise
 from hornbeam.grow.greedy.frontier import Frontier, pop, push
 from hornbeam.grow.greedy.sample import Sample, part_of, partition, rows_in
@@ -24,7 +24,14 @@ from hornbeam.grow.greedy.search.cuts import (
     Node,
     nth_of,
 )
-from hornbeam.grow.greedy.search.interface import SplitSearch, as_rank_cut, find_cut, follow_split, start_tree
+from hornbeam.grow.greedy.search.interface import (
+    SplitSearch,
+    as_rank_cut,
+    find_cut,
+    follow_split,
+    list_sides,
+    start_tree,
+)
 from hornbeam.jit import helper, read_flag, short_loop_kernel
 from hornbeam.jit.chance import scramble
 from hornbeam.jit.lanes import larger
@@ -205,7 +212,7 @@ def _split(grower: Grower, sample: Sample, node: Node, cut: Cut) -> None:
     """Divide the node's rows by the cut, and record its test."""
     nodes, workspace, lookup, at = grower.nodes, grower.workspace, grower.columns.lookup, node.number
     feature = node.features[nth_of(cut.key)]
-    list_ranks(grower.columns, feature, node.rows, workspace.sorter.entries)
+    list_sides(grower.search, grower.columns, node, cut, workspace.sorter.entries)
     cut = as_rank_cut(grower.search, grower.columns, node, cut, workspace.sorter.entries)
     last, missing_left = cut.key & LAST_RANK, cut.key & MISSING_LEFT > 0
     missing_rank = lookup.missing_rank[feature]

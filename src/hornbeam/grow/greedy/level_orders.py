@@ -12,6 +12,7 @@ import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
 from hornbeam.grow.entries import POSITION, Sorter
+from hornbeam.grow.greedy.columns.bit_ranks import STORED
 from hornbeam.grow.greedy.columns.dense import EXACT, Codes, DenseColumns
 from hornbeam.grow.greedy.criteria.interface import Criterion, Totals, add_row, excess, new_side, summarise
 from hornbeam.grow.greedy.encoding import EncodedTable, choose_codes
@@ -69,9 +70,8 @@ def new_reordering(encoded: EncodedTable, objective: Objective) -> Reordering:
     own = table._replace(codes=table.codes.copy(), by_column=table.by_column.copy())
     if table.rank_row[list(level_counts)].any():
         own = own._replace(ranks=np.empty_like(table.ranks), first_rank=table.first_rank.copy())
-        for rank_row in table.rank_row[
-            table.rank_row != EXACT
-        ]:  # the other rows take no memory until they are written
+        is_stored = (table.rank_row != EXACT) & (table.bit_ranks.floor == STORED)
+        for rank_row in table.rank_row[is_stored]:  # the other rows take no memory until they are written
             own.ranks[rank_row] = table.ranks[rank_row]
     start = np.cumsum([0, *level_counts.values()])
     return Reordering(

@@ -1,7 +1,8 @@
 """Dense features: a byte code per value, by row and by column, and full ranks only where a byte is too coarse.
 
 A feature with at most 255 distinct values is *exact*: its byte code is its rank. In any other, a code stands for
-a run of ranks that holds about 1/255 of the rows. The code 255 means missing.
+a run of ranks that holds about 1/255 of the rows. The code 255 means missing. A long float32 table keeps no
+ranks of its continuous features, which are read from its own bits.
 """
 
 from typing import Any, NamedTuple
@@ -10,13 +11,16 @@ import numpy as np
 
 from hornbeam.arrays import Bytes, Ints, Longs
 from hornbeam.grow.entries import RANK_SHIFT
+from hornbeam.grow.greedy.columns.bit_ranks import STORED, BitRanks, rank_of
 from hornbeam.grow.greedy.columns.interface import RankLookup
 from hornbeam.jit import helper, prefetch
 from hornbeam.jit.lanes import (
     BYTES,
+    FLOATS,
     INTS,
     bits,
     compress,
+    count_from,
     count_true,
     lanes_of_bits,
     larger,
@@ -48,6 +52,7 @@ class Codes(NamedTuple):
     coarse: Longs  # one bit per feature that is not exact
     highest: Bytes  # as in `Ranges`, for the whole table
     top: Bytes  # likewise
+    bit_ranks: BitRanks  # for the features that leave their row of `ranks` unwritten
 
 
 class CodeReader(NamedTuple):
@@ -77,7 +82,7 @@ class DenseColumns(NamedTuple):
         ranges.lowest[feature] = 0
         ranges.highest[feature], ranges.top[feature] = table.highest[feature], table.top[feature]
         if table.rank_row[feature] != EXACT:
-            return _differ(table.ranks[table.rank_row[feature]], 1, rows)
+            return _differ_in_rank(table, feature, rows)
         return _differ(table.codes[feature:], table.stride, rows)
 
     def list_varying(self, rows: Longs, allowed: Longs, out: Ints) -> int:
@@ -132,9 +137,38 @@ def _gather(table: Codes, feature: int, rows: Longs, out: Longs, as_entries: boo
         for i in range(len(rows)):
             out[i] = codes[rows[i] * reader.row_step] << shift | i * as_entries
     else:
-        ranks = table.ranks[table.rank_row[feature]]
+        words, step = _words_of(table, feature)
         for i in range(len(rows)):
-            out[i] = ranks[rows[i]] << shift | i * as_entries
+            out[i] = words[rows[i] * step]
+        is_stored = table.bit_ranks.floor[feature] == STORED
+        for i in range(0, len(rows) if as_entries or not is_stored else 0, FLOATS):
+            ranks = load(out, i) if is_stored else rank_of(table.bit_ranks, feature, load(out, i))
+            store(out, i, ranks << shift | count_from(i) * int(as_entries))
+
+
+@helper
+def gather_entries(table: Codes, feature: int, rows: Longs, positions: Longs) -> None:
+    """Turn some positions into their entries."""
+    for k in range(len(positions)):
+        positions[k] |= rank_at(table, feature, rows[positions[k]]) << RANK_SHIFT
+
+
+@helper
+def rank_at(table: Codes, feature: int, row: int) -> int:
+    if table.rank_row[feature] == EXACT:
+        return int(table.codes[row * table.stride + feature])
+    words, step = _words_of(table, feature)
+    word = words[row * step]
+    return int(word if table.bit_ranks.floor[feature] == STORED else rank_of(table.bit_ranks, feature, word))
+
+
+@helper
+def _words_of(table: Codes, feature: int) -> tuple[Ints, int]:
+    """Return the ranks or the bits of a feature that is not exact, and the step from row to row."""
+    matrix = table.bit_ranks.matrix
+    if table.bit_ranks.floor[feature] == STORED:
+        return table.ranks[table.rank_row[feature]], 1
+    return matrix.flat[feature * matrix.column_step :], matrix.row_step
 
 
 @helper
@@ -144,9 +178,17 @@ def prefetch_ahead(codes: Bytes, stride: int, rows: Longs, i: int) -> None:
 
 
 @helper
-def _differ(column: Bytes | Ints, step: int, rows: Longs) -> bool:
+def _differ(column: Bytes, step: int, rows: Longs) -> bool:
     i = 1
     while i < len(rows) and column[rows[i] * step] == column[rows[0] * step]:
+        i += 1
+    return i < len(rows)
+
+
+@helper
+def _differ_in_rank(table: Codes, feature: int, rows: Longs) -> bool:
+    i, first = 1, rank_at(table, feature, rows[0])
+    while i < len(rows) and rank_at(table, feature, rows[i]) == first:
         i += 1
     return i < len(rows)
 
@@ -157,7 +199,7 @@ def _differ_in_code(columns: DenseColumns, feature: int, rows: Longs) -> bool:
     table, code = columns.table, columns.ranges.lowest[feature]
     first_rank = table.first_rank[table.rank_row[feature]]
     has_several = code < MISSING_CODE and first_rank[code + 1] - first_rank[code] > 1
-    return has_several and _differ(table.ranks[table.rank_row[feature]], 1, rows)
+    return has_several and _differ_in_rank(table, feature, rows)
 
 
 @helper

@@ -20,11 +20,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam.arrays import Floats, Ints, Longs, aligned_zeros
-from hornbeam.grow.greedy.columns.dense import EXACT, MISSING_CODE, DenseColumns, gather_ranks, reader_for
+from hornbeam.grow.greedy.columns.dense import EXACT, MISSING_CODE, DenseColumns, gather_ranks
 from hornbeam.grow.greedy.criteria.binned import CHUNK, MOST_BINS, Filling
 from hornbeam.grow.greedy.criteria.interface import whole_lanes
 from hornbeam.grow.greedy.sample import FEW_CLASSES
 from hornbeam.grow.greedy.search.cuts import Node
+from hornbeam.grow.greedy.search.node_codes import NodeCodes, new_node_codes
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import (
     BYTES,
@@ -62,7 +63,8 @@ class Bins(NamedTuple):
     """The workspace for one batch."""
 
     filled: Longs  # (statistics, bins), zero between batches
-    sums: Floats  # (statistics, bins), of each bin and those before it in its segment
+    sums: Floats  # (statistics, twice the bins), of each bin and those before it in its segment; then of fine bins
+    left: Floats  # like one line of those: the weight left of each bin's upper edge
     segments: Longs  # flat; MISSING_BIN counts from the start, and is zero without missing values
     stops: Ints  # per feature, of its segment or the twin
     goes_on: NDArray[np.int8]  # per lanes of bins, 0 at the start of a segment and else -1
@@ -70,6 +72,8 @@ class Bins(NamedTuple):
     by_row: Floats  # (statistics, rows of a small node): what each row adds
     bin_of: NDArray[np.int16]  # per code; flat, `CODES` to each feature that is not ranked
     code_start: Longs  # per such feature, in its `CodeReader`
+    node_codes: NodeCodes  # with a slot for each such feature
+    gathered_from: int  # rows in a node with coarse bins, for its codes to be gathered before they are binned
     filling: Filling  # the criterion's part of `filled`
     ranked_up_to: int  # rows in a node whose bins may be ranked
 
@@ -85,14 +89,38 @@ class FeatureBatch(NamedTuple):
     has_missing: bool  # whether any has a twin
 
 
-def new_bins(n_slots: int, ranked_up_to: int) -> Bins:
+class Segment(NamedTuple):
+    """One feature's bins, with its missing values on one side."""
+
+    feature: int
+    key: int  # the split key of its cuts, less the rank
+    start: int  # its first bin
+    stop: int  # of the values that are present
+    shift: int  # a bin holds ``2**shift`` codes
+    lowest: int  # the code of the first bin
+    first_rank: Ints  # per code
+
+
+@helper
+def first_code(segment: Segment, bin: int) -> int:
+    return int(smaller(segment.lowest + ((bin - segment.start) << segment.shift), MISSING_CODE))
+
+
+@helper
+def rows_up_to(node: Node, bins: Bins, bin: int) -> int:
+    """Return the rows in a bin and before it. They are only counted where a leaf needs more than one."""
+    return int(bins.sums[ROW_COUNT, bin]) if node.min_rows > 1 else 0
+
+
+def new_bins(n_slots: int, n_rows: int, ranked_up_to: int, gathered_from: int) -> Bins:
     # An odd number of lanes keeps the statistics from colliding in the cache.
     shape = (2 + min(max(n_slots, 3), MOST_STATISTICS), MOST_BINS if n_slots <= FEW_CLASSES else _FEWER_BINS)
     by_row = aligned_zeros((shape[0], RANKED_UP_TO + FLOATS), np.float64)
     by_row[ROW_COUNT], filled = 1, aligned_zeros(shape, np.int64)
     return Bins(
         filled=filled,
-        sums=aligned_zeros(shape, np.float64),
+        sums=aligned_zeros((shape[0], 2 * shape[1] + FLOATS), np.float64),
+        left=aligned_zeros((2 * shape[1] + FLOATS,), np.float64),
         segments=np.empty(_FEATURES * _FIELDS, np.int64),
         stops=np.zeros(_FEATURES, np.int32),
         goes_on=np.empty(shape[1] // FLOATS + BYTES, np.int8),
@@ -100,6 +128,8 @@ def new_bins(n_slots: int, ranked_up_to: int) -> Bins:
         by_row=by_row,
         bin_of=np.empty((_FEATURES + 3) * CODES, np.int16),
         code_start=np.zeros(_FEATURES + 3, np.int64),
+        node_codes=new_node_codes(n_rows),
+        gathered_from=gathered_from,
         filling=Filling(filled[1:].ravel(), shape[1], aligned_zeros((2 * CHUNK,), np.int64)),
         ranked_up_to=min(ranked_up_to, RANKED_UP_TO),
     )
@@ -109,11 +139,11 @@ def new_bins(n_slots: int, ranked_up_to: int) -> Bins:
 def lay_out(columns: DenseColumns, node: Node, bins: Bins, first: int) -> FeatureBatch:
     """Give segments to as many features from index `first` on as fit."""
     ranges, size, features = columns.ranges, len(node.rows), node.features[first:]
-    reader = reader_for(columns.table, node.rows)
     is_tiny = size <= smaller(_ALWAYS_RANKED_UP_TO, bins.ranked_up_to)
     # In a tiny node, one of the first features is likely to be perfect.
     most = smaller(len(features), smaller(1 << smaller(size - 2, 4), _FEATURES))
     count = n_coded = used = kinds = any_missing = 0
+    store(bins.node_codes.feature, 0, -1)
     while count < most and is_tiny and ranges.highest[features[count]] != MISSING_CODE:
         _rank(columns, node, features[count], bins.ranks[used:])
         used = _add_segment(bins, count, used, whole_lanes(size), 0, RANKED, 0)
@@ -135,7 +165,7 @@ def lay_out(columns: DenseColumns, node: Node, bins: Bins, first: int) -> Featur
             bin_of, lowest = bins.bin_of[n_coded * CODES :], ranges.lowest[feature]
             for step in range(0, span, BYTES // 2):
                 store(bin_of, lowest + step, ((positions(bin_of) + step) >> shift) + (used + (kind == COARSE)))
-            bin_of[MISSING_CODE], bins.code_start[n_coded] = used + n_bins, feature * reader.feature_step
+            bin_of[MISSING_CODE], bins.node_codes.feature[n_coded] = used + n_bins, feature
             store(bins.goes_on, used >> 3, -1)  # >> 3 counts in sets of eight lanes
             bins.goes_on[used >> 3], n_coded = 0, n_coded + 1
         used = _add_segment(bins, count, used, width, n_bins * has_missing, kind, shift)

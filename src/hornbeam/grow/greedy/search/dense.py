@@ -3,14 +3,15 @@
 from typing import NamedTuple
 
 from hornbeam.arrays import Longs
-from hornbeam.grow.entries import Sorter, sort_entries
-from hornbeam.grow.greedy.columns.dense import DenseColumns, gather_dense
+from hornbeam.grow.entries import LAST_RANK, Sorter, sort_entries
+from hornbeam.grow.greedy.columns.dense import EXACT, DenseColumns, gather_dense, gather_ranks
 from hornbeam.grow.greedy.criteria.binned import Binned
 from hornbeam.grow.greedy.criteria.interface import Criterion
 from hornbeam.grow.greedy.search.bins import MOST_STATISTICS
-from hornbeam.grow.greedy.search.cuts import NO_CUT, AppliedCut, Cut, Node, is_perfect, search_sorted
+from hornbeam.grow.greedy.search.cuts import NO_CUT, AppliedCut, Cut, Node, is_perfect, nth_of, search_sorted
 from hornbeam.grow.greedy.search.histogram import Histograms, search_histograms
 from hornbeam.grow.greedy.search.interface import find_cut, follow_split, start_tree
+from hornbeam.grow.greedy.search.node_codes import codes_of, list_near_ranks
 from hornbeam.grow.greedy.search.presorted import SMALLEST, Presorted, covers, entries_of, pass_down
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import larger, smaller
@@ -54,6 +55,14 @@ class HistogramSearch(NamedTuple):
 
     def find_cut(self, criterion: Binned, columns: DenseColumns, node: Node, sorter: Sorter) -> Cut:
         return search_histograms(criterion, columns, node, self.histograms, sorter)
+
+    def list_sides(self, columns: DenseColumns, node: Node, cut: Cut, ranks: Longs) -> None:
+        feature, bins = node.features[nth_of(cut.key)], self.histograms.bins
+        if len(node.rows) < bins.gathered_from or columns.table.rank_row[feature] == EXACT:
+            gather_ranks(columns.table, feature, node.rows, ranks)
+        else:
+            codes = codes_of(bins.node_codes, columns.table, node.rows, feature)
+            list_near_ranks(codes, columns, feature, node.rows, cut.key & LAST_RANK, ranks)
 
 
 class MixedSearch(NamedTuple):

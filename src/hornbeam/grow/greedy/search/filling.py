@@ -1,12 +1,12 @@
 """Filling the bins of a batch with a node's rows, and summing them up."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam.arrays import Floats, Longs
-from hornbeam.grow.greedy.columns.dense import CodeReader, DenseColumns, reader_for
+from hornbeam.arrays import Bytes, Floats, Longs
+from hornbeam.grow.greedy.columns.dense import DenseColumns, reader_for
 from hornbeam.grow.greedy.criteria.binned import (
     CHUNK,
     Binned,
@@ -32,9 +32,18 @@ from hornbeam.grow.greedy.search.bins import (
     segment_of,
 )
 from hornbeam.grow.greedy.search.cuts import Node
-from hornbeam.jit import helper
+from hornbeam.grow.greedy.search.node_codes import gather_chunk, slot_size
+from hornbeam.jit import helper, low_halves
 from hornbeam.jit.lanes import FLOATS, load, smaller, spread, store, where
 from hornbeam.jit.shuffles import last_of, running_sum
+
+
+class _ChunkCodes(NamedTuple):
+    """The code of a chunk's i-th row and k-th feature is ``codes[rows[i] * step + bins.code_start[k]]``."""
+
+    codes: Bytes
+    rows: Longs
+    step: int
 
 
 @helper
@@ -42,10 +51,20 @@ def fill(criterion: Binned, columns: DenseColumns, node: Node, bins: Bins, batch
     """Put the node's rows in their bins, and bring `bins.sums` up to date."""
     first, stop = int(node.min_rows == 1), 1 + count_statistics(criterion, node.totals, batch.has_coarse)
     if batch.n_coded:
+        own, reader = bins.node_codes, reader_for(columns.table, node.rows)
+        gathers = batch.has_coarse & (len(node.rows) >= bins.gathered_from)
+        for k in range(batch.n_coded):
+            bins.code_start[k] = k * slot_size(len(node.rows)) if gathers else own.feature[k] * reader.feature_step
         for start in range(0, len(node.rows), CHUNK):
             chunk = Chunk(start, smaller(CHUNK, len(node.rows) - start))
+            source = _ChunkCodes(reader.codes, node.rows[start:], reader.row_step)
+            if gathers:
+                gather_chunk(own, columns.table, node.rows, chunk, batch.n_coded)
+                source = _ChunkCodes(own.codes[start:], low_halves(own.in_order), 1)
             prepare_rows(criterion, node.totals, chunk, bins.filling)
-            _fill_chunk(criterion, reader_for(columns.table, node.rows), node, bins, chunk, batch.n_coded)
+            _fill_chunk(criterion, source, node, bins, chunk, batch.n_coded)
+        if not gathers:
+            store(own.feature, 0, -1)
         collect(criterion, bins.filled[1:], batch.n_bins, batch.has_coarse)
         for statistic in range(first, stop):
             _sum_up(bins.filled[statistic][: batch.n_bins], bins.goes_on, bins.sums[statistic])
@@ -61,30 +80,29 @@ def fill(criterion: Binned, columns: DenseColumns, node: Node, bins: Bins, batch
 
 
 @helper
-def _fill_chunk(criterion: Binned, reader: CodeReader, node: Node, bins: Bins, chunk: Chunk, count: int) -> None:
+def _fill_chunk(criterion: Binned, source: _ChunkCodes, node: Node, bins: Bins, chunk: Chunk, count: int) -> None:
     """Fill the `count` features that are not ranked from a chunk of rows. Each count compiles to its own loop."""
     for k in range(0, count, 4):
         if count - k >= 4:
-            _fill_some(criterion, reader, node, bins, chunk, k, 4)
+            _fill_some(criterion, source, node, bins, chunk, k, 4)
         elif count - k == 3:
-            _fill_some(criterion, reader, node, bins, chunk, k, 3)
+            _fill_some(criterion, source, node, bins, chunk, k, 3)
         elif count - k == 2:
-            _fill_some(criterion, reader, node, bins, chunk, k, 2)
+            _fill_some(criterion, source, node, bins, chunk, k, 2)
         else:
-            _fill_some(criterion, reader, node, bins, chunk, k, 1)
+            _fill_some(criterion, source, node, bins, chunk, k, 1)
     for k in range(count if node.min_rows > 1 else 0):
-        codes, bin_of = reader.codes[bins.code_start[k] :], bins.bin_of[k * CODES :]
-        for i in range(chunk.start, chunk.start + chunk.size):
-            bins.filled[ROW_COUNT, bin_of[codes[node.rows[i] * reader.row_step]]] += 1
+        codes, bin_of = source.codes[bins.code_start[k] :], bins.bin_of[k * CODES :]
+        for i in range(chunk.size):
+            bins.filled[ROW_COUNT, bin_of[codes[source.rows[i] * source.step]]] += 1
 
 
 @helper
 def _fill_some(
-    criterion: Binned, reader: CodeReader, node: Node, bins: Bins, chunk: Chunk, k: int, count: int
+    criterion: Binned, source: _ChunkCodes, node: Node, bins: Bins, chunk: Chunk, k: int, count: int
 ) -> None:
     """Fill up to four features from the `k`-th on. Their addresses stay in registers, and their sums overlap."""
-    codes, step = reader.codes, reader.row_step
-    rows, starts, bin_of = node.rows[chunk.start :], bins.code_start[k:], bins.bin_of[k * CODES :]
+    (codes, rows, step), starts, bin_of = source, bins.code_start[k:], bins.bin_of[k * CODES :]
     first, second, third, fourth = codes[starts[0] :], codes[starts[1] :], codes[starts[2] :], codes[starts[3] :]
     for i in range(chunk.size):
         at, row = rows[i] * step, load_row(criterion, node.totals, bins.filling, chunk, i)

@@ -4,8 +4,9 @@ from typing import Any, Protocol
 
 from hornbeam.arrays import Longs
 from hornbeam.grow.entries import Sorter
+from hornbeam.grow.greedy.columns.interface import list_ranks
 from hornbeam.grow.greedy.criteria.interface import Criterion
-from hornbeam.grow.greedy.search.cuts import AppliedCut, Cut, Node
+from hornbeam.grow.greedy.search.cuts import AppliedCut, Cut, Node, nth_of
 from hornbeam.jit import dispatched
 
 
@@ -24,6 +25,12 @@ def start_tree(search: SplitSearch) -> None:
 def find_cut(search: SplitSearch, criterion: Criterion, columns: Any, node: Node, sorter: Sorter) -> Cut:
     """Return the node's best cut, or NO_CUT."""
     return search.find_cut(criterion, columns, node, sorter)
+
+
+@dispatched
+def list_sides(search: SplitSearch, columns: Any, node: Node, cut: Cut, ranks: Longs) -> None:
+    """Write each row's rank in the cut's feature. Far from the cut, any rank on the same side will do."""
+    list_ranks(columns, node.features[nth_of(cut.key)], node.rows, ranks)
 
 
 @dispatched
