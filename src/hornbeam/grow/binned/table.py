@@ -1,21 +1,21 @@
 """A table's features as bytes: each value's bin."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs, aligned_zeros
-from hornbeam.data.binning import MISSING_BIN, bin_line
 from hornbeam.data.blocks import Strided, strided
 from hornbeam.data.ranks import Ranks, midpoint, rank_groups
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import Table
-from hornbeam.jit import short_loop_kernel
-from hornbeam.jit.lanes import BYTES, FLOATS
+from hornbeam.jit import helper, short_loop_kernel
+from hornbeam.jit.lanes import BYTES, FLOATS, bit_length, where
 from hornbeam.threads import run_all
 
-MOST_BINS = MISSING_BIN
+MOST_BINS = MISSING_BIN = 255
 _SAMPLED_ROWS = 200_000  # that the edges are found from
 _ROWS_PER_TASK, _BLOCK = 1 << 15, 256
 
@@ -122,4 +122,27 @@ def _bin_rows(
                 source = matrix.flat[table.feature[k] * matrix.column_step :]
                 for i in range(size):
                     line[i] = source[(order[first + i] if len(order) else first + i) * matrix.row_step]
-                bin_line(line, table.edges[k], table.n_bins[k], codes)
+                _bin_line(line, table.edges[k], table.n_bins[k], codes)
+
+
+@helper
+def _bin_line(line: Floats, edges: Floats, n_bins: int, codes: Bytes) -> None:
+    """A binary search without branches, for four values at a time so that their steps overlap."""
+    widest = 1 << bit_length(n_bins - 1) >> 1
+    for i in range(0, len(codes), 4):
+        a = b = c = d = 0
+        half = widest
+        while half:
+            ends = edges[half - 1 :]
+            a, b = where(ends[a] < line[i], a + half, a), where(ends[b] < line[i + 1], b + half, b)
+            c, d = where(ends[c] < line[i + 2], c + half, c), where(ends[d] < line[i + 3], d + half, d)
+            half >>= 1
+        line[i], line[i + 1] = _or_missing(line[i], a), _or_missing(line[i + 1], b)
+        line[i + 2], line[i + 3] = _or_missing(line[i + 2], c), _or_missing(line[i + 3], d)
+    for i in range(len(codes)):
+        codes[i] = int(line[i])
+
+
+@helper
+def _or_missing(value: float, code: int) -> int:
+    return int(where(math.isnan(value), MISSING_BIN, code))

@@ -146,7 +146,7 @@ class TreeBuilder:
             draw=FeatureDraw(self._all_features.copy(), np.empty(self.encoded.n_features + INTS, np.int32)),
             frontier=new_frontier(n_nodes, best_first=limits.max_leaves > 0),
             notes=np.zeros(2),
-            progress=np.zeros(4, np.int64),
+            progress=np.zeros(5, np.int64),
         )
         criterion = objective.new_criterion(weights)
         search = self._new_search(criterion)

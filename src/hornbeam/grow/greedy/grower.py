@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hornbeam.arrays import Bytes, Floats, Ints, Longs
 from hornbeam.grow.entries import LAST_RANK, POSITION, RANK_SHIFT, Sorter
-from hornbeam.grow.greedy.columns.interface import AnyColumns, FeatureDraw, draw_features
+from hornbeam.grow.greedy.columns.interface import AnyColumns, FeatureDraw, draw_features, fetch
 from hornbeam.grow.greedy.criteria.interface import Criterion, Totals, list_shares, summarise
 from hornbeam.grow.greedy.frontier import Frontier, pop, push
 from hornbeam.grow.greedy.sample import Sample, part_of, partition, rows_in
@@ -42,8 +42,9 @@ from hornbeam.model.tree import LEAF
 START, DEPTH, SEED, N_LEFT, NEIGHBOURS = range(5)
 
 # The items of `GrowerWorkspace.progress`: the next free node, the stack's and heap's sizes, the next free share.
-NEXT_NODE, N_WAITING, N_QUEUED, NEXT_SHARE = range(4)
+NEXT_NODE, N_WAITING, N_QUEUED, NEXT_SHARE, FETCHED = range(5)
 
+_FETCHED_ROWS = 2048
 _WEIGHT_TOLERANCE = 1 - 1e-10  # so that rounding cannot refuse a leaf of exactly the least weight
 
 
@@ -110,6 +111,7 @@ def grow(grower: Grower, root: int, first_child: int, budget: int, stop: Bytes) 
     next_node, n_waiting, n_queued = progress[NEXT_NODE], progress[N_WAITING], progress[N_QUEUED]
     if root >= 0:
         start_tree(grower.search)
+        progress[FETCHED] = 0
         progress[NEXT_SHARE] = grower.nodes.tasks[root, START] * grower.nodes.n_outputs
         frontier.stack[0], next_node, n_waiting, n_queued = root, first_child, 1, 0
     while (n_waiting or n_queued) and budget > 0 and not read_flag(stop):
@@ -168,6 +170,9 @@ def _visit(grower: Grower, at: int, may_split: bool) -> float:
     nodes.weight[at] = weight = totals.weight * totals.weight_unit
     nodes.impurity[at] = totals.loss * totals.loss_unit / weight
     if may_split and totals.loss > 0 and sample.size >= limits.min_split and task[DEPTH] < limits.max_depth:
+        if (sample.size <= _FETCHED_ROWS) & (task[START] >= grower.workspace.progress[FETCHED]):
+            fetch(grower.columns, rows_in(sample))
+            grower.workspace.progress[FETCHED] = task[START] + sample.size
         node = _describe(grower, at, rows_in(sample), totals)
         cut = find_cut(grower.search, criterion, grower.columns, node, grower.workspace.sorter)
         decrease: float = (larger(cut.gain, 0.0) + totals.loss * TIE) * totals.loss_unit

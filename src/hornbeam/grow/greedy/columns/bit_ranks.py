@@ -3,21 +3,26 @@
 The search needs ranks to be in the order of their values, and does not need them to be consecutive. Apart from its
 sign, the bits of a float are in that order already. So a rank is the rank of zero, plus or minus how far the bits
 lie above a *floor*, which is just below those of the column's smallest number. Zero and minus zero are one rank.
+
+Reading one feature of many rows from a table that is stored by row takes a cache miss for each. So such a table
+also gets a second byte for each value, stored by column: its *offset*, which says roughly where it lies within its
+code.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.arrays import Array, Bools, Bytes, Floats, Ints, Longs
-from hornbeam.data.binning import MISSING_BIN, bin_line
+from hornbeam.arrays import Array, Bools, Bytes, Ints, Longs
 from hornbeam.data.blocks import Strided, strided
 from hornbeam.data.table import Table
-from hornbeam.jit import helper, kernel
-from hornbeam.jit.lanes import larger, smaller, where
+from hornbeam.jit import helper, kernel, short_loop_kernel
+from hornbeam.jit.lanes import INTS, bit_length, count_true, larger, load, smaller, where
 from hornbeam.threads import run_all
 
 STORED = -1  # as a floor: the feature's ranks are not read from its bits
+
+N_CODES = 255  # of values that are present
 
 _ALL_BUT_SIGN, _INFINITY = 0x7FFFFFFF, 0x7F800000
 _SAMPLED_ROWS = 1 << 13
@@ -29,6 +34,7 @@ class BitRanks(NamedTuple):
     floor: Longs  # per feature, or STORED
     zero: Longs  # per feature, the rank of zero
     missing: Longs  # per feature, the rank after the last
+    offsets: Bytes  # (features, rows); no rows unless the table is stored by row
 
 
 @helper
@@ -37,6 +43,12 @@ def rank_of(ranks: BitRanks, feature: int, word: Any) -> Any:
     size = word & _ALL_BUT_SIGN
     above = larger(size - ranks.floor[feature], 0)
     return where(size > _INFINITY, ranks.missing[feature], ranks.zero[feature] + where(word < 0, 0 - above, above))
+
+
+@helper
+def offset_shift(n_ranks: int) -> int:
+    """Return how many bits an offset leaves out, in a code of so many ranks."""
+    return bit_length(larger(n_ranks - 1, 0) >> 8)
 
 
 def choose_bit_ranks(table: Table, is_allowed: Bools, n_jobs: int | None) -> BitRanks:
@@ -48,7 +60,9 @@ def choose_bit_ranks(table: Table, is_allowed: Bools, n_jobs: int | None) -> Bit
         np.zeros(n_features, np.int64),
     )
     if table.values.dtype != np.float32 or not is_allowed.any():
-        return BitRanks(strided(np.zeros((1, 1), np.int32)), floor, zero, missing)
+        return BitRanks(
+            strided(np.zeros((1, 1), np.int32)), floor, zero, missing, np.empty((n_features, 0), np.uint8)
+        )
     matrix, sample = strided(table.values.view(np.int32)), np.sort(_sample(table.values).T)
     features = np.flatnonzero(is_allowed & (2 * (sample[:, 1:] > sample[:, :-1]).sum(axis=1) > sample.shape[1]))
 
@@ -66,27 +80,35 @@ def choose_bit_ranks(table: Table, is_allowed: Bools, n_jobs: int | None) -> Bit
     zero[features] = (negative - least).clip(0)
     missing[features] = zero[features] + (positive - least).clip(0) + 1
     floor[features] = np.where(missing[features] < _INFINITY, least, STORED)
-    return BitRanks(matrix, floor, zero, missing)
+    return BitRanks(matrix, floor, zero, missing, np.empty((n_features, n_rows * (matrix.row_step > 1)), np.uint8))
 
 
 def write_codes(ranks: BitRanks, table: Table, first_rank: Ints, by_column: Bytes, n_jobs: int | None) -> None:
     """Write the byte codes of the features with bit ranks, and each code's lowest rank. Both go by feature."""
-    n_rows, features = table.n_rows, np.flatnonzero(ranks.floor != STORED)
-    edges, sample = np.full((len(features), MISSING_BIN + 1), np.inf), _sample(table.values.view(np.int32))
-    for own, feature in zip(edges, features.tolist(), strict=True):
+    n_rows, features, sample = (
+        table.n_rows,
+        np.flatnonzero(ranks.floor != STORED),
+        _sample(table.values.view(np.int32)),
+    )
+    for feature in features.tolist():
         found = np.sort(rank_of(ranks, feature, sample[:, feature].astype(np.int64)))
         found = found[: found.searchsorted(ranks.missing[feature])]
-        lasts = found[np.arange(1, MISSING_BIN) * len(found) // MISSING_BIN]
+        lasts = found[np.arange(1, N_CODES) * len(found) // N_CODES]
         lasts[:-1] -= lasts[:-1] == lasts[1:]  # so that a frequent value gets a code to itself
-        own[: len(lasts)] = lasts
         first_rank[feature] = np.concatenate([[0], lasts + 1, [ranks.missing[feature]]])
+    index = _CodeIndex(first_rank, first_rank[:, ::INTS].copy())
 
     def write_from(start: int) -> None:
-        _write_codes(
-            ranks, features, edges, start, min(start + _ROWS_PER_TASK, n_rows), np.zeros(_BLOCK), by_column
-        )
+        _write_codes(ranks, features, index, start, min(start + _ROWS_PER_TASK, n_rows), by_column)
 
     list(run_all(write_from, range(0, n_rows, _ROWS_PER_TASK), n_jobs, n_rows * len(features)))
+
+
+class _CodeIndex(NamedTuple):
+    """Finds a rank's code by two comparisons in lanes."""
+
+    first_rank: Ints  # (features, 256)
+    every_16th: Ints  # of those
 
 
 def _sample(values: Array) -> Array:
@@ -115,16 +137,24 @@ def _find_extremes(matrix: Strided, features: Longs, start: int, stop: int, out:
             out[0, k], out[1, k], out[2, k] = least, negative, positive
 
 
-@kernel
+@short_loop_kernel
 def _write_codes(
-    ranks: BitRanks, features: Longs, edges: Floats, start: int, stop: int, line: Floats, by_column: Bytes
+    ranks: BitRanks, features: Longs, index: _CodeIndex, start: int, stop: int, by_column: Bytes
 ) -> None:
     matrix = ranks.matrix
     for first in range(start, stop, _BLOCK):
         for k in range(len(features)):
-            feature, codes = features[k], by_column[features[k]][first : smaller(first + _BLOCK, stop)]
-            column = matrix.flat[feature * matrix.column_step + first * matrix.row_step :]
-            for i in range(len(codes)):
-                rank = rank_of(ranks, feature, column[i * matrix.row_step])
-                line[i] = where(rank == ranks.missing[feature], np.nan, float(rank))
-            bin_line(line, edges[k], MISSING_BIN, codes)
+            feature = features[k]
+            column, codes, offsets = (
+                matrix.flat[feature * matrix.column_step :],
+                by_column[feature],
+                ranks.offsets[feature],
+            )
+            first_rank, coarse = index.first_rank[feature], load(index.every_16th[feature], 0)
+            for row in range(first, smaller(first + _BLOCK, stop)):
+                rank = rank_of(ranks, feature, column[row * matrix.row_step])
+                code = (count_true(coarse <= rank) - 1) * INTS
+                codes[row] = code = code + count_true(load(first_rank, code) <= rank) - 1
+                if len(offsets):
+                    n_ranks = first_rank[smaller(code + 1, N_CODES)] - first_rank[code]
+                    offsets[row] = rank - first_rank[code] >> offset_shift(n_ranks)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hornbeam.arrays import Bytes, Ints, Longs
 from hornbeam.grow.entries import RANK_SHIFT
-from hornbeam.grow.greedy.columns.bit_ranks import STORED, BitRanks, rank_of
+from hornbeam.grow.greedy.columns.bit_ranks import STORED, BitRanks, offset_shift, rank_of
 from hornbeam.grow.greedy.columns.interface import RankLookup
 from hornbeam.jit import helper, prefetch
 from hornbeam.jit.lanes import (
@@ -37,6 +37,7 @@ _LOOK_AHEAD = 24  # rows; enough to hide a fetch from main memory
 _BY_COLUMN_FROM = 16  # a node with more than one row in so many reads by column
 _LARGE = 2048  # rows, which no longer sit in the cache
 _PREVIEW = 256  # if all features vary in this many of a large node's rows, the table's ranges will do
+_MOST_FETCHED = 64  # features
 EXACT = 0  # the `rank_row` of an exact feature
 
 
@@ -103,6 +104,14 @@ class DenseColumns(NamedTuple):
     def list_ranks(self, feature: int, rows: Longs, ranks: Longs) -> None:
         gather_ranks(self.table, feature, rows, ranks)
 
+    def fetch(self, rows: Longs) -> None:
+        matrix = self.table.bit_ranks.matrix
+        for i in range(len(rows) if 1 < matrix.row_step <= _MOST_FETCHED else 0):
+            first = rows[i] * matrix.row_step
+            for word in range(first, first + matrix.row_step - 1, INTS):
+                prefetch(matrix.flat, word)
+            prefetch(matrix.flat, first + matrix.row_step - 1)
+
     def for_thread(self) -> "DenseColumns":
         """Return the same features with a workspace of their own."""
         return self._replace(ranges=Ranges(*np.empty((3, len(self.table.coarse) * BYTES), np.uint8)))
@@ -151,6 +160,14 @@ def gather_entries(table: Codes, feature: int, rows: Longs, positions: Longs) ->
     """Turn some positions into their entries."""
     for k in range(len(positions)):
         positions[k] |= rank_at(table, feature, rows[positions[k]]) << RANK_SHIFT
+
+
+@helper
+def rough_rank(table: Codes, feature: int, row: int, lowest: int, n_ranks: int) -> int:
+    """Return a row's rank, given those of its code. It may be rounded down by the `offset_shift` of those."""
+    if table.bit_ranks.offsets.shape[1] and table.bit_ranks.floor[feature] != STORED:
+        return int(lowest + (table.bit_ranks.offsets[feature, row] << offset_shift(n_ranks)))
+    return rank_at(table, feature, row)
 
 
 @helper

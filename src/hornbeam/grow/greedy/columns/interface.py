@@ -41,6 +41,11 @@ def enter(columns: AnyColumns, rows: Longs, n_probes: int) -> None:
 
 
 @dispatched
+def fetch(columns: AnyColumns, rows: Longs) -> None:
+    """Ask for all that is known of these rows to be brought into the cache, as their subtree is about to grow."""
+
+
+@dispatched
 def varies(columns: AnyColumns, feature: int, rows: Longs) -> bool:
     """Return whether the rows differ in a feature. Missing counts as a value."""
     return columns.varies(feature, rows)

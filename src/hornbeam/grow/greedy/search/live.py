@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Bytes, Ints, Longs
-from hornbeam.grow.entries import POSITION, RANK_SHIFT, Sorter, sort_entries
-from hornbeam.grow.greedy.columns.dense import MISSING_CODE, DenseColumns, gather_entries
+from hornbeam.grow.entries import RANK_SHIFT, Sorter, sort_entries
+from hornbeam.grow.greedy.columns.dense import MISSING_CODE, DenseColumns, gather_entries, rough_rank
 from hornbeam.grow.greedy.criteria.binned import (
     MOST_BINS,
     Binned,
@@ -32,6 +32,7 @@ from hornbeam.jit.lanes import BYTES, FLOATS, bit_length, bits, count_from, load
 
 _ROWS_PER_FINE_BIN = 4
 _FEWEST_PARTS = 4  # of a live bin, for dividing it to pay
+_MOST_PARTS = 256  # that a rough rank tells apart
 
 
 class LiveBins(NamedTuple):
@@ -41,7 +42,6 @@ class LiveBins(NamedTuple):
     stop: Longs  # per live bin, the rank above its last
     runs: Longs  # in pairs, the first code and the number of codes of neighbouring live bins
     first_fine: Longs  # per code of a live bin, that bin's first fine bin
-    lowest: Longs  # likewise, its first rank
     shift: Longs  # likewise: a fine bin has ``2**shift`` ranks
     fine_rank: Ints  # per fine bin, its first rank
     is_live: Bytes  # per fine bin
@@ -49,7 +49,7 @@ class LiveBins(NamedTuple):
 
 
 def new_live_bins(refined_from: int) -> LiveBins:
-    by_bin, by_code = np.empty((3, MOST_BINS + FLOATS), np.int64), np.empty((3, MISSING_CODE + 1), np.int64)
+    by_bin, by_code = np.empty((3, MOST_BINS + FLOATS), np.int64), np.empty((2, MISSING_CODE + 1), np.int64)
     return LiveBins(
         *by_bin, *by_code, np.empty(MOST_BINS + 1, np.int32), np.empty(MOST_BINS, np.uint8), refined_from
     )
@@ -76,12 +76,19 @@ def search_live(
         return best
     codes = codes_of(bins.node_codes, columns.table, node.rows, segment.feature)
     count = _list_positions(live, segment, n_live, codes, len(node.rows), sorter.entries)
-    gather_entries(columns.table, segment.feature, node.rows, sorter.entries[:count])
     n_parts = smaller(bins.filled.shape[1] - 2 * FLOATS, count // _ROWS_PER_FINE_BIN) // n_live - 1
-    is_fine = (count >= live.refined_from) & (n_parts >= _FEWEST_PARTS) & (floor > 0)
+    is_fine = (count >= live.refined_from) & (n_parts >= _FEWEST_PARTS) & (floor > 0) & (segment.shift == 0)
     if is_fine:
-        n_fine = _fill_fine(criterion, node, bins, live, segment, n_live, n_parts, codes, sorter, count)
+        n_parts = smaller(n_parts, _MOST_PARTS)
+        n_fine = _lay_out_fine(live, segment, n_live, n_parts)
+        for k in range(count):
+            code, row = codes[sorter.entries[k]], node.rows[sorter.entries[k]]
+            lowest, n_ranks = segment.first_rank[code], segment.first_rank[code + 1] - segment.first_rank[code]
+            offset = rough_rank(columns.table, segment.feature, row, lowest, n_ranks) - lowest
+            sorter.spare[k] = live.first_fine[code] + (offset >> live.shift[code])
+        _fill_fine(criterion, node, bins, live.bin[:n_live], n_parts, sorter, count)
         n_live, count = _keep_live_fine(criterion, node, bins, live, n_fine, floor, sorter, count)
+    gather_entries(columns.table, segment.feature, node.rows, sorter.entries[:count])
     # Nothing has tried the edges of fine bins, so their scans take in one entry more. This one is above all
     # others.
     sorter.entries[count] = columns.lookup.missing_rank[segment.feature] << RANK_SHIFT
@@ -131,28 +138,12 @@ def _list_positions(live: LiveBins, segment: Segment, n_live: int, codes: Bytes,
 
 @helper
 def _fill_fine(
-    criterion: Binned,
-    node: Node,
-    bins: Bins,
-    live: LiveBins,
-    segment: Segment,
-    n_live: int,
-    n_parts: int,
-    codes: Bytes,
-    sorter: Sorter,
-    count: int,
-) -> int:
-    """Divide each live bin into up to `n_parts`, led by one that holds the sums before it. Return their number.
-
-    Their sums go to the second half of the bins' arrays, and each entry's fine bin to the sorter's spare array.
-    """
-    n_fine, filled = _lay_out_fine(live, segment, n_live, n_parts), bins.filled
+    criterion: Binned, node: Node, bins: Bins, coarse: Longs, n_parts: int, sorter: Sorter, count: int
+) -> None:
+    """Sum the rows in `sorter.entries`, whose fine bins are in `sorter.spare`, into the second half of the sums."""
+    n_fine, filled = len(coarse) * (n_parts + 1), bins.filled
     for k in range(count):
-        entry = sorter.entries[k]
-        code, chunk = codes[entry & POSITION], Chunk(entry & POSITION, 1)
-        sorter.spare[k] = fine = live.first_fine[code] + (
-            (entry >> RANK_SHIFT) - live.lowest[code] >> live.shift[code]
-        )
+        chunk, fine = Chunk(sorter.entries[k], 1), sorter.spare[k]
         prepare_rows(criterion, node.totals, chunk, bins.filling)
         add_to_bin(criterion, fine, load_row(criterion, node.totals, bins.filling, chunk, 0))
         filled[ROW_COUNT, fine] += 1
@@ -162,22 +153,21 @@ def _fill_fine(
         left[fine] = n_rows = n_rows + filled[ROW_COUNT, fine]
     for statistic in range(1 + count_statistics(criterion, node.totals, True)):
         own, sums = filled[statistic], bins.sums[statistic][filled.shape[1] :]
-        for k in range(n_live):
-            total = bins.sums[statistic, live.bin[k] - 1]
+        for k in range(len(coarse)):
+            total = bins.sums[statistic, coarse[k] - 1]
             for fine in range(k * (n_parts + 1), (k + 1) * (n_parts + 1)):
                 sums[fine] = total = total + own[fine]
                 own[fine] = 0
-    return n_fine
 
 
 @helper
 def _lay_out_fine(live: LiveBins, segment: Segment, n_live: int, n_parts: int) -> int:
+    """Divide each live bin into `n_parts`, led by one more that has the sums before it. Return their number."""
     for k in range(n_live):
-        first, lead = first_code(segment, live.bin[k]), k * (n_parts + 1)
-        lowest = segment.first_rank[first]
-        shift = bit_length((live.stop[k] - lowest - 1) // n_parts)
-        for code in range(first, first_code(segment, live.bin[k] + 1)):
-            live.first_fine[code], live.lowest[code], live.shift[code] = lead + 1, lowest, shift
+        code, lead = first_code(segment, live.bin[k]), k * (n_parts + 1)
+        lowest = segment.first_rank[code]
+        live.first_fine[code] = lead + 1
+        live.shift[code] = shift = bit_length((live.stop[k] - lowest - 1) // n_parts)
         for part in range(n_parts + 1):  # the next lead's rank is where the last part stops
             live.fine_rank[lead + 1 + part] = smaller(lowest + (part << shift), live.stop[k])
     return n_live * (n_parts + 1)
