@@ -31,8 +31,9 @@ def eight_cores(monkeypatch):
     monkeypatch.setattr(threads, "_usable_cores", lambda process: 8)
 
 
-def test_results_come_in_order_and_errors_in_their_turn():
-    results = threaded(lambda k: 6 // (3 - k), range(9), 3)
+@pytest.mark.parametrize("are_brief", [False, True])
+def test_results_come_in_order_and_errors_in_their_turn(are_brief):
+    results = threads.run_all(lambda k: 6 // (3 - k), range(9), 3, 1e9, are_brief)
     assert [next(results) for _ in range(3)] == [2, 3, 6]
     with pytest.raises(ZeroDivisionError):
         next(results)
@@ -45,6 +46,37 @@ def test_work_is_done_where_no_thread_can_start(monkeypatch):
     monkeypatch.setattr(threads, "_idle_threads", lambda process: [])
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert list(threaded(lambda k: k * k, range(4))) == [0, 1, 4, 9]
+    assert list(threads.run_all(lambda k: k * k, range(4), 2, 1e9, are_brief=True)) == [0, 1, 4, 9]
+
+
+def test_the_caller_takes_part_in_brief_work():
+    meeting = threading.Barrier(2, timeout=30)
+
+    def work(_):
+        meeting.wait()
+        return threading.current_thread()
+
+    used = set(threads.run_all(work, range(2), 2, 1e9, are_brief=True))
+    assert len(used) == 2
+    assert threading.current_thread() in used
+
+
+def test_brief_work_that_is_left_starts_no_more_items():
+    started, is_left = [], threading.Event()
+
+    def work(k):
+        started.append(k)
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        is_left.wait(30)
+
+    with pytest.raises(KeyboardInterrupt):
+        list(threads.run_all(work, range(9), 2, 1e9, are_brief=True))
+    is_left.set()
+    for thread in threading.enumerate():
+        if thread.name == "hornbeam":
+            thread.join()
+    assert len(started) <= 2
 
 
 def test_one_run_takes_over_the_thread_of_another(monkeypatch):

@@ -3,6 +3,7 @@
 import functools
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -213,23 +214,65 @@ class Pool(Scope):
 
 
 def run_all(
-    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, steps: float
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_jobs: int | None,
+    steps: float,
+    are_brief: bool = False,
 ) -> Iterator[Result]:
     """Yield ``work(item)`` for each item in order. `steps` is the rough size of all the work together.
 
-    Long work runs off the calling thread even with one job, because Python handles Ctrl-C only between
-    kernel calls. When the caller is interrupted, items not yet started are dropped, and the flags that the
-    others took from `stop_flag` are set.
+    Long items run off the calling thread even with one job, because Python handles Ctrl-C only between
+    kernel calls. If they `are_brief`, a fraction of a second each, the caller is one of the threads, and keeps its
+    warm cache. When it is interrupted, items not yet started are dropped, and the flags that the others took from
+    `stop_flag` are set.
     """
-    if steps < WORTH_A_THREAD:
+    n_threads = 1 if steps < WORTH_A_THREAD else max(1, min(thread_count(n_jobs), len(items)))
+    if steps < WORTH_A_THREAD or (are_brief and n_threads == 1):
         for item in items:
             _raise_if_stopped()
             yield work(item)
-        return
-    with Pool(max(1, min(thread_count(n_jobs), len(items)))) as pool:
-        futures = [pool.submit(work, item) for item in items]
-        pool.close()
-        futures.reverse()
-        while futures:
-            yield futures.pop().result()  # and forget it: the results together may not fit in memory
-        pool.join()
+    elif are_brief:
+        yield from _run_among(work, items, n_threads)
+    else:
+        with Pool(n_threads) as pool:
+            futures = [pool.submit(work, item) for item in items]
+            pool.close()
+            futures.reverse()
+            while futures:
+                yield futures.pop().result()  # and forget it: the results together may not fit in memory
+            pool.join()
+
+
+def _run_among(work: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> Iterator[Result]:
+    """Each thread takes the next item that is free. So the caller never waits for one that is slow to wake."""
+    free, outcomes = deque(range(len(items))), dict[int, tuple[Any, Exception | None]]()
+    reports: SimpleQueue[tuple[int, tuple[Any, Exception | None]]] = SimpleQueue()
+
+    def take_one() -> bool:
+        try:
+            position = free.popleft()
+        except IndexError:
+            return False
+        try:
+            reports.put((position, (scope.run(work, items[position]), None)))
+        except Exception as error:
+            reports.put((position, (None, error)))
+        return True
+
+    def take_all() -> None:
+        while not scope.is_over and take_one():
+            pass
+
+    with Scope(n_threads) as scope:
+        with suppress(RuntimeError):  # as in `Pool._start_thread`
+            for _ in range(n_threads - 1):
+                _on_a_thread((take_all, threading.Event()))
+        for position in range(len(items)):
+            while position not in outcomes:
+                if not reports.empty() or not take_one():
+                    outcomes.update([reports.get()])
+            result, error = outcomes.pop(position)
+            if error is not None:
+                raise error
+            yield result

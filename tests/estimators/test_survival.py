@@ -187,7 +187,7 @@ def test_other_bad_input():
         forest.fit(np.where(rows == 5, np.inf, rows), Y)
     with pytest.raises(TypeError, match="takes a SurvivalForest"):
         hb.plot_survival(hb.DecisionTreeRegressor().fit(rows, Y["time"]), rows)
-    with pytest.raises(TypeError, match="SurvivalForest"):
+    with pytest.raises(ValueError, match="SurvivalForest"):
         hb.to_sklearn(forest)
     with pytest.raises(ValueError, match="cannot bag a SurvivalForest"):
         hb.BaggingRegressor(forest).fit(rows, Y.astype(float))

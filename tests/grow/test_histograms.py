@@ -81,3 +81,16 @@ def test_thresholds_read_from_the_table_lie_midway(dtype, order):
         lower, upper = values[values <= threshold].max(), values[values > threshold].min(initial=np.inf)
         assert threshold == lower / 2 + upper / 2
         assert tree.n_rows[node] == len(values)
+
+
+@pytest.mark.parametrize("task", [TWO_CLASSES, FEW_CLASSES, NUMBERS, ("entropy", 2, 1), ("gini", 3, 2)], ids=str)
+@pytest.mark.parametrize(("missing", "min_rows", "weights"), [(0, 1, False), (0.1, 1, True), (0.1, 40, False)])
+def test_live_bins_of_noise_are_divided(task, missing, min_rows, weights):
+    rng = np.random.default_rng(min_rows)
+    X = tables.features(rng, 20_000, missing)
+    X[:, 4] = rng.integers(0, 3000, len(X))
+    y, w = (
+        tables.targets(rng, np.zeros_like(X), *task),
+        tables.weights(rng, len(X), "fractional") if weights else None,
+    )
+    assert_as_by_sorting(task, X, y, w, min_samples_leaf=min_rows, max_depth=8)

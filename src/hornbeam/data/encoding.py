@@ -20,6 +20,7 @@ from hornbeam.warning import warn
 Encoder = Callable[[Any], float]
 
 _FEW_ROWS = 16  # up to here, a Python call per cell costs less than the library calls per column
+_PLAIN_NUMBERS = frozenset([float, int, bool, np.float64, np.float32, np.int64, np.int32, np.int16, np.int8])
 _FEWEST_UNSEEN = 3  # rows, for a warning
 
 
@@ -55,7 +56,7 @@ def encoder(type_: ColumnType) -> Encoder:
         return NAN if value is None or (number := as_number(value)) in marks else number
 
     def encode_number(value: Any) -> float:
-        return float(value) if type(value) in (float, int, bool) else encode(value)
+        return float(value) if type(value) in _PLAIN_NUMBERS else encode(value)
 
     return encode_number if type_.kind in ("number", "boolean") and not marks else encode
 
@@ -84,7 +85,7 @@ def encode_columns(frame: Frame, positions: list[int] | None, schema: Schema) ->
     """Return the numbers of these columns of a frame, or of all, in a fitted schema's coding."""
     n_rows = frame.shape[0]
     if n_rows <= _FEW_ROWS and frame.has_exact_rows:
-        return encode_rows((frame.rows_with_levels if schema.level_counts else frame.rows)(positions), schema)
+        return encode_rows(frame.rows(positions), schema)
     values = np.empty((n_rows, schema.n_features), np.float32, order="F")
     for feature, position in enumerate(positions or range(schema.n_features)):
         if (type_ := schema.type_of(feature)).is_unread:

@@ -98,10 +98,6 @@ class Frame:
         """Return these columns, or all, as rows of Python values."""
         raise NotImplementedError
 
-    def rows_with_levels(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
-        """Return `rows`, of a frame that is likely to have text or categorical columns."""
-        return self.rows(positions)
-
     def floats(self, positions: list[int] | None) -> Array | None:
         """Return these columns, or all, as a float matrix, if the frame can hand one over as it is."""
         return None
@@ -127,11 +123,15 @@ class PandasFrame(Frame):
 
     def __init__(self, frame: Any) -> None:
         self._frame, self.shape = frame, frame.shape
-        labels = frame.columns.tolist()
-        if any(isinstance(label, str) for label in labels):
-            self.names = tuple(map(label_text, labels))
+        columns = frame.columns
+        if (
+            type(columns.array).__name__ == "ArrowStringArray" and not columns.hasnans
+        ):  # pandas lists those one by one
+            self.names = tuple(columns.array.__arrow_array__().to_pylist())
+        elif any(isinstance(label, str) for label in columns):
+            self.names = tuple(map(label_text, columns.tolist()))
         else:
-            self.labels = tuple(map(label_text, labels))
+            self.labels = tuple(map(label_text, columns.tolist()))
 
     @cached_property
     def _unique_names(self) -> list[str] | None:
@@ -154,22 +154,41 @@ class PandasFrame(Frame):
         return arrow_column(pa.array(series, from_pandas=True))
 
     def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
+        if self.shape[0] == 1:
+            row = _only_row(self._frame)
+            return [row if positions is None else [row[position] for position in positions]]
         cells = self._frame.to_numpy(dtype=object)
         return list(cells if positions is None else cells[:, positions])
 
-    def rows_with_levels(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
-        """One row is taken out faster than each column is converted, but only objects are sure to be unchanged."""
-        if self.shape[0] > 1 or (row := self._frame.iloc[0]).dtype.kind != "O":
-            return self.rows(positions)
-        cells = row.to_numpy(dtype=object)
-        return [cells if positions is None else cells[positions]]
-
     def floats(self, positions: list[int] | None) -> Array | None:
+        if self.shape[0] == 1 and any(block.dtype not in FLOAT_TYPES for block in self._frame._mgr.blocks):
+            return None  # sooner than pandas lists the types
         dtypes = self._frame.dtypes.to_numpy()
         if not set(dtypes if positions is None else dtypes[positions]).issubset(FLOAT_TYPES):
             return None
         values: Array = (self._frame if positions is None else self._frame.iloc[:, positions]).to_numpy()
         return values
+
+
+def _only_row(frame: Any) -> list[Any]:
+    """Return the cells of a pandas frame of one row, from its blocks. `iloc` takes longer than a prediction."""
+    row: list[Any] = [None] * frame.shape[1]
+    for block in frame._mgr.blocks:
+        values = block.values
+        if values.ndim == 1:
+            row[block.mgr_locs.as_array.item(0)] = _cell(values, 0)
+        else:
+            for position, cell in zip(block.mgr_locs, values[:, 0].tolist(), strict=True):
+                row[position] = cell
+    return row
+
+
+def _cell(values: Any, index: int) -> Any:
+    kind = type(values).__name__
+    if kind == "Categorical":
+        code = values.codes.item(index)
+        return None if code < 0 else _cell(values.categories.array, code)
+    return values.__arrow_array__()[index].as_py() if kind == "ArrowStringArray" else values[index]
 
 
 class NarwhalsFrame(Frame):
@@ -206,6 +225,8 @@ class NarwhalsFrame(Frame):
 
     def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
         frame = self._frame if positions is None else self._frame[:, positions]
+        if self.shape[0] == 1 and frame.implementation.is_pyarrow():
+            return [[column[0].as_py() for column in frame.to_native().columns]]
         rows: list[tuple[Any, ...]] = frame.rows()
         return rows
 
@@ -230,15 +251,17 @@ class NarwhalsFrame(Frame):
 
 def as_frame(X: Any) -> Frame | None:
     """Return X as a `Frame` if it has named columns."""
+    if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame):
+        return PandasFrame(X)
     if isinstance(X, Mapping) and not hasattr(X, "toarray"):
         raise ValueError("A dict is one row, which is too few to fit on. Pass pandas.DataFrame(X).")
     has_fields = isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1
     if has_fields or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
         import pandas as pd
 
-        X = pd.DataFrame(X, dtype=None if has_fields else object)  # pandas would round long numbers
-    if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame):
-        return PandasFrame(X)
+        return PandasFrame(
+            pd.DataFrame(X, dtype=None if has_fields else object)
+        )  # pandas would round long numbers
     if not hasattr(type(X), "columns"):
         return None
     import narwhals as nw

@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 _GROUP_CELLS = 1 << 17  # columns are ranked in groups of about this size, to spread Python's overhead
 _COPIED_COLUMNS = 4  # but at least this many share one pass over the rows
+_BRIEF_ROWS = 1 << 20  # up to here, a few columns are ranked in a fraction of a second
 _HASH_FROM_ROWS = 1024
 _ROWS_PER_VALUE = 16  # with fewer rows to a distinct value, sorting beats hashing
 _MAX_HASHED = 1 << 14
@@ -64,7 +65,9 @@ def rank_groups(
         return [take(own[j : j + size], _rank_columns(columns[j : j + size])) for j in range(0, len(own), size)]
 
     return list(
-        chain.from_iterable(run_all(rank_some, range(0, len(chosen), copied), n_jobs, n_rows * len(chosen)))
+        chain.from_iterable(
+            run_all(rank_some, range(0, len(chosen), copied), n_jobs, n_rows * len(chosen), n_rows < _BRIEF_ROWS)
+        )
     )
 
 

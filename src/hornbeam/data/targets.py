@@ -268,7 +268,7 @@ def finite_numbers(values: Array, name: str) -> Floats:
     if values.dtype.kind not in "fiub":
         try:
             values = check_array(values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
-        except ValueError as error:
+        except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must hold numbers: {error}") from error
     numbers = np.array(values, dtype=np.float64, order="C")
     _refuse_non_finite(numbers, name)

@@ -22,6 +22,8 @@ from hornbeam.threads import run_all, stop_flag
 Task = TypeVar("Task")
 Part = TypeVar("Part")
 
+_BRIEF_STEPS = 500_000  # a tree of so many grows in some hundredths of a second
+
 
 class Plan(NamedTuple, Generic[Task, Part]):
     """A fit as tasks that can run in any order, anywhere."""
@@ -74,7 +76,9 @@ class Learner(ABC):
     def run(self, plan: Plan[Task, Part]) -> Iterator[tuple[int, Part]]:
         """Run the tasks on threads, which stop when the caller is interrupted."""
         with stop_flag() as stop:
-            yield from enumerate(run_all(lambda task: plan.grow(task, stop), plan.tasks, self.n_jobs, plan.steps))
+            are_brief = 0 < plan.steps <= _BRIEF_STEPS * len(plan.tasks) and len(plan.tasks) > 1
+            parts = run_all(lambda task: plan.grow(task, stop), plan.tasks, self.n_jobs, plan.steps, are_brief)
+            yield from enumerate(parts)
 
     def collect(self, results: Iterator[tuple[int, Part]], count: int) -> list[Part]:
         """Put what a `Runner` yields in order."""

@@ -68,5 +68,5 @@ class Distributions(NamedTuple):
                 np.putmask(leaves, bits.T > 0, SKIPPED)
             lines[rows] = answer(leaves, rows)
 
-        list(run_all(fill, runs, n_jobs, steps))
+        list(run_all(fill, runs, n_jobs, steps, are_brief=True))
         return lines

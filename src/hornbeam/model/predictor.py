@@ -177,7 +177,7 @@ class Predictor:
         n_walks = n_rows * len(self._trees)
         threads = thread_count(n_jobs) if n_walks >= WORTH_A_THREAD else 1
         size = math.ceil(n_rows / (threads * math.ceil(n_walks / (threads * _WALKS_PER_TASK))))
-        list(run_all(run_span, range(0, n_rows, size), threads, WORTH_A_THREAD * (size < n_rows)))
+        list(run_all(run_span, range(0, n_rows, size), threads, n_walks, are_brief=True))
         return out
 
     def _prepare(self, n_rows: int, dtype: np.dtype[Any], out: Array) -> tuple[Walk, _BlockWorkspace]:

@@ -23,7 +23,7 @@ from hornbeam.model.additive import Additive
 Step = Callable[[], None]
 
 _ROWS = 24
-_LONG_ROWS = 1 << 13  # from here columns are ranked by hashing, and threads share one tree
+_LONG_ROWS = 1 << 15  # from here ranks come from hashing or from float32 bits, and threads share one tree
 _MANY_CLASSES = 100
 _MANY_LEAVES = 300  # a booster keeps each row's leaf in a byte, up to 256
 _MANY_CATEGORIES = 40  # past 32, a node looks its level up
@@ -162,7 +162,7 @@ def _long_table() -> None:
     y = target.y(_LONG_ROWS)
     tree = target.estimator("DecisionTree", max_depth=1)
     tree.n_jobs = 2  # even if this machine has one core
-    tree.fit(y[:, None], y)
+    tree.fit(np.column_stack([y, np.arange(_LONG_ROWS)]).astype(np.float32), y)
 
 
 def _many_classes() -> None:

@@ -54,7 +54,7 @@ def to_sklearn(model: Any) -> Any:
     from sklearn import ensemble, tree
 
     if hasattr(model, "predict_survival"):
-        raise TypeError("scikit-learn has nothing like a SurvivalForest. hb.to_sql and hb.to_onnx give its risk.")
+        raise ValueError("scikit-learn has nothing like a SurvivalForest. hb.to_sql and hb.to_onnx give its risk.")
     fitted = _representable(model_of(model, "to_sklearn"))
     check_splits(fitted)
     task, is_extra = "Classifier" if fitted.classes else "Regressor", "ExtraTree" in type(model).__name__

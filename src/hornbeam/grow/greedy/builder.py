@@ -98,10 +98,11 @@ class TreeBuilder:
         workspace.draw.allowed[:] = allowed
         has_weights = len(weights.values) > 0 or len(draws) >= MOST_COUNTED
         sample = grower.sample._replace(has_weights=has_weights, has_targets=len(objective.lone_target) > 0)
-        counts = np.zeros(self.encoded.n_rows + FLOATS, np.int64)
+        counts = workspace.sorter.entries[: self.encoded.n_rows + FLOATS]
+        counts.fill(0)
         size = fill_sample(sample, draws, weights.values, objective.lone_target, objective.labels, counts)
         grower = grower._replace(sample=sample)
-        del draws, counts  # which each take as much memory as the sample
+        del draws  # which takes as much memory as the sample
         if reordering:
             reordering.apply(grower.criterion, sample._replace(size=size), workspace.sorter, seed)
 

@@ -84,7 +84,8 @@ def _new_codes(n_rows: int, n_features: int, bit_ranks: BitRanks) -> Codes:
         np.empty((n_rank_rows, n_rows), np.int32),
         first_rank,
         np.empty(0, np.int64),
-        *np.zeros((2, n_features + BYTES), np.uint8),
+        np.zeros(n_features + BYTES, np.uint8),
+        np.zeros(n_features + BYTES, np.uint8),
         bit_ranks,
     )
 

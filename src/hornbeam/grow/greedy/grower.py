@@ -41,10 +41,11 @@ from hornbeam.model.tree import LEAF
 # split, how many rows go left, and the ranks or rows on both sides of the cut, the upper one in the high half.
 START, DEPTH, SEED, N_LEFT, NEIGHBOURS = range(5)
 
-# The items of `GrowerWorkspace.progress`: the next free node, the stack's and heap's sizes, the next free share.
+# The items of `GrowerWorkspace.progress`: the next free node, the stack's and heap's sizes, the next free share,
+# and where the rows that have been fetched end in the sample.
 NEXT_NODE, N_WAITING, N_QUEUED, NEXT_SHARE, FETCHED = range(5)
 
-_FETCHED_ROWS = 2048
+_FETCHED_ROWS = 2048  # of a subtree whose rows fit in the cache together
 _WEIGHT_TOLERANCE = 1 - 1e-10  # so that rounding cannot refuse a leaf of exactly the least weight
 
 

@@ -21,7 +21,7 @@ from hornbeam.grow.greedy.criteria.binned import CHUNK, MOST_BINS
 from hornbeam.grow.greedy.criteria.interface import Weights
 from hornbeam.grow.greedy.criteria.losses import Logs, Loss, Squares
 from hornbeam.grow.greedy.criteria.many_classes import FewClasses, ManyClasses
-from hornbeam.grow.greedy.criteria.many_numbers import ManyNumbers
+from hornbeam.grow.greedy.criteria.many_numbers import N_SPARE, ManyNumbers
 from hornbeam.grow.greedy.criteria.median import Medians
 from hornbeam.grow.greedy.criteria.scalar import OneNumber, TwoClasses
 from hornbeam.grow.greedy.criteria.vector import Slots
@@ -139,14 +139,16 @@ class _MeanRegression(_Regression):
         super().__init__(targets, weights)
         if self.n_outputs == 1:
             self.lone_target = self._target[0]
+        else:
+            self._target = np.append(self._target.T, np.zeros(FLOATS))
 
     def new_criterion(self, weights: Weights) -> Any:
         n_rows, n_outputs = len(weights.by_position), self.n_outputs
         if n_outputs == 1:
             sums = aligned_zeros((4 * (MOST_BINS + CHUNK),), np.float64)
             return OneNumber(self._loss, weights, np.empty(n_rows), sums)
-        amounts = np.zeros(n_rows * math.ceil(n_outputs / FLOATS) * FLOATS)
-        spare = np.empty((n_outputs + 1, n_rows + 5))
+        width = math.ceil(n_outputs / FLOATS) * FLOATS
+        amounts, spare = aligned_zeros((n_rows * width,), np.float64), np.empty((N_SPARE, width))
         return ManyNumbers(self._loss, weights, self._new_slots(), self._target, amounts, spare)
 
 

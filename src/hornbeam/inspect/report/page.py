@@ -197,7 +197,8 @@ def _columns(case: Assessment, ranked: _Importances, output: int, slot: int) -> 
     unread = {f for f, type_ in case.model.schema.types.items() if type_.has_levels and not type_.levels}
     order = [f for f in np.argsort(-importances, kind="stable").tolist() if f not in unread]
     effect, readable = "mean prediction", order if is_numeric(case.data.table) else []
-    contenders = [] if is_survival(case.model) else readable[:_CONTENDERS]
+    # These are splits by impurity, which a survival forest does not use, nor a model that has no target.
+    has_rivals = not is_survival(case.model) and case.estimator.__sklearn_tags__().target_tags.required
     if is_survival(case.model):
         effect = "mean risk"
     if case.model.classes is not None:
@@ -221,7 +222,8 @@ def _columns(case: Assessment, ranked: _Importances, output: int, slot: int) -> 
         "n_shuffled": _SHUFFLED_TREES,
         "effect": effect,
         "dependences": dependences(case, words, readable[:_DEPENDENCES], output, slot) if readable else [],
-        "rivals": rivals(case.data, words, contenders, output, slot),
+        "rivals": rivals(case.data, words, readable[:_CONTENDERS], output, slot) if has_rivals else [],
+        "has_rivals": has_rivals,
         "n_contenders": _CONTENDERS,
     }
 

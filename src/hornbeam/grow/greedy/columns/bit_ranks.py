@@ -67,12 +67,13 @@ def choose_bit_ranks(table: Table, is_allowed: Bools, n_jobs: int | None) -> Bit
     features = np.flatnonzero(is_allowed & (2 * (sample[:, 1:] > sample[:, :-1]).sum(axis=1) > sample.shape[1]))
 
     def extremes_from(start: int) -> Longs:
-        found = np.zeros((3, len(features)), np.int64) + np.array([[_INFINITY], [0], [0]])
+        found = np.zeros((3, len(features)), np.int64)
+        found[0] = _INFINITY
         _find_extremes(matrix, features, start, min(start + _ROWS_PER_TASK, n_rows), found)
         return found
 
     parts = np.array(
-        list(run_all(extremes_from, range(0, n_rows, _ROWS_PER_TASK), n_jobs, n_rows * len(features)))
+        list(run_all(extremes_from, range(0, n_rows, _ROWS_PER_TASK), n_jobs, n_rows * len(features), True))
     )
     least, (negative, positive) = parts[:, 0].min(axis=0) - 1, parts[:, 1:].max(axis=0)
     if _INFINITY in negative or _INFINITY in positive:
@@ -101,7 +102,7 @@ def write_codes(ranks: BitRanks, table: Table, first_rank: Ints, by_column: Byte
     def write_from(start: int) -> None:
         _write_codes(ranks, features, index, start, min(start + _ROWS_PER_TASK, n_rows), by_column)
 
-    list(run_all(write_from, range(0, n_rows, _ROWS_PER_TASK), n_jobs, n_rows * len(features)))
+    list(run_all(write_from, range(0, n_rows, _ROWS_PER_TASK), n_jobs, n_rows * len(features), True))
 
 
 class _CodeIndex(NamedTuple):

@@ -1,6 +1,6 @@
 """Putting one regression target on a node's grid."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hornbeam.arrays import Floats
 from hornbeam.grow.greedy.criteria.interface import GRID, to_whole
@@ -34,13 +34,13 @@ class NodeTargets(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """Where a node's targets lie."""
+    """Where a node's targets lie: numbers for one output, or lanes for several."""
 
-    mean: float  # by weight
-    lowest: float  # target
-    highest: float  # target
-    origin: float  # amounts are measured from here
-    mass: float  # at least the sum of the amounts' sizes
+    mean: Any  # by weight
+    lowest: Any  # target
+    highest: Any  # target
+    origin: Any  # amounts are measured from here
+    mass: Any  # at least the sum of the amounts' sizes
 
 
 @helper
@@ -53,16 +53,28 @@ def extent_of(loss: Loss, rows: NodeTargets) -> Extent:
         parts = load(weight, start) * values
         amounts, sizes = amounts + parts, sizes + larger(parts, 0.0 - parts)
         lows, highs = smaller(lows, values), larger(highs, values)
-    lowest, highest = smallest(lows), largest(highs)
-    mean = larger(lowest, smaller(total(amounts) / total_weight, highest))
+    return extent_from(loss, total(amounts), total(sizes), smallest(lows), largest(highs), total_weight)
+
+
+@helper
+def extent_from(loss: Loss, amount: Any, size: Any, lowest: Any, highest: Any, total_weight: float) -> Extent:
+    """Return the extent of one output or of lanes of them, given the sums of the amounts and of their sizes."""
+    mean = larger(lowest, smaller(amount / total_weight, highest))
     if is_logarithmic(loss):  # a child's sum must be told from zero, so there is no centring
-        return Extent(mean, lowest, highest, 0.0, total(sizes))
-    return Extent(mean, lowest, highest, mean, smaller(2 * total(sizes), total_weight * (highest - lowest)))
+        return Extent(mean, lowest, highest, 0.0 * mean, size)
+    return Extent(mean, lowest, highest, mean, smaller(2.0 * size, total_weight * (highest - lowest)))
 
 
 @helper
 def grid_scale(mass: float) -> float:
     return float(smaller(GRID / mass, _LARGEST_SCALE))
+
+
+@helper
+def amount_of(loss: Loss, targets: Any, weights: Any, origin: Any, scale: float) -> Any:
+    """Return lanes of amounts on the grid. With logarithms, no positive one is rounded to zero."""
+    whole = to_whole(weights * ((targets - origin) * scale))
+    return where(targets > 0.0, larger(whole, 1.0), whole) if is_logarithmic(loss) else whole
 
 
 @helper
@@ -75,9 +87,7 @@ def to_amounts(
     for start in range(0, size, FLOATS):
         values, own = where(count_from(start) < size, load(target, start), extent.origin), load(weight, start)
         residuals = (values - extent.mean) * scale
-        whole = to_whole(own * ((values - extent.origin) * scale))
-        if is_logarithmic(loss):
-            whole = where(values > 0.0, larger(whole, 1.0), whole)
+        whole = amount_of(loss, values, own, extent.origin, scale)
         store(out, start, whole)
         amounts, drifts, squares = amounts + whole, drifts + own * residuals, squares + own * residuals * residuals
     node_loss, drift, mean = total(squares), total(drifts) / total_weight, extent.mean * scale

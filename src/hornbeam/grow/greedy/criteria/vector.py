@@ -32,7 +32,7 @@ class Vector(NamedTuple):
     loss: Loss
     weights: Weights
     slots: Slots
-    target: Floats | Ints  # (outputs, rows) numbers, or (rows, outputs) classes numbered through all outputs
+    target: Floats | Ints  # flat numbers, row by row; or (rows, outputs) classes numbered through all outputs
     rows: Floats | Longs  # flat, by position: amounts, or slots in use
     spare: Floats | Ints  # see each layout
 

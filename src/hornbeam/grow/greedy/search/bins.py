@@ -25,7 +25,7 @@ from hornbeam.grow.greedy.criteria.binned import CHUNK, MOST_BINS, Filling
 from hornbeam.grow.greedy.criteria.interface import whole_lanes
 from hornbeam.grow.greedy.sample import FEW_CLASSES
 from hornbeam.grow.greedy.search.cuts import Node
-from hornbeam.grow.greedy.search.node_codes import NodeCodes, new_node_codes
+from hornbeam.grow.greedy.search.node_codes import NodeCodes, forget_codes, new_node_codes
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import (
     BYTES,
@@ -143,7 +143,7 @@ def lay_out(columns: DenseColumns, node: Node, bins: Bins, first: int) -> Featur
     # In a tiny node, one of the first features is likely to be perfect.
     most = smaller(len(features), smaller(1 << smaller(size - 2, 4), _FEATURES))
     count = n_coded = used = kinds = any_missing = 0
-    store(bins.node_codes.feature, 0, -1)
+    forget_codes(bins.node_codes)
     while count < most and is_tiny and ranges.highest[features[count]] != MISSING_CODE:
         _rank(columns, node, features[count], bins.ranks[used:])
         used = _add_segment(bins, count, used, whole_lanes(size), 0, RANKED, 0)

@@ -17,6 +17,7 @@ from hornbeam.grow.greedy.criteria.interface import (
     may_beat,
     new_side,
     predictions,
+    skips_ties,
 )
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import where
@@ -128,6 +129,8 @@ def scan(criterion: Criterion, node: Node, entries: Longs, side: Side, n_left: i
     for i in range(len(entries) - 1):
         side = add_row(criterion, node.totals, side, entries[i] & POSITION, 1.0)
         is_cut = entries[i] ^ entries[i + 1] > POSITION  # whether their ranks differ
+        if skips_ties(criterion) and not is_cut:
+            continue
         if may_beat(criterion, node.totals, side, where(is_cut, floor, math.inf)):
             best = consider(criterion, node, side, n_left + i + 1, key | entries[i] >> RANK_SHIFT, best)
             floor = floor_for(node, best, key | entries[i + 1] >> RANK_SHIFT)

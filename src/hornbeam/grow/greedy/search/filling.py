@@ -32,7 +32,7 @@ from hornbeam.grow.greedy.search.bins import (
     segment_of,
 )
 from hornbeam.grow.greedy.search.cuts import Node
-from hornbeam.grow.greedy.search.node_codes import gather_chunk, slot_size
+from hornbeam.grow.greedy.search.node_codes import forget_codes, gather_chunk, slot_size
 from hornbeam.jit import helper, low_halves
 from hornbeam.jit.lanes import FLOATS, load, smaller, spread, store, where
 from hornbeam.jit.shuffles import last_of, running_sum
@@ -64,7 +64,7 @@ def fill(criterion: Binned, columns: DenseColumns, node: Node, bins: Bins, batch
             prepare_rows(criterion, node.totals, chunk, bins.filling)
             _fill_chunk(criterion, source, node, bins, chunk, batch.n_coded)
         if not gathers:
-            store(own.feature, 0, -1)
+            forget_codes(own)
         collect(criterion, bins.filled[1:], batch.n_bins, batch.has_coarse)
         for statistic in range(first, stop):
             _sum_up(bins.filled[statistic][: batch.n_bins], bins.goes_on, bins.sums[statistic])

@@ -35,6 +35,7 @@ from hornbeam.grow.greedy.search.bins import (
 from hornbeam.grow.greedy.search.cuts import NO_CUT, TIE, Cut, Node, consider, floor_for, is_perfect, key_of
 from hornbeam.grow.greedy.search.filling import fill
 from hornbeam.grow.greedy.search.live import LiveBins, new_live_bins, search_live
+from hornbeam.grow.greedy.search.node_codes import forget_codes
 from hornbeam.jit import helper
 from hornbeam.jit.lanes import (
     FLOATS,
@@ -69,6 +70,7 @@ def search_histograms(
     """Try every cut of the node's features."""
     bins, best, done = histograms.bins, NO_CUT, 0
     if len(node.rows) == 2 and len(node.features):
+        forget_codes(bins.node_codes)
         best = _split_two_rows(criterion, columns, node, sorter.entries)
     while done < len(node.features) and not is_perfect(node, best):
         batch = lay_out(columns, node, bins, done)

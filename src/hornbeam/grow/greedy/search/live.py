@@ -49,10 +49,12 @@ class LiveBins(NamedTuple):
 
 
 def new_live_bins(refined_from: int) -> LiveBins:
-    by_bin, by_code = np.empty((3, MOST_BINS + FLOATS), np.int64), np.empty((2, MISSING_CODE + 1), np.int64)
-    return LiveBins(
-        *by_bin, *by_code, np.empty(MOST_BINS + 1, np.int32), np.empty(MOST_BINS, np.uint8), refined_from
+    (bins, stops, runs), (firsts, shifts) = (
+        np.empty((3, MOST_BINS), np.int64),
+        np.empty((2, MISSING_CODE), np.int64),
     )
+    fine_ranks, is_live = np.empty(MOST_BINS, np.int32), np.empty(MOST_BINS, np.uint8)
+    return LiveBins(bins, stops, runs, firsts, shifts, fine_ranks, is_live, refined_from)
 
 
 @helper
@@ -140,7 +142,7 @@ def _list_positions(live: LiveBins, segment: Segment, n_live: int, codes: Bytes,
 def _fill_fine(
     criterion: Binned, node: Node, bins: Bins, coarse: Longs, n_parts: int, sorter: Sorter, count: int
 ) -> None:
-    """Sum the rows in `sorter.entries`, whose fine bins are in `sorter.spare`, into the second half of the sums."""
+    """Sum the rows in `sorter.entries`, whose fine bins are in `sorter.spare`, into the sums' second half."""
     n_fine, filled = len(coarse) * (n_parts + 1), bins.filled
     for k in range(count):
         chunk, fine = Chunk(sorter.entries[k], 1), sorter.spare[k]

@@ -51,6 +51,11 @@ def slot_size(n_rows: int) -> int:
 
 
 @helper
+def forget_codes(own: NodeCodes) -> None:
+    store(own.feature, 0, -1)
+
+
+@helper
 def gather_chunk(own: NodeCodes, table: Codes, rows: Longs, chunk: Chunk, count: int) -> None:
     """Fill the first `count` slots at a chunk's positions, two at a time."""
     reader, size, part = reader_for(table, rows), slot_size(len(rows)), rows[chunk.start :]
