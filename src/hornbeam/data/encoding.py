@@ -21,6 +21,7 @@ Encoder = Callable[[Any], float]
 
 _FEW_ROWS = 16  # up to here, a Python call per cell costs less than the library calls per column
 _PLAIN_NUMBERS = frozenset([float, int, bool, np.float64, np.float32, np.int64, np.int32, np.int16, np.int8])
+_ROWS_PER_LOOK_UP = 32  # that are counted in the time of finding one level
 _FEWEST_UNSEEN = 3  # rows, for a warning
 
 
@@ -138,9 +139,11 @@ def _encode_distinct(column: Coded, type_: ColumnType, unseen: Counter[Any] | No
         return encode_column(text, type_)
     numbers = np.full(len(column.distinct) + 1, np.nan, np.float32 if 0 < len(type_.levels) < 2**24 else float)
     encode, lacking = encoder(type_), []
-    for k, value in enumerate(column.distinct):
+    # A part of a frame keeps the categories of the whole, and a level that the model lacks is slow to look for.
+    is_short = len(column.codes) < _ROWS_PER_LOOK_UP * len(column.distinct)
+    for k in column.counts().nonzero()[0].tolist() if is_short else range(len(column.distinct)):
         try:
-            numbers[k] = number = encode(value)
+            numbers[k] = number = encode(column.distinct[k])
         except Misfit as error:
             if (column.codes == k).any():
                 raise column.misfit(k, error.problem) from None

@@ -6,7 +6,21 @@ import numpy as np
 
 from hornbeam.arrays import Ints, Longs
 from hornbeam.jit import helper
-from hornbeam.jit.lanes import FLOATS, bit_length, larger, largest, load, smaller, smallest, spread, store
+from hornbeam.jit.lanes import (
+    FLOATS,
+    bit_length,
+    compress,
+    count_from,
+    count_true,
+    has_compress,
+    larger,
+    largest,
+    load,
+    smaller,
+    smallest,
+    spread,
+    store,
+)
 
 RANK_SHIFT = 32
 POSITION = (1 << RANK_SHIFT) - 1
@@ -15,6 +29,7 @@ LAST_RANK = POSITION
 _PADDING = 16  # lanes may read and write this far past the last entry
 _COUNTED_UP_TO = 64
 _MAX_DIGIT_BITS = 11
+_MOST_SINGLE_BITS = 5  # passes of one bit in lanes that are quicker than one pass with a tally
 
 
 class Sorter(NamedTuple):
@@ -64,6 +79,10 @@ def _sort_by_digits(sorter: Sorter, count: int) -> Longs:
         lows, highs = smaller(lows, load(source, start)), larger(highs, load(source, start))
     low, high = smallest(lows) & ~POSITION, largest(highs)
     n_bits = bit_length((high - low) >> RANK_SHIFT)
+    if has_compress() and n_bits <= _MOST_SINGLE_BITS:
+        for bit in range(n_bits):
+            _part_by_bit(sorter, count, low, RANK_SHIFT + bit)
+        return source
     widest = smaller(_MAX_DIGIT_BITS, bit_length(count))
     passes = (n_bits + widest - 1) // widest
     for done in range(passes):
@@ -83,3 +102,17 @@ def _sort_by_digits(sorter: Sorter, count: int) -> Longs:
             target[place], tally[digit] = entry, place + 1
         source, target = target, source
     return source
+
+
+@helper
+def _part_by_bit(sorter: Sorter, count: int, low: int, bit: int) -> None:
+    """Put first, in their order, the entries whose distance from `low` lacks a bit."""
+    entries, spare, n_without, n_with = sorter.entries, sorter.spare, 0, 0
+    for start in range(0, count, FLOATS):
+        lanes, valid = load(entries, start), count_from(start) < count
+        has_bit, lacks_bit = ((lanes - low) >> bit & 1) > 0, valid & (((lanes - low) >> bit & 1) < 1)
+        store(entries, n_without, compress(lanes, lacks_bit))
+        store(spare, n_with, compress(lanes, has_bit))
+        n_without, n_with = n_without + count_true(lacks_bit), n_with + count_true(has_bit)
+    for start in range(0, count - n_without, FLOATS):
+        store(entries, n_without + start, load(spare, start))

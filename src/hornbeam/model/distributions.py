@@ -9,7 +9,6 @@ from hornbeam.arrays import Bytes, Floats, Longs
 from hornbeam.data.table import Table
 from hornbeam.model import survival
 from hornbeam.model.additive import Additive
-from hornbeam.model.steps import SKIPPED
 from hornbeam.model.winners import finite_part, spans
 from hornbeam.threads import WORTH_A_THREAD, run_all, thread_count
 
@@ -39,11 +38,7 @@ class Distributions(NamedTuple):
     def beside(self, values: Floats, levels: Floats) -> Floats:
         """Return the shares of each row's distribution above and below its own value, and then its `quantiles`."""
         forest = self.model.quantiles
-
-        def answer(leaves: Longs, rows: slice) -> Floats:
-            return np.hstack([forest.shares_beyond(leaves, values[rows]), forest.at_levels(leaves, levels)])
-
-        return self._lines(answer, 2 + len(levels))
+        return self._lines(lambda leaves, rows: forest.beside(leaves, values[rows], levels), 2 + len(levels))
 
     def survival(self, times: Floats) -> Floats:
         forest = self.model.steps
@@ -61,12 +56,17 @@ class Distributions(NamedTuple):
         runs = spans(table.n_rows, max(n_trees, width), thread_count(n_jobs) if steps >= WORTH_A_THREAD else 1)
 
         def fill(rows: slice) -> None:
-            leaves = predictor.leaves(table if len(runs) == 1 else finite_part(table, rows))
-            if in_bag is not None:
-                skip, count = rows.start % 8, len(leaves)
-                bits = np.unpackbits(in_bag[:, rows.start // 8 :], 1, skip + count, "little")[:, skip:]
-                np.putmask(leaves, bits.T > 0, SKIPPED)
+            part = table if len(runs) == 1 else finite_part(table, rows)
+            leaves = (
+                predictor.leaves(part) if in_bag is None else predictor.leaves(part, 1, _bits_of(in_bag, rows))
+            )
             lines[rows] = answer(leaves, rows)
 
         list(run_all(fill, runs, n_jobs, steps, are_brief=True))
         return lines
+
+
+def _bits_of(packed: Bytes, rows: slice) -> Bytes:
+    """Return the bits of a run of rows, packed from the run's start."""
+    bits = np.unpackbits(packed[:, rows.start // 8 : rows.stop // 8 + 1], axis=1, bitorder="little")
+    return np.packbits(bits[:, rows.start % 8 :], axis=1, bitorder="little")

@@ -20,6 +20,7 @@ from hornbeam.model.rows import BlockLayout
 from hornbeam.model.tree import Tree
 
 _MISSING = np.array([-1], np.int32)
+_LAST_PLACE = np.iinfo(np.int32).max
 
 
 class PackedOrders(NamedTuple):
@@ -54,13 +55,18 @@ def pack_nodes(trees: Sequence[Tree], roots: Longs, layout: BlockLayout, placed:
     threshold, missing_left = np.empty(2 * n_nodes), np.empty(n_nodes, np.uint8)
     link, last_column = threshold.view(np.int32), (layout.width - 1) * layout.height
     columns = np.append(layout.column_of, last_column).astype(np.int32)
+    by_order = ~columns  # for a tree that orders the feature
+    by_order[placed] = (layout.width - 2 - np.arange(len(placed))) * layout.height
     for tree, own, root in zip(trees, tables, roots.tolist(), strict=True):
         feature, child = for_kernel(tree.feature, np.int32), for_kernel(tree.child, np.int32)
         tests = for_kernel(tree.threshold, np.float64), for_kernel(tree.missing, np.int32)
-        inline = for_kernel(tree.values.inline_values(), np.float64)
-        _pack_tree(feature, child, *tests, inline, columns, root, threshold, link, missing_left)
+        inline, own_columns = for_kernel(tree.values.inline_values(), np.float64), columns
         if tree.level_orders:
-            _link_orders(tree, own, link.reshape(-1, 4)[root : root + tree.n_nodes], layout, placed)
+            ordered, own_columns = np.array(list(tree.level_orders)), columns.copy()
+            own_columns[ordered] = by_order[ordered]
+        _pack_tree(feature, child, *tests, inline, own_columns, root, threshold, link, missing_left)
+        if tree.level_orders and not placed:
+            _link_tables(tree, own, link.reshape(-1, 4)[root : root + tree.n_nodes], len(columns))
     orders = PackedOrders(np.array(placed, np.int64), starts, place)
     return PackedNodes(threshold, link, missing_left, orders)
 
@@ -87,16 +93,12 @@ def _pack_tree(
         missing_left[node] = (missing[own] == 0) & (not is_leaf)
 
 
-def _link_orders(tree: Tree, tables: dict[int, int], link: Ints, layout: BlockLayout, placed: list[int]) -> None:
-    """Lead the nodes that split by an order to their columns of places, or else to their tables."""
-    features = np.array(sorted(tree.level_orders))
-    nodes = np.flatnonzero(np.isin(tree.feature, features))
-    if placed:
-        link[nodes, 2] = (layout.width - 2 - np.searchsorted(placed, tree.feature[nodes])) * layout.height
-        return
-    link[nodes, 0] = np.array([tables[f] for f in features])[np.searchsorted(features, tree.feature[nodes])]
-    link[nodes, 1] = np.floor(tree.threshold[nodes].clip(-1, np.iinfo(np.int32).max))
-    link[nodes, 2] = ~link[nodes, 2]
+def _link_tables(tree: Tree, tables: dict[int, int], link: Ints, n_features: int) -> None:
+    """Lead the nodes that look up places to their tables."""
+    starts, nodes = np.empty(n_features, np.int32), (link[:, 2] < 0).nonzero()[0]
+    starts[list(tables)] = list(tables.values())
+    link[nodes, 0] = starts[tree.feature[nodes]]
+    link[nodes, 1] = np.floor(np.minimum(np.maximum(tree.threshold[nodes], -1), _LAST_PLACE))
 
 
 def _pack_orders(trees: Sequence[Tree], placed: list[int]) -> tuple[NDArray[np.float32], list[dict[int, int]]]:
@@ -108,11 +110,12 @@ def _pack_orders(trees: Sequence[Tree], placed: list[int]) -> tuple[NDArray[np.f
         return np.full(1, np.nan, np.float32), [{}] * len(trees)
     parts, end, starts, start_of = [_MISSING], 1, [], dict[int, int]()
     for tree in trees:
-        for order in tree.level_orders.values():
-            if id(order) not in start_of:  # a booster's trees share theirs
-                parts += [_MISSING, order]
-                start_of[id(order)], end = end, end + 1 + len(order)
-        starts.append({feature: start_of[id(order)] for feature, order in tree.level_orders.items()})
+        starts.append(own := dict[int, int]())
+        for feature, order in tree.level_orders.items():
+            own[feature] = start = start_of.setdefault(id(order), end)  # a booster's trees share theirs
+            if start == end:
+                parts += _MISSING, order
+                end += 1 + order.size
     place = np.concatenate(parts, dtype=np.float32)
     place[place < 0] = np.nan
     first = {feature: start for own in reversed(starts) for feature, start in own.items()}

@@ -24,6 +24,7 @@ from hornbeam.model.rows import (
     unload_rows,
 )
 from hornbeam.model.sinks import NameLeaves, Reached, Sink, SumShares
+from hornbeam.model.steps import SKIPPED
 from hornbeam.model.tree import Tree
 from hornbeam.model.walks import Walk, WalkWorkspace, fastest_walk, walk
 from hornbeam.model.winners import NUMBERS_AT_ONCE, Winners, finite_part, spans, winners_in_leaves
@@ -87,10 +88,12 @@ class Predictor:
             return self._run(table, sink, sums, n_jobs, skipped, divisor / self._unit)
         return self._run(table, sink, sums, n_jobs, skipped) / (divisor / self._unit)
 
-    def leaves(self, table: Table, n_jobs: int | None = 1) -> Longs:
-        """Return each row's leaf in each tree. A row that splits up follows the heaviest branch."""
+    def leaves(self, table: Table, n_jobs: int | None = 1, skipped: Bytes = _SKIP_NONE) -> Longs:
+        """Return each row's leaf in each tree, or `SKIPPED`. A row that splits up follows the heaviest branch."""
         out = np.empty((table.n_rows, len(self._trees)), np.int64)
-        return self._run(table, NameLeaves(self._walk.root), out, n_jobs)
+        if len(skipped):
+            out.fill(SKIPPED)
+        return self._run(table, NameLeaves(self._walk.root), out, n_jobs, skipped)
 
     def winners(self, table: Table, n_jobs: int | None, n_classes: list[int]) -> Winners:
         """Return the most probable classes, in time and memory that follow the leaves' own classes."""

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hornbeam.arrays import Floats, Ints, Longs
-from hornbeam.jit import helper, kernel, short_loop_kernel
+from hornbeam.jit import helper, short_loop_kernel
+from hornbeam.jit.lanes import FLOATS, count_from, store
 from hornbeam.model.lookup import place_of
 from hornbeam.model.steps import SKIPPED, JoinedSteps, Steps
 
@@ -26,15 +27,24 @@ class _Distributions(NamedTuple):
     root: Longs  # as in `JoinedSteps`
     start: Longs  # likewise
     rank: Ints  # of each step's target, among those of all leaves
-    height: Longs  # the leaf's weight up to and with that step, out of `_WHOLE`
+    height: Longs  # at step + 1, the leaf's weight up to and with that step. Only its last step has `_WHOLE`.
     rank_bits: int  # that any rank fits in
 
 
-class _CountingWorkspace(NamedTuple):
-    """Weights by rank, and by run of ranks. They are zero between rows."""
+class _Workspace(NamedTuple):
+    """What is known of one row."""
 
-    by_rank: Longs
-    by_run: Longs
+    nodes: Longs  # its leaves in the trees that have a say
+    steps: Longs  # the steps of those, if they are few enough to be counted
+    by_rank: Longs  # their weights; zero between rows
+    by_run: Longs  # likewise, by run of ranks
+
+
+class _Questions(NamedTuple):
+    levels: Floats  # ascending
+    ranks: Longs  # (rows, levels): receives the rank that reaches each level
+    probes: Longs  # (rows, any number): ranks
+    shares: Floats  # receives the share of the row's weight up to and with each probe
 
 
 class Quantiles:
@@ -45,7 +55,7 @@ class Quantiles:
 
         root, start, at, rise = JoinedSteps.of(trees)
         rank, self._targets = pd.factorize(at, sort=True)  # by hashing, which is several times as fast as sorting
-        height = np.empty(len(rise), np.int64)
+        height = np.zeros(len(rise) + 1, np.int64)
         _accumulate(start, rise, height)
         self._leaves = _Distributions(root, start, rank.astype(np.int32), height, len(self._targets).bit_length())
 
@@ -56,18 +66,23 @@ class Quantiles:
 
     def at_levels(self, leaves: Longs, levels: Floats) -> Floats:
         """Return for each row and level the least target up to which the row has that share of its weight."""
-        order, bits = levels.argsort(), self._leaves.rank_bits
-        workspace = _CountingWorkspace(np.zeros(1 << bits, np.int64), np.zeros(1 << bits - bits // 2, np.int64))
-        ranks = np.empty((len(leaves), len(levels)), np.int64)
-        _find_ranks(self._leaves, leaves, levels[order] - _TOLERANCE, workspace, ranks)
-        return np.asarray(self._targets[ranks[:, order.argsort()]])
+        return self._ask(leaves, levels, np.empty((len(leaves), 0), np.int64))[0]
 
-    def shares_beyond(self, leaves: Longs, values: Floats) -> Floats:
-        """Return two columns: the share of each row's weight that lies above its value, and that below it."""
-        ranks = np.array([self._targets.searchsorted(values, side) - 1 for side in ("right", "left")], np.int64)
-        shares = np.empty(ranks.shape)
-        _find_shares(self._leaves, leaves, ranks, shares)
-        return np.column_stack([1 - shares[0], shares[1]])
+    def beside(self, leaves: Longs, values: Floats, levels: Floats) -> Floats:
+        """Return the share of each row's weight above its value, the share below it, and then `at_levels`."""
+        probes = np.column_stack([self._targets.searchsorted(values, side) - 1 for side in ("right", "left")])
+        quantiles, shares = self._ask(leaves, levels, probes.astype(np.int64))
+        return np.column_stack([1 - shares[:, 0], shares[:, 1], quantiles])
+
+    def _ask(self, leaves: Longs, levels: Floats, probes: Longs) -> tuple[Floats, Floats]:
+        forest, order, (n_rows, n_trees) = self._leaves, levels.argsort(), leaves.shape
+        bits, ranks = forest.rank_bits, np.zeros((n_rows, len(levels)), np.int64)
+        questions = _Questions(levels[order] - _TOLERANCE, ranks, probes, np.full(probes.shape, np.nan))
+        most_counted = min(_most_counted(forest, n_trees, len(levels)), len(forest.rank))
+        lists = np.empty(n_trees + 1, np.int64), np.empty(most_counted + 2 * FLOATS, np.int64)
+        workspace = _Workspace(*lists, np.zeros(1 << bits, np.int64), np.zeros(1 << bits - bits // 2, np.int64))
+        _answer(forest, leaves, questions, workspace)
+        return np.asarray(self._targets[ranks[:, order.argsort()]]), questions.shares
 
 
 @short_loop_kernel
@@ -78,55 +93,75 @@ def _accumulate(start: Longs, rise: Floats, height: Longs) -> None:
             total += rise[step]
         for step in range(start[node], start[node + 1]):
             so_far += rise[step]
-            height[step] = int(so_far / total * _WHOLE + 0.5)
+            height[step + 1] = min(int(so_far / total * _WHOLE + 0.5), _WHOLE - (step + 1 < start[node + 1]))
 
 
 @short_loop_kernel
-def _find_ranks(
-    forest: _Distributions, leaves: Longs, levels: Floats, workspace: _CountingWorkspace, out: Longs
-) -> None:
-    """`levels` ascend. Small leaves are counted step by step, and large ones are searched."""
+def _answer(forest: _Distributions, leaves: Longs, questions: _Questions, workspace: _Workspace) -> None:
+    """Small leaves are counted step by step, and large ones are searched. A row with no leaf gets no answer."""
+    levels = questions.levels
     for row in range(len(leaves)):
-        own, n_trees, n_steps = leaves[row], 0, 0
-        for tree in range(len(own)):
-            first, stop = _steps_of(forest, own, tree)
-            n_trees, n_steps = n_trees + (first < stop), n_steps + stop - first
-        total = float(n_trees * _WHOLE)
-        if n_steps > n_trees * len(levels) * forest.rank_bits * _STEPS_PER_PROBE:
+        nodes, n_steps = _list_nodes(forest, leaves[row], workspace.nodes), 0
+        for k in range(len(nodes)):
+            n_steps += forest.start[nodes[k] + 1] - forest.start[nodes[k]]
+        total, probes, shares = float(len(nodes) * _WHOLE), questions.probes[row], questions.shares[row]
+        if n_steps > _most_counted(forest, len(nodes), len(levels)):
             for k in range(len(levels)):
-                out[row, k] = _bisect(forest, own, max(levels[k] * total, 1.0))
-        elif n_trees:
-            _count(forest, own, workspace)
-            _scan(forest, levels, total, workspace, out[row])
-            _clear(forest, own, workspace)
-        else:
-            for k in range(len(levels)):
-                out[row, k] = 0
+                questions.ranks[row, k] = _bisect(forest, nodes, max(levels[k] * total, 1.0))
+            for k in range(len(probes)):
+                shares[k] = _weight_up_to(forest, nodes, probes[k]) / total
+        elif n_steps:
+            steps = _list_steps(forest, nodes, workspace.steps)
+            _count(forest, steps, workspace)
+            _scan(forest, levels, total, workspace, questions.ranks[row])
+            for k in range(len(probes)):
+                shares[k] = _counted_up_to(forest, workspace, probes[k]) / total
+            _clear(forest, steps, workspace)
 
 
 @helper
-def _steps_of(forest: _Distributions, leaves: Longs, tree: int) -> tuple[int, int]:
-    if leaves[tree] == SKIPPED:
-        return 0, 0
-    node = forest.root[tree] + leaves[tree]
-    return forest.start[node], forest.start[node + 1]
+def _most_counted(forest: _Distributions, n_leaves: int, n_levels: int) -> int:
+    """Return how many steps are counted in the time that searching would take."""
+    return n_leaves * n_levels * forest.rank_bits * _STEPS_PER_PROBE
 
 
 @helper
-def _count(forest: _Distributions, leaves: Longs, workspace: _CountingWorkspace) -> None:
+def _list_nodes(forest: _Distributions, leaves: Longs, out: Longs) -> Longs:
+    count = 0
     for tree in range(len(leaves)):
-        (first, stop), below = _steps_of(forest, leaves, tree), 0
-        for step in range(first, stop):
-            rank, weight, below = forest.rank[step], forest.height[step] - below, forest.height[step]
-            workspace.by_rank[rank] += weight
-            workspace.by_run[rank >> forest.rank_bits // 2] += weight
+        out[count] = forest.root[tree] + leaves[tree]
+        count += leaves[tree] != SKIPPED
+    return out[:count]
 
 
 @helper
-def _scan(forest: _Distributions, levels: Floats, total: float, workspace: _CountingWorkspace, out: Longs) -> None:
+def _list_steps(forest: _Distributions, nodes: Longs, out: Longs) -> Longs:
+    """One list, since a loop for each leaf would mispredict its end."""
+    count = 0
+    for k in range(len(nodes)):
+        first, size = forest.start[nodes[k]], forest.start[nodes[k] + 1] - forest.start[nodes[k]]
+        for i in range(0, size, 2 * FLOATS):
+            store(out, count + i, count_from(first + i))
+            store(out, count + i + FLOATS, count_from(first + i + FLOATS))
+        count += size
+    return out[:count]
+
+
+@helper
+def _count(forest: _Distributions, steps: Longs, workspace: _Workspace) -> None:
+    for i in range(len(steps)):
+        step = steps[i]
+        # Before a leaf's first step lies the last of another, whose `_WHOLE` counts as zero.
+        rank, weight = forest.rank[step], forest.height[step + 1] - (forest.height[step] & _WHOLE - 1)
+        workspace.by_rank[rank] += weight
+        workspace.by_run[rank >> forest.rank_bits // 2] += weight
+
+
+@helper
+def _scan(forest: _Distributions, levels: Floats, total: float, workspace: _Workspace, out: Longs) -> None:
     run = before_run = 0
     for k in range(len(levels)):
-        wanted = max(levels[k] * total, 1.0)
+        wanted = math.ceil(max(levels[k] * total, 1.0))
         while before_run + workspace.by_run[run] < wanted:
             run, before_run = run + 1, before_run + workspace.by_run[run]
         rank, before = run << forest.rank_bits // 2, before_run
@@ -136,41 +171,38 @@ def _scan(forest: _Distributions, levels: Floats, total: float, workspace: _Coun
 
 
 @helper
-def _clear(forest: _Distributions, leaves: Longs, workspace: _CountingWorkspace) -> None:
-    for tree in range(len(leaves)):
-        first, stop = _steps_of(forest, leaves, tree)
-        for step in range(first, stop):
-            workspace.by_rank[forest.rank[step]] = 0
+def _counted_up_to(forest: _Distributions, workspace: _Workspace, rank: int) -> int:
+    weight, n_runs = 0, rank + 1 >> forest.rank_bits // 2
+    for run in range(n_runs):
+        weight += workspace.by_run[run]
+    for below in range(n_runs << forest.rank_bits // 2, rank + 1):
+        weight += workspace.by_rank[below]
+    return weight
+
+
+@helper
+def _clear(forest: _Distributions, steps: Longs, workspace: _Workspace) -> None:
+    for i in range(len(steps)):
+        workspace.by_rank[forest.rank[steps[i]]] = 0
     for run in range(len(workspace.by_run)):
         workspace.by_run[run] = 0
 
 
 @helper
-def _bisect(forest: _Distributions, leaves: Longs, wanted: float) -> int:
+def _bisect(forest: _Distributions, nodes: Longs, wanted: float) -> int:
     """Return the least rank up to which the leaves have the weight that is wanted."""
     rank = 0
     for bit in range(forest.rank_bits - 1, -1, -1):
-        if _weight_up_to(forest, leaves, rank + (1 << bit) - 1) < wanted:
+        if _weight_up_to(forest, nodes, rank + (1 << bit) - 1) < wanted:
             rank += 1 << bit
     return rank
 
 
 @helper
-def _weight_up_to(forest: _Distributions, leaves: Longs, rank: int) -> int:
+def _weight_up_to(forest: _Distributions, nodes: Longs, rank: int) -> int:
     weight = 0
-    for tree in range(len(leaves)):
-        first, stop = _steps_of(forest, leaves, tree)
-        if first < stop:
-            step = place_of(forest.rank, first, stop - first, rank)
-            weight += forest.height[step] * (forest.rank[step] <= rank)
+    for k in range(len(nodes)):
+        first = forest.start[nodes[k]]
+        step = place_of(forest.rank, first, forest.start[nodes[k] + 1] - first, rank)
+        weight += forest.height[step + 1] * (forest.rank[step] <= rank)
     return weight
-
-
-@kernel
-def _find_shares(forest: _Distributions, leaves: Longs, ranks: Longs, out: Floats) -> None:
-    for row in range(len(leaves)):
-        total = 0
-        for tree in range(leaves.shape[1]):
-            total += _WHOLE * (leaves[row, tree] != SKIPPED)
-        for k in range(len(ranks)):
-            out[k, row] = _weight_up_to(forest, leaves[row], ranks[k, row]) / total if total else math.nan

@@ -6,6 +6,7 @@ out-of-bag rows would leak into it. Even that order is mostly noise where levels
 column keeps the order of its levels' names, which no row's target has touched.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -58,10 +59,8 @@ class Reordering(NamedTuple):
     def tables(self, used: Ints) -> dict[int, Ints]:
         """Return the orders of the features that a tree uses."""
         is_used = np.bincount(used + 1, minlength=len(self.original.table.rank_row) + 1)[self.features + 1]
-        return {
-            int(self.features[k]): self.places[self.start[k] : self.start[k + 1]].copy()
-            for k in np.flatnonzero(is_used)
-        }
+        spans = zip(self.features.tolist(), pairwise(self.start.tolist()), is_used.tolist(), strict=True)
+        return {feature: self.places[start:stop].copy() for feature, (start, stop), is_kept in spans if is_kept}
 
 
 def new_reordering(encoded: EncodedTable, objective: Objective) -> Reordering:

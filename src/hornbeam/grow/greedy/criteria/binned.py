@@ -68,8 +68,14 @@ def add_to_bin(criterion: Binned, bin: int, row: Any) -> None:
 
 
 @dispatched
-def collect(criterion: Binned, statistics: Longs, n_bins: int, bounded: bool) -> None:
-    """Bring to the statistics whatever `add_to_bin` has kept elsewhere."""
+def counts_rows(criterion: Binned) -> bool:
+    """Return whether `add_to_bin` also counts the rows of each bin."""
+    return False
+
+
+@dispatched
+def collect(criterion: Binned, statistics: Longs, n_bins: int, bounded: bool, row_counts: Longs) -> None:
+    """Bring to the statistics whatever `add_to_bin` has kept elsewhere. `row_counts` is empty if not wanted."""
 
 
 @dispatched

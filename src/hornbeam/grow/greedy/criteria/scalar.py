@@ -160,8 +160,8 @@ class TwoClasses(Scalar):
 class OneNumber(Scalar):
     """The statistics are weight, amount and, for bounds, the sum of the rows' positive excesses.
 
-    While rows are added, a bin's three sums lie together in `bins`, so that one step adds them all.
-    The prepared rows follow the bins.
+    While rows are added, a bin's three sums and its number of rows lie together in `bins`, so that one step adds
+    them all. The prepared rows follow the bins.
     """
 
     def summarise(self, sample: Sample, values: Floats) -> Totals:
@@ -196,7 +196,7 @@ class OneNumber(Scalar):
         for i in range(chunk.size):
             weight, amount = weights[i], amounts[i]
             rows[4 * i], rows[4 * i + 1] = weight, amount
-            rows[4 * i + 2] = larger(amount - weight * totals.detail.mean, 0.0)
+            rows[4 * i + 2], rows[4 * i + 3] = larger(amount - weight * totals.detail.mean, 0.0), 1.0
 
     def load_row(self, totals: Totals, filling: Filling, chunk: Chunk, i: int) -> Any:
         row = self.bins[4 * (MOST_BINS + i) :]
@@ -205,16 +205,22 @@ class OneNumber(Scalar):
     def add_to_bin(self, bin: int, row: Any) -> None:
         add_to(self.bins, 4 * bin, row)
 
-    def collect(self, statistics: Longs, n_bins: int, bounded: bool) -> None:
+    def counts_rows(self) -> bool:
+        return True
+
+    def collect(self, statistics: Longs, n_bins: int, bounded: bool, row_counts: Longs) -> None:
         for bin in range(0, n_bins, FLOATS):
             own = self.bins[4 * bin :]
             low = _take(own, 0), _take(own, FLOATS)
             high = _take(own, 2 * FLOATS), _take(own, 3 * FLOATS)
             first_and_third = evens(low[0], low[1]), evens(high[0], high[1])
+            second_and_fourth = odds(low[0], low[1]), odds(high[0], high[1])
             store(statistics[0], bin, to_integers(evens(first_and_third[0], first_and_third[1])))
-            store(statistics[1], bin, to_integers(evens(odds(low[0], low[1]), odds(high[0], high[1]))))
+            store(statistics[1], bin, to_integers(evens(second_and_fourth[0], second_and_fourth[1])))
             if bounded:
                 store(statistics[2], bin, to_integers(odds(first_and_third[0], first_and_third[1])))
+            if len(row_counts):
+                store(row_counts, bin, to_integers(odds(second_and_fourth[0], second_and_fourth[1])))
 
     def is_two_classes(self) -> bool:
         return False

@@ -14,6 +14,7 @@ from hornbeam.grow.greedy.criteria.binned import (
     add_to_bin,
     collect,
     count_statistics,
+    counts_rows,
     list_rows,
     load_row,
     prepare_rows,
@@ -65,7 +66,8 @@ def fill(criterion: Binned, columns: DenseColumns, node: Node, bins: Bins, batch
             _fill_chunk(criterion, source, node, bins, chunk, batch.n_coded)
         if not gathers:
             forget_codes(own)
-        collect(criterion, bins.filled[1:], batch.n_bins, batch.has_coarse)
+        row_counts = bins.filled[ROW_COUNT][: batch.n_bins * (node.min_rows > 1)]
+        collect(criterion, bins.filled[1:], batch.n_bins, batch.has_coarse, row_counts)
         for statistic in range(first, stop):
             _sum_up(bins.filled[statistic][: batch.n_bins], bins.goes_on, bins.sums[statistic])
     if batch.n_coded < batch.n_features:
@@ -91,7 +93,7 @@ def _fill_chunk(criterion: Binned, source: _ChunkCodes, node: Node, bins: Bins, 
             _fill_some(criterion, source, node, bins, chunk, k, 2)
         else:
             _fill_some(criterion, source, node, bins, chunk, k, 1)
-    for k in range(count if node.min_rows > 1 else 0):
+    for k in range(count if node.min_rows > 1 and not counts_rows(criterion) else 0):
         codes, bin_of = source.codes[bins.code_start[k] :], bins.bin_of[k * CODES :]
         for i in range(chunk.size):
             bins.filled[ROW_COUNT, bin_of[codes[source.rows[i] * source.step]]] += 1

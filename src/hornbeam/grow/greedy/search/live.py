@@ -149,7 +149,7 @@ def _fill_fine(
         prepare_rows(criterion, node.totals, chunk, bins.filling)
         add_to_bin(criterion, fine, load_row(criterion, node.totals, bins.filling, chunk, 0))
         filled[ROW_COUNT, fine] += 1
-    collect(criterion, filled[1:], whole_lanes(n_fine), True)
+    collect(criterion, filled[1:], whole_lanes(n_fine), True, filled[ROW_COUNT][:0])
     left, n_rows = bins.left[filled.shape[1] :], 0
     for fine in range(n_fine):  # it need only rise where a bin has rows
         left[fine] = n_rows = n_rows + filled[ROW_COUNT, fine]
