@@ -11,7 +11,9 @@ from hornbeam.grow.greedy.objectives import OBJECTIVES
 
 METHODS = {
     "sorting": Tuning(uses_histograms=False),
-    "histograms": Tuning(ranked_up_to=0, gathered_from=0, refined_from=0, rows_per_statistic=1, presort_up_to=0),
+    "histograms": Tuning(
+        ranked_up_to=0, gathered_from=0, long_table=0, refined_from=0, rows_per_statistic=1, presort_up_to=0
+    ),
     "automatic": Tuning(),
 }
 

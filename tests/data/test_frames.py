@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from hornbeam.data.frames import as_frame
+from hornbeam.data.dataframes import as_frame
 from hornbeam.data.schema import ColumnType
 from hornbeam.data.table import encode_table, read_training_table
 

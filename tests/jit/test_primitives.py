@@ -23,6 +23,7 @@ from hornbeam.jit.lanes import (
     larger,
     largest,
     load,
+    load_quarter,
     lowest_bit,
     positions,
     reinterpret,
@@ -40,7 +41,7 @@ from hornbeam.jit.shuffles import evens, last_of, odds, running_sum
 INTEGERS = ["uint8", "int16", "int32", "int64"]
 REALS = ["float32", "float64"]
 TRIALS = 300
-ROWS = 12  # of a trial's output, each of 64 bytes
+ROWS = 13  # of a trial's output, each of 64 bytes
 
 
 def numbers(dtype, rng):
@@ -89,6 +90,7 @@ def arithmetic(trial):
     store(out[10], 0, odds(a, b))
     b += positions(left)
     store(out[11], 0, b)
+    store(out[12], 0, load_quarter(right, 1))
     words[0] = lane_count(left)
 
 

@@ -85,8 +85,8 @@ def encode_rows(rows: Sequence[Sequence[Any]], schema: Schema) -> Floats:
 def encode_columns(frame: Frame, positions: list[int] | None, schema: Schema) -> Array:
     """Return the numbers of these columns of a frame, or of all, in a fitted schema's coding."""
     n_rows = frame.shape[0]
-    if n_rows <= _FEW_ROWS and frame.has_exact_rows:
-        return encode_rows(frame.rows(positions), schema)
+    if n_rows <= _FEW_ROWS and (rows := frame.rows(positions)) is not None:
+        return encode_rows(rows, schema)
     values = np.empty((n_rows, schema.n_features), np.float32, order="F")
     for feature, position in enumerate(positions or range(schema.n_features)):
         if (type_ := schema.type_of(feature)).is_unread:

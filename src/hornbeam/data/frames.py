@@ -1,16 +1,13 @@
-"""Taking columns out of pandas, Polars and Arrow frames and NumPy arrays, in forms that they all share."""
+"""The forms in which columns are read, and taking them out of Arrow and NumPy arrays."""
 
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hornbeam.arrays import Array
 from hornbeam.data.cells import Misfit, plain
-from hornbeam.data.names import label_text
 from hornbeam.data.schema import Kind
 
 _MANY_TEXTS = 8  # fewer are read sooner one by one
@@ -86,17 +83,12 @@ class Frame:
     labels: tuple[str, ...] | None = None  # as in `Schema`
     is_typed = True
 
-    @property
-    def has_exact_rows(self) -> bool:
-        """Whether `rows` gives the values that `column` does."""
-        return True
-
     def column(self, position: int) -> Column:
         raise NotImplementedError
 
-    def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
-        """Return these columns, or all, as rows of Python values."""
-        raise NotImplementedError
+    def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]] | None:
+        """Return these columns, or all, as rows of Python values, if those are the values that `column` gives."""
+        return None
 
     def floats(self, positions: list[int] | None) -> Array | None:
         """Return these columns, or all, as a float matrix, if the frame can hand one over as it is."""
@@ -112,166 +104,10 @@ class ArrayFrame(Frame):
         self._values, self.shape = values, (values.shape[0], values.shape[1])
 
     def column(self, position: int) -> Column:
-        return _numpy_column(self._values[:, position])
+        return numpy_column(self._values[:, position])
 
     def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
         return list(self._values)
-
-
-class PandasFrame(Frame):
-    """Read directly: narwhals has no view of object columns, nor of levels that Arrow cannot hold."""
-
-    def __init__(self, frame: Any) -> None:
-        self._frame, self.shape = frame, frame.shape
-        columns = frame.columns
-        if (
-            type(columns.array).__name__ == "ArrowStringArray" and not columns.hasnans
-        ):  # pandas lists those one by one
-            self.names = tuple(columns.array.__arrow_array__().to_pylist())
-        elif any(isinstance(label, str) for label in columns):
-            self.names = tuple(map(label_text, columns.tolist()))
-        else:
-            self.labels = tuple(map(label_text, columns.tolist()))
-
-    @cached_property
-    def _unique_names(self) -> list[str] | None:
-        """The columns' labels, if each names one column. A column is found twice as fast by that."""
-        labels: list[str] = self._frame.columns.tolist()
-        return labels if self._frame.columns.is_unique and all(type(one) is str for one in labels) else None
-
-    def column(self, position: int) -> Column:
-        import pandas as pd
-        import pyarrow as pa
-
-        series = self._frame[self._unique_names[position]] if self._unique_names else self._frame.iloc[:, position]
-        if isinstance(dtype := series.dtype, pd.CategoricalDtype):
-            levels = dtype.categories
-            is_in_arrow = isinstance(levels.array, pd.arrays.ArrowStringArray)  # pandas lists those one by one
-            distinct = pa.array(levels.array).to_pylist() if is_in_arrow else levels.tolist()
-            return Coded(series.array.codes, distinct, "ordered" if dtype.ordered else "category")
-        if isinstance(dtype, np.dtype | pd.SparseDtype | pd.PeriodDtype | pd.IntervalDtype):
-            return _numpy_column(series.to_numpy())
-        return arrow_column(pa.array(series, from_pandas=True))
-
-    def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
-        if self.shape[0] == 1:
-            row = _only_row(self._frame)
-            return [row if positions is None else [row[position] for position in positions]]
-        cells = self._frame.to_numpy(dtype=object)
-        return list(cells if positions is None else cells[:, positions])
-
-    def floats(self, positions: list[int] | None) -> Array | None:
-        if self.shape[0] == 1 and any(block.dtype not in FLOAT_TYPES for block in self._frame._mgr.blocks):
-            return None  # sooner than pandas lists the types
-        dtypes = self._frame.dtypes.to_numpy()
-        if not set(dtypes if positions is None else dtypes[positions]).issubset(FLOAT_TYPES):
-            return None
-        values: Array = (self._frame if positions is None else self._frame.iloc[:, positions]).to_numpy()
-        return values
-
-
-def _only_row(frame: Any) -> list[Any]:
-    """Return the cells of a pandas frame of one row, from its blocks. `iloc` takes longer than a prediction."""
-    row: list[Any] = [None] * frame.shape[1]
-    for block in frame._mgr.blocks:
-        values = block.values
-        if values.ndim == 1:
-            row[block.mgr_locs.as_array.item(0)] = _cell(values, 0)
-        else:
-            for position, cell in zip(block.mgr_locs, values[:, 0].tolist(), strict=True):
-                row[position] = cell
-    return row
-
-
-def _cell(values: Any, index: int) -> Any:
-    kind = type(values).__name__
-    if kind == "Categorical":
-        code = values.codes.item(index)
-        return None if code < 0 else _cell(values.categories.array, code)
-    return values.__arrow_array__()[index].as_py() if kind == "ArrowStringArray" else values[index]
-
-
-class NarwhalsFrame(Frame):
-    """A Polars or Arrow frame, or any other that narwhals knows."""
-
-    def __init__(self, frame: Any) -> None:
-        self._frame, self.shape = frame, frame.shape
-        self.names = self._names = tuple(map(str, frame.columns))
-
-    @property
-    def has_exact_rows(self) -> bool:
-        """Each library cuts off nanoseconds in its own way, and Arrow lists pandas' types as it stores them."""
-        native = self._frame.to_native()
-        dtypes = native.schema.types if self._frame.implementation.is_pyarrow() else getattr(native, "dtypes", ())
-        return not any(
-            "ns" in (getattr(dtype, "time_unit", None), getattr(dtype, "unit", None))
-            or _is_from_pandas(getattr(dtype, "value_type", dtype))
-            for dtype in dtypes
-        )
-
-    def column(self, position: int) -> Column:
-        import narwhals as nw
-        import pyarrow as pa
-        import pyarrow.compute as pc
-
-        series = self._frame.get_column(self._names[position])
-        if isinstance(dtype := series.dtype, nw.Object | nw.Int128 | nw.UInt128):
-            return _object_column(np.fromiter(series.to_list(), object, len(series)))
-        if isinstance(dtype, nw.Enum):
-            levels = list(dtype.categories)
-            codes = pc.index_in(series.cast(nw.String).to_arrow(), pa.array(levels, pa.large_string()))
-            return Coded(codes.fill_null(-1).to_numpy(), levels, "ordered")
-        return arrow_column(series.to_arrow())
-
-    def rows(self, positions: list[int] | None) -> Sequence[Sequence[Any]]:
-        frame = self._frame if positions is None else self._frame[:, positions]
-        if self.shape[0] == 1 and frame.implementation.is_pyarrow():
-            return [[column[0].as_py() for column in frame.to_native().columns]]
-        rows: list[tuple[Any, ...]] = frame.rows()
-        return rows
-
-    def floats(self, positions: list[int] | None) -> Array | None:
-        native = self._frame.to_native()
-        if self._frame.implementation.is_polars():  # narwhals would translate the type of every column
-            library = sys.modules["polars"]
-            dtypes, wanted = native.dtypes, (library.Float64, library.Float32)
-        elif self._frame.implementation.is_pyarrow():
-            library = sys.modules["pyarrow"]
-            dtypes, wanted = native.schema.types, (library.float64(), library.float32())
-        else:
-            return None
-        if not all(dtypes[position] in wanted for position in positions or range(len(dtypes))):
-            return None
-        if positions is not None:
-            native = self._frame[:, positions].to_native()
-        if self._frame.implementation.is_polars():
-            return np.asarray(native.to_numpy())
-        return np.array([column.to_numpy() for column in native.columns]).T
-
-
-def as_frame(X: Any) -> Frame | None:
-    """Return X as a `Frame` if it has named columns."""
-    if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame):
-        return PandasFrame(X)
-    if isinstance(X, Mapping) and not hasattr(X, "toarray"):
-        raise ValueError("A dict is one row, which is too few to fit on. Pass pandas.DataFrame(X).")
-    has_fields = isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1
-    if has_fields or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
-        import pandas as pd
-
-        return PandasFrame(
-            pd.DataFrame(X, dtype=None if has_fields else object)
-        )  # pandas would round long numbers
-    if not hasattr(type(X), "columns"):
-        return None
-    import narwhals as nw
-
-    if type(X).__name__ == "RecordBatch":
-        X = sys.modules["pyarrow"].table(X)
-    frame = nw.from_native(X, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        raise TypeError(f"X is a lazy {type(X).__name__}. Collect or compute it first.")
-    return NarwhalsFrame(frame) if isinstance(frame, nw.DataFrame) else None
 
 
 def arrow_column(array: Any) -> Column:
@@ -283,12 +119,12 @@ def arrow_column(array: Any) -> Column:
     type_ = array.type
     if types.is_dictionary(type_):
         return _dictionary_column(array, "ordered" if type_.ordered else "category")
-    if _is_from_pandas(type_):
-        return _object_column(_pandas_values(array))
+    if is_from_pandas(type_):
+        return object_column(_pandas_values(array))
     if types.is_decimal(type_):
         floats = array.cast(pa.string()).cast(pa.float64())  # the direct cast does not round as float() does
         if (pc.max(pc.abs(floats)).as_py() or 0) >= 2**53:  # databases keep long identifiers in decimals
-            return _object_column(np.fromiter(array.to_pylist(), object, len(array)))
+            return object_column(np.fromiter(array.to_pylist(), object, len(array)))
         array = floats
     elif types.is_time(type_):
         ticks = array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
@@ -305,8 +141,8 @@ def arrow_column(array: Any) -> Column:
     elif type_ in (pa.string(), pa.large_string(), pa.string_view()):
         return Text(array.cast(pa.large_string()))
     elif not (types.is_integer(type_) or types.is_floating(type_) or types.is_duration(type_)):
-        return _object_column(np.fromiter(array.to_pylist(), object, len(array)))
-    return _numpy_column(array.to_numpy(zero_copy_only=False))
+        return object_column(np.fromiter(array.to_pylist(), object, len(array)))
+    return numpy_column(array.to_numpy(zero_copy_only=False))
 
 
 def _dictionary_column(array: Any, kind: Kind | None) -> Coded:
@@ -314,11 +150,11 @@ def _dictionary_column(array: Any, kind: Kind | None) -> Coded:
         array = array.combine_chunks()
     codes = array.indices.cast("int64").fill_null(-1) if array.indices.null_count else array.indices
     values = array.dictionary
-    distinct = _pandas_values(values).tolist() if _is_from_pandas(values.type) else values.to_pylist()
+    distinct = _pandas_values(values).tolist() if is_from_pandas(values.type) else values.to_pylist()
     return Coded(codes.to_numpy().astype(np.int64, copy=False), distinct, kind)
 
 
-def _is_from_pandas(type_: Any) -> bool:
+def is_from_pandas(type_: Any) -> bool:
     """Periods and intervals, which Arrow stores as counts and as pairs."""
     return getattr(type_, "extension_name", "") in ("pandas.period", "pandas.interval")
 
@@ -327,7 +163,7 @@ def _pandas_values(array: Any) -> Array:
     return np.asarray(array.to_pandas(), object)
 
 
-def _numpy_column(values: Array) -> Column:
+def numpy_column(values: Array) -> Column:
     match values.dtype.kind:
         case "f" | "i" | "u":
             return Scaled(values, "number")
@@ -339,10 +175,10 @@ def _numpy_column(values: Array) -> Column:
             return Scaled(values, "date" if np.datetime_data(values.dtype)[0] in "YMWD" else "datetime")
         case "c":
             raise Misfit(values[0], "but complex data is not supported. Give the two parts as two columns.", 0)
-    return _object_column(values.astype(object))
+    return object_column(values.astype(object))
 
 
-def _object_column(values: Array) -> Column:
+def object_column(values: Array) -> Column:
     import pandas as pd
 
     if pd.api.types.infer_dtype(values, skipna=False) == "floating":

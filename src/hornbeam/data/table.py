@@ -10,8 +10,9 @@ from sklearn.utils import check_array
 from hornbeam.arrays import Array, Longs
 from hornbeam.data.cells import Misfit
 from hornbeam.data.columns import learn_columns, relearnt
+from hornbeam.data.dataframes import as_frame
 from hornbeam.data.encoding import encode_columns
-from hornbeam.data.frames import FLOAT_TYPES, ArrayFrame, Frame, as_frame
+from hornbeam.data.frames import FLOAT_TYPES, ArrayFrame, Frame
 from hornbeam.data.names import declared_categories, match_columns, refuse_duplicates
 from hornbeam.data.precision import EXACT_INTEGERS, refuse_merged_in_column, refuse_merged_in_matrix
 from hornbeam.data.records import as_records, encode_records

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from hornbeam.arrays import Array
-from hornbeam.data.frames import PandasFrame, Scaled
+from hornbeam.data.dataframes import PandasFrame
+from hornbeam.data.frames import Scaled
 from hornbeam.data.precision import EXACT_INTEGERS, refuse_merged
 from hornbeam.data.schema import Schema
 from hornbeam.data.table import encode_table

@@ -55,6 +55,18 @@ def load(view: Array, start: int) -> Any:
     return view[start : start + BYTES // view.itemsize].copy().view(_Value)
 
 
+def _emit_load_quarter(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    count = sig.return_type.count
+    quarter = _read(context, builder, sig.args, args, Lanes(sig.return_type.dtype, count // 4))
+    return shuffle(builder, quarter, [lane % (count // 4) for lane in range(count)])
+
+
+@primitive(lambda view, start: _filling(view), _emit_load_quarter)
+def load_quarter(view: Array, start: int) -> Any:
+    """Return the 16 bytes of `view` from index `start`, four times over. They seldom straddle two cache lines."""
+    return np.tile(view[start : start + BYTES // 4 // view.itemsize], 4).view(_Value)
+
+
 @primitive(lambda view: types.int64, lambda context, builder, sig, args: ir.IntType(64)(_filling(*sig.args).count))
 def lane_count(view: Array) -> int:
     """Return how many items of `view` a `load` takes."""

@@ -45,6 +45,7 @@ class Tuning:
     uses_histograms: bool = True  # else every node scans sorted rows
     ranked_up_to: int = RANKED_UP_TO  # rows in a node whose bins are ranked
     gathered_from: int = 128  # rows in a node with coarse bins, for its codes to be gathered side by side
+    long_table: int = 1 << 17  # rows; with fewer, the codes are in the cache, and are not gathered
     refined_from: int = 1024  # rows in a feature's live bins, for those to be divided before they are sorted
     rows_per_statistic: int = 4  # with many classes, the fewest for histograms
     presort_up_to: int = 512  # rows, where there are histograms too
@@ -176,7 +177,8 @@ class TreeBuilder:
         capacity = 0 if limits.max_leaves else min(encoded.n_rows, _PRESORTED_ENTRIES // encoded.n_features)
         if not (isinstance(criterion, Scalar | ManyClasses) and tuning.uses_histograms):
             return SortedSearch(new_presorted(encoded.n_features, capacity))
-        bins = new_bins(self.objective.n_slots, encoded.n_rows, tuning.ranked_up_to, tuning.gathered_from)
+        gathered_from = tuning.gathered_from if encoded.n_rows >= tuning.long_table else encoded.n_rows + 1
+        bins = new_bins(self.objective.n_slots, encoded.n_rows, tuning.ranked_up_to, gathered_from)
         histograms = new_histograms(bins, tuning.refined_from)
         if isinstance(criterion, Scalar | FewClasses):
             return HistogramSearch(histograms)

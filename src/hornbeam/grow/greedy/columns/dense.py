@@ -25,6 +25,7 @@ from hornbeam.jit.lanes import (
     lanes_of_bits,
     larger,
     load,
+    load_quarter,
     lowest_bit,
     positions,
     smaller,
@@ -224,11 +225,11 @@ def _find_ranges(columns: DenseColumns, first: int, rows: Longs, wanted: int) ->
     """Find the ranges of 64 features from `first`. Return a bit for each wanted one whose codes vary."""
     table, codes = columns.table, columns.table.codes[first:]
     previews = len(rows) >= _LARGE and not columns.needs_tight_ranges
-    lowest, highest, top = _ranges(codes, table.stride, rows[: _PREVIEW if previews else len(rows)])
+    lowest, highest, top = _ranges(codes, table.stride, rows[: _PREVIEW if previews else len(rows)], wanted)
     if previews and bits(lowest != highest) & wanted == wanted:
         lowest, highest, top = spread(codes, 0), load(table.highest, first), load(table.top, first)
     elif previews:
-        lowest, highest, top = _ranges(codes, table.stride, rows)
+        lowest, highest, top = _ranges(codes, table.stride, rows, wanted)
     store(columns.ranges.lowest, first, lowest)
     store(columns.ranges.highest, first, highest)
     store(columns.ranges.top, first, top)
@@ -236,12 +237,25 @@ def _find_ranges(columns: DenseColumns, first: int, rows: Longs, wanted: int) ->
 
 
 @helper
-def _ranges(codes: Bytes, stride: int, rows: Longs) -> tuple[Any, Any, Any]:
-    """Return lanes with the fields of `Ranges`. The missing code plus one wraps to zero."""
-    lowest = highest = load(codes, rows[len(rows) - 1] * stride)
-    top = highest + 1
+def _ranges(codes: Bytes, stride: int, rows: Longs, wanted: int) -> tuple[Any, Any, Any]:
+    """Return lanes with the fields of `Ranges`, which hold for the wanted features."""
+    if wanted >> BYTES // 4 == 0:
+        return _ranges_by_loads(codes, stride, rows, True)
+    return _ranges_by_loads(codes, stride, rows, False)
+
+
+@helper
+def _ranges_by_loads(codes: Bytes, stride: int, rows: Longs, are_few: bool) -> tuple[Any, Any, Any]:
+    lowest = highest = load_codes(codes, rows[len(rows) - 1] * stride, are_few)
+    top = highest + 1  # the missing code plus one wraps to zero
     for i in range(0, len(rows) - 1, 2):
-        one, other = load(codes, rows[i] * stride), load(codes, rows[i + 1] * stride)
+        one, other = load_codes(codes, rows[i] * stride, are_few), load_codes(codes, rows[i + 1] * stride, are_few)
         lowest, highest = smaller(lowest, smaller(one, other)), larger(highest, larger(one, other))
         top = larger(top, larger(one + 1, other + 1))
     return lowest, highest, top
+
+
+@helper
+def load_codes(codes: Bytes, start: int, are_few: bool) -> Any:
+    """Return lanes with a row's codes: of 64 features, or of 16 if they `are_few`."""
+    return load_quarter(codes, start) if are_few else load(codes, start)

@@ -100,12 +100,6 @@ def may_beat(criterion: Criterion, totals: Totals, side: Side, floor: float) -> 
 
 
 @dispatched
-def skips_ties(criterion: Criterion) -> bool:
-    """Return whether `may_beat` costs more than a branch around it, where there is no cut, would."""
-    return False
-
-
-@dispatched
 def gain(criterion: Criterion, totals: Totals, side: Side) -> float:
     """Return the gain of a cut with rows on both sides, or minus infinity if the criterion forbids it."""
     return criterion.gain(totals, side)

@@ -63,7 +63,7 @@ class ManyClasses(Vector):
 
     def add_row(self, totals: Totals, side: Side, position: int, sign: float) -> Side:
         slots, weight, n_outputs = self.slots, sign * self.weights.by_position[position], count_classes(self)
-        first, second = side.first, side.second
+        first = second = 0.0  # apart from the side's, so that a row need not wait for the one before
         for output in range(n_outputs):
             k = self.rows[position * n_outputs + output]
             before = slots.left[k]
@@ -71,7 +71,7 @@ class ManyClasses(Vector):
             pull = weight * slots.stiffness[k] if is_logarithmic(self.loss) else weight
             first += pull * (before + after)
             second += pull * slots.mean[k]
-        return Side(side.weight + weight, first, second)
+        return Side(side.weight + weight, side.first + first, side.second + second)
 
     def count_statistics(self, totals: Totals, bounded: bool) -> int:
         return totals.n_statistics

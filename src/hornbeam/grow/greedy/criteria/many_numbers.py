@@ -32,9 +32,6 @@ class ManyNumbers(Vector):
         detail = VectorDetail(n_outputs, width, 0.0, 0.0)
         return Totals(weight, unit, loss, loss, unit * loss_unit(self.loss, scale) / n_outputs, 0, detail)
 
-    def skips_ties(self) -> bool:
-        return True
-
     def new_side(self, totals: Totals, fill: float) -> Side:
         return Side(fill_left(self, totals, fill), 0.0, load(self.slots.left, 0))
 

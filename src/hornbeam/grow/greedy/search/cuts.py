@@ -17,12 +17,12 @@ from hornbeam.grow.greedy.criteria.interface import (
     may_beat,
     new_side,
     predictions,
-    skips_ties,
 )
 from hornbeam.jit import helper
-from hornbeam.jit.lanes import where
+from hornbeam.jit.lanes import FLOATS, count_from, count_true, load, where
 
 TIE = 2.0**-40  # gains closer than this share of the node's loss are equal
+_SHORTEST_SKIPPED = 12  # entries among which a run is looked for
 
 # A cut's *split key* is one integer. From the high bits down: its feature's index in `Node.features`, whether
 # missing values go left, and the last rank that goes left. Ties go to the lower key, whatever the order of search.
@@ -129,8 +129,6 @@ def scan(criterion: Criterion, node: Node, entries: Longs, side: Side, n_left: i
     for i in range(len(entries) - 1):
         side = add_row(criterion, node.totals, side, entries[i] & POSITION, 1.0)
         is_cut = entries[i] ^ entries[i + 1] > POSITION  # whether their ranks differ
-        if skips_ties(criterion) and not is_cut:
-            continue
         if may_beat(criterion, node.totals, side, where(is_cut, floor, math.inf)):
             best = consider(criterion, node, side, n_left + i + 1, key | entries[i] >> RANK_SHIFT, best)
             floor = floor_for(node, best, key | entries[i + 1] >> RANK_SHIFT)
@@ -154,16 +152,41 @@ def count_below(entries: Longs, rank: int) -> int:
 
 
 @helper
-def search_sorted(criterion: Criterion, node: Node, entries: Longs, nth: int, missing_rank: int, best: Cut) -> Cut:
-    """Try every cut of one feature, given the sorted entries of all rows, with missing values on either side."""
-    present = count_below(entries, missing_rank)
-    has_missing = int(present < len(entries))
+def long_run(entries: Longs, missing_rank: int) -> tuple[int, int]:
+    """Return the start and stop of the sorted entries that tie with the middle one, if skipping those pays."""
+    size, middle = len(entries), len(entries) >> 1
+    rank, start, stop = entries[middle] >> RANK_SHIFT, 0, 0
+    if size < _SHORTEST_SKIPPED or rank == missing_rank or entries[middle + (size >> 3)] >> RANK_SHIFT != rank:
+        return 0, 0
+    for first in range(0, size, FLOATS):
+        ranks, valid = load(entries, first) >> RANK_SHIFT, count_from(first) < size
+        start, stop = start + count_true(valid & (ranks < rank)), stop + count_true(valid & (ranks <= rank))
+    return (start, stop) if stop - start > size - stop else (0, 0)
+
+
+@helper
+def search_sorted(
+    criterion: Criterion, node: Node, entries: Longs, run: tuple[int, int], nth: int, missing_rank: int, best: Cut
+) -> Cut:
+    """Try every cut of one feature, given its sorted entries, with missing values on either side.
+
+    The entries from the start to the stop of `run` tie, and their rows are never added. One scan leads up to them
+    from an empty side. Another goes on from the last of them, after taking what follows off a full side.
+    """
+    present, (start, end) = count_below(entries, missing_rank), run
+    has_missing, has_run = int(present < len(entries)), int(start < end)
     for missing_left in range(1 + has_missing):
-        missing = entries[present : len(entries) if missing_left else present]
-        side = add_rows(criterion, node.totals, new_side(criterion, node.totals, 0.0), missing, 1.0)
-        key = key_of(nth, missing_left)
         # One missing entry at the end brings the cut between present and missing.
-        best = scan(
-            criterion, node, entries[: present + has_missing - missing_left], side, len(missing), key, best
-        )
+        stop, key = present + has_missing - missing_left, key_of(nth, missing_left)
+        for beyond_run in range(has_run & (start == 0), 1 + (has_run & (end < stop))):
+            if beyond_run:
+                moved = entries[end - 1 : present if missing_left else len(entries)]
+                scanned = entries[end - 1 : stop]
+            else:
+                moved = entries[present : len(entries) if missing_left else present]
+                scanned = entries[: start + 1 if has_run else stop]
+            side = new_side(criterion, node.totals, float(beyond_run))
+            side = add_rows(criterion, node.totals, side, moved, 1.0 - 2 * beyond_run)
+            n_left = len(node.rows) - len(moved) if beyond_run else len(moved)
+            best = scan(criterion, node, scanned, side, n_left, key, best)
     return best

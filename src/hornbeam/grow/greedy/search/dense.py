@@ -8,7 +8,16 @@ from hornbeam.grow.greedy.columns.dense import EXACT, DenseColumns, gather_dense
 from hornbeam.grow.greedy.criteria.binned import Binned
 from hornbeam.grow.greedy.criteria.interface import Criterion
 from hornbeam.grow.greedy.search.bins import MOST_STATISTICS
-from hornbeam.grow.greedy.search.cuts import NO_CUT, AppliedCut, Cut, Node, is_perfect, nth_of, search_sorted
+from hornbeam.grow.greedy.search.cuts import (
+    NO_CUT,
+    AppliedCut,
+    Cut,
+    Node,
+    is_perfect,
+    long_run,
+    nth_of,
+    search_sorted,
+)
 from hornbeam.grow.greedy.search.histogram import Histograms, search_histograms
 from hornbeam.grow.greedy.search.interface import find_cut, follow_split, start_tree
 from hornbeam.grow.greedy.search.node_codes import codes_of, list_near_ranks
@@ -36,7 +45,10 @@ class SortedSearch(NamedTuple):
                 entries = entries_of(presorted, node, feature, node.depth)
             else:
                 entries = _sorted_entries(columns, node, feature, sorter)
-            best = search_sorted(criterion, node, entries, nth, columns.lookup.missing_rank[feature], best)
+            missing_rank = columns.lookup.missing_rank[feature]
+            best = search_sorted(
+                criterion, node, entries, long_run(entries, missing_rank), nth, missing_rank, best
+            )
             if is_perfect(node, best):
                 break
         return best

@@ -15,7 +15,14 @@ import numpy as np
 from hornbeam.arrays import Bools, Bytes, Floats, Longs
 from hornbeam.data.blocks import Strided
 from hornbeam.grow.entries import RANK_SHIFT, Sorter
-from hornbeam.grow.greedy.columns.dense import EXACT, MISSING_CODE, DenseColumns, gather_dense, prefetch_ahead
+from hornbeam.grow.greedy.columns.dense import (
+    EXACT,
+    MISSING_CODE,
+    DenseColumns,
+    gather_dense,
+    load_codes,
+    prefetch_ahead,
+)
 from hornbeam.grow.greedy.criteria.interface import Criterion, Side, new_side
 from hornbeam.grow.greedy.sample import sides_of
 from hornbeam.grow.greedy.search.cuts import NO_CUT, THRESHOLD, Cut, Node, add_rows, is_perfect, nth_of
@@ -182,7 +189,7 @@ def _mark(search: DenseRandomSearch, columns: DenseColumns, node: Node) -> None:
         codes, marks, lasts = table.codes[word * BYTES :], search.marks[word], load(search.lasts, word * BYTES)
         for i in range(len(rows) if words >> word & 1 else 0):  # only the words with a marked feature
             prefetch_ahead(codes, table.stride, rows, i)
-            marks[i] = bits(load(codes, rows[i] * table.stride) > lasts)
+            marks[i] = bits(load_codes(codes, rows[i] * table.stride, table.stride <= BYTES // 4) > lasts)
 
 
 @helper
