@@ -16,6 +16,7 @@ from hornbeam.jit import helper, kernel
 from hornbeam.jit.lanes import BYTES, larger, smaller
 
 _BIT_RANKS_FROM = 1 << 15  # rows
+_MOST_PADDING = 1 << 23  # bytes
 
 
 class EncodedTable:
@@ -70,8 +71,9 @@ def _encode_dense(table: Table, keeps_values: Bools, n_jobs: int | None) -> Dens
 
 
 def _new_codes(n_rows: int, n_features: int, bit_ranks: BitRanks) -> Codes:
-    # No row of a narrow table straddles two cache lines.
-    stride = 1 << (n_features - 1).bit_length() if n_features <= BYTES else n_features
+    # No row of a narrow table straddles two cache lines, unless the padding would take much memory.
+    padded = 1 << (n_features - 1).bit_length()
+    stride = padded if padded <= BYTES and n_rows * (padded - n_features) <= _MOST_PADDING else n_features
     # Every feature has a row of ranks in reserve, but memory is only committed for those that get written.
     n_rank_rows = 1 + n_features * (n_rows > MISSING_CODE)
     first_rank = np.empty((n_rank_rows, MISSING_CODE + 1), np.int32)

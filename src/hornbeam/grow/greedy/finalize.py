@@ -9,7 +9,7 @@ from hornbeam.data.blocks import Strided
 from hornbeam.data.ranks import merge_in_float32, midpoint
 from hornbeam.grow.entries import POSITION, RANK_SHIFT
 from hornbeam.grow.greedy.columns.interface import RankLookup
-from hornbeam.grow.greedy.grower import NEIGHBOURS, GrowingNodes
+from hornbeam.grow.greedy.grower import FIRST_SHARE, N_SHARES, NEIGHBOURS, GrowingNodes
 from hornbeam.grow.greedy.objectives import Objective, rescale
 from hornbeam.grow.greedy.search.cuts import MIDPOINT
 from hornbeam.grow.greedy.subtrees import Grown
@@ -34,7 +34,6 @@ def new_nodes(objective: Objective, n_rows: int, n_nodes: int, is_monotonic: boo
         values=np.empty((n_nodes, 0 if objective.is_classification else objective.n_outputs)),
         tasks=np.empty((n_nodes, 5), np.int64),
         bounds=bounds,
-        share_span=np.empty((n_nodes if n_listed else 0, 2), np.int64),
         slots=np.empty(n_listed, np.int32),
         shares=np.empty(n_listed),
         n_outputs=objective.n_outputs,
@@ -83,7 +82,7 @@ def _shares(nodes: GrowingNodes, count: int, n_slots: int) -> ClassShares:
     start, feature, bounds = np.empty(count + 1, np.int32), nodes.feature[:count], nodes.bounds[:count]
     size = min(len(nodes.slots), (count + 1) // 2 * n_slots)
     slot, share = np.empty(size, np.int32), np.empty(size)
-    size = _order_shares(feature, nodes.share_span, nodes.slots, nodes.shares, start, slot, share)
+    size = _order_shares(feature, nodes.tasks, nodes.slots, nodes.shares, start, slot, share)
     shares = ClassShares(start, slot[:size].copy(), share[:size].copy(), n_slots)
     if not len(bounds) or n_slots == 1:
         return shares
@@ -123,13 +122,14 @@ def _neighbours(lookup: RankLookup, matrix: Strided, feature: int, both: int) ->
 
 @kernel
 def _order_shares(
-    feature: Ints, span: Longs, slots: Ints, shares: Floats, start: Ints, slot: Ints, share: Floats
+    feature: Ints, tasks: Longs, slots: Ints, shares: Floats, start: Ints, slot: Ints, share: Floats
 ) -> int:
     """Copy the leaves' shares from the order of growth to the order of the nodes. Return how many there are."""
     size = start[0] = 0
     for node in range(len(feature)):
         # An inner node copies a share that is then overwritten, which is cheaper than a branch.
-        first, count = where(feature[node] < 0, span[node, 0], 0), where(feature[node] < 0, span[node, 1], 0)
+        is_leaf, task = feature[node] < 0, tasks[node]
+        first, count = where(is_leaf, task[FIRST_SHARE], 0), where(is_leaf, task[N_SHARES], 0)
         slot[size], share[size] = slots[first], shares[first]
         for k in range(1, count):
             slot[size + k], share[size + k] = slots[first + k], shares[first + k]

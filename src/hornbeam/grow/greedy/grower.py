@@ -40,6 +40,7 @@ from hornbeam.model.tree import LEAF
 # The columns of `GrowingNodes.tasks`: where a node's rows start in the sample, its depth and its seed; and for a
 # split, how many rows go left, and the ranks or rows on both sides of the cut, the upper one in the high half.
 START, DEPTH, SEED, N_LEFT, NEIGHBOURS = range(5)
+FIRST_SHARE, N_SHARES = N_LEFT, NEIGHBOURS  # in their place, where a leaf's `slots` and `shares` lie
 
 # The items of `GrowerWorkspace.progress`: the next free node, the stack's and heap's sizes, the next free share,
 # and where the rows that have been fetched end in the sample.
@@ -75,7 +76,6 @@ class GrowingNodes(NamedTuple):
     values: Floats  # (nodes, outputs); no columns in classification
     tasks: Longs  # (nodes, 5): see the columns above
     bounds: Floats  # (nodes, 3): lowest and highest prediction, and the middle of the split; if monotonic
-    share_span: Longs  # (nodes, 2): where a leaf's `slots` and `shares` start, and their number; if it has any
     slots: Ints  # a subtree's class shares start at its first row's place, times the number of outputs
     shares: Floats  # per item of `slots`
     n_outputs: int  # of the targets
@@ -182,8 +182,8 @@ def _visit(grower: Grower, at: int, may_split: bool) -> float:
             return decrease
     nodes.feature[at], nodes.threshold[at], nodes.child[at], nodes.missing[at] = LEAF, math.nan, 0, 0
     if len(nodes.slots):
-        nodes.share_span[at, 0] = first = grower.workspace.progress[NEXT_SHARE]
-        nodes.share_span[at, 1] = count = list_shares(criterion, totals, nodes.slots[first:], nodes.shares[first:])
+        task[FIRST_SHARE] = first = grower.workspace.progress[NEXT_SHARE]
+        task[N_SHARES] = count = list_shares(criterion, totals, nodes.slots[first:], nodes.shares[first:])
         grower.workspace.progress[NEXT_SHARE] = first + count
     return -1.0
 
