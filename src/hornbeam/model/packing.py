@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam.arrays import Bytes, Floats, Ints, Longs, for_kernel
-from hornbeam.jit import short_loop_kernel
+from hornbeam.jit import helper, short_loop_kernel
 from hornbeam.jit.lanes import where
 from hornbeam.model.rows import BlockLayout
 from hornbeam.model.tree import Tree
@@ -37,14 +37,20 @@ class PackedNodes(NamedTuple):
     A leaf tests the last column, whose NaN takes the second branch, and is its own second child. So a row that has
     arrived stays where it is.
 
-    A node that looks up places has the complement of its column. In place of the threshold it has the start of its
-    table, at ``link[4 * node]``, and then the last place that takes the first branch.
+    A node that looks up places has the complement of its column. In place of the threshold, at ``link[2 * node]``,
+    it has the start of its table and the last place that takes the first branch.
     """
 
     threshold: Floats  # at 2 * node; at a leaf, its inline value, which saves a cache miss
-    link: Ints  # the column at 4 * node + 2, and the child at 4 * node + 3
+    link: Longs  # at 2 * node + 1, the `halves` of the column and the child, so that one load brings both
     missing_left: Bytes  # whether a missing value takes the first branch
     orders: PackedOrders
+
+
+@helper
+def halves(link: int) -> tuple[int, int]:
+    """Return the two int32 in an int64, in the order of memory."""
+    return link << 32 >> 32, link >> 32
 
 
 def pack_nodes(trees: Sequence[Tree], roots: Longs, layout: BlockLayout, placed: list[int]) -> PackedNodes:
@@ -68,7 +74,7 @@ def pack_nodes(trees: Sequence[Tree], roots: Longs, layout: BlockLayout, placed:
         if tree.level_orders and not placed:
             _link_tables(tree, own, link.reshape(-1, 4)[root : root + tree.n_nodes], len(columns))
     orders = PackedOrders(np.array(placed, np.int64), starts, place)
-    return PackedNodes(threshold, link, missing_left, orders)
+    return PackedNodes(threshold, link.view(np.int64), missing_left, orders)
 
 
 @short_loop_kernel

@@ -35,6 +35,7 @@ _BLOCK_VALUES = 1 << 16
 _BLOCK_ROWS = 1 << 12
 _CALLS_BY_DISPATCH = 32  # dispatch takes a third of one row's time, and doing without it takes this many to repay
 _SLOTS_PER_ENTRY = 5  # a share that is added up sparsely costs about as much as this many dense slots
+_STEPS_PER_WALK = 5  # in the measure of `WORTH_A_THREAD`
 _WALKS_PER_TASK = 1 << 21  # rows times trees: a fraction of a second, so that Ctrl-C is heard
 
 
@@ -178,9 +179,9 @@ class Predictor:
                 raise table.infinity_error()
 
         n_walks = n_rows * len(self._trees)
-        threads = thread_count(n_jobs) if n_walks >= WORTH_A_THREAD else 1
+        threads = thread_count(n_jobs) if n_walks * _STEPS_PER_WALK >= WORTH_A_THREAD else 1
         size = math.ceil(n_rows / (threads * math.ceil(n_walks / (threads * _WALKS_PER_TASK))))
-        list(run_all(run_span, range(0, n_rows, size), threads, n_walks, are_brief=True))
+        list(run_all(run_span, range(0, n_rows, size), threads, n_walks * _STEPS_PER_WALK, are_brief=True))
         return out
 
     def _prepare(self, n_rows: int, dtype: np.dtype[Any], out: Array) -> tuple[Walk, _BlockWorkspace]:

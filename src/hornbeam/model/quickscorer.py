@@ -12,7 +12,7 @@ import numpy as np
 from hornbeam.arrays import Array, Bytes, Floats, Ints, Longs
 from hornbeam.jit import helper, short_loop_kernel
 from hornbeam.jit.lanes import INTS, lane_count, larger, load, spread, store, where
-from hornbeam.model.packing import PackedNodes
+from hornbeam.model.packing import PackedNodes, halves
 from hornbeam.model.rows import Block, offset_of
 
 EXITS = 32
@@ -66,9 +66,9 @@ def _choose_tops(nodes: PackedNodes, root: Longs, n_rows: Ints, tops: TopMasks) 
             for k in range(count):
                 # Exit `best` becomes two: its bit is doubled, and the higher bits move up by one.
                 mask[k] = mask[k] & (2 << best) - 1 | mask[k] >> best << best + 1
-            left = link[4 * node + 3]
+            column, left = halves(link[2 * node + 1])
             exits[best], exits[best + 1] = _as_exit(link, left), _as_exit(link, left + 1)
-            tops.column[tree, count], tops.threshold[tree, count] = link[4 * node + 2], nodes.threshold[2 * node]
+            tops.column[tree, count], tops.threshold[tree, count] = column, nodes.threshold[2 * node]
             tops.missing_left[tree, count], mask[count] = nodes.missing_left[node], 1 << best
             tops.n_splits[tree] = count + 1
         for k in range(tops.n_splits[tree] + 1):
@@ -76,8 +76,8 @@ def _choose_tops(nodes: PackedNodes, root: Longs, n_rows: Ints, tops: TopMasks) 
 
 
 @helper
-def _as_exit(link: Ints, node: int) -> int:
-    return node if link[4 * node + 3] > node else ~node
+def _as_exit(link: Longs, node: int) -> int:
+    return node if halves(link[2 * node + 1])[1] > node else ~node
 
 
 @helper

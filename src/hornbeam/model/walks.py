@@ -20,7 +20,7 @@ from hornbeam.jit.lanes import (
     store,
     where,
 )
-from hornbeam.model.packing import PackedNodes, pack_nodes
+from hornbeam.model.packing import PackedNodes, halves, pack_nodes
 from hornbeam.model.quickscorer import TopMasks, rule_out, top_masks
 from hornbeam.model.routing import FlatTree, branch_for, roots_of
 from hornbeam.model.rows import TILE, Block, BlockLayout, lay_out, offset_of
@@ -29,7 +29,7 @@ from hornbeam.model.tree import EVERY_BRANCH, Tree
 
 WALKERS = 384  # rows, or rows times trees, that step together
 
-_STEPS_PER_ROUND = 4
+_STEPS_PER_ROUND = 2
 _COLUMNS_PER_TREE = 24  # with more, making tiles costs more than the QuickScorer masks save
 _WIDEST_TILE = 1024
 _MOST_PLACED = 32  # with more ordered categories, nodes look up places sooner than columns of them are filled
@@ -77,7 +77,7 @@ class BinaryWalk(NamedTuple):
                             arrive(sink, Arrival(row, first + k, node, nodes.threshold[2 * node], 1.0), out)
 
     def compared(self, node: int, row: Array) -> tuple[float, float]:
-        return row[self.nodes.link[4 * node + 2]], self.nodes.threshold[2 * node]
+        return row[halves(self.nodes.link[2 * node + 1])[0]], self.nodes.threshold[2 * node]
 
     def for_float32(self) -> "BinaryWalk":
         return self._replace(tops=self.tops.for_float32())
@@ -91,13 +91,13 @@ class LookUpWalk(BinaryWalk):
     """The same, where nodes look up a level's place in their tree's order."""
 
     def compared(self, node: int, row: Array) -> tuple[float, float]:
-        link, column = self.nodes.link, self.nodes.link[4 * node + 2]
+        (table, last), column = halves(self.nodes.link[2 * node]), halves(self.nodes.link[2 * node + 1])[0]
         # As a double, because `where` would take two float32 for integers.
         value, looks_up = np.float64(row[larger(column, ~column)]), column < 0
         # Any other node reads the first place, and ignores it.
         level = larger(where(looks_up, value, -1.0), -1.0)
-        place = self.nodes.orders.place[where(looks_up, link[4 * node], 0) + int(level) + 1]
-        threshold = where(looks_up, float(link[4 * node + 1]), self.nodes.threshold[2 * node])
+        place = self.nodes.orders.place[where(looks_up, table, 0) + int(level) + 1]
+        threshold = where(looks_up, float(last), self.nodes.threshold[2 * node])
         return where(looks_up, place, value), threshold
 
 
@@ -142,7 +142,7 @@ def fastest_walk(trees: Sequence[Tree], n_features: int) -> Walk:
     layout = lay_out(is_used[:-1], len(placed), min(_COLUMNS_PER_TREE * len(trees), _WIDEST_TILE))
     nodes = pack_nodes(trees, roots, layout, placed)
     n_rows = np.concatenate([tree.n_rows for tree in trees], dtype=np.int32)
-    n_rows[nodes.link[2::4] < 0] = -1  # a tree's top cannot look up places
+    n_rows[nodes.link.view(np.int32)[2::4] < 0] = -1  # a tree's top cannot look up places
     kind = BinaryWalk if placed == ordered else LookUpWalk
     tops = top_masks(nodes, roots, n_rows)
     is_shallow = layout.height == TILE and bool((tops.exit < 0).sum() == tops.n_splits.sum() + len(trees))
@@ -259,7 +259,9 @@ def _step(
 @helper
 def _child(trees: BinaryWalk, node: int, row: Array, has_missing: bool) -> int:
     value, threshold = compared(trees, node, row)
-    child = trees.nodes.link[4 * node + 3] + (not value <= threshold)  # NaN goes right, unless it is moved back
+    child = halves(trees.nodes.link[2 * node + 1])[1] + (
+        not value <= threshold
+    )  # NaN goes right, unless it is moved back
     return int(child - (math.isnan(value) & trees.nodes.missing_left[node]) if has_missing else child)
 
 
