@@ -172,8 +172,7 @@ class TreeBuilder:
         if self.recipe.random_splits:
             is_direct = encoded.columns.table.rank_row != EXACT
             is_direct[list(encoded.level_counts)] = False
-            is_scalar = isinstance(criterion, Scalar)
-            return new_dense_random_search(encoded.matrix, encoded.n_rows, is_direct, is_scalar)
+            return new_dense_random_search(encoded.matrix, encoded.n_rows, is_direct, criterion)
         capacity = 0 if limits.max_leaves else min(encoded.n_rows, _PRESORTED_ENTRIES // encoded.n_features)
         if not (isinstance(criterion, Scalar | ManyClasses) and tuning.uses_histograms):
             return SortedSearch(new_presorted(encoded.n_features, capacity))

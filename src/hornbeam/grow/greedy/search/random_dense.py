@@ -8,7 +8,7 @@
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,7 +23,10 @@ from hornbeam.grow.greedy.columns.dense import (
     load_codes,
     prefetch_ahead,
 )
+from hornbeam.grow.greedy.criteria.binned import side_at
 from hornbeam.grow.greedy.criteria.interface import Criterion, Side, new_side
+from hornbeam.grow.greedy.criteria.many_classes import FewClasses
+from hornbeam.grow.greedy.criteria.scalar import Scalar
 from hornbeam.grow.greedy.sample import sides_of
 from hornbeam.grow.greedy.search.cuts import NO_CUT, THRESHOLD, Cut, Node, add_rows, is_perfect, nth_of
 from hornbeam.grow.greedy.search.random import (
@@ -43,8 +46,10 @@ from hornbeam.jit.lanes import (
     count_from,
     count_true,
     larger,
+    largest,
     load,
     smaller,
+    smallest,
     spread,
     store,
     total,
@@ -53,6 +58,7 @@ from hornbeam.jit.lanes import (
 
 _DIRECT_UP_TO = 1024  # rows
 _MARKS_FROM = 4  # rows; in fewer, one of the first features is likely to be perfect
+_FEW_SLOTS = 8  # an even number
 _MARKED_FEATURES = 2 * BYTES
 
 
@@ -97,8 +103,34 @@ class RowByRow(NamedTuple):
         return add_rows(criterion, node.totals, side, spare[:n_moved], 1.0 - 2 * from_full), count
 
 
+class ByClass(NamedTuple):
+    """Sums a side of one output of classes. A node that has few of them takes a pass in lanes for each."""
+
+    sums: Floats  # (slots, 1)
+
+    def sum_left(self, criterion: Any, node: Node, packed: PackedRanks, spare: Longs) -> tuple[Side, int]:
+        n_slots, count = node.totals.n_statistics, 0
+        if n_slots > len(self.sums):
+            return sum_left(RowByRow(), criterion, node, packed, spare)
+        for k in range(0, n_slots, 2):
+            ones, others, count = spread(self.sums[0], 0.0), spread(self.sums[0], 0.0), 0
+            for start in range(0, len(node.rows), FLOATS):
+                left, slots = _goes_left(packed, start, len(node.rows)), load(criterion.rows, start)
+                weights = where(left, load(criterion.weights.by_position, start), 0.0)
+                ones, others = (
+                    where(slots == k, ones + weights, ones),
+                    where(slots == k + 1, others + weights, others),
+                )
+                count += count_true(left)
+            self.sums[k, 0], self.sums[k + 1, 0] = total(ones), total(others)
+        return side_at(criterion, node.totals, self.sums, 0), count
+
+
+Summing: TypeAlias = InLanes | ByClass | RowByRow
+
+
 class DenseRandomSearch(NamedTuple):
-    summing: InLanes | RowByRow  # how the rows of a side are added up
+    summing: Summing  # how the rows of a side are added up
     matrix: Strided  # the table
     is_direct: Bytes  # per feature, whether its values may be read from the matrix
     values: Floats  # by position, of the feature that is read from the matrix
@@ -139,10 +171,11 @@ class DenseRandomSearch(NamedTuple):
 
 
 def new_dense_random_search(
-    matrix: Strided, n_rows: int, is_direct: Bools, has_scalar_side: bool
+    matrix: Strided, n_rows: int, is_direct: Bools, criterion: Criterion
 ) -> DenseRandomSearch:
+    summing: Summing = ByClass(np.empty((_FEW_SLOTS, 1))) if isinstance(criterion, FewClasses) else RowByRow()
     return DenseRandomSearch(
-        InLanes() if has_scalar_side else RowByRow(),
+        InLanes() if isinstance(criterion, Scalar) else summing,
         matrix,
         is_direct.astype(np.uint8),
         np.empty(_DIRECT_UP_TO + FLOATS),
@@ -154,7 +187,7 @@ def new_dense_random_search(
 
 @dispatched
 def sum_left(
-    summing: InLanes | RowByRow, criterion: Criterion, node: Node, packed: PackedRanks, spare: Longs
+    summing: Summing, criterion: Criterion, node: Node, packed: PackedRanks, spare: Longs
 ) -> tuple[Side, int]:
     """Return the side of the rows that go left, and their number."""
     return summing.sum_left(criterion, node, packed, spare)
@@ -203,12 +236,15 @@ def _draw_from_values(
 ) -> RandomCut:
     """Give the rows entries with the rank 0 up to the threshold, and 1 above it."""
     matrix, values, feature = search.matrix, search.values, node.features[nth]
-    column, lowest, highest, n_missing = matrix.flat[feature * matrix.column_step :], math.inf, -math.inf, 0
+    column, missing_rank = matrix.flat[feature * matrix.column_step :], columns.lookup.missing_rank[feature]
     for i in range(len(node.rows)):
-        values[i] = value = column[node.rows[i] * matrix.row_step] + 0.0
-        lowest, highest = smaller(value, lowest), larger(value, highest)
-        n_missing += math.isnan(value)
-    threshold, missing_rank = draw_threshold(node, nth, lowest, highest), columns.lookup.missing_rank[feature]
+        values[i] = column[node.rows[i] * matrix.row_step]
+    lows, highs, n_missing = spread(values, math.inf), spread(values, -math.inf), 0
+    for start in range(0, len(node.rows), FLOATS):
+        lanes = where(count_from(start) < len(node.rows), load(values, start), values[0])
+        lows, highs = smaller(lanes, lows), larger(lanes, highs)  # NaN gives way
+        n_missing += FLOATS - count_true(lanes <= math.inf)
+    threshold = draw_threshold(node, nth, smallest(lows) + 0.0, largest(highs) + 0.0)
     for start in range(0, len(node.rows), FLOATS):
         lanes = load(values, start)
         ranks = where(lanes <= threshold, 0, where(lanes > threshold, 1, spread(entries, missing_rank)))
