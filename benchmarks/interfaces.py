@@ -2,8 +2,8 @@
 
 python benchmarks/interfaces.py [--rows N] [WORD ...]    only the cases that hold one of the words
 
-shapes.py times plain fits and predictions. Here a forest has 10 trees and a table 12 columns, and a case is about
-a forest of classes unless it says otherwise.
+shapes.py times plain fits and predictions. Here an ensemble has 10 trees or rounds, and a table 12 columns, and a
+case is about a forest of classes unless it says otherwise.
 """
 
 import copy
@@ -25,7 +25,7 @@ from harness import Comparison, fastest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from scipy import sparse
-from sklearn import ensemble, inspection, model_selection, tree
+from sklearn import ensemble, inspection, metrics, model_selection, tree
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -38,6 +38,8 @@ import hornbeam as hb
 
 FOREST, REGRESSION, BAGGING = "RandomForestClassifier", "RandomForestRegressor", "BaggingClassifier"
 TREE, REGRESSION_TREE = "DecisionTreeClassifier", "DecisionTreeRegressor"
+BOOSTER, REGRESSION_BOOSTER = "HistGradientBoostingClassifier", "HistGradientBoostingRegressor"
+EXACT_BOOSTER, ISOLATION = "GradientBoostingClassifier", "IsolationForest"
 N_TREES, N_COLUMNS = 10, 12
 BUDGET = 0.05  # seconds of repeats for each time
 
@@ -62,6 +64,7 @@ LAYOUTS = {
     "CSR": lambda X: sparse.csr_array(mostly_zeros(X)),
     "CSC": lambda X: sparse.csc_array(mostly_zeros(X)),
 }
+SPARSE = ("CSR", "CSC")
 
 
 class Side:
@@ -74,6 +77,8 @@ class Side:
 
     def new(self, **settings):
         size = {} if self.name in tree.__all__ else {"n_estimators": N_TREES}
+        if self.name in (BOOSTER, REGRESSION_BOOSTER):
+            size = {"max_iter": N_TREES}
         model = getattr(self.library, self.name)(random_state=0, **size | settings)
         if self.library is not hb and " with " in self.layout:
             encoder = make_column_transformer((OrdinalEncoder(), list(TEXT_COLUMNS)), remainder="passthrough")
@@ -195,6 +200,34 @@ def permuting_out_of_bag(side):
     return partial(hb.oob_importance, side.model, side.X, side.y) if side.library is hb else permuting(side)
 
 
+def own_permuting(side):
+    tool = hb.permutation_importance if side.library is hb else inspection.permutation_importance
+    return partial(tool, side.model, side.X, side.y, n_repeats=3)
+
+
+def own_dependence(side):
+    if side.library is hb:
+        return partial(hb.partial_dependence, side.model, side.X, 0, n_points=10)
+    return partial(inspection.partial_dependence, side.model, side.X, [0], grid_resolution=10, method="brute")
+
+
+def evaluating(side):
+    if side.library is hb:
+        return hb.evaluate(side.model, side.X, side.y, out_of_bag=False)
+    shares = side.model.predict_proba(side.X)
+    by_class = (metrics.classification_report, metrics.confusion_matrix)
+    by_share = (metrics.log_loss, metrics.brier_score_loss, partial(metrics.roc_auc_score, multi_class="ovr"))
+    return [score(side.y, shares.argmax(axis=1)) for score in by_class] + [
+        score(side.y, shares) for score in by_share
+    ]
+
+
+def calibrated(side):
+    if side.library is hb:
+        return side.fit(calibrate=True)
+    return CalibratedClassifierCV(side.new(), cv=2).fit(side.X, side.y)
+
+
 def pruned_by_cv(side):
     """scikit-learn is given only five strengths to choose from. hornbeam tries them all."""
     if side.library is hb:
@@ -212,7 +245,15 @@ def leaves_by_oob(side):
 
 # case: the timer, and the classes that it is put to
 FEATURES = {
-    "predict_proba": (calling("predict_proba"), FOREST, TREE, BAGGING),
+    "fit": (fitting(), REGRESSION_BOOSTER, EXACT_BOOSTER),
+    "predict": (calling("predict"), REGRESSION_BOOSTER, EXACT_BOOSTER),
+    "staged_predict": (whole(lambda s: list(s.model.staged_predict(s.X))), BOOSTER, EXACT_BOOSTER),
+    "fit with early stopping": (fitting(early_stopping=True), BOOSTER),
+    "calibrated fit": (whole(calibrated), FOREST),
+    "hb.evaluate": (whole(evaluating), FOREST, BOOSTER),
+    "hb.permutation_importance": (repeated(own_permuting), FOREST, BOOSTER),
+    "hb.partial_dependence": (repeated(own_dependence), REGRESSION, REGRESSION_BOOSTER),
+    "predict_proba": (calling("predict_proba"), FOREST, TREE, BAGGING, BOOSTER, EXACT_BOOSTER),
     "predict_log_proba": (calling("predict_log_proba"), FOREST, TREE),
     "predict_proba, one row": (calling("predict_proba", 1), FOREST, TREE, BAGGING),
     "predict, 100 rows": (calling("predict", 100), FOREST, TREE, REGRESSION),
@@ -241,7 +282,7 @@ FEATURES = {
     "max_samples 0.1": (fitting(max_samples=0.1), FOREST, BAGGING),
     "min_impurity_decrease": (fitting(min_impurity_decrease=1e-3), FOREST),
     "warm start, 2 at a time": (whole(warm_start), FOREST),
-    "pickle": (on_fresh_model(pickle.dumps), FOREST, TREE, REGRESSION),
+    "pickle": (on_fresh_model(pickle.dumps), FOREST, TREE, REGRESSION, BOOSTER),
     "unpickle": (repeated(lambda s: partial(pickle.loads, pickle.dumps(s.model))), FOREST, TREE, REGRESSION),
     "unpickle, then predict": (repeated(unpickle_and_predict), FOREST, TREE),
     "joblib dump and load": (on_fresh_model(through_joblib), FOREST),
@@ -255,7 +296,7 @@ FEATURES = {
     "oob_importance": (repeated(permuting_out_of_bag), FOREST),
     "partial_dependence, brute": (dependence("brute"), REGRESSION),
     "partial_dependence, auto": (dependence("auto"), REGRESSION, REGRESSION_TREE),
-    "cross_val_score": (with_data(model_selection.cross_val_score, cv=3), FOREST, TREE),
+    "cross_val_score": (with_data(model_selection.cross_val_score, cv=3), FOREST, TREE, BOOSTER),
     "GridSearchCV": (wrapped(model_selection.GridSearchCV, {"max_depth": [3, 8]}, cv=3), FOREST, TREE),
     "CalibratedClassifierCV": (wrapped(CalibratedClassifierCV, cv=2), FOREST),
     "RFE": (wrapped(RFE, step=3), TREE),
@@ -272,6 +313,10 @@ SUFFIXES = {
     REGRESSION: ", regression",
     REGRESSION_TREE: ", regression tree",
     BAGGING: ", bagging",
+    BOOSTER: ", booster",
+    REGRESSION_BOOSTER: ", regression booster",
+    EXACT_BOOSTER: ", exact booster",
+    ISOLATION: ", isolation",
     "ExtraTreeClassifier": ", extra tree",
 }
 
@@ -283,7 +328,7 @@ def cases():
             yield case + SUFFIXES[name], timer, name, "float32"
     steps = {"fit": fitting(), "predict": calling("predict"), "one row": calling("predict", 1)}
     for layout in LAYOUTS:
-        for name in FOREST, TREE:
+        for name in (FOREST, TREE, ISOLATION) if layout in SPARSE else (FOREST, TREE, ISOLATION, BOOSTER):
             for step, timer in steps.items():
                 yield f"{layout}: {step}{SUFFIXES[name]}", timer, name, layout
 

@@ -13,7 +13,7 @@ from sklearn.linear_model import LinearRegression
 
 import hornbeam as hb
 from hornbeam.data.schema import ColumnType
-from hornbeam.inspect.explaining import permutation, sweeps
+from hornbeam.inspect.explaining import dependence, permutation
 from hornbeam.inspect.pictures.ticks import ticks
 
 X, SIGNAL = mixed_table(0, 200)
@@ -40,7 +40,7 @@ def closing_figures():
     ],
 )
 def test_every_type_of_column_in_its_own_values(model, monkeypatch):
-    monkeypatch.setattr(sweeps, "_BLOCK_ROWS", 70)
+    monkeypatch.setattr(dependence, "_BLOCK_CELLS", 5000)
     classifies = hasattr(model, "predict_proba")
     predict = getattr(model.fit(X, LABELS if classifies else SIGNAL), "predict_proba", model.predict)
     for name in X:

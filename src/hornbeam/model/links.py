@@ -7,6 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -71,6 +72,12 @@ class Arithmetic(ABC, Generic[V]):
         return self.divide(powers, self.sum(powers))
 
 
+def _along_lines(combine: np.ufunc, value: Floats) -> Floats:
+    """NumPy reduces a short line in the same order, but takes ten times as long as it does column by column."""
+    is_narrow = 1 < value.shape[1] < min(8, len(value) // 16)
+    return np.asarray(reduce(combine, value.T) if is_narrow else combine.reduce(value, axis=1))[:, None]
+
+
 class Matrices(Arithmetic[Floats]):
     """The arithmetic of prediction, in which a value is a matrix with a line for each row."""
 
@@ -94,10 +101,10 @@ class Matrices(Arithmetic[Floats]):
         return np.log(value)
 
     def sum(self, value: Floats) -> Floats:
-        return value.sum(axis=1, keepdims=True)
+        return _along_lines(np.add, value)
 
     def max(self, value: Floats) -> Floats:
-        return value.max(axis=1, keepdims=True)
+        return _along_lines(np.maximum, value)
 
     def split(self, value: Floats, widths: Sequence[int]) -> list[Floats]:
         return np.split(value, np.cumsum(widths)[:-1], axis=1)

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from hornbeam.arrays import Floats
 from hornbeam.data.cells import Misfit, plain
@@ -14,16 +15,20 @@ from hornbeam.data.names import listing, suggestion
 from hornbeam.data.schema import ColumnType, Schema
 from hornbeam.data.table import Table, read_further_table
 from hornbeam.data.targets import read_weights
-from hornbeam.inspect.explaining.sweeps import mean_scores
 from hornbeam.inspect.reading.arguments import check_count, check_output, dense, is_numeric
 from hornbeam.inspect.reading.models import model_of
 from hornbeam.inspect.reading.values import is_listed, values_of
 from hornbeam.inspect.scoring.assessment import scores_of_output
 from hornbeam.learn.held_out import relative_weights
 from hornbeam.model.model import Model
+from hornbeam.model.winners import finite_part
+from hornbeam.threads import run_all
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_BLOCK_CELLS = 1 << 20
+_STEPS_PER_ROW = 100
 
 
 class Dependence(NamedTuple):
@@ -113,8 +118,36 @@ def dependence(
 ) -> Floats:
     """Return all the model's mean scores at each number of the grid."""
     if feature in model.tested_features():
-        return mean_scores(model, table, weights, feature, grid, n_jobs)
-    return mean_scores(model, table, weights, feature, np.full(1, np.nan), n_jobs).repeat(len(grid), axis=0)
+        return _mean_scores(model, table, weights, feature, grid, n_jobs)
+    return _mean_scores(model, table, weights, feature, np.full(1, np.nan), n_jobs).repeat(len(grid), axis=0)
+
+
+def _mean_scores(
+    model: Model, table: Table, weights: Floats, feature: int, grid: Floats, n_jobs: int | None
+) -> Floats:
+    """Return the rows' weighted mean score at each value of the grid, as a (values, scores) matrix."""
+    width = max(table.values.size // table.n_rows, model.n_slots or model.n_outputs)  # of the stored values
+    size, shares = max(1, _BLOCK_CELLS // (width * len(grid))), weights / weights.sum()
+
+    def total(start: int) -> Floats:
+        part = finite_part(table, slice(start, start + size))
+        by_row = model.scores(_at_each_value(part, feature, grid)).reshape(part.n_rows, len(grid), -1)
+        return np.asarray(np.einsum("r,rvs->vs", shares[start : start + size], by_row))
+
+    steps = table.n_rows * len(grid) * _STEPS_PER_ROW
+    return np.asarray(sum(run_all(total, range(0, table.n_rows, size), n_jobs, steps, are_brief=True)))
+
+
+def _at_each_value(table: Table, feature: int, grid: Floats) -> Table:
+    """Return each row once for each value. A row's copies lie together, as they take mostly the same paths."""
+    rows, column = np.arange(table.n_rows).repeat(len(grid)), np.tile(grid, table.n_rows)
+    copies = table.values.astype(np.float64)[rows]
+    if not table.is_sparse:
+        copies[:, feature] = column
+        return Table(copies, table.schema)
+    copies.data[copies.indices == feature] = 0
+    added = sparse.csr_array((column, np.full(len(rows), feature), np.arange(len(rows) + 1)), copies.shape)
+    return Table(copies + added, table.schema)
 
 
 def grid_of(table: Table, feature: int, weights: Floats, n_points: int) -> Floats:

@@ -96,6 +96,7 @@ def _before_rounding(threshold: float, short: float) -> float:
     return short if math.isclose(short, threshold, rel_tol=_NOISE) and abs(short) < 1e8 else threshold
 
 
+@lru_cache(maxsize=64)
 def float32_bound(threshold: float, is_tidy: bool, decimals: int = 0) -> Bound:
     """Return the shortest way to print a threshold that leaves every float32 on its side.
 
@@ -108,7 +109,7 @@ def float32_bound(threshold: float, is_tidy: bool, decimals: int = 0) -> Bound:
     below = np.nextafter(below, -np.inf) if float(below) > threshold else below
     above, low = np.nextafter(below, np.inf), float(str(below))
     if low < float(below) and not (is_tidy and float(below) == threshold):
-        ceilings = (float(Context(k, ROUND_CEILING).create_decimal(float(below))) for k in range(1, 18))
+        ceilings = (float(Context(k, ROUND_CEILING).create_decimal(float(below))) for k in range(_digits(low), 18))
         low = next(number for number in ceilings if np.float32(number) == below)
     if (high := float(str(above))) <= float(above) and _digits(high) < _digits(low):
         return Bound(shortest(high, decimals), strict=True)
