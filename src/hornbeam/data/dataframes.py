@@ -75,7 +75,8 @@ class PandasFrame(Frame):
 
 def _only_row(frame: Any) -> list[Any]:
     """Return the cells of a pandas frame of one row, from its blocks. `iloc` takes longer than a prediction."""
-    pandas, row = sys.modules["pandas"], list[Any]([None]) * frame.shape[1]
+    row: list[Any] = [None] * frame.shape[1]
+    pandas = sys.modules["pandas"]
     categorical, in_arrow = pandas.Categorical, pandas.arrays.ArrowStringArray
     for block in frame._mgr.blocks:
         values, index, positions = block.values, 0, block.mgr_locs.as_array
