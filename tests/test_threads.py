@@ -61,6 +61,18 @@ def test_the_caller_takes_part_in_brief_work():
     assert threading.current_thread() in used
 
 
+def test_an_exit_on_another_thread_reaches_the_caller_of_brief_work():
+    meeting = threading.Barrier(2, timeout=30)
+
+    def work(_):
+        meeting.wait()
+        if threading.current_thread().name == "hornbeam":
+            raise SystemExit
+
+    with pytest.raises(SystemExit):
+        list(threads.run_all(work, range(2), 2, 1e9, are_brief=True))
+
+
 def test_brief_work_that_is_left_starts_no_more_items():
     started, is_left = [], threading.Event()
 

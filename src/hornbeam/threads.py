@@ -246,22 +246,22 @@ def run_all(
 
 def _run_among(work: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> Iterator[Result]:
     """Each thread takes the next item that is free. So the caller never waits for one that is slow to wake."""
-    free, outcomes = deque(range(len(items))), dict[int, tuple[Any, Exception | None]]()
-    reports: SimpleQueue[tuple[int, tuple[Any, Exception | None]]] = SimpleQueue()
+    free, outcomes = deque(range(len(items))), dict[int, tuple[Any, BaseException | None]]()
+    reports: SimpleQueue[tuple[int, tuple[Any, BaseException | None]]] = SimpleQueue()
 
-    def take_one() -> bool:
+    def take_one(reported: type[BaseException]) -> bool:
         try:
             position = free.popleft()
         except IndexError:
             return False
         try:
             reports.put((position, (scope.run(work, items[position]), None)))
-        except Exception as error:
+        except reported as error:
             reports.put((position, (None, error)))
         return True
 
     def take_all() -> None:
-        while not scope.is_over and take_one():
+        while not scope.is_over and take_one(BaseException):
             pass
 
     with Scope(n_threads) as scope:
@@ -270,7 +270,7 @@ def _run_among(work: Callable[[Item], Result], items: Sequence[Item], n_threads:
                 _on_a_thread((take_all, threading.Event()))
         for position in range(len(items)):
             while position not in outcomes:
-                if not reports.empty() or not take_one():
+                if not reports.empty() or not take_one(Exception):  # Ctrl-C does not wait its turn
                     outcomes.update([reports.get()])
             result, error = outcomes.pop(position)
             if error is not None:

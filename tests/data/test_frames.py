@@ -315,3 +315,18 @@ def test_a_frame_of_floats_is_read_whole_with_its_gaps_and_by_name(as_arrow):
     assert_array_equal(as_frame(frame).floats(None), expected)
     assert_array_equal(as_frame(wider).floats([2, 0]), expected)
     assert as_frame(wider).floats(None) is None
+
+
+@pytest.mark.parametrize("make", [lambda table: table, pl.from_arrow], ids=["Arrow", "Polars"])
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array(np.arange(20) * 10**17, pa.timestamp("us")),
+        pa.array(pd.period_range("2020-01-01", periods=20).array),
+    ],
+    ids=["past the year 9999", "periods"],
+)
+def test_one_row_reads_what_python_values_cannot_hold(column, make):
+    frame = make(pa.table({"when": column}))
+    table = read_training_table(frame)
+    assert_array_equal(encode_table(frame[19:], table.schema, "model").values, table.values[19:])

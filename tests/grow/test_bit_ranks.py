@@ -8,12 +8,16 @@ from growing import METHODS, assert_same, grow
 import hornbeam as hb
 from hornbeam.data.table import read_training_table
 from hornbeam.grow.greedy import encoding
+from hornbeam.grow.greedy.builder import Tuning
+from hornbeam.grow.greedy.columns import bit_ranks
 from hornbeam.grow.greedy.columns.bit_ranks import STORED
 
 
 @pytest.fixture(autouse=True)
 def short_tables_count_as_long(monkeypatch):
     monkeypatch.setattr(encoding, "_BIT_RANKS_FROM", 9000)
+    monkeypatch.setattr(encoding, "_MOST_PADDING", 0)
+    monkeypatch.setattr(bit_ranks, "_ROWS_PER_TASK", 2000)
 
 
 def table(seed, missing=0.0, n_rows=9000):
@@ -53,9 +57,10 @@ def test_which_features_have_them():
 def test_the_tree_is_that_of_sorted_ranks(task, missing, min_rows, order):
     rng, X, signal = table(min_rows, missing)
     y, settings = tables.targets(rng, signal, *task), {"min_samples_leaf": min_rows, "max_features": 3}
-    expected = grow(task, X.astype(float), y, None, METHODS["sorting"], **settings)
-    for name in ("histograms", "automatic"):
-        assert_same(expected, grow(task, np.asarray(X, order=order), y, None, METHODS[name], **settings))
+    weights = rng.lognormal(size=len(X)) if min_rows > 1 else None
+    expected = grow(task, X.astype(float), y, weights, METHODS["sorting"], **settings)
+    for tuning in (METHODS["histograms"], METHODS["automatic"], Tuning(long_table=0)):
+        assert_same(expected, grow(task, np.asarray(X, order=order), y, weights, tuning, **settings))
 
 
 def test_a_forest_with_a_category_of_many_levels_and_threads():

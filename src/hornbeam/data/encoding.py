@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -85,8 +86,10 @@ def encode_rows(rows: Sequence[Sequence[Any]], schema: Schema) -> Floats:
 def encode_columns(frame: Frame, positions: list[int] | None, schema: Schema) -> Array:
     """Return the numbers of these columns of a frame, or of all, in a fitted schema's coding."""
     n_rows = frame.shape[0]
-    if n_rows <= _FEW_ROWS and (rows := frame.rows(positions)) is not None:
-        return encode_rows(rows, schema)
+    # Python's values cannot stand for every cell, such as a date past 9999. A true misfit is refused again below.
+    with suppress(ValueError, OverflowError):
+        if n_rows <= _FEW_ROWS and (rows := frame.rows(positions)) is not None:
+            return encode_rows(rows, schema)
     values = np.empty((n_rows, schema.n_features), np.float32, order="F")
     for feature, position in enumerate(positions or range(schema.n_features)):
         if (type_ := schema.type_of(feature)).is_unread:

@@ -83,9 +83,7 @@ class DenseColumns(NamedTuple):
         table, ranges = self.table, self.ranges
         ranges.lowest[feature] = 0
         ranges.highest[feature], ranges.top[feature] = table.highest[feature], table.top[feature]
-        if table.rank_row[feature] != EXACT:
-            return _differ_in_rank(table, feature, rows)
-        return _differ(table.codes[feature:], table.stride, rows)
+        return _differ_in_rank(table, feature, rows)
 
     def list_varying(self, rows: Longs, allowed: Longs, out: Ints) -> int:
         count = 0
@@ -157,10 +155,10 @@ def _gather(table: Codes, feature: int, rows: Longs, out: Longs, as_entries: boo
 
 
 @helper
-def gather_entries(table: Codes, feature: int, rows: Longs, positions: Longs) -> None:
-    """Turn some positions into their entries."""
-    for k in range(len(positions)):
-        positions[k] |= rank_at(table, feature, rows[positions[k]]) << RANK_SHIFT
+def gather_entries(table: Codes, feature: int, rows: Longs, chosen: Longs) -> None:
+    """Turn the `chosen` positions into their entries."""
+    for k in range(len(chosen)):
+        chosen[k] |= rank_at(table, feature, rows[chosen[k]]) << RANK_SHIFT
 
 
 @helper
@@ -193,14 +191,6 @@ def _words_of(table: Codes, feature: int) -> tuple[Ints, int]:
 def prefetch_ahead(codes: Bytes, stride: int, rows: Longs, i: int) -> None:
     if _LARGE <= len(rows) > i + _LOOK_AHEAD:
         prefetch(codes, rows[i + _LOOK_AHEAD] * stride)
-
-
-@helper
-def _differ(column: Bytes, step: int, rows: Longs) -> bool:
-    i = 1
-    while i < len(rows) and column[rows[i] * step] == column[rows[0] * step]:
-        i += 1
-    return i < len(rows)
 
 
 @helper

@@ -19,7 +19,8 @@ from hornbeam.grow.greedy.criteria.interface import (
     predictions,
 )
 from hornbeam.jit import helper
-from hornbeam.jit.lanes import FLOATS, count_from, count_true, load, where
+from hornbeam.jit.lanes import where
+from hornbeam.model.lookup import place_of
 
 TIE = 2.0**-40  # gains closer than this share of the node's loss are equal
 _SHORTEST_SKIPPED = 12  # entries among which a run is looked for
@@ -155,12 +156,12 @@ def count_below(entries: Longs, rank: int) -> int:
 def long_run(entries: Longs, missing_rank: int) -> tuple[int, int]:
     """Return the start and stop of the sorted entries that tie with the middle one, if skipping those pays."""
     size, middle = len(entries), len(entries) >> 1
-    rank, start, stop = entries[middle] >> RANK_SHIFT, 0, 0
+    rank = entries[middle] >> RANK_SHIFT
     if size < _SHORTEST_SKIPPED or rank == missing_rank or entries[middle + (size >> 3)] >> RANK_SHIFT != rank:
         return 0, 0
-    for first in range(0, size, FLOATS):
-        ranks, valid = load(entries, first) >> RANK_SHIFT, count_from(first) < size
-        start, stop = start + count_true(valid & (ranks < rank)), stop + count_true(valid & (ranks <= rank))
+    before = place_of(entries, 0, middle, (rank << RANK_SHIFT) - 1)
+    start = before + (entries[before] >> RANK_SHIFT < rank)
+    stop = place_of(entries, middle, size - middle, rank << RANK_SHIFT | POSITION) + 1
     return (start, stop) if stop - start > size - stop else (0, 0)
 
 
