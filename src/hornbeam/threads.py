@@ -23,6 +23,7 @@ Job = tuple[Callable[[], None], threading.Event]  # what a thread is to do, and 
 
 # Work of fewer steps than this ends within milliseconds, and is done before threads would have started.
 WORTH_A_THREAD = 100_000
+BRIEF_STEPS = 500_000  # a tree of so many grows in some hundredths of a second
 # An idle thread waits for the next stage of a fit or the next call of a loop. It holds up Python's exit as long.
 _IDLE_SECONDS = 0.05
 

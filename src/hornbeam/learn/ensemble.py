@@ -66,14 +66,14 @@ class EnsembleLearner(Learner):
         added = self.origins(weighted, seeds, range(self.n_members))[len(before) :]
         if self.can_continue:
             added = self._recognised(data, added)
-        tasks, grow, assemble, steps = self.plan_members(weighted, added)
+        tasks, grow, assemble, steps, are_brief = self.plan_members(weighted, added)
 
         def finish(members: list[Any]) -> Fit:
             is_weighted = self.is_weighted(data) or bool(kept and kept.is_weighted)
             fit = replace(assemble(members), origins=(*before, *added), is_weighted=is_weighted)
             return self.scored(fit, *self._scored_rows(data, fit.origins)) if self.needs_out_of_bag else fit
 
-        return Plan(tasks, grow, finish, steps)
+        return Plan(tasks, grow, finish, steps, are_brief)
 
     def origins(self, data: TrainingSet, seeds: Iterable[int], places: Iterable[int]) -> list[Origin]:
         """Return an origin for each seed. Its place among the members on this table sets its turn."""

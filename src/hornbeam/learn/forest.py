@@ -14,7 +14,7 @@ from hornbeam.learn.plans import Plan
 from hornbeam.learn.tuning import Setting, tune
 from hornbeam.model.additive import Additive
 from hornbeam.model.tree import Tree
-from hornbeam.threads import thread_count
+from hornbeam.threads import BRIEF_STEPS, thread_count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,9 @@ class ForestLearner(EnsembleLearner):
         def assemble(trees: list[Tree]) -> Fit:
             return fit_of_trees(Additive(schema, classes, (*self.kept_trees(schema), *trees)), setting)
 
-        return Plan(added, grower, assemble, grower.steps_per_tree * len(added))
+        return Plan(
+            added, grower, assemble, grower.steps_per_tree * len(added), grower.steps_per_tree <= BRIEF_STEPS
+        )
 
     def grower(self, data: TrainingSet, first: Origin) -> ForestGrower:
         balances = balances_each_draw(self.class_weight)

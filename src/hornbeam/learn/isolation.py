@@ -24,6 +24,7 @@ from hornbeam.model.decisions import Threshold
 from hornbeam.model.links import AnomalyScore
 from hornbeam.model.lookup import place_of
 from hornbeam.model.tree import Tree
+from hornbeam.threads import BRIEF_STEPS
 
 OUTLIER = 0  # its position in the classes, which are scikit-learn's: -1 for an outlier, and 1 for an inlier
 _MARGIN = 1e-11  # keeps the limit off any row's own score, which an export may round the other way
@@ -58,7 +59,7 @@ class IsolationLearner(EnsembleLearner):
             return self.fit_of_trees([*self.kept_trees(schema), *chain(*runs)], schema, n_drawn, scored)
 
         tasks = [added[start : start + size] for start in range(0, len(added), size)]
-        return Plan(tasks, grow, assemble, n_drawn * len(added))
+        return Plan(tasks, grow, assemble, n_drawn * len(added), n_drawn * size <= BRIEF_STEPS)
 
     def fit_of_trees(self, trees: Sequence[Tree], schema: Schema, n_drawn: int, scored: Scoring) -> Fit:
         """Return the fit of trees that each drew so many rows, with the limit above which a row is an outlier."""

@@ -22,8 +22,6 @@ from hornbeam.threads import run_all, stop_flag
 Task = TypeVar("Task")
 Part = TypeVar("Part")
 
-_BRIEF_STEPS = 500_000  # a tree of so many grows in some hundredths of a second
-
 
 class Plan(NamedTuple, Generic[Task, Part]):
     """A fit as tasks that can run in any order, anywhere."""
@@ -32,6 +30,7 @@ class Plan(NamedTuple, Generic[Task, Part]):
     grow: Callable[[Task, Bytes], Part]  # given a flag that asks it to stop; it depends on nothing but its task
     finish: Callable[[list[Part]], Fit]  # given the parts in the order of their tasks
     steps: float  # the rough size of all tasks together
+    are_brief: bool = False  # whether each takes so little time that the caller, which Ctrl-C reaches, may run it
 
 
 # Yields the result of each of a plan's tasks with the task's position, in any order.
@@ -76,8 +75,9 @@ class Learner(ABC):
     def run(self, plan: Plan[Task, Part]) -> Iterator[tuple[int, Part]]:
         """Run the tasks on threads, which stop when the caller is interrupted."""
         with stop_flag() as stop:
-            are_brief = 0 < plan.steps <= _BRIEF_STEPS * len(plan.tasks) and len(plan.tasks) > 1
-            parts = run_all(lambda task: plan.grow(task, stop), plan.tasks, self.n_jobs, plan.steps, are_brief)
+            parts = run_all(
+                lambda task: plan.grow(task, stop), plan.tasks, self.n_jobs, plan.steps, plan.are_brief
+            )
             yield from enumerate(parts)
 
     def collect(self, results: Iterator[tuple[int, Part]], count: int) -> list[Part]:

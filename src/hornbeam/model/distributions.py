@@ -69,4 +69,4 @@ class Distributions(NamedTuple):
 def _bits_of(packed: Bytes, rows: slice) -> Bytes:
     """Return the bits of a run of rows, packed from the run's start."""
     bits = np.unpackbits(packed[:, rows.start // 8 : rows.stop // 8 + 1], axis=1, bitorder="little")
-    return np.packbits(bits[:, rows.start % 8 :], axis=1, bitorder="little")
+    return np.ascontiguousarray(np.packbits(bits[:, rows.start % 8 :], axis=1, bitorder="little"))

@@ -50,7 +50,7 @@ class PackedNodes(NamedTuple):
 @helper
 def halves(link: int) -> tuple[int, int]:
     """Return the two int32 in an int64, in the order of memory."""
-    return link << 32 >> 32, link >> 32
+    return (link & 0xFFFFFFFF ^ 1 << 31) - (1 << 31), link >> 32  # the first keeps its sign
 
 
 def pack_nodes(trees: Sequence[Tree], roots: Longs, layout: BlockLayout, placed: list[int]) -> PackedNodes:

@@ -67,7 +67,7 @@ def extent_from(loss: Loss, amount: Any, size: Any, lowest: Any, highest: Any, t
 
 @helper
 def grid_scale(mass: float) -> float:
-    return float(smaller(GRID / mass, _LARGEST_SCALE))
+    return float(GRID / larger(mass, GRID / _LARGEST_SCALE))
 
 
 @helper
