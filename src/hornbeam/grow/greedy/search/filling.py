@@ -105,7 +105,8 @@ def _fill_some(
 ) -> None:
     """Fill up to four features from the `k`-th on. Their addresses stay in registers, and their sums overlap."""
     (codes, rows, step), starts, bin_of = source, bins.code_start[k:], bins.bin_of[k * CODES :]
-    first, second, third, fourth = codes[starts[0] :], codes[starts[1] :], codes[starts[2] :], codes[starts[3] :]
+    first, second = codes[starts[0] :], codes[starts[1] * (count > 1) :]
+    third, fourth = codes[starts[2] * (count > 2) :], codes[starts[3] * (count > 3) :]
     for i in range(chunk.size):
         at, row = rows[i] * step, load_row(criterion, node.totals, bins.filling, chunk, i)
         add_to_bin(criterion, bin_of[first[at]], row)

@@ -98,11 +98,11 @@ def list_near_ranks(codes: Bytes, columns: DenseColumns, feature: int, rows: Lon
     low, high = largest(lows), smallest(highs)  # the nearest codes on both sides that the node has
     for start in range(0, len(rows), BYTES):
         own = load(codes, start)
-        below, above, gaps = bits(own < low), bits(own > high), bits(own == MISSING_CODE)
+        below, gaps = bits(own < low), bits(own == MISSING_CODE)
         for i in range(0, smaller(BYTES, len(rows) - start), FLOATS):
             ranks = where(lanes_of_bits(out, gaps >> i), missing, spread(out, missing - 1))
             store(out, start + i, where(lanes_of_bits(out, below >> i), 0, ranks))
-        near = ~(below | above) & valid_bits(start, len(rows))
+        near = bits((low <= own) & (own <= high)) & valid_bits(start, len(rows))
         while near:
             position, near = start + lowest_bit(near), near & (near - 1)  # takes out the lowest bit
             out[position] = rank_at(columns.table, feature, rows[position])
