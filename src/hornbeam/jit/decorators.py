@@ -3,7 +3,7 @@
 import functools
 from typing import Any, cast
 
-from numba import config, typeof
+from numba import config
 
 from hornbeam.jit.dispatcher import Kernel
 from hornbeam.jit.pipeline import F, inline_into_kernels
@@ -29,7 +29,19 @@ def _compiled(function: F, vectorize: bool) -> F:
 
 def for_types_of(compiled: F, *arguments: Any) -> F:
     """Return a kernel's code for exactly these types. Calls skip the dispatch, so nothing checks their types."""
-    return cast(F, compiled.compile(tuple(map(typeof, arguments)))) if hasattr(compiled, "compile") else compiled
+    return cast(F, compiled.code_for(arguments)) if isinstance(compiled, Kernel) else compiled
+
+
+def for_same_types(compiled: F) -> F:
+    """Return the same for the types of its first call. Finding those of a large tuple is most of a short call."""
+    code = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal code
+        code = code or for_types_of(compiled, *arguments)
+        return code(*arguments)
+
+    return cast(F, call)
 
 
 def helper(function: F) -> F:

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from numba import typeof
+from numba._dispatcher import compute_fingerprint
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -23,6 +25,7 @@ class Kernel(CPUDispatcher):
         note_sources(function.__module__)
         self._vectorize = vectorize
         self._by_arrays: dict[tuple[Any, ...], Any] = {}
+        self._by_fingerprint: dict[bytes, Any] = {}
         self._by_views: dict[tuple[Any, ...], Any] = {}
 
     def __reduce__(self) -> str:
@@ -41,6 +44,12 @@ class Kernel(CPUDispatcher):
             self._by_arrays[kinds] = self._by_views[views]
             self._insert([kind._code for kind in kinds], self._by_arrays[kinds], False)
         return self._by_arrays[kinds]
+
+    def code_for(self, arguments: tuple[Any, ...]) -> Any:
+        """Return the entry point for the types of these arguments, by the key that Numba's dispatch uses."""
+        if (key := compute_fingerprint(arguments)) not in self._by_fingerprint:
+            self._by_fingerprint[key] = self.compile(tuple(map(typeof, arguments)))
+        return self._by_fingerprint[key]
 
     def _load_or_compile(self, views: tuple[Any, ...]) -> Any:
         variant = cache.Variant(self.py_func.__module__, self.py_func.__qualname__, views)

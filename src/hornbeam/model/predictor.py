@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from hornbeam.arrays import Array, Bytes, Floats, Longs, aligned_zeros
 from hornbeam.data.table import Table
-from hornbeam.jit import for_types_of, kernel
+from hornbeam.jit import for_same_types, kernel
 from hornbeam.model.quickscorer import ROWS_AT_ONCE
 from hornbeam.model.rows import (
     HAS_INFINITY,
@@ -33,7 +33,6 @@ from hornbeam.threads import WORTH_A_THREAD, run_all, thread_count
 _SKIP_NONE = np.empty((0, 0), np.uint8)
 _BLOCK_VALUES = 1 << 16
 _BLOCK_ROWS = 1 << 12
-_CALLS_BY_DISPATCH = 32  # dispatch takes a third of one row's time, and doing without it takes this many to repay
 _SLOTS_PER_ENTRY = 5  # a share that is added up sparsely costs about as much as this many dense slots
 _STEPS_PER_WALK = 5  # in the measure of `WORTH_A_THREAD`
 _WALKS_PER_TASK = 1 << 21  # rows times trees: a fraction of a second, so that Ctrl-C is heard
@@ -45,14 +44,12 @@ class _BlockWorkspace(NamedTuple):
     walking: WalkWorkspace  # for the walk of one block
 
 
-@dataclass(slots=True)
-class _ReusedCall:
+class _ReusedCall(NamedTuple):
     """What small calls with one kind of rows and sink share, one after another."""
 
     trees: Walk
     workspace: _BlockWorkspace
-    predict: Callable[..., bool]  # the kernel; after some calls, its code for these types
-    n_calls: int = 0  # so far
+    predict: Callable[..., bool]  # the kernel, for these types
 
 
 class Predictor:
@@ -161,12 +158,9 @@ class Predictor:
             # Most of one row's time would go into making a workspace and into dispatch. A call is taken out while
             # in use, so that no two threads have the same.
             kind = (type(rows), dtype, type(sink))
-            call = self._idle.pop(kind, None) or _ReusedCall(*self._prepare(TILE - 1, dtype, out), _predict)
-            arguments = (call.trees, call.workspace, rows, 0, n_rows, skipped, sink, divisor, out)
-            call.n_calls += 1
-            if call.n_calls == _CALLS_BY_DISPATCH:
-                call.predict = for_types_of(_predict, *arguments)
-            if not call.predict(*arguments):
+            call = self._idle.pop(kind, None)
+            call = call or _ReusedCall(*self._prepare(TILE - 1, dtype, out), for_same_types(_predict))
+            if not call.predict(call.trees, call.workspace, rows, 0, n_rows, skipped, sink, divisor, out):
                 raise table.infinity_error()
             self._idle[kind] = call
             return out

@@ -42,7 +42,7 @@ class JoinedSteps(NamedTuple):
 
     @classmethod
     def of(cls, trees: Sequence[Steps]) -> "JoinedSteps":
-        counts: list[Array] = [np.diff(own.start) for own in trees]
+        counts: list[Array] = [own.start[1:] - own.start[:-1] for own in trees]
         root = np.cumsum([0, *map(len, counts[:-1])], dtype=np.int64)
         at, rise = np.concatenate([own.at for own in trees]), np.concatenate([own.rise for own in trees])
         return cls(root, np.concatenate([[0], *counts]).cumsum(dtype=np.int64), at, rise)

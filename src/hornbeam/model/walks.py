@@ -235,7 +235,7 @@ def _walk_together(trees: BinaryWalk, block: Block, lines: Ints, count: int) -> 
     while count:
         at, before, offset = lines[_AT], lines[_BEFORE], lines[_OFFSET]
         at[count] = offset[count] = 0  # walkers step in pairs
-        for _ in range(_STEPS_PER_ROUND):
+        for _ in range(_STEPS_PER_ROUND << (count <= INTS)):  # a few walkers take longer to drop than to step
             if block.has_missing:
                 _step(trees, block.values, offset, at, before, count, True)
             else:

@@ -1,7 +1,7 @@
 """The tree builder: what the trees of one fit share, and the workspace of each thread that grows them."""
 
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,9 @@ from hornbeam.grow.greedy.criteria.scalar import Scalar
 from hornbeam.grow.greedy.encoding import EncodedTable
 from hornbeam.grow.greedy.finalize import finalize, new_nodes
 from hornbeam.grow.greedy.frontier import new_frontier
-from hornbeam.grow.greedy.grower import START, Grower, GrowerWorkspace, Limits, open_node
+from hornbeam.grow.greedy.grower import START, Grower, GrowerWorkspace, Limits, grow, open_node
 from hornbeam.grow.greedy.leaf_rows import LeafRows
-from hornbeam.grow.greedy.level_orders import Reordering, new_reordering
+from hornbeam.grow.greedy.level_orders import Reordering, new_reordering, reorder
 from hornbeam.grow.greedy.objectives import Objective
 from hornbeam.grow.greedy.sample import MOST_COUNTED, new_sample
 from hornbeam.grow.greedy.sampling import RowWeights, fill_sample
@@ -32,6 +32,7 @@ from hornbeam.grow.greedy.search.random import SparseRandomSearch
 from hornbeam.grow.greedy.search.random_dense import new_dense_random_search
 from hornbeam.grow.greedy.search.sparse import SparseSearch
 from hornbeam.grow.greedy.subtrees import grow_alone, grow_together, is_worth_sharing
+from hornbeam.jit import for_same_types
 from hornbeam.jit.lanes import FLOATS, INTS
 from hornbeam.model.tree import Tree
 
@@ -79,6 +80,7 @@ class TreeBuilder:
         self._weights = RowWeights.of(weights)
         self._all_features = feature_bits(np.ones(encoded.n_features, bool))
         self._threads = threading.local()
+        self._grow, self._reorder = for_same_types(grow), for_same_types(reorder)
 
     def grow(
         self,
@@ -105,7 +107,7 @@ class TreeBuilder:
         grower = grower._replace(sample=sample)
         del draws  # which takes as much memory as the sample
         if reordering:
-            reordering.apply(grower.criterion, sample._replace(size=size), workspace.sorter, seed)
+            self._reorder(reordering, grower.criterion, sample._replace(size=size), workspace.sorter, seed)
 
         def own_grower() -> Grower:
             own: Grower = self._thread_grower(are_whole)[0]
@@ -117,9 +119,13 @@ class TreeBuilder:
         if is_shared := is_worth_sharing(size, grower.limits, n_threads):
             nodes = new_nodes(objective, size, 2 * size, is_monotonic=len(nodes.bounds) > 0)
         open_node(nodes, 0, 0, size, 0, seed)
-        grown = grow_together(own_grower, nodes, n_threads, stop) if is_shared else grow_alone(grower, stop)
+        if is_shared:
+            grown = grow_together(self._grow, own_grower, nodes, n_threads, stop)
+        else:
+            grown = grow_alone(self._grow, grower, stop)
         tree = finalize(grown, grower.columns.lookup, self.encoded.matrix, objective, weights.unit)
-        tree = replace(tree, level_orders=reordering.tables(tree.feature)) if reordering else tree
+        if reordering:
+            tree.level_orders.update(reordering.tables(tree.feature))
         if self.recipe.has_steps:
             firsts = grown.nodes.tasks[: tree.n_nodes, START].copy()
             tree = objective.with_steps(tree, LeafRows(sample, firsts, tree.n_rows * tree.is_leaf, weights.unit))

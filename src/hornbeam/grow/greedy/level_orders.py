@@ -51,11 +51,6 @@ class Reordering(NamedTuple):
     code_of: Ints  # per rank
     values: Floats  # per output; receives the root's prediction, which is not used
 
-    def apply(self, criterion: Criterion, sample: Sample, sorter: Sorter, seed: int) -> None:
-        """Order the levels by these rows, and write each row's place into the copy."""
-        self.places.fill(-1)
-        _reorder(self, criterion, sample, sorter, seed)
-
     def tables(self, used: Ints) -> dict[int, Ints]:
         """Return the orders of the features that a tree uses."""
         is_used = np.bincount(used + 1, minlength=len(self.original.table.rank_row) + 1)[self.features + 1]
@@ -87,7 +82,10 @@ def new_reordering(encoded: EncodedTable, objective: Objective) -> Reordering:
 
 
 @short_loop_kernel
-def _reorder(reordering: Reordering, criterion: Criterion, sample: Sample, sorter: Sorter, seed: int) -> None:
+def reorder(reordering: Reordering, criterion: Criterion, sample: Sample, sorter: Sorter, seed: int) -> None:
+    """Order the levels by a tree's rows, and write each row's place into the copy."""
+    for level in range(len(reordering.places)):
+        reordering.places[level] = -1
     lookup, grouping, rows = reordering.original.lookup, reordering.grouping, rows_in(sample)
     totals = summarise(criterion, sample, reordering.values)
     for k in range(len(reordering.features)):

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, wait
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from hornbeam.arrays import Bytes, Ints
-from hornbeam.grow.greedy.grower import NEXT_NODE, START, Grower, GrowingNodes, Limits, grow
+from hornbeam.grow.greedy.grower import NEXT_NODE, START, Grower, GrowingNodes, Limits
 from hornbeam.grow.greedy.search.levels import ROWS_PER_CALL, LevelSearch
 from hornbeam.jit import kernel
 from hornbeam.threads import Pool
 
 _SMALLEST_SHARED = 2048  # rows; a smaller subtree is grown in about the time that handing it out takes
 _SUBTREES_PER_THREAD = 8
+
+Grow: TypeAlias = Callable[[Grower, int, int, int, Bytes], bool]  # the kernel `grower.grow`
 
 
 class Grown(NamedTuple):
@@ -27,13 +29,15 @@ def is_worth_sharing(n_rows: int, limits: Limits, n_threads: int) -> bool:
     return n_threads > 1 and n_rows >= 4 * _SMALLEST_SHARED and not limits.max_leaves
 
 
-def grow_alone(grower: Grower, stop: Bytes) -> Grown:
+def grow_alone(grow: Grow, grower: Grower, stop: Bytes) -> Grown:
     """Grow the tree whose root is open."""
-    levels = _run(grower, 0, 1, stop)
+    levels = _run(grow, grower, 0, 1, stop)
     return Grown(grower.nodes, int(grower.workspace.progress[NEXT_NODE]), levels)
 
 
-def grow_together(own_grower: Callable[[], Grower], nodes: GrowingNodes, n_threads: int, stop: Bytes) -> Grown:
+def grow_together(
+    grow: Grow, own_grower: Callable[[], Grower], nodes: GrowingNodes, n_threads: int, stop: Bytes
+) -> Grown:
     """Grow the same tree as `grow_alone`. Each thread's grower shares the sample and `nodes`.
 
     Large nodes are split one by one, and small ones grown into whole subtrees. A subtree of the rows from s on
@@ -44,7 +48,7 @@ def grow_together(own_grower: Callable[[], Grower], nodes: GrowingNodes, n_threa
     def visit(node: int) -> tuple[list[int], Ints | None]:
         grower, start = own_grower(), int(nodes.tasks[node, START])
         if nodes.n_rows[node] <= large:
-            return [], _run(grower, node, 2 * start + 1, stop)
+            return [], _run(grow, grower, node, 2 * start + 1, stop)
         first = 2 * start + 1
         if grow(grower, node, first, 1, stop) or stop[0]:
             return [], _drain(grower)
@@ -63,7 +67,7 @@ def grow_together(own_grower: Callable[[], Grower], nodes: GrowingNodes, n_threa
     return _renumber(nodes, np.concatenate(logs) if logs else None)
 
 
-def _run(grower: Grower, root: int, first_child: int, stop: Bytes) -> Ints | None:
+def _run(grow: Grow, grower: Grower, root: int, first_child: int, stop: Bytes) -> Ints | None:
     """Grow a whole subtree, and return the levels that it lists."""
     logs, is_complete = [], False
     while not is_complete:
