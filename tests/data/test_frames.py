@@ -327,6 +327,8 @@ def test_a_frame_of_floats_is_read_whole_with_its_gaps_and_by_name(as_arrow):
     ids=["past the year 9999", "periods"],
 )
 def test_one_row_reads_what_python_values_cannot_hold(column, make):
+    if make is pl.from_arrow and not hasattr(pl, "Extension"):
+        pytest.skip("An older Polars itself fails on these values.")
     frame = make(pa.table({"when": column}))
     table = read_training_table(frame)
     assert_array_equal(encode_table(frame[19:], table.schema, "model").values, table.values[19:])
