@@ -80,18 +80,20 @@ def draw(means, n_tables, path):
     figure = Figure((7.5, 4.2), layout="constrained")
     ax = figure.subplots()
     for name, (loss, seconds) in zip(ENTRANTS, means, strict=True):
-        color = "#1b7a43" if name.startswith("hornbeam") else "#555555"
+        color, offset, end = ("#1b7a43", -6, "right") if name.startswith("hornbeam") else ("#555555", 6, "left")
         ax.plot(seconds, loss, "o", color=color)
-        ax.annotate(
-            name, (seconds, loss), (6, 0), textcoords="offset points", color=color, fontsize=9, va="center"
+        label, place = (
+            name.replace("hornbeam ", "hornbeam\n"),
+            {"textcoords": "offset points", "ha": end, "va": "center"},
         )
+        ax.annotate(label, (seconds, loss), (offset, 0), color=color, fontsize=9, **place)
     ax.set(
         xscale="log",
         xlabel="Time to fit and predict, over that of BoostedTrees",
         ylabel="Loss, over that of BoostedTrees",
     )
     ax.set_title(f"Default settings on {n_tables} tables. Lower left is better.", loc="left", fontsize=11)
-    ax.set_xlim(right=3 * means[:, 1].max())
+    ax.set_xlim(means[:, 1].min() / 6, 3 * means[:, 1].max())
     ax.xaxis.set_major_formatter("{x:g}")
     ax.spines[["top", "right"]].set_visible(False)
     with rc_context({"svg.hashsalt": "hornbeam"}):
