@@ -193,6 +193,14 @@ def test_letters_that_the_usual_fonts_lack_come_from_another(tmp_path):
         picture.save(tmp_path / "tree.png")
 
 
+def test_a_letter_that_the_chosen_font_lacks_in_bold_is_drawn_regular(tmp_path):
+    import matplotlib
+
+    picture = hb.draw(hb.DecisionTreeClassifier().fit(pd.DataFrame({"\u306e": [0, 1]}), [0, 1]))
+    with matplotlib.rc_context({"font.family": "STIXGeneral"}), warnings.catch_warnings(action="error"):
+        picture.save(tmp_path / "tree.png")
+
+
 def test_a_wide_font_stays_inside_its_cards():
     import matplotlib
     from matplotlib.backends.backend_agg import FigureCanvasAgg

@@ -43,9 +43,12 @@ def fitted_font(families: list[str], text: str, size: float, is_bold: bool, room
     from matplotlib.font_manager import FontProperties, fontManager
     from matplotlib.textpath import text_to_path
 
-    has_bold = {font.name for font in fontManager.ttflist if font.weight in (700, "bold")} if is_bold else set()
-    # A font that was chosen for its letters may lack them in bold.
-    is_bold = is_bold and (bool(_LATIN.fullmatch(text)) or has_bold.issuperset(families))
+    upright = (
+        font for font in fontManager.ttflist if is_bold and font.style == "normal" and font.name in families
+    )
+    has_bold = {font.name: font.fname for font in upright if font.weight in (700, "bold")}
+    if is_bold and not _LATIN.fullmatch(text):  # a font that was chosen for its letters may lack them in bold
+        is_bold = set(text) <= set().union(*(_letters_in(path, set(text)) for path in has_bold.values()))
     own = [name for name in families if name in has_bold or name == families[0]] if is_bold else families
     font = FontProperties(family=own, size=size, weight="bold" if is_bold else "normal")
     if (width := text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]) > room:
