@@ -55,7 +55,7 @@ def compare(comparison, case, data):
         partial(run, *HORNBEAM, "predict", model, data, "-o", ours),
         partial(run, *BASELINE, "predict", pickled, data, theirs),
     )
-    assert (pd.read_csv(ours)["prediction"] == pd.read_csv(theirs)["prediction"]).mean() > 0.6
+    assert (pd.read_csv(ours)["prediction"] == pd.read_csv(theirs)["prediction"]).mean() > 0.95
 
 
 def main(folder):

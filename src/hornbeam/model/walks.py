@@ -259,9 +259,8 @@ def _step(
 @helper
 def _child(trees: BinaryWalk, node: int, row: Array, has_missing: bool) -> int:
     value, threshold = compared(trees, node, row)
-    child = halves(trees.nodes.link[2 * node + 1])[1] + (
-        not value <= threshold
-    )  # NaN goes right, unless it is moved back
+    first = halves(trees.nodes.link[2 * node + 1])[1]
+    child = first + (not value <= threshold)  # NaN goes right, unless it is moved back
     return int(child - (math.isnan(value) & trees.nodes.missing_left[node]) if has_missing else child)
 
 
