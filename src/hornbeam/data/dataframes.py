@@ -174,9 +174,8 @@ def as_frame(X: Any) -> Frame | None:
     if has_fields or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
         import pandas as pd
 
-        return PandasFrame(
-            pd.DataFrame(X, dtype=None if has_fields else object)
-        )  # pandas would round long numbers
+        # As objects, or pandas would round long numbers.
+        return PandasFrame(pd.DataFrame(X, dtype=None if has_fields else object))
     if not hasattr(type(X), "columns"):
         return None
     if "polars" in sys.modules and isinstance(X, sys.modules["polars"].DataFrame):

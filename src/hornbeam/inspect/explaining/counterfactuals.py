@@ -26,9 +26,8 @@ _FIRST_BATCH = 64
 _WIDE = 1024  # from so many columns up, rows that are mostly zeros are predicted as a sparse table
 # The search for several columns keeps a few rows. For each, it tries some values in its busiest columns.
 _KEPT_ROWS, _TRIED_COLUMNS, _TRIED_VALUES = 4, 64, 24
-_ROUNDINGS = [
-    (digits, way) for digits in range(4, 19) for way in (ROUND_FLOOR, ROUND_CEILING)
-]  # the last are exact
+# The last of these are exact.
+_ROUNDINGS = [(digits, way) for digits in range(4, 19) for way in (ROUND_FLOOR, ROUND_CEILING)]
 
 
 class Change(NamedTuple):
